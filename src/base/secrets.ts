@@ -1,0 +1,66 @@
+/** Hiding anything shorter would garble ordinary text, and reveal the value by where the gaps fall. */
+const SHORTEST_VALUE = 4
+const SHORTEST_LINE = 8
+
+const URL_CREDENTIALS = /:\/\/(?!git@)[^\s/@]+@/g
+const ABOUT_A_SECRET = /\bsecrets? \\?"|\bSecret\/|Kind=Secret\b|\bSecret [\w.-]+\/|"kind\\?":\\?"Secret\b/i
+const QUOTES_A_VALUE =
+  /(?:Invalid|Unsupported|Duplicate) value:|, got |denied (?:the )?request:|\\?"(?:data|stringData)\\?":|map\[/
+
+/** Every credential and Secret value that the run has seen, so that no view can show one. */
+export class Secrets {
+  readonly #values = new Set<string>()
+  #pattern?: RegExp
+
+  constructor(private readonly maskInHost: (credential: string) => void = () => {}) {}
+
+  addCredential(credential: string | undefined): void {
+    if (!credential || this.#values.has(credential)) return
+    for (const line of credential.split(/[\r\n]+/)) {
+      if (line.trim().length >= SHORTEST_VALUE && !line.startsWith('-----')) this.maskInHost(line.trim())
+    }
+    this.#add(credential)
+  }
+
+  /** The host does not mask these: it would drop every job output that holds a value such as "true". */
+  addValuesOf(secret: { data?: unknown; stringData?: unknown }): void {
+    for (const value of Object.values(secret.stringData ?? {})) this.#add(String(value))
+    for (const value of Object.values(secret.data ?? {})) {
+      this.#add(String(value))
+      this.#add(Buffer.from(String(value), 'base64').toString())
+    }
+  }
+
+  redact(text: string): string {
+    const plain = text.replace(URL_CREDENTIALS, '://***@')
+    if (this.#values.size === 0) return plain
+    this.#pattern ??= new RegExp(
+      [...this.#values]
+        .sort((a, b) => b.length - a.length)
+        .map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
+        .join('|'),
+      'g',
+    )
+    return plain.replace(this.#pattern, '***')
+  }
+
+  /** Also for values that the run never saw: a controller passes on the API's error about a Secret from Git. */
+  redactMessage(message: string): string {
+    const quote = ABOUT_A_SECRET.test(message) ? QUOTES_A_VALUE.exec(message) : null
+    if (!quote) return this.redact(message)
+    const kept = message.slice(0, quote.index + quote[0].length).trimEnd()
+    return `${this.redact(kept)} (the rest is withheld, as it may quote a Secret)`
+  }
+
+  #add(value: string): void {
+    const whole = value.trim()
+    if (whole.length < SHORTEST_VALUE) return
+    const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
+    const forms = [whole, JSON.stringify(whole).slice(1, -1), Buffer.from(value).toString('base64')]
+    for (const form of [...forms, ...lines.filter((line) => line.length >= SHORTEST_LINE)]) {
+      // A regular expression has a size limit, and no message quotes more than this.
+      this.#values.add(form.slice(0, 8192))
+    }
+    this.#pattern = undefined
+  }
+}

@@ -1,0 +1,64 @@
+import { clip } from '../base/text.js'
+
+export interface Status {
+  code?: number
+  reason?: string
+  message?: string
+  details?: { name?: string; causes?: { field?: string; message?: string }[] }
+}
+
+export class ApiError extends Error {
+  constructor(
+    readonly code: number,
+    readonly status: Status,
+    readonly retryAfterMs?: number,
+  ) {
+    super(explain(code, status.message))
+  }
+
+  static from(code: number, body: string, retryAfter?: string): ApiError {
+    const seconds = Number(retryAfter)
+    return new ApiError(code, parseStatus(body), Number.isFinite(seconds) ? seconds * 1000 : undefined)
+  }
+
+  get isTransient(): boolean {
+    // Server-side apply reports a manifest that does not fit its schema as a 500.
+    if (/failed to create (typed|manager)/.test(this.message)) return false
+    return this.code === 429 || (this.code >= 500 && this.code !== 501)
+  }
+
+  /** Not an object that is absent, but a path that nothing serves. */
+  get isUnknownPath(): boolean {
+    return this.code === 404 && !this.status.details?.name
+  }
+}
+
+export function hasStatus(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code)
+}
+
+/** For `.catch`: gives undefined for these statuses, and throws anything else again. */
+export function tolerate(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (hasStatus(error, ...codes)) return undefined
+    throw error
+  }
+}
+
+function explain(code: number, message = `The API server answered with status ${code}`): string {
+  if (code === 401)
+    return 'The cluster rejected the credentials (401). They may have expired, or belong to another cluster.'
+  if (code === 403 && / cannot \w+ (resource|path)/.test(message)) {
+    return `${message}. Grant this permission to the kubeconfig's user (docs/permissions.md).`
+  }
+  return message
+}
+
+function parseStatus(body: string): Status {
+  try {
+    return (JSON.parse(body) as Status | null) ?? {}
+  } catch {
+    // A proxy or load balancer answered.
+    return { message: clip(body.trim(), 200) || undefined }
+  }
+}

@@ -1,0 +1,116 @@
+import pLimit from 'p-limit'
+import { sleep, type Clock } from '../base/clock.js'
+import { codeOf, messageOf, Refusal } from '../base/errors.js'
+import { FINISHED, lifetime } from '../base/lifetime.js'
+import { ApiError } from './api-error.js'
+import type { ApiRequest, Transport } from './transport.js'
+
+export const MOST_REQUESTS = 32
+
+const FIRST_SILENCE_MS = 10_000
+/** How long to keep trying: a server that never answered, one that went away, one that answers with errors. */
+const PATIENCE_MS = { unreached: 15_000, lost: 120_000, erring: 30_000 }
+/** A server that has just restarted refuses and misses things until its caches fill. */
+const WARM_UP_MS = 5_000
+const HOPELESS = /^(ENOTFOUND|EPROTO|ERR_INVALID|ERR_TLS|ERR_SSL|CERT_|UNABLE_TO|DEPTH_ZERO|SELF_SIGNED)/
+
+/** Requests with a bound on concurrency, a limit on silence, and retries. Every write must be safe to repeat. */
+export class Api {
+  readonly #limit = pLimit(MOST_REQUESTS)
+  #reached = false
+  #refusedAt = -Infinity
+
+  constructor(
+    readonly server: string,
+    private readonly transport: Transport,
+    readonly clock: Clock,
+  ) {}
+
+  async json<T>(request: ApiRequest, signal: AbortSignal): Promise<T> {
+    const text = await this.text(request, signal)
+    try {
+      return JSON.parse(text) as T
+    } catch {
+      throw new Refusal(`${this.server} did not answer with JSON. Is it the Kubernetes API server?`)
+    }
+  }
+
+  async text(request: ApiRequest, signal: AbortSignal, retry = true): Promise<string> {
+    let failingSince: number | undefined
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.#limit(async () => {
+          let text = ''
+          // Admission webhooks can be slow, so each attempt waits longer than the last.
+          await this.stream(
+            request,
+            FIRST_SILENCE_MS * Math.min(attempt + 1, 4),
+            signal,
+            (chunk) => (text += chunk),
+          )
+          return text
+        })
+      } catch (error) {
+        signal.throwIfAborted()
+        failingSince ??= this.clock.now()
+        if (!retry || this.clock.now() - failingSince >= this.#patience(error)) throw this.#explain(error)
+        await sleep(this.clock, backoff(attempt, error), signal)
+      }
+    }
+  }
+
+  /** One attempt, outside the bound: a watch would hold its place for ever. */
+  async stream(
+    request: ApiRequest,
+    silenceMs: number,
+    signal: AbortSignal,
+    onChunk: (chunk: string) => void,
+  ): Promise<void> {
+    signal.throwIfAborted()
+    const attempt = lifetime(signal)
+    const giveUp = (): void => attempt.abort(new Error(`no answer for ${silenceMs / 1000}s`))
+    let cancel = this.clock.after(silenceMs, giveUp)
+    try {
+      const response = await this.transport(request, attempt.signal)
+      this.#reached = true
+      let refusal = ''
+      for await (const chunk of response.body) {
+        cancel()
+        cancel = this.clock.after(silenceMs, giveUp)
+        if (response.status < 300) onChunk(chunk)
+        else refusal += chunk
+      }
+      attempt.signal.throwIfAborted()
+      if (response.status >= 300) throw ApiError.from(response.status, refusal, response.retryAfter)
+    } catch (error) {
+      if (codeOf(error) === 'ECONNREFUSED') this.#refusedAt = this.clock.now()
+      throw error
+    } finally {
+      cancel()
+      attempt.abort(FINISHED)
+    }
+  }
+
+  #patience(error: unknown): number {
+    if (error instanceof Refusal || HOPELESS.test(codeOf(error) ?? '')) return 0
+    if (!(error instanceof ApiError)) return this.#reached ? PATIENCE_MS.lost : PATIENCE_MS.unreached
+    const warmingUp = this.clock.now() - this.#refusedAt < WARM_UP_MS
+    if (warmingUp && (error.code === 401 || error.code === 403 || error.isUnknownPath))
+      return PATIENCE_MS.lost
+    if (error.code === 500) return error.isTransient ? PATIENCE_MS.erring : 0
+    return error.isTransient ? PATIENCE_MS.lost : 0
+  }
+
+  #explain(error: unknown): unknown {
+    if (error instanceof ApiError || error instanceof Refusal) return error
+    const advice = /CERT|SIGNED|UNABLE_TO/.test(codeOf(error) ?? '')
+      ? "Check the kubeconfig's certificate-authority and tls-server-name."
+      : 'The runner needs a route to the Kubernetes API.'
+    return new Refusal(`Cannot reach ${this.server}: ${messageOf(error) || codeOf(error)}. ${advice}`)
+  }
+}
+
+export function backoff(attempt: number, error?: unknown): number {
+  const asked = error instanceof ApiError ? error.retryAfterMs : undefined
+  return asked || Math.min(100 * 2 ** attempt, 2_000)
+}

@@ -1,0 +1,157 @@
+import {
+  newClusters,
+  newContexts,
+  newUsers,
+  type Cluster,
+  type User,
+} from '@kubernetes/client-node/dist/config_types.js'
+import { dirname, resolve } from 'node:path'
+import { parseDocument } from 'yaml'
+import { Refusal } from '../base/errors.js'
+import type { Secrets } from '../base/secrets.js'
+import { didYouMean, some } from '../base/text.js'
+import type { KubeconfigText } from './kubeconfig-source.js'
+
+export interface ExecConfig {
+  apiVersion?: string
+  command?: string
+  args?: string[] | null
+  env?: { name: string; value: string }[] | null
+  installHint?: string
+  provideClusterInfo?: boolean
+}
+
+/** The keys that kubectl reads and client-node drops. */
+interface UserExtras {
+  tokenFile?: string
+  'as-groups'?: string[]
+  'as-uid'?: string
+  'as-user-extra'?: Record<string, string[]>
+}
+
+export interface KubeUser extends Omit<User, 'exec' | 'authProvider'>, UserExtras {
+  exec?: ExecConfig
+  authProvider?: { name?: string; config?: Record<string, string> }
+}
+
+export interface KubeContext {
+  name: string
+  namespace: string
+  cluster: Cluster
+  user: KubeUser
+}
+
+interface RawKubeconfig {
+  clusters?: unknown
+  contexts?: unknown
+  users?: { name?: string; user?: UserExtras }[]
+  'current-context'?: string
+}
+
+const SKIP_INVALID = { onInvalidEntry: 'filter' } as const
+
+/** One or more kubeconfig files, merged as kubectl does: the first to define a name wins. */
+export class Kubeconfig {
+  readonly #clusters: Cluster[] = []
+  readonly #users: KubeUser[] = []
+  readonly #contexts: ReturnType<typeof newContexts> = []
+  #current?: string
+
+  constructor(texts: readonly KubeconfigText[], secrets: Secrets) {
+    for (const text of texts) this.#merge(text)
+    for (const user of this.#users) {
+      const provided = user.authProvider?.config ?? {}
+      const tokens = ['id-token', 'refresh-token', 'access-token', 'client-secret'].map(
+        (key) => provided[key],
+      )
+      for (const credential of [user.token, user.password, user.keyData, ...tokens]) {
+        secrets.addCredential(credential?.toString())
+      }
+    }
+    for (const { proxyUrl } of this.#clusters) secrets.addCredential(proxyUrl?.match(/\/\/[^:/]*:(.*)@/)?.[1])
+  }
+
+  context(wanted?: string): KubeContext {
+    const names = this.#contexts.map((context) => context.name)
+    const name = wanted ?? this.#current ?? (names.length === 1 ? names[0] : undefined)
+    if (names.length === 0) {
+      throw new Refusal(
+        'The kubeconfig has no usable context. "kubectl config view --minify --flatten" prints one.',
+      )
+    }
+    if (!name)
+      throw new Refusal(`The kubeconfig has no current context. Set "context" to one of: ${some(names)}.`)
+    const context = this.#contexts.find((it) => it.name === name)
+    if (!context) {
+      throw new Refusal(
+        `The kubeconfig has no context "${name}". It has: ${some(names)}.${didYouMean(name, names)}`,
+      )
+    }
+    const cluster = this.#clusters.find((it) => it.name === context.cluster)
+    if (!cluster) {
+      throw new Refusal(
+        `Context "${name}" names the cluster "${context.cluster}", but the kubeconfig has no server for it.`,
+      )
+    }
+    if (!/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
+      throw new Refusal(`The server of cluster "${cluster.name}" is not a URL such as https://host:6443.`)
+    }
+    const user = this.#users.find((it) => it.name === context.user)
+    return { name, namespace: context.namespace ?? 'default', cluster, user: user ?? { name: '' } }
+  }
+
+  /** The context that reaches an Argo CD destination; the preferred one if several do. */
+  contextFor(destination: { server?: string; name?: string }, preferred: string): string | undefined {
+    const server = destination.server?.replace(/\/$/, '')
+    const matches = this.#contexts.filter((context) => {
+      const cluster = this.#clusters.find((it) => it.name === context.cluster)
+      if (!cluster) return false
+      return server
+        ? cluster.server === server
+        : [context.name, cluster.name].includes(destination.name ?? '')
+    })
+    return (matches.find((context) => context.name === preferred) ?? matches[0])?.name
+  }
+
+  #merge({ text, path }: KubeconfigText): void {
+    const raw = parse(text, path ? `The kubeconfig ${path}` : 'The kubeconfig')
+    const absolute = (file: string | undefined): string | undefined =>
+      file ? resolve(path ? dirname(path) : '.', file) : undefined
+
+    this.#current ??= raw['current-context'] || undefined
+    this.#contexts.push(...newContexts(raw.contexts, SKIP_INVALID))
+    for (const cluster of newClusters(raw.clusters, SKIP_INVALID)) {
+      this.#clusters.push({ ...cluster, caFile: absolute(cluster.caFile) })
+    }
+    for (const user of newUsers(raw.users, SKIP_INVALID) as KubeUser[]) {
+      const extras = raw.users?.find((it) => it?.name === user.name)?.user
+      const command = user.exec?.command
+      this.#users.push({
+        ...extras,
+        ...user,
+        certFile: absolute(user.certFile),
+        keyFile: absolute(user.keyFile),
+        tokenFile: absolute(extras?.tokenFile),
+        exec: user.exec && { ...user.exec, command: command?.includes('/') ? absolute(command) : command },
+      })
+    }
+  }
+}
+
+function parse(text: string, what: string): RawKubeconfig {
+  const document = parseDocument(text, { prettyErrors: false, merge: true })
+  const error = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS')
+  if (error) {
+    // The parser's own message can quote a token.
+    const line = text.slice(0, error.pos[0]).split('\n').length
+    const problem = error.code.toLowerCase().replaceAll('_', ' ')
+    throw new Refusal(
+      `${what} is not valid YAML or JSON: line ${line}, ${problem}. Store the file unchanged, or as base64.`,
+    )
+  }
+  const raw: unknown = document.toJS() ?? {}
+  if (typeof raw !== 'object' || Array.isArray(raw)) {
+    throw new Refusal(`${what} is not a mapping with clusters, contexts and users.`)
+  }
+  return raw as RawKubeconfig
+}

@@ -1,0 +1,23 @@
+import { Refusal } from '../base/errors.js'
+import { didYouMean } from '../base/text.js'
+import { tolerate } from './api-error.js'
+import type { Cluster } from './cluster.js'
+import { describe, type Ref } from './objects.js'
+
+/** Says that an object does not exist, with the near names and other namespaces that permissions let it see. */
+export async function missing(cluster: Cluster, ref: Ref): Promise<Refusal> {
+  const list = (scope: { namespace: string; fieldSelector?: string }): ReturnType<Cluster['list']> =>
+    cluster.list({ group: ref.group, kind: ref.kind, ...scope }, { metadataOnly: true })
+  const [siblings = [], namesakes = []] = await Promise.all([
+    list({ namespace: ref.namespace }).catch(tolerate(403)),
+    list({ namespace: '', fieldSelector: `metadata.name=${ref.name}` }).catch(tolerate(403)),
+  ])
+  const elsewhere = namesakes[0] && ` There is one in namespace ${namesakes[0].metadata.namespace}.`
+  const near = didYouMean(
+    ref.name,
+    siblings.map(({ metadata }) => metadata.name),
+  )
+  return new Refusal(
+    `${describe(ref)} does not exist.${elsewhere ?? (near || ' Check its name, "namespace" and "context".')}`,
+  )
+}
