@@ -1,0 +1,167 @@
+import { isDeepStrictEqual } from 'node:util'
+import { Refusal } from '../base/errors.js'
+import type { Kind } from '../kube/objects.js'
+import { familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from './kinds.js'
+import { dnsLabel } from './parsers.js'
+import { INPUT_LIST, SUPPORTED, type Fit, type Operation, type Request } from './table.js'
+
+/** Gives undefined for an input that was not set at all. */
+export type ReadInput = (name: string) => string | undefined
+
+const FAMILY_NAMES: Record<Family, string> = {
+  argo: 'Argo CD Applications',
+  flux: 'Flux objects',
+  workload: 'plain workloads',
+  release: 'manifests',
+}
+
+const FLUX_INSTEAD: Partial<Record<Operation, string>> = {
+  rollback:
+    'Flux has no rollback: revert the commit in Git and sync. To hold things still meanwhile, use "suspend".',
+  terminate: 'Flux cannot interrupt a reconciliation. Use "suspend" to prevent the next one, or push a fix.',
+}
+
+export function parseRequest(read: ReadInput): Request {
+  const request = Object.fromEntries(
+    INPUT_LIST.map((input) => [input.key, parseInput(input, read(input.name))]),
+  ) as Request
+  checkOperation(request)
+  checkFit(request)
+  checkCombinations(request)
+  return request
+}
+
+export function defaultRequest(): Request {
+  return Object.fromEntries(INPUT_LIST.map((input) => [input.key, parseInput(input, undefined)])) as Request
+}
+
+export function isAboutRelease({ operation, release, targets, selector }: Request): boolean {
+  if (!SUPPORTED.release.includes(operation)) return false
+  return !SUPPORTED.argo.includes(operation) || (release !== undefined && targets.length === 0 && !selector)
+}
+
+function parseInput(input: (typeof INPUT_LIST)[number], given: string | undefined): unknown {
+  const text = given?.trim()
+  if (text === '' && input.default === 'auto') throw emptyValue(input.name)
+  return named(input.name, () => input.parse(text || (input.default ?? '')))
+}
+
+function named<T>(name: string, parse: () => T): T {
+  try {
+    return parse()
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(`"${name}" ${error.message}`) : error
+  }
+}
+
+/** A misspelt secret or step output must not pick another cluster or commit. */
+function emptyValue(name: string): Refusal {
+  const advice =
+    name === 'kubeconfig'
+      ? "Check the secret's name. Pull requests from forks and from Dependabot get no secrets."
+      : 'Check the expression that fills it, or leave the input out.'
+  return new Refusal(`"${name}" is empty. ${advice}`)
+}
+
+function kindsOf(request: Request): Kind[] {
+  if (isAboutRelease(request)) return [RELEASE]
+  const named = request.targets.map((target) => target.kind ?? request.kind)
+  return request.selector || named.length === 0 ? [...named, request.kind] : named
+}
+
+function checkOperation(request: Request): void {
+  const { operation } = request
+  if (operation === 'sync' && request.manifests.length > 0) {
+    throw new Refusal('"manifests" needs "operation" set to apply, diff or preview.')
+  }
+  for (const kind of kindsOf(request)) {
+    const family = familyOf(kind)
+    if (SUPPORTED[family].includes(operation)) continue
+    const instead = family === 'flux' ? FLUX_INSTEAD[operation] : undefined
+    throw new Refusal(
+      instead ??
+        `Operation "${operation}" does not apply to a ${kind.kind}. Use ${SUPPORTED[family].join(' or ')}.`,
+    )
+  }
+}
+
+function checkFit(request: Request): void {
+  const { operation } = request
+  const kinds = kindsOf(request)
+  const families = [...new Set(kinds.map(familyOf))]
+  // An empty computed list says nothing about the kinds that it would have held.
+  const isEmptyList = request.targets.length === 0 && !request.selector && !isAboutRelease(request)
+  const defaults = defaultRequest()
+  for (const { key, name, fits } of INPUT_LIST) {
+    if (!fits || isDeepStrictEqual(request[key], defaults[key])) continue
+    const candidates = isEmptyList ? (Object.keys(fits) as Family[]) : families
+    if (candidates.some((family) => fits[family]?.includes(operation))) continue
+    const here = families.map((family) => FAMILY_NAMES[family]).join(' and ')
+    throw new Refusal(
+      `"${name}" does not apply to "${operation}" of ${here}. It is for ${describeFit(fits)}.`,
+    )
+  }
+  if (isEmptyList) return
+
+  const hasHelmRelease = kinds.some((kind) => isKind(kind, HELM_RELEASE))
+  if (request.reset && !hasHelmRelease) throw new Refusal('"reset" applies only to HelmReleases.')
+  if (request.force && !hasHelmRelease && families.every((family) => family === 'flux')) {
+    throw new Refusal(
+      'Among Flux objects, "force" applies only to HelmReleases. A Kustomization has spec.force.',
+    )
+  }
+  if (request.dryRun && families.includes('flux'))
+    throw new Refusal('"dry-run" does not apply to Flux objects: they would deploy.')
+  if (request.rollbackOnFailure && families.includes('flux')) {
+    throw new Refusal(
+      '"rollback-on-failure" does not apply to Flux objects. A HelmRelease has spec.upgrade.remediation.',
+    )
+  }
+}
+
+export function describeFit(fits: Fit): string {
+  return (Object.entries(fits) as [Family, readonly Operation[]][])
+    .filter(([, operations]) => operations.length > 0)
+    .map(([family, operations]) => `${FAMILY_NAMES[family]} (${operations.join(', ')})`)
+    .join('; ')
+}
+
+function checkCombinations(request: Request): void {
+  const { operation, namespace } = request
+  const refuse = (condition: boolean, message: string): void => {
+    if (condition) throw new Refusal(message)
+  }
+  const overrides = operation === 'sync' && (request.images.length > 0 || request.parameters.size > 0)
+  refuse(
+    overrides && request.dryRun,
+    '"images" and "parameters" change the Application, so they cannot go with "dry-run".',
+  )
+  refuse(
+    request.rollbackOnFailure && request.dryRun,
+    '"rollback-on-failure" cannot go with "dry-run": nothing would need undoing.',
+  )
+  refuse(
+    request.rollbackOnFailure && request.wait === 'none',
+    '"rollback-on-failure" cannot go with "wait: none": no failure would be seen.',
+  )
+  refuse(
+    operation === 'wait' && request.wait === 'none',
+    '"wait: none" leaves operation "wait" nothing to do. Use "status".',
+  )
+  refuse(
+    ['apply', 'diff', 'preview'].includes(operation) && request.manifests.length === 0,
+    `Operation "${operation}" needs "manifests".`,
+  )
+  refuse(
+    ['apply', 'diff'].includes(operation) && !request.release,
+    `Operation "${operation}" needs "release", a name to track the objects under.`,
+  )
+  if (namespace && operation !== 'preview') named('namespace', () => dnsLabel(namespace))
+  refuse(
+    !isAboutRelease(request) &&
+      request.targets.length === 0 &&
+      !request.selector &&
+      request.ifNoTargets === 'fail',
+    'There is nothing to act on: set "targets" or "selector". For a computed list that may be empty, set "if-no-targets: succeed".',
+  )
+}

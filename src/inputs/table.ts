@@ -1,0 +1,284 @@
+import type { Family } from './kinds.js'
+import * as parse from './parsers.js'
+import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
+import * as values from './values.js'
+
+export const OPERATIONS = [
+  'sync',
+  'wait',
+  'status',
+  'refresh',
+  'rollback',
+  'terminate',
+  'suspend',
+  'resume',
+  'delete',
+  'apply',
+  'diff',
+  'preview',
+  'sweep',
+] as const
+export type Operation = (typeof OPERATIONS)[number]
+
+export type Fit = Partial<Record<Family, readonly Operation[]>>
+
+export const SUPPORTED: Required<Fit> = {
+  argo: ['sync', 'wait', 'status', 'refresh', 'rollback', 'terminate', 'suspend', 'resume', 'delete'],
+  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete'],
+  workload: ['wait', 'status'],
+  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep'],
+}
+
+export interface Input<T> {
+  description: string
+  default?: string
+  parse: parse.Parser<T>
+  /** Where it has a meaning. Absent: everywhere. */
+  fits?: Fit
+}
+
+const BY_NAME: Fit = { ...SUPPORTED, release: [] }
+const JUDGES: Fit = {
+  argo: ['sync', 'wait', 'status', 'rollback'],
+  flux: ['sync', 'wait', 'status', 'resume'],
+  workload: ['wait', 'status'],
+  release: ['apply', 'status', 'preview'],
+}
+const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status'], flux: JUDGES.flux }
+const RENDERS: Fit = { release: ['apply', 'diff', 'preview'] }
+const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete'] }
+const ARGO_SYNC: Fit = { argo: ['sync'] }
+const STARTS_OPERATION: Fit = { argo: ['sync', 'rollback'] }
+
+const flag = (description: string, fits?: Fit, byDefault = false): Input<boolean> => ({
+  description,
+  default: String(byDefault),
+  parse: parse.boolean,
+  fits,
+})
+
+/** The one table of inputs. action.yml, the command's flags and docs/inputs.md are made from it. */
+export const INPUTS = {
+  kubeconfig: {
+    description:
+      "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account.",
+    default: 'auto',
+    parse: parse.unlessAuto,
+  },
+  context: {
+    description: 'The kubeconfig context. `auto`: the current one.',
+    default: 'auto',
+    parse: parse.unlessAuto,
+  },
+  oidcAudience: {
+    description:
+      "Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.",
+    parse: parse.text,
+  },
+  operation: {
+    description: `One of ${OPERATIONS.map((name) => `\`${name}\``).join(', ')}. \`reconcile\` means \`sync\`.`,
+    default: 'sync',
+    parse: parse.choice(OPERATIONS, { reconcile: 'sync' }),
+  },
+  targets: {
+    description:
+      '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.',
+    parse: parse.list(parseTarget),
+    fits: BY_NAME,
+  },
+  selector: { description: 'A label selector over `kind` in `namespace`.', parse: parse.text, fits: BY_NAME },
+  ifNoTargets: {
+    description: '`fail`, or `succeed` for a computed list or a selector that may be empty.',
+    default: 'fail',
+    parse: parse.choice(['fail', 'succeed']),
+    fits: BY_NAME,
+  },
+  kind: {
+    description: 'The kind of targets that name none.',
+    default: 'application',
+    parse: parseKind,
+    fits: BY_NAME,
+  },
+  namespace: {
+    description:
+      "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. For a preview, a template for its name.",
+    parse: parse.text,
+  },
+  revision: {
+    description:
+      'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now.',
+    default: 'auto',
+    parse: values.parseRevisions,
+    fits: CHECKS_REVISION,
+  },
+  revisionMatch: {
+    description: '`contains` accepts a later commit that contains `revision`; `exact` does not.',
+    default: 'contains',
+    parse: parse.choice(['contains', 'exact']),
+    fits: { ...CHECKS_REVISION, release: ['preview'] },
+  },
+  sourceToken: {
+    description: 'Reads ancestry in a separate config repository. Unset: `github-token`.',
+    parse: parse.text,
+  },
+  wait: {
+    description: 'What the step must prove: `healthy`, `applied` or `none`.',
+    default: 'healthy',
+    parse: parse.choice(['healthy', 'applied', 'none']),
+    fits: { ...JUDGES, argo: [...(JUDGES.argo ?? []), 'delete'], flux: [...(JUDGES.flux ?? []), 'delete'] },
+  },
+  timeout: {
+    description: 'One deadline for the whole step. A rollback after failure gets as long again.',
+    default: '10m',
+    parse: parse.duration({ least: '1s', most: '5d' }),
+  },
+  grace: {
+    description: 'How long a failure that may heal (crash loop, image pull, Degraded) must last.',
+    default: '60s',
+    parse: parse.duration({ least: '0s', most: '5d' }),
+  },
+  recursive: flag('Also wait for child Applications, Kustomizations and HelmReleases.', JUDGES, true),
+  resources: {
+    description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.',
+    parse: parse.list(parseResourcePattern),
+    fits: {
+      argo: ['sync', 'wait', 'status'],
+      flux: ['wait', 'status'],
+      release: ['apply', 'diff', 'status'],
+    },
+  },
+  ignoreResources: {
+    description: 'Resources and children that do not count, in the form of `resources`.',
+    parse: parse.list(parseResourcePattern),
+    fits: JUDGES,
+  },
+  onConflict: {
+    description: 'When another Argo CD operation is running: `wait`, `terminate` or `fail`.',
+    default: 'wait',
+    parse: parse.choice(['wait', 'terminate', 'fail']),
+    fits: STARTS_OPERATION,
+  },
+  onCancel: {
+    description:
+      'When the step ends before its operation or hooks do (cancelled, timed out, failed early): `leave` or `terminate` them.',
+    default: 'leave',
+    parse: parse.choice(['leave', 'terminate']),
+    fits: { ...STARTS_OPERATION, release: ['apply', 'preview'] },
+  },
+  prune: flag('Delete resources that left Git or the manifests.', { ...STARTS_OPERATION, ...RENDERS }),
+  dryRun: flag('Validate and report, but change nothing.', {
+    ...STARTS_OPERATION,
+    release: ['apply', 'delete', 'sweep'],
+  }),
+  force: flag('Replace objects that cannot be patched. For a HelmRelease, upgrade even if nothing changed.', {
+    ...STARTS_OPERATION,
+    ...RENDERS,
+    flux: ['sync'],
+  }),
+  skipHooks: flag('Run no hooks.', { ...ARGO_SYNC, release: ['apply', 'diff', 'preview', 'delete'] }),
+  rollbackOnFailure: flag(
+    'Return a manually synced Application to what was live before. The step stays red.',
+    ARGO_SYNC,
+  ),
+  logs: flag('Show container logs in the diagnosis.', undefined, true),
+  images: {
+    description:
+      '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist.',
+    parse: parse.list(values.parseImage),
+    fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
+  },
+  syncOptions: {
+    description: "Argo CD sync options, merged with the Application's by key.",
+    parse: values.parseSyncOptions,
+    fits: STARTS_OPERATION,
+  },
+  retryLimit: {
+    description: "Replaces the Application's retry limit. Negative: no limit.",
+    parse: parse.integer,
+    fits: ARGO_SYNC,
+  },
+  hardRefresh: flag("Bypass Argo CD's manifest cache.", { argo: ['sync', 'wait', 'refresh'] }),
+  parameters: {
+    description: 'Helm parameters of an Application, one `name=value` on each line. They persist.',
+    parse: parse.assignments,
+    fits: ARGO_SYNC,
+  },
+  rollbackTo: {
+    description: '`previous`, `id:N` from the history, or a revision.',
+    default: 'previous',
+    parse: values.parseRollbackTarget,
+    fits: { argo: ['rollback'] },
+  },
+  cascade: {
+    description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.',
+    default: 'foreground',
+    parse: parse.choice(['foreground', 'background', 'orphan']),
+    fits: { argo: ['delete'], flux: ['delete'], release: ['delete'] },
+  },
+  withSource: flag("Fetch a Flux object's sources first.", { flux: ['sync', 'wait', 'resume'] }, true),
+  reset: flag("Reset a HelmRelease's failure counts.", { flux: ['sync'] }),
+  manifests: {
+    description:
+      'Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.',
+    parse: parse.list(String),
+    fits: READS_MANIFESTS,
+  },
+  release: {
+    description:
+      "The name under which manifests are tracked. Required, except that a preview's is `preview`.",
+    parse: parse.optional(parse.dnsLabel),
+    fits: { release: SUPPORTED.release },
+  },
+  variables: {
+    description: 'One `NAME=value` on each line, for `${NAME}` inside the strings of manifests.',
+    parse: values.parseVariables,
+    fits: READS_MANIFESTS,
+  },
+  createNamespace: flag('Create `namespace` if it is missing.', { release: ['apply', 'diff'] }),
+  restrictNamespace: flag('Refuse manifests outside `namespace`.', { release: ['apply', 'diff'] }),
+  takeOwnership: flag('Take over objects of another release, Argo CD, Flux or Helm.', {
+    release: ['apply', 'diff'],
+  }),
+  pruneKinds: {
+    description: 'Lets `prune` and `delete` remove `Namespace` or `PersistentVolumeClaim` objects.',
+    parse: values.parsePruneKinds,
+    fits: { release: ['apply', 'diff', 'preview', 'delete'] },
+  },
+  comment: {
+    description: 'Keep one pull request comment up to date: `true`, or a name for it.',
+    default: 'false',
+    parse: parse.switchOrName,
+  },
+  check: {
+    description: 'Report as a check run: `true`, or its name.',
+    default: 'false',
+    parse: parse.switchOrName,
+  },
+  commitStatus: {
+    description: 'Report as a commit status: `true`, or its name.',
+    default: 'false',
+    parse: parse.switchOrName,
+  },
+  commentDetails: flag("Put logs and diffs in comments and checks, which bypass the runner's masking."),
+  githubEnvironment: { description: 'Record a GitHub Deployment in this environment.', parse: parse.text },
+  environmentUrl: {
+    description:
+      "The URL to report. Unset: that of the Ingress, HTTPRoute or LoadBalancer Service. A preview's is a template.",
+    parse: parse.optional(parse.url),
+  },
+  githubToken: { description: "For GitHub's API. Unset: the job's token.", parse: parse.text },
+  ttl: {
+    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`.',
+    parse: parse.optional(parse.duration({ least: '1s', most: '3650d' })),
+    fits: { release: ['sweep'] },
+  },
+} satisfies Record<string, Input<unknown>>
+
+/** The inputs as one typed value. */
+export type Request = { readonly [Key in keyof typeof INPUTS]: ReturnType<(typeof INPUTS)[Key]['parse']> }
+
+export const INPUT_LIST = Object.entries<Input<unknown>>(INPUTS).map(([key, input]) => ({
+  ...input,
+  key: key as keyof Request,
+  name: key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+}))

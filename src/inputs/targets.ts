@@ -1,0 +1,86 @@
+import picomatch from 'picomatch'
+import { Refusal } from '../base/errors.js'
+import { didYouMean } from '../base/text.js'
+import type { Kind, Ref } from '../kube/objects.js'
+import { findKind, KIND_NAMES } from './kinds.js'
+import { dnsLabel } from './parsers.js'
+
+export interface TargetInput {
+  kind?: Kind
+  namespace?: string
+  name: string
+}
+
+export interface ResourcePattern {
+  text: string
+  matches(ref: Ref): boolean
+}
+
+export function parseKind(spelling: string): Kind {
+  const kind = findKind(spelling)
+  if (kind) return kind
+  const advice =
+    didYouMean(spelling, KIND_NAMES) ||
+    ' Spell a custom kind with its group, as certificates.cert-manager.io.'
+  throw new Refusal(`names the unknown kind "${spelling}".${advice}`)
+}
+
+export function parseTarget(text: string): TargetInput {
+  const parts = text.split('/')
+  const name = parts.pop() ?? ''
+  const [first = '', second] = parts
+  if (parts.length > 2 || parts.includes('') || !/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(name)) {
+    throw new Refusal(
+      `takes name, namespace/name, kind/name or kind/namespace/name, with lower-case names, not "${text}".`,
+    )
+  }
+  if (second) return { kind: parseKind(first), namespace: dnsLabel(second), name }
+  if (!first) return { name }
+  const kind = findKind(first)
+  return kind ? { kind, name } : { namespace: dnsLabel(first), name }
+}
+
+/** `Kind/[namespace/]name`, or Argo CD's `group:Kind:[namespace/]name`. */
+export function parseResourcePattern(text: string): ResourcePattern {
+  const parts =
+    /^(?<group>[^:/]*):(?<kind>[^:/]+):(?:(?<namespace>[^/]+)\/)?(?<name>[^/]+)$/.exec(text) ??
+    /^(?<kind>[^:/]+)\/(?:(?<namespace>[^/]+)\/)?(?<name>[^/]+)$/.exec(text)
+  const { group, kind, namespace, name } = parts?.groups ?? {}
+  if (!kind || !name || text.startsWith('!')) {
+    throw new Refusal(`takes Kind/name, Kind/namespace/name or group:Kind:name, not "${text}".`)
+  }
+  const glob = (pattern: string | undefined): ((value: string) => boolean) => {
+    if (pattern === undefined || pattern === '*') return () => true
+    return pattern === '' ? (value) => value === '' : picomatch(pattern, { nocase: true, dot: true })
+  }
+  const [isGroup, isKind, isNamespace, isName] = [
+    glob(group),
+    glob(findKind(kind)?.kind ?? kind),
+    glob(namespace),
+    glob(name),
+  ]
+  return {
+    text,
+    matches: (ref) =>
+      isGroup(ref.group) && isKind(ref.kind) && isNamespace(ref.namespace) && isName(ref.name),
+  }
+}
+
+export function matchesAny(patterns: readonly ResourcePattern[], ref: Ref): boolean {
+  return patterns.some((pattern) => pattern.matches(ref))
+}
+
+/** An empty list selects everything. */
+export function isSelected(patterns: readonly ResourcePattern[], ref: Ref): boolean {
+  return patterns.length === 0 || matchesAny(patterns, ref)
+}
+
+/** A pattern that selects nothing would otherwise pass as a sync or wait of nothing. */
+export function requireMatches(patterns: readonly ResourcePattern[], refs: readonly Ref[]): void {
+  const idle = patterns.find((pattern) => !refs.some((ref) => pattern.matches(ref)))
+  if (!idle) return
+  const names = refs.map((ref) => `${ref.kind}/${ref.name}`)
+  throw new Refusal(
+    `"resources" has "${idle.text}", which matches no resource.${didYouMean(idle.text, names)}`,
+  )
+}

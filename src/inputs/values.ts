@@ -1,0 +1,66 @@
+import { Refusal } from '../base/errors.js'
+import { assignments, lines, list } from './parsers.js'
+
+export interface RevisionInput {
+  /** A position, name or repository. Absent for a bare revision. */
+  source?: string
+  revision: string
+}
+
+export interface ImageOverride {
+  /** The image to replace, without tag or digest. */
+  name: string
+  image: string
+}
+
+export type RollbackTarget = { previous: true } | { id: number } | { revision: string }
+
+export function parseRevisions(text: string): RevisionInput[] {
+  if (text.toLowerCase() === 'auto') return []
+  const revisions = lines(text).map((line): RevisionInput => {
+    const [, source, revision] = /^(?:([^=]+?)\s*=\s*)?([^\s=]+)$/.exec(line) ?? []
+    if (!revision) throw new Refusal(`takes a revision, or source=revision lines, not "${line}".`)
+    return { source, revision: /^[0-9a-f]{40}$/i.test(revision) ? revision.toLowerCase() : revision }
+  })
+  if (revisions.length === 0 || revisions.filter(({ source }) => !source).length > 1) {
+    throw new Refusal('takes one revision, or one source=revision on each line.')
+  }
+  return revisions
+}
+
+export function imageName(image: string): string {
+  return image.replace(/@.*$/, '').replace(/:[^:/]*$/, '')
+}
+
+export function parseImage(text: string): ImageOverride {
+  const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
+  if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
+  return { name: imageName(old ?? image), image }
+}
+
+export function parseRollbackTarget(text: string): RollbackTarget {
+  if (text.toLowerCase() === 'previous') return { previous: true }
+  const id = /^id:\s*(\d+)$/i.exec(text)?.[1]
+  if (id) return { id: Number(id) }
+  if (/^\d{1,6}$/.test(text)) throw new Refusal(`is ambiguous. For a history id, write "id:${text}".`)
+  return { revision: text }
+}
+
+export const parseSyncOptions = list((option) => {
+  if (/^\w+=\S+$/.test(option)) return option
+  throw new Refusal(`takes Name=value, such as ServerSideApply=true, not "${option}".`)
+})
+
+export function parseVariables(text: string): Map<string, string> {
+  const variables = assignments(text)
+  const odd = [...variables.keys()].findIndex((name) => !/^[A-Za-z_]\w*$/.test(name))
+  if (odd >= 0)
+    throw new Refusal(`takes names of letters, digits and underscores, and entry ${odd + 1} has another.`)
+  return variables
+}
+
+export const parsePruneKinds = list((spelling) => {
+  if (/^(namespaces?|ns)$/i.test(spelling)) return 'Namespace'
+  if (/^(persistentvolumeclaims?|pvcs?)$/i.test(spelling)) return 'PersistentVolumeClaim'
+  throw new Refusal(`takes Namespace and PersistentVolumeClaim, not "${spelling}".`)
+})

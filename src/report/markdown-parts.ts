@@ -1,0 +1,106 @@
+import { count, duration, some } from '../base/text.js'
+import { describe } from '../kube/objects.js'
+import { short } from '../run/revisions.js'
+import { code, fenced, inline } from './escape.js'
+import type { Diagnosis, HealthStatus, HistoryEntry, ResourceReport, Result, TargetReport } from './report.js'
+
+export const RESULT_ICONS: Record<Result, string> = {
+  succeeded: '✅',
+  failed: '❌',
+  blocked: '⛔',
+  'timed-out': '⏱️',
+  unknown: '❓',
+  cancelled: '🚫',
+}
+
+const HEALTH_ICONS: Record<HealthStatus, string> = {
+  healthy: '🟢',
+  progressing: '🟡',
+  degraded: '🔴',
+  missing: '🔴',
+  suspended: '⏸️',
+  unknown: '⚪',
+}
+
+export function table(header: string[], rows: string[]): string {
+  return rows.length === 0 ? '' : [cells(header), cells(header.map(() => '---')), ...rows].join('\n')
+}
+
+function cells(texts: string[]): string {
+  return `| ${texts.join(' | ')} |`
+}
+
+export function folded(summary: string, body: string): string {
+  return body && `<details><summary>${summary}</summary>\n\n${body}\n\n</details>`
+}
+
+export function revisionChange({ previousRevision, revision }: TargetReport): string {
+  if (revision && previousRevision && revision !== previousRevision)
+    return `${code(short(previousRevision))} → ${code(short(revision))}`
+  if (revision) return code(short(revision))
+  return previousRevision ? `was ${code(short(previousRevision))}` : ''
+}
+
+export const TARGET_HEADER = ['Target', 'Result', 'Revision', 'Time', 'Message']
+
+export function targetRow(target: TargetReport, depth: number, note = ''): string {
+  const indent = depth > 0 ? `${'&emsp;'.repeat(Math.min(depth, 8) - 1)}↳ ` : ''
+  const result = `${RESULT_ICONS[target.result]}&nbsp;${target.result}`
+  return cells([
+    indent + note + code(describe(target)),
+    result,
+    revisionChange(target),
+    duration(target.durationMs),
+    inline(target.message),
+  ])
+}
+
+export const RESOURCE_HEADER = ['Resource', 'Action', 'Health', 'Images', 'Message']
+
+export function resourceRow(row: ResourceReport): string {
+  const notes = [row.hook && `${inline(row.hook, 20)} hook`, row.wave && `wave ${Number(row.wave)}`]
+    .filter(Boolean)
+    .join(', ')
+  const icon = row.health && HEALTH_ICONS[row.health]
+  const images = (row.images ?? []).slice(0, 4).map(code).join('<br>')
+  return cells([
+    code(describe(row)) + (notes && `<br>${notes}`),
+    row.action,
+    icon ? `${icon}&nbsp;${row.health}` : '',
+    images,
+    inline(row.message ?? ''),
+  ])
+}
+
+export function diagnosisBlock(
+  row: ResourceReport,
+  { summary, pods, events, log, container }: Diagnosis,
+  withLog: boolean,
+): string {
+  const lines = [
+    `**${code(describe(row))}**: ${inline(summary, 1000)}`,
+    pods.length > 0 && `${count(pods.length, 'pod')}: ${some(pods.map(code), 3)}`,
+    events.map((event) => `- ${inline(event)}`).join('\n'),
+    withLog && log && `Last lines of ${code(container ?? '')}:\n\n${fenced(log)}`,
+  ]
+  return lines.filter(Boolean).join('\n\n')
+}
+
+export function diffBlock(row: ResourceReport): string {
+  return `**${code(describe(row))}** ${row.action}\n\n${fenced(row.diff ?? '', 'diff')}`
+}
+
+export function historyTable(history: readonly HistoryEntry[]): string {
+  const rows = history
+    .toReversed()
+    .map(({ id, revision, deployedAt = '', by = '', rollbackTo }) =>
+      cells([
+        inline(String(id)),
+        code(short(revision)),
+        inline(deployedAt),
+        inline(by),
+        rollbackTo === undefined ? '' : `rollback to ${inline(String(rollbackTo))}`,
+      ]),
+    )
+  return table(['History id', 'Revision', 'Deployed', 'By', 'Note'], rows.slice(0, 20))
+}

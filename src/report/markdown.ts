@@ -1,0 +1,180 @@
+import { count, duration } from '../base/text.js'
+import { describe } from '../kube/objects.js'
+import { code, inline, link } from './escape.js'
+import * as parts from './markdown-parts.js'
+import { outputsOf } from './outputs.js'
+import { everyTarget, type Report, type ResourceReport, type Result, type TargetReport } from './report.js'
+
+export interface View {
+  mostBytes: number
+  /** Logs and diffs. */
+  details: boolean
+  runUrl?: string
+}
+
+type Section = 'targets' | 'diagnosis' | 'warnings' | 'awaiting' | 'rows' | 'quiet rows' | 'diffs' | 'history'
+
+/** Something that can be left out. The higher its dullness, the sooner it is. */
+interface Piece {
+  section: Section
+  target?: TargetReport
+  dullness: number
+  text: string
+}
+
+const OUTCOMES: Record<Result, string> = {
+  succeeded: 'succeeded',
+  failed: 'failed',
+  blocked: 'is blocked',
+  'timed-out': 'timed out',
+  unknown: 'could not be proved',
+  cancelled: 'was cancelled',
+}
+/** Beyond these, another diagnosis tells less than the rows of the other failures. */
+const FIRST_DIAGNOSES = 5
+
+export function titleOf({ operation, result, dryRun }: Report): string {
+  const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : operation
+  return `${name.charAt(0).toUpperCase()}${name.slice(1)} ${OUTCOMES[result]}`
+}
+
+/** The summary, comment and check: verdict first, then causes, then resources. Fits by dropping the dullest. */
+export function renderMarkdown(report: Report, view: View): string {
+  const pieces = piecesOf(report, view)
+  const ranked = pieces.toSorted((a, b) => a.dullness - b.dullness)
+  const render = (most: number): string => {
+    const kept = new Set(ranked.slice(0, most))
+    return layOut(
+      report,
+      view,
+      pieces.filter((piece) => kept.has(piece)),
+      pieces.length - kept.size,
+    )
+  }
+  const fits = (text: string): boolean => Buffer.byteLength(text) <= view.mostBytes
+  const whole = render(pieces.length)
+  if (fits(whole)) return whole
+  let [low, high] = [0, pieces.length]
+  while (high - low > 1) {
+    const middle = (low + high) >> 1
+    if (fits(render(middle))) low = middle
+    else high = middle
+  }
+  return render(low)
+}
+
+/** Lower is more urgent. */
+export function urgencyOf({ action, health, hook }: ResourceReport): number {
+  if (action === 'failed' || health === 'degraded' || health === 'missing') return 0
+  if (health === 'progressing' || health === 'suspended') return 1
+  if (action === 'skipped') return 2
+  return action === 'unchanged' && !hook ? 4 : 3
+}
+
+function piecesOf(report: Report, view: View): Piece[] {
+  const pieces: Piece[] = []
+  const add = (section: Section, dullness: number, text: string, target?: TargetReport): void =>
+    void pieces.push({ section, dullness, text, target })
+  const addTargets = (targets: TargetReport[], depth: number, note?: string): void => {
+    for (const target of redFirst(targets)) {
+      add('targets', target.result === 'succeeded' ? 5 : 1, parts.targetRow(target, depth, note))
+      addTargets(target.children, depth + 1)
+      if (target.rollback) addTargets([target.rollback], depth + 1, 'rollback of ')
+    }
+  }
+  const all = redFirst(everyTarget(report.targets))
+  if (all.length > 1) addTargets(report.targets, 0)
+  for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
+
+  let diagnoses = 0
+  for (const target of all) {
+    for (const { type, message } of target.conditions ?? [])
+      add('warnings', 3, `> - ${code(describe(target))} ${inline(`${type}: ${message}`, 600)}`)
+    const isUnfinished = target.result === 'timed-out' || target.result === 'cancelled'
+    for (const awaited of isUnfinished ? target.awaiting : []) add('awaiting', 3, `- ${inline(awaited)}`)
+    if (target.history?.length) add('history', 7, parts.historyTable(target.history), target)
+    for (const row of target.resources.toSorted((a, b) => urgencyOf(a) - urgencyOf(b))) {
+      const urgency = urgencyOf(row)
+      add(
+        urgency === 4 ? 'quiet rows' : 'rows',
+        [2, 4, 5, 6, 9][urgency] ?? 9,
+        parts.resourceRow(row),
+        target,
+      )
+      for (const diagnosis of row.diagnosis ?? [])
+        add(
+          'diagnosis',
+          diagnoses++ < FIRST_DIAGNOSES ? 0 : 4,
+          parts.diagnosisBlock(row, diagnosis, view.details),
+        )
+      if (row.diff && view.details) add('diffs', 8, parts.diffBlock(row), target)
+    }
+  }
+  return pieces
+}
+
+function redFirst(targets: readonly TargetReport[]): TargetReport[] {
+  return targets.toSorted((a, b) => Number(a.result === 'succeeded') - Number(b.result === 'succeeded'))
+}
+
+function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: number): string {
+  const byTarget = new Map<TargetReport | undefined, Piece[]>([[undefined, []]])
+  for (const piece of pieces) {
+    const group = byTarget.get(piece.target) ?? []
+    byTarget.set(piece.target, group)
+    group.push(piece)
+  }
+  const texts = (section: Section, target?: TargetReport): string[] =>
+    (byTarget.get(target) ?? []).flatMap((piece) => (piece.section === section ? piece.text : []))
+  const under = (heading: string, body: string): string => body && `${heading}${body}`
+  const isSingle = everyTarget(report.targets).length === 1
+
+  const sections = [...byTarget.keys()]
+    .filter((target) => target !== undefined)
+    .map((target) => {
+      const quiet = texts('quiet rows', target)
+      const body = [
+        parts.table(parts.RESOURCE_HEADER, texts('rows', target)),
+        parts.folded(`${quiet.length} unchanged`, parts.table(parts.RESOURCE_HEADER, quiet)),
+        ...texts('diffs', target),
+        ...texts('history', target),
+      ]
+      const text = body.filter(Boolean).join('\n\n')
+      if (isSingle) return text
+      return target.result === 'succeeded'
+        ? parts.folded(inline(describe(target)), text)
+        : `### ${code(describe(target))}\n\n${text}`
+    })
+  const blocks = [
+    `## ${parts.RESULT_ICONS[report.result]} ${inline(titleOf(report), 60)}`,
+    inline(report.message, 1500),
+    factsOf(report, view),
+    parts.table(parts.TARGET_HEADER, texts('targets')),
+    under('### Why\n\n', texts('diagnosis').join('\n\n')),
+    under('### Still awaited\n\n', texts('awaiting').join('\n')),
+    under('> [!WARNING]\n', texts('warnings').join('\n')),
+    ...sections,
+    dropped > 0 &&
+      `_${count(dropped, 'row')} or details were left out to fit. The JSON in the output \`report-file\` has all of them._`,
+  ]
+  return `${blocks.filter(Boolean).join('\n\n')}\n`
+}
+
+function factsOf(report: Report, view: View): string {
+  const [only, another] = report.targets
+  const { url } = outputsOf(report)
+  const resources = everyTarget(report.targets).flatMap((target) => target.resources)
+  const tally = [...new Set(resources.map(({ action }) => action))].map(
+    (action) => `${resources.filter((row) => row.action === action).length} ${action}`,
+  )
+  const revision = only && !another && parts.revisionChange(only)
+  const facts = [
+    only && !another && code(describe(only)),
+    revision && `Revision ${revision}`,
+    duration(report.durationMs),
+    tally.join(', '),
+    url && link(inline(url), url),
+    view.runUrl && link('Run', view.runUrl),
+  ]
+  return facts.filter(Boolean).join(' · ')
+}

@@ -1,0 +1,36 @@
+import { everyTarget, type Report } from './report.js'
+
+export const OUTPUTS = {
+  result:
+    '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.',
+  revision: 'The live revision, when all targets agree. A bare full SHA for Git.',
+  changed: '`true` if the step changed something, or for a diff or dry run, would.',
+  'rolled-back': '`true` if a rollback succeeded.',
+  'report-file': 'Path of the whole report as JSON, written on every outcome.',
+  url: '`environment-url`, or that of the Ingress, HTTPRoute or LoadBalancer Service.',
+  namespace: "A preview's namespace.",
+}
+
+export function outputsOf(report: Report): Omit<Record<keyof typeof OUTPUTS, string>, 'report-file'> {
+  const all = everyTarget(report.targets)
+  // An ApplicationSet or a release has no revision of its own.
+  const deployers = report.targets.flatMap((target) =>
+    target.kind === 'ApplicationSet' || (!target.revision && target.kind === 'Release')
+      ? target.children
+      : target,
+  )
+  const revisions = new Set(deployers.map((target) => (target.rollback ?? target).revision ?? ''))
+  const wasAskedTo =
+    report.operation === 'rollback' && report.result === 'succeeded' && !report.dryRun && all.length > 0
+  return {
+    result: report.result,
+    revision: revisions.size === 1 ? [...revisions].join() : '',
+    changed: String(all.some(({ changed }) => changed)),
+    'rolled-back': String(
+      wasAskedTo ||
+        all.some(({ rollback }) => rollback?.result === 'succeeded' && rollback.proved !== 'nothing'),
+    ),
+    url: report.url ?? all.find(({ url }) => url)?.url ?? '',
+    namespace: report.preview?.namespace ?? '',
+  }
+}

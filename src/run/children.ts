@@ -1,0 +1,56 @@
+import { deploysOthers } from '../inputs/kinds.js'
+import { defaultRequest } from '../inputs/request.js'
+import type { Request } from '../inputs/table.js'
+import { matchesAny } from '../inputs/targets.js'
+import { describe, type Ref } from '../kube/objects.js'
+import type { HealthStatus, ResourceReport, TargetReport, Verdict } from '../report/report.js'
+import type { ChildOptions, Task } from './task.js'
+
+/** Children get how to judge, and nothing that would sync, prune or force them. */
+export function childRequest(parent: Request): Request {
+  const { wait, timeout, grace, recursive, ignoreResources, logs, revisionMatch } = parent
+  const operation = parent.operation === 'status' ? 'status' : 'wait'
+  return {
+    ...defaultRequest(),
+    operation,
+    wait,
+    timeout,
+    grace,
+    recursive,
+    ignoreResources,
+    logs,
+    revisionMatch,
+  }
+}
+
+/** Follows those of these resources that deploy things of their own. */
+export function followChildren(
+  task: Task,
+  resources: readonly Ref[],
+  options: ChildOptions,
+): Promise<Verdict>[] {
+  const { recursive, ignoreResources, wait, operation } = task.request
+  if (!recursive || (wait === 'none' && operation !== 'status')) return []
+  const children = resources.filter((ref) => deploysOthers(ref) && !matchesAny(ignoreResources, ref))
+  return children.flatMap((ref) => task.followChild(ref, options) ?? [])
+}
+
+export function inChild(label: string, message: string): string {
+  return message.includes(label) ? message : `${message.replace(/\.$/, '')} (in ${label})`
+}
+
+/** Gives the row of each finished child that child's verdict. */
+export function withChildRows(rows: ResourceReport[], children: readonly TargetReport[]): ResourceReport[] {
+  if (children.length === 0) return rows
+  const finished = new Map(children.filter((child) => child.message).map((child) => [describe(child), child]))
+  return rows.map((row) => {
+    const child = finished.get(describe(row))
+    return child ? { ...row, health: healthOf(child), message: child.message } : row
+  })
+}
+
+function healthOf({ result, proved }: TargetReport): HealthStatus | undefined {
+  if (result === 'succeeded')
+    return { healthy: 'healthy' as const, applied: undefined, nothing: 'suspended' as const }[proved]
+  return result === 'failed' ? 'degraded' : 'unknown'
+}

@@ -1,0 +1,76 @@
+import { abortable } from '../base/clock.js'
+import { messageOf, Refusal } from '../base/errors.js'
+import { count, some } from '../base/text.js'
+import type { Request } from '../inputs/table.js'
+import type { Cluster } from '../kube/cluster.js'
+import { describe, type Ref } from '../kube/objects.js'
+import { worstOf, type Report, type Result, type TargetReport } from '../report/report.js'
+import { ENGINES } from './engines.js'
+import { resolveTargets } from './resolve-targets.js'
+import { Run, type World } from './run.js'
+import { Interruption, TargetRun } from './target-run.js'
+import type { Engine } from './task.js'
+
+/** Decides what to run. Previews bring their own. */
+export type Planner = (request: Request, cluster: Cluster) => Promise<{ ref: Ref; engine: Engine }[]>
+
+const planTargets: Planner = async (request, cluster) =>
+  (await resolveTargets(request, cluster)).map((ref) => ({ ref, engine: ENGINES.for(ref) }))
+
+/** Runs every target under one deadline. `onChange` can ask for the latest reports at any time. */
+export async function dispatch(
+  request: Request,
+  world: World,
+  onChange: (latest: () => TargetReport[]) => void,
+  plan: Planner = planTargets,
+): Promise<Report> {
+  const startedAt = world.clock.now()
+  const latest = (): TargetReport[] => run.targets.map((target) => target.report())
+  const run: Run = new Run(world, ENGINES, () => onChange(latest))
+  const { signal, release } = run.deadline(request.timeout, true)
+  const report = (result: Result, message: string): Report => ({
+    ...emptyReport(request.operation, result, message),
+    dryRun: request.dryRun || request.operation === 'diff',
+    durationMs: world.clock.now() - startedAt,
+    warnings: [...run.warnings],
+    targets: latest(),
+  })
+
+  try {
+    const cluster = world.clusters.home
+    const planned = await abortable(plan(request, cluster.within(signal)), signal)
+    world.log(
+      `Targets: ${
+        some(
+          planned.map(({ ref }) => describe(ref)),
+          20,
+        ) || 'none'
+      }`,
+    )
+    const inFleet = planned.length > 1
+    run.targets.push(...planned.map((it) => new TargetRun(run, { ...it, request, cluster, inFleet }, signal)))
+    await Promise.all(run.targets.map((target) => target.done))
+    const targets = latest()
+    const result = worstOf(targets.map((target) => target.result))
+    return report(result, headline(targets, result))
+  } catch (error) {
+    if (error instanceof Interruption)
+      return report(error.result, `The step ended (${error.result}) while it was still finding its targets.`)
+    return report(error instanceof Refusal ? error.result : 'failed', messageOf(error))
+  } finally {
+    release()
+  }
+}
+
+export function emptyReport(operation: string, result: Result, message: string): Report {
+  return { version: 1, operation, result, message, dryRun: false, durationMs: 0, warnings: [], targets: [] }
+}
+
+function headline(targets: TargetReport[], result: Result): string {
+  const worst = targets.find((target) => target.result === result)
+  if (!worst) return 'There was nothing to do.'
+  if (targets.length === 1) return worst.message
+  if (result === 'succeeded') return `All ${count(targets.length, 'target')} succeeded.`
+  const red = targets.filter((target) => target.result !== 'succeeded').length
+  return `${red} of ${targets.length} targets did not succeed. ${worst.message}`
+}

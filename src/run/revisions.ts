@@ -1,0 +1,95 @@
+import type { Origin, Task } from './task.js'
+
+export type Relation = { is: 'contained' } | { is: 'not-contained' } | { is: 'unknown'; why: string }
+
+/** Whether `wanted` is in the history of `observed`. */
+export type Ancestry = (
+  repository: string,
+  wanted: string,
+  observed: string,
+  signal: AbortSignal,
+) => Promise<Relation>
+
+export type Match =
+  | { is: 'same' }
+  /** A later commit contains the wanted one, and the request accepts that. */
+  | { is: 'contained' }
+  /** The same, under `revision-match: exact`. */
+  | { is: 'overtaken' }
+  | { is: 'other' }
+  | { is: 'unproven'; why: string }
+
+export function isCommit(revision: string): boolean {
+  return /^[0-9a-f]{7,64}$/.test(revision)
+}
+
+export function isFullCommit(revision: string): boolean {
+  return /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(revision)
+}
+
+export function sameRevision(a: string, b: string): boolean {
+  return a === b || (isCommit(a) && isCommit(b) && (a.startsWith(b) || b.startsWith(a)))
+}
+
+export function short(revision: string | undefined): string {
+  return (revision || 'no revision').replace(
+    /(?<![0-9a-f])([0-9a-f]{7})[0-9a-f]{33}([0-9a-f]{24})?(?![0-9a-f])/g,
+    '$1',
+  )
+}
+
+/** `host/owner/name`, the same for HTTPS and SSH addresses. */
+export function repositoryOf(url: string): string {
+  return url
+    .toLowerCase()
+    .replace(/^([a-z+]+:\/\/)([^/@]*@)?([^/:]+)(:\d+)?/, '$3')
+    .replace(/^[^/@]*@([^/:]+):/, '$1/')
+    .replace(/(\.git)?\/*$/, '')
+}
+
+export function isWorkflowRepository(url: string, { repository }: Origin): boolean {
+  return Boolean(repository) && repositoryOf(url).endsWith(`/${repository?.toLowerCase()}`)
+}
+
+/** The commit that a parent requires of a child's source, if it follows the same branch. */
+export function expectedCommit(task: Task, url: string, branch: string): string | undefined {
+  const plain = (name: string): string => name.replace(/^refs\/heads\//, '') || 'HEAD'
+  const same = task.expectations.find(
+    (it) => repositoryOf(it.repository) === repositoryOf(url) && plain(it.branch) === plain(branch),
+  )
+  return same?.commit
+}
+
+export async function matchRevision(
+  task: Task,
+  repository: string,
+  wanted: string,
+  observed: string,
+): Promise<Match> {
+  if (sameRevision(wanted, observed)) return { is: 'same' }
+  if (!isCommit(wanted) || !isCommit(observed)) return { is: 'other' }
+  const relation = await task.ancestry(repository, wanted, observed, task.signal)
+  const exact = task.request.revisionMatch === 'exact'
+  if (relation.is === 'contained') return { is: exact ? 'overtaken' : 'contained' }
+  return relation.is === 'unknown' && !exact ? { is: 'unproven', why: relation.why } : { is: 'other' }
+}
+
+export function overtakenMessage(wanted: string, observed: string): string {
+  return `${short(observed)} has overtaken ${short(wanted)}, and "revision-match" is exact.`
+}
+
+export function unprovenMessage(wanted: string, observed: string, why: string): string {
+  return `it is at ${short(observed)}, and nothing proves that this contains ${short(wanted)}: ${why}.`
+}
+
+/** For the common slip of passing the workflow's own commit to a deploy that reads a config repository. */
+export function foreignCommitMessage({ origin }: Task, wanted: string, url: string): string | undefined {
+  if (
+    !origin.sha ||
+    !origin.repository ||
+    !sameRevision(wanted, origin.sha) ||
+    isWorkflowRepository(url, origin)
+  )
+    return undefined
+  return `"revision" is this workflow's commit in ${origin.repository}, but it reads another repository, ${url}. Pass a commit of that one.`
+}

@@ -1,0 +1,89 @@
+import type { Clock } from '../base/clock.js'
+import { lifetime } from '../base/lifetime.js'
+import type { Secrets } from '../base/secrets.js'
+import type { Clusters } from '../kube/clusters.js'
+import type { Kind } from '../kube/objects.js'
+import type { Ancestry } from './revisions.js'
+import { Interruption, type TargetRun } from './target-run.js'
+import type { Engine, Leftover, Origin, Task } from './task.js'
+
+/** What the host, an action or a command, gives to a run. */
+export interface World {
+  clusters: Pick<Clusters, 'home' | 'forDestination'>
+  clock: Clock
+  /** Aborts when the job is cancelled. */
+  cancelled: AbortSignal
+  origin: Origin
+  secrets: Secrets
+  ancestry: Ancestry
+  newId: () => string
+  log: (line: string) => void
+  /** Keeps them where a post step finds them. */
+  saveLeftovers: (leftovers: Leftover[]) => void
+}
+
+export interface Engines {
+  for(kind: Kind): Engine
+  abandon(task: Task, leftover: Leftover): Promise<void>
+}
+
+/** What the targets of one step share. */
+export class Run {
+  readonly targets: TargetRun[] = []
+  readonly warnings = new Set<string>()
+  readonly clock: Clock
+  readonly #parents = new Map<TargetRun, TargetRun>()
+  readonly #shared = new Map<string, Promise<unknown>>()
+  readonly #leftovers = new Set<Leftover>()
+
+  constructor(
+    readonly world: World,
+    readonly engines: Engines,
+    readonly changed: () => void,
+  ) {
+    this.clock = world.clock
+  }
+
+  warn(message: string): void {
+    this.warnings.add(message)
+  }
+
+  once<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const shared = this.#shared.get(key) ?? work()
+    this.#shared.set(key, shared)
+    return shared as Promise<T>
+  }
+
+  /** Cleanup after a cancel needs a deadline that the cancel has not already ended. */
+  deadline(ms: number, endsOnCancel: boolean): { signal: AbortSignal; release: () => void } {
+    const life = lifetime()
+    const { cancelled } = this.world
+    const cancel = (): void => life.abort(new Interruption('cancelled'))
+    if (endsOnCancel && cancelled.aborted) cancel()
+    if (endsOnCancel) cancelled.addEventListener('abort', cancel)
+    return {
+      signal: life.signal,
+      release: this.clock.after(ms, () => life.abort(new Interruption('timed-out'))),
+    }
+  }
+
+  adopt(parent: TargetRun, child: TargetRun): TargetRun {
+    this.#parents.set(child, parent)
+    return child
+  }
+
+  /** A target and its ancestors. */
+  lineage(target: TargetRun): TargetRun[] {
+    const parent = this.#parents.get(target)
+    return [target, ...(parent ? this.lineage(parent) : [])]
+  }
+
+  noteLeftover(leftover: Leftover): void {
+    this.#leftovers.add(leftover)
+    this.world.saveLeftovers([...this.#leftovers])
+  }
+
+  forgetLeftover(leftover: Leftover): void {
+    if (this.#leftovers.delete(leftover)) this.world.saveLeftovers([...this.#leftovers])
+  }
+}

@@ -1,0 +1,249 @@
+import { abortable } from '../base/clock.js'
+import { messageOf, Refusal, Verbatim } from '../base/errors.js'
+import { FINISHED, lifetime } from '../base/lifetime.js'
+import { duration } from '../base/text.js'
+import { Wakeup } from '../base/wakeup.js'
+import type { Request } from '../inputs/table.js'
+import type { Cluster } from '../kube/cluster.js'
+import { describe, keyOf, type Ref } from '../kube/objects.js'
+import { worstOf, type Progress, type TargetReport, type Verdict } from '../report/report.js'
+import { childRequest, inChild, withChildRows } from './children.js'
+import type { Run } from './run.js'
+import type { ChildOptions, Engine, Expectation, Leftover, Task } from './task.js'
+
+/** Why a deadline or a cancelled job ended a run. */
+export class Interruption extends Error {
+  constructor(readonly result: 'timed-out' | 'cancelled') {
+    super(result)
+  }
+}
+
+export interface Assignment {
+  ref: Ref
+  request: Request
+  cluster: Cluster
+  engine: Engine
+  inFleet: boolean
+  isChild?: boolean
+  expectations?: Expectation[]
+}
+
+/** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
+const ABANDON_MS = 4_500
+const NO_ACCESS =
+  'it lives in a cluster that the kubeconfig has no context for. Add one, or set "recursive: false".'
+
+/** One engine at work on one target: its latest report, its children, and what it leaves behind. */
+export class TargetRun {
+  readonly done: Promise<Verdict>
+  readonly #life: AbortController
+  readonly #startedAt: number
+  readonly #children = new Map<string, TargetRun>()
+  readonly #leftovers = new Set<Leftover>()
+  #progress: Progress = { changed: false, resources: [], awaiting: [] }
+  #end?: Verdict & { at: number }
+  #rollBack?: Engine
+  #rollback?: TargetRun
+
+  constructor(
+    private readonly run: Run,
+    readonly assignment: Assignment,
+    signal: AbortSignal,
+  ) {
+    this.#life = lifetime(signal)
+    this.#startedAt = run.clock.now()
+    // Not before every target is known, since one may turn out to be another's child.
+    this.done = Promise.resolve().then(() => this.#execute())
+  }
+
+  get label(): string {
+    return describe(this.assignment.ref)
+  }
+
+  report(): TargetReport {
+    const { kind, namespace, name } = this.assignment.ref
+    const { at, ...verdict } = this.#end ?? {
+      result: 'unknown',
+      message: '',
+      proved: 'nothing',
+      at: this.run.clock.now(),
+    }
+    const children = [...this.#children.values()].map((child) => child.report())
+    return {
+      kind,
+      namespace,
+      name,
+      ...verdict,
+      ...this.#progress,
+      resources: withChildRows(this.#progress.resources, children),
+      durationMs: at - this.#startedAt,
+      children,
+      rollback: this.#rollback?.report(),
+    }
+  }
+
+  async #execute(): Promise<Verdict> {
+    const { signal } = this.#life
+    let verdict: Verdict
+    try {
+      verdict = await abortable(this.assignment.engine(this.#task(signal)), signal)
+      this.#progress = { ...this.#progress, awaiting: [] }
+      if (verdict.result === 'succeeded') verdict = await this.#withChildren(verdict)
+    } catch (error) {
+      verdict = this.#explain(signal.aborted ? signal.reason : error)
+    }
+    this.#life.abort(FINISHED)
+    if (verdict.result !== 'succeeded') await this.#recover(verdict)
+    const undone = this.#rollback?.report()
+    const sequel =
+      undone && ` ${undone.result === 'succeeded' ? '' : 'The rollback did not succeed: '}${undone.message}`
+    this.#end = { ...verdict, message: verdict.message + (sequel ?? ''), at: this.run.clock.now() }
+    this.run.changed()
+    return this.#end
+  }
+
+  async #withChildren(own: Verdict): Promise<Verdict> {
+    const verdicts = await abortable(
+      Promise.all([...this.#children.values()].map((child) => child.done)),
+      this.#life.signal,
+    )
+    const result = worstOf(verdicts.map((verdict) => verdict.result))
+    const worst = verdicts.find((verdict) => verdict.result === result)
+    return worst && result !== 'succeeded' ? worst : own
+  }
+
+  #explain(error: unknown): Verdict {
+    const proved = 'nothing'
+    if (error === FINISHED)
+      return { result: 'unknown', message: `${this.label}: not awaited, as its parent had ended.`, proved }
+    if (error instanceof Interruption) {
+      const how =
+        error.result === 'cancelled'
+          ? 'cancelled'
+          : `timed out after ${duration(this.assignment.request.timeout)}`
+      const awaited = this.#awaited(new Set()).join('; ') || 'the API server'
+      return { result: error.result, message: `${this.label}: ${how}, while waiting for ${awaited}.`, proved }
+    }
+    const message = messageOf(error)
+    const result = error instanceof Refusal ? error.result : 'failed'
+    return {
+      result,
+      message:
+        error instanceof Verbatim || message.includes(this.label) ? message : `${this.label}: ${message}`,
+      proved,
+    }
+  }
+
+  #awaited(seen: Set<TargetRun>): string[] {
+    if (seen.has(this)) return []
+    seen.add(this)
+    const ofChildren = [...this.#children.values()].flatMap((child) =>
+      child.#awaited(seen).map((it) => `${child.label}: ${it}`),
+    )
+    return [...this.#progress.awaiting, ...ofChildren]
+  }
+
+  async #recover({ result }: Verdict): Promise<void> {
+    const { run, assignment } = this
+    if (this.#rollBack && (result === 'failed' || result === 'timed-out')) {
+      const { signal, release } = run.deadline(assignment.request.timeout, true)
+      this.#rollback = new TargetRun(run, { ...assignment, engine: this.#rollBack }, signal)
+      await this.#rollback.done.finally(release)
+    } else if (this.#leftovers.size > 0 && assignment.request.onCancel === 'terminate') {
+      const { signal, release } = run.deadline(ABANDON_MS, false)
+      const task = { ...this.#task(signal), publish: () => {} }
+      await Promise.all([...this.#leftovers].map((leftover) => run.engines.abandon(task, leftover)))
+        .then(() => this.#leftovers.forEach((leftover) => run.forgetLeftover(leftover)))
+        .catch((error: unknown) =>
+          run.warn(`${this.label}: could not confirm that its work has ended (${messageOf(error)}).`),
+        )
+        .finally(release)
+    } else if (this.#leftovers.size > 0 && result !== 'blocked') {
+      run.warn(
+        `${this.label}: what this run started is still running in the cluster. "on-cancel: terminate" would end it.`,
+      )
+    }
+  }
+
+  #task(signal: AbortSignal): Task {
+    const { run, assignment } = this
+    const { ref, request, cluster, inFleet, isChild = false, expectations = [] } = assignment
+    const { origin, secrets, ancestry, newId } = run.world
+    return {
+      ...{ target: ref, request, inFleet, isChild, expectations, origin, secrets, ancestry, newId, signal },
+      clock: run.clock,
+      cluster: cluster.within(signal),
+      wakeup: new Wakeup(run.clock, signal),
+      once: (key, work) => abortable(run.once(`${cluster.connection.api.server} ${key}`, work), signal),
+      clusterFor: (destination) => run.world.clusters.forDestination(destination, cluster)?.within(signal),
+      log: (line) => run.world.log(`${this.label}: ${line}`),
+      warn: (message) => run.warn(message),
+      publish: (progress) => {
+        if (signal.aborted) return
+        this.#progress = { ...this.#progress, ...progress }
+        run.changed()
+      },
+      followChild: (child, options = {}) => this.#follow(child, options),
+      noteLeftover: (leftover) => {
+        this.#leftovers.add(leftover)
+        run.noteLeftover(leftover)
+        return () => {
+          this.#leftovers.delete(leftover)
+          run.forgetLeftover(leftover)
+        }
+      },
+      onFailure: (rollBack) => (this.#rollBack = rollBack),
+    }
+  }
+
+  #follow(ref: Ref, options: ChildOptions): Promise<Verdict> | undefined {
+    const known = this.#children.get(keyOf(ref))
+    if (known || this.#life.signal.aborted) return known?.done
+    const child = this.#childFor(ref, options)
+    if (!child) return undefined
+    this.#children.set(keyOf(ref), child)
+    const failFast = ({ result, message }: Verdict): void => {
+      if (result === 'failed' || result === 'blocked')
+        this.#life.abort(new Verbatim(inChild(child.label, message), result))
+    }
+    if (!options.standsForParent && !options.isAwaited) void child.done.then(failFast)
+    return child.done
+  }
+
+  #childFor(
+    ref: Ref,
+    { expectations, cluster = this.assignment.cluster, standsForParent }: ChildOptions,
+  ): TargetRun | undefined {
+    const { run, assignment } = this
+    if (!cluster) {
+      const engine = (): Promise<never> => Promise.reject(new Refusal(NO_ACCESS, 'unknown'))
+      return new TargetRun(run, { ...assignment, ref, engine }, this.#life.signal)
+    }
+    // A child that is also a target is being synced by this run: judging it separately would find it out of sync.
+    const existing = [...run.lineage(this), ...run.targets].find((other) => other.#is(ref, cluster))
+    if (existing) return existing.#waitsFor(this) ? undefined : existing
+
+    const request = standsForParent ? assignment.request : childRequest(assignment.request)
+    const isChild = !standsForParent || assignment.isChild
+    const details = {
+      ref,
+      request,
+      cluster,
+      engine: run.engines.for(ref),
+      inFleet: true,
+      isChild,
+      expectations,
+    }
+    return run.adopt(this, new TargetRun(run, details, this.#life.signal))
+  }
+
+  #is(ref: Ref, cluster: Cluster): boolean {
+    return (
+      keyOf(this.assignment.ref) === keyOf(ref) && this.assignment.cluster.connection === cluster.connection
+    )
+  }
+
+  #waitsFor(other: TargetRun): boolean {
+    return this === other || [...this.#children.values()].some((child) => child.#waitsFor(other))
+  }
+}
