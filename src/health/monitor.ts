@@ -1,0 +1,233 @@
+import { deploysOthers } from '../inputs/kinds.js'
+import { matchesAny } from '../inputs/targets.js'
+import { hasStatus } from '../kube/api-error.js'
+import type { Cluster } from '../kube/cluster.js'
+import { Feed } from '../kube/feed.js'
+import { annotationOf, describe, imagesOf, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
+import type { Diagnosis } from '../report/report.js'
+import type { Task } from '../run/task.js'
+import { Evidence } from './evidence.js'
+import { progressing, type Health } from './health.js'
+import { Neighbourhood } from './neighbourhood.js'
+import { assess, hasRule, mayHaveHealth, runsToCompletion } from './rules.js'
+import { advance, type Memory } from './standing.js'
+import { Survey, type Finding } from './survey.js'
+import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
+import { urlOf } from './url.js'
+
+/** Lets a controller's judgement replace the rules' own. */
+export type Judge = (ref: Ref, own: Health | undefined) => Health | undefined
+
+interface Subject {
+  ref: Ref
+  feed?: Feed
+  access: 'reading' | 'read' | 'denied'
+  trackedAt: number
+  expectsStatus?: boolean
+  memory: Memory
+  diagnosis: (() => Diagnosis)[]
+}
+
+/** Most rollouts are done before events could add anything. */
+const EVENTS_AFTER_MS = 1_000
+/** How long a new custom resource may stay without status before it counts as having none. */
+const FIRST_STATUS_MS = 5_000
+
+/** Keeps the health of live resources current, for every engine. */
+export class HealthMonitor {
+  readonly #subjects = new Map<string, Subject>()
+  readonly #neighbourhoods = new Map<string, Neighbourhood>()
+  readonly #evidence?: Evidence
+  readonly #confirmed = new Set<string>()
+  #busy = false
+
+  /** Without a cluster, every resource is unreadable. */
+  constructor(
+    private readonly task: Task,
+    private readonly cluster: Cluster | undefined,
+  ) {
+    this.#evidence = cluster && new Evidence(task, cluster)
+  }
+
+  /** `written` is the answer to a write, which saves a read. Tracking again changes nothing else. */
+  track(ref: Ref, written?: KubeObject): void {
+    const subject = this.#subjects.get(keyOf(ref)) ?? this.#add(ref, written !== undefined)
+    if (written) subject?.feed?.accept(written)
+  }
+
+  /** Watches before the object exists, so that one that deletes itself on finishing is seen to finish. */
+  async expect(ref: Ref): Promise<void> {
+    await (this.#subjects.get(keyOf(ref)) ?? this.#add(ref, true))?.feed?.follow(true)
+  }
+
+  /** Stops tracking everything else. */
+  keepOnly(refs: readonly Ref[]): void {
+    const kept = new Set(refs.map(keyOf))
+    for (const key of this.#subjects.keys()) if (!kept.has(key)) this.#subjects.delete(key)
+  }
+
+  /** Green needs a read that began after the apply: the watch may still show the old, healthy object. */
+  async reread(): Promise<void> {
+    const readable = [...this.#subjects.values()].filter(({ access }) => access !== 'denied')
+    await Promise.all(readable.map((subject) => this.#read(subject)))
+  }
+
+  /** A failure in the survey has been read again directly, so that a silent watch cannot cause one. */
+  async survey(judge?: Judge): Promise<Survey> {
+    const first = this.#survey(judge)
+    const failed = first
+      .that('failed')
+      .flatMap(({ ref }) => (this.#confirmed.has(keyOf(ref)) ? [] : (this.#subjects.get(keyOf(ref)) ?? [])))
+    if (failed.length === 0) return first
+    const around = new Set(failed.map(({ ref }) => this.#neighbourhoods.get(ref.namespace)))
+    await Promise.all([
+      ...failed.map((subject) => this.#read(subject)),
+      ...[...around].map(async (it) => it?.relist()),
+    ])
+    for (const { ref } of failed) this.#confirmed.add(keyOf(ref))
+    return this.finalSurvey(judge)
+  }
+
+  /** Waits until everything that has been asked for is read, logs included. */
+  async finalSurvey(judge?: Judge): Promise<Survey> {
+    await this.task.wakeup.until(() => this.#survey(judge, true) && !this.#busy)
+    await this.#evidence?.arrived()
+    return this.#survey(judge)
+  }
+
+  #add(ref: Ref, isWritten: boolean): Subject | undefined {
+    const { task, cluster } = this
+    const isIgnored = matchesAny(task.request.ignoreResources, ref)
+    if (!mayHaveHealth(ref) && !isIgnored) return undefined
+    if (deploysOthers(ref) && !isIgnored) return undefined
+    const feed = cluster && !isIgnored ? new Feed(cluster, ref, task.wakeup) : undefined
+    const access = !feed ? 'denied' : isWritten ? 'read' : 'reading'
+    const subject: Subject = { ref, feed, access, trackedAt: task.clock.now(), memory: {}, diagnosis: [] }
+    this.#subjects.set(keyOf(ref), subject)
+    if (access === 'reading') task.wakeup.background(this.#read(subject))
+    if (cluster && feed && !hasRule(ref)) {
+      subject.expectsStatus = true
+      task.wakeup.background(
+        cluster.find(ref).then((resource) => (subject.expectsStatus = resource?.hasStatus)),
+      )
+    }
+    return subject
+  }
+
+  async #read(subject: Subject): Promise<void> {
+    try {
+      await subject.feed?.reread()
+      subject.access = 'read'
+    } catch (error) {
+      if (!hasStatus(error, 403) && this.cluster?.connection === this.task.cluster.connection) throw error
+      // Another cluster that this runner cannot reach is no worse than one it has no context for.
+      subject.access = 'denied'
+    }
+  }
+
+  #survey(judge?: Judge, isFinal = false): Survey {
+    this.#busy = false
+    const findings = new Map<string, Finding>()
+    for (const [key, subject] of this.#subjects) {
+      const finding = this.#find(subject, isFinal, judge)
+      if (finding.is !== 'failed') this.#confirmed.delete(key)
+      if (finding.changesAt) this.task.wakeup.ringAt(finding.changesAt)
+      if (finding.healed)
+        this.task.warn(`${describe(subject.ref)} recovered within the grace period from: ${finding.healed}`)
+      findings.set(key, finding)
+    }
+    return new Survey(
+      findings,
+      urlOf([...this.#subjects.values()].flatMap(({ feed }) => feed?.current ?? [])),
+    )
+  }
+
+  #find(subject: Subject, isFinal: boolean, judge?: Judge): Finding {
+    const { request, clock, wakeup, target } = this.task
+    const { ref, feed, access } = subject
+    if (matchesAny(request.ignoreResources, ref))
+      return { ref, is: 'ignored', message: 'ignored by "ignore-resources"' }
+    if (!feed || access === 'denied') return { ref, is: 'unreadable', health: 'unknown' }
+    if (access === 'reading') return this.#unread(ref)
+    const object = feed.current
+    const isTarget = keyOf(ref) === keyOf(target)
+    if (annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') === 'true' && !isTarget) {
+      return { ref, is: 'ignored', message: 'ignored by its ignore-healthcheck annotation' }
+    }
+
+    const own = this.#ownHealth(subject, feed)
+    const health = judge ? judge(ref, own) : own
+    if (health && (health.status !== 'healthy' || runsPods(ref))) this.#follow(feed)
+    const troubles = object && runsPods(ref) ? this.#troubles(subject, object, health, isFinal) : []
+    if (!troubles) return this.#unread(ref)
+
+    const seen = { health, causes: troubles, retriesItself: runsToCompletion(ref) }
+    const [memory, standing] = advance(subject.memory, seen, clock.now(), request.grace)
+    subject.memory = memory
+    for (const { changesAt } of troubles) if (changesAt) wakeup.ringAt(changesAt)
+    const shown = troubles.filter(({ cause }) => cause !== 'starting')
+    // A failed hook keeps its diagnosis after its pods are deleted.
+    const keepsDiagnosis = shown.length === 0 && standing.is !== 'fine' && (runsToCompletion(ref) || !object)
+    if (!keepsDiagnosis)
+      subject.diagnosis =
+        standing.is === 'fine' ? [] : shown.flatMap((it) => this.#evidence?.collect(keyOf(ref), it) ?? [])
+    const diagnosis = subject.diagnosis.map((read) => read())
+    const message =
+      keepsDiagnosis && diagnosis[0] ? `${diagnosis[0].summary}; ${standing.message}` : standing.message
+    const images = feed.last && imagesOf(feed.last)
+    return {
+      ref,
+      ...standing,
+      message,
+      images: images?.length ? images : undefined,
+      diagnosis: diagnosis.length > 0 ? diagnosis : undefined,
+    }
+  }
+
+  #unread(ref: Ref): Finding {
+    this.#busy = true
+    return { ref, is: 'awaited' }
+  }
+
+  #ownHealth({ ref, trackedAt, expectsStatus }: Subject, { current, last }: Feed): Health | undefined {
+    if (!current) {
+      const outcome = last && runsToCompletion(ref) ? assess(last) : undefined
+      return outcome?.status === 'healthy' || outcome?.certain
+        ? outcome
+        : { status: 'missing', message: 'it does not exist' }
+    }
+    const isNew = trackedAt - Date.parse(current.metadata.creationTimestamp ?? '') < FIRST_STATUS_MS
+    const isUnreported =
+      expectsStatus && isNew && !current.status && !this.task.wakeup.reached(trackedAt + FIRST_STATUS_MS)
+    return isUnreported ? progressing('its controller has not reported yet') : assess(current)
+  }
+
+  #follow(feed: Feed): void {
+    if (!feed.isFollowing && this.task.request.operation !== 'status')
+      this.task.wakeup.background(feed.follow(true))
+  }
+
+  /** Undefined until the pods are read. */
+  #troubles(
+    { ref, trackedAt }: Subject,
+    object: KubeObject,
+    health: Health | undefined,
+    isFinal: boolean,
+  ): Trouble[] | undefined {
+    const { cluster, task } = this
+    if (!cluster || (runsToCompletion(ref) && health?.status === 'healthy')) return []
+    const around =
+      this.#neighbourhoods.get(ref.namespace) ?? new Neighbourhood(cluster, ref.namespace, task.wakeup)
+    this.#neighbourhoods.set(ref.namespace, around)
+    if (!(usesReplicaSets(ref) ? around.open('pods', 'replicasets') : around.open('pods'))) return undefined
+    if (health?.status !== 'healthy' && (isFinal || task.wakeup.reached(trackedAt + EVENTS_AFTER_MS))) {
+      if (!around.open('events')) this.#busy = true
+      const denied = around.denied.join(', ')
+      if (denied)
+        task.warn(
+          `With "list" and "watch" on ${denied} in ${ref.namespace}, a failure would show its cause, and sooner.`,
+        )
+    }
+    return troublesOf(object, around, task.clock.now())
+  }
+}
