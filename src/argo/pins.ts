@@ -1,0 +1,119 @@
+import { Refusal } from '../base/errors.js'
+import type { RevisionInput } from '../inputs/values.js'
+import {
+  expectedCommit,
+  foreignCommitMessage,
+  isCommit,
+  isFullCommit,
+  isWorkflowRepository,
+  matchRevision,
+  repositoryOf,
+  sameRevision,
+  type Match,
+} from '../run/revisions.js'
+import type { Task } from '../run/task.js'
+import { isGit, sourcesOf, type Application, type Source } from './application.js'
+
+/** For each source, the revision that must end up live. Undefined: its tip. */
+export type Pins = readonly (string | undefined)[]
+
+export type SourceMatch = Match & { wanted: string; observed: string }
+
+const WORST_FIRST: Match['is'][] = ['overtaken', 'other', 'unproven', 'contained']
+
+export function pinsFor(task: Task, app: Application): Pins {
+  const sources = app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
+  const pins = sources.map((source) =>
+    isGit(source) ? expectedCommit(task, source.repoURL, source.targetRevision ?? '') : undefined,
+  )
+  const bareFirst = task.request.revision.toSorted(
+    (a, b) => Number(Boolean(a.source)) - Number(Boolean(b.source)),
+  )
+  for (const input of bareFirst) {
+    for (const source of addressed(task, sources, input)) {
+      if (!isGit(source) && isFullCommit(input.revision)) {
+        throw new Refusal(
+          `"revision" is a commit, but ${source.chart ?? source.repoURL} is not in Git. Pass its version.`,
+        )
+      }
+      pins[sources.indexOf(source)] = input.revision
+    }
+  }
+  return pins
+}
+
+function addressed({ origin }: Task, sources: Source[], { source: key, revision }: RevisionInput): Source[] {
+  const choices = sources
+    .map((source, index) => `${index + 1} (${source.name ?? source.chart ?? source.repoURL})`)
+    .join(', ')
+  if (key) {
+    const named = sources.filter(
+      (source, index) =>
+        [String(index + 1), source.name, source.ref, source.chart].includes(key) ||
+        `/${repositoryOf(source.repoURL)}`.endsWith(`/${repositoryOf(key)}`),
+    )
+    if (named.length > 0) return named
+    throw new Refusal(`"revision" names the source "${key}", but its sources are ${choices}.`)
+  }
+  if (sources.length === 1) return sources
+  const git = isCommit(revision) ? sources.filter(isGit) : []
+  const own = git.filter((source) => isWorkflowRepository(source.repoURL, origin))
+  if (own.length > 0) return own
+  if (new Set(git.map((source) => repositoryOf(source.repoURL))).size === 1) return git
+  throw new Refusal(
+    `it has several sources, so write "revision" as source=revision. Its sources are ${choices}.`,
+  )
+}
+
+/** After a refresh, since a mirror of the workflow's repository has the same commit at its tip. */
+export function refuseForeignCommit(task: Task, app: Application, pins: Pins, tip: readonly string[]): void {
+  for (const [index, source] of sourcesOf(app).entries()) {
+    const pin = pins[index]
+    const message =
+      pin && !sameRevision(pin, tip[index] ?? '') && foreignCommitMessage(task, pin, source.repoURL)
+    if (message) throw new Refusal(message)
+  }
+}
+
+/** argocd-server refuses these too: auto-sync would undo the pin at once. */
+export function refusePinAgainstAutoSync(app: Application, pins: Pins): void {
+  for (const [index, source] of sourcesOf(app).entries()) {
+    const [pin, follows] = [pins[index], source.targetRevision || 'HEAD']
+    if (!pin || sameRevision(pin, follows)) continue
+    const mayReach = isGit(source)
+      ? isCommit(pin) && !isFullCommit(follows)
+      : !/^v?\d+\.\d+\.\d+\S*$/.test(follows)
+    if (mayReach) continue
+    throw new Refusal(
+      `auto-sync holds it at "${follows}", so it cannot be pinned to "${pin}". Change targetRevision, or run "suspend" first.`,
+    )
+  }
+}
+
+/** A pin that only repeats the branch or tag that the source follows asks for its tip. */
+export function withoutBranches(app: Application, pins: Pins): Pins {
+  const sources = sourcesOf(app)
+  return pins.map((pin, index) =>
+    pin === (sources[index]?.targetRevision || 'HEAD') && !isFullCommit(pin) ? undefined : pin,
+  )
+}
+
+/** The worst match among the sources, or undefined when all are the same. */
+export async function matchPins(
+  task: Task,
+  app: Application,
+  pins: Pins,
+  observed: readonly string[],
+): Promise<SourceMatch | undefined> {
+  const matching = sourcesOf(app).map(async (source, index): Promise<SourceMatch> => {
+    const seen = observed[index] ?? ''
+    const wanted = pins[index] ?? seen
+    return { ...(await matchRevision(task, source.repoURL, wanted, seen)), wanted, observed: seen }
+  })
+  const matches = await Promise.all(matching)
+  return WORST_FIRST.flatMap((is) => matches.filter((match) => match.is === is))[0]
+}
+
+export function isAccepted(match: SourceMatch | undefined): boolean {
+  return !match || match.is === 'contained'
+}

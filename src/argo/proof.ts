@@ -1,0 +1,74 @@
+import { some } from '../base/text.js'
+import { hasRule, isCustom } from '../health/rules.js'
+import type { Survey } from '../health/survey.js'
+import { deploysOthers } from '../inputs/kinds.js'
+import { describe, keyOf, type Ref } from '../kube/objects.js'
+import { refTo, resourcesOf, type Application } from './application.js'
+import { awaitingPrune, comparesSpec, comparisonError, outOfSync } from './comparison.js'
+import type { WatchedApp } from './watched-app.js'
+
+export type HealthProof =
+  | { is: 'proved' }
+  | { is: 'awaited' | 'unprovable'; why: string }
+  /** The result if it lasts. */
+  | { is: 'failing'; why: string; result: 'failed' | 'blocked' | 'unknown' }
+
+/** What a fresh comparison adds to the survey of live objects. */
+export function proofOfHealth(
+  app: WatchedApp,
+  now: Application,
+  survey: Survey,
+  resources: readonly Ref[],
+  isComparable: boolean,
+): HealthProof {
+  const { request } = app.task
+  const unreadable = survey.that('unreadable').map(({ ref }) => ref)
+  const custom = resources.filter(
+    (ref) => isCustom(ref) && !hasRule(ref) && !deploysOthers(ref) && survey.of(ref)?.is !== 'ignored',
+  )
+  if (!isComparable && unreadable.length > 0) {
+    const why =
+      'it was synced, but Argo CD compares it with another revision, so its health may predate the sync. ' +
+      `Permission to read ${survey.unreadableKinds} in the destination would prove it; "wait: applied" asks for less.`
+    return { is: 'unprovable', why }
+  }
+  if (isComparable) {
+    const error = comparisonError(now)
+    if (error) return { is: 'failing', why: error, result: 'failed' }
+    if (!comparesSpec(now)) return { is: 'awaited', why: 'it has not compared the current spec' }
+    const differing = outOfSync(now, request)
+    if (differing.length > 0) {
+      const why = `${some(differing.map(describe))} stays out of sync. If something else changes it, see ignoreDifferences or "ignore-resources"`
+      return { is: 'failing', why, result: 'failed' }
+    }
+  }
+
+  // Argo CD's overall health also counts what this run does not.
+  const countsMore =
+    !isComparable ||
+    request.resources.length > 0 ||
+    survey.that('ignored').length > 0 ||
+    awaitingPrune(now).length > 0
+  const inline = new Map(
+    resourcesOf(now).map((resource) => [keyOf(refTo(resource)), resource.health?.status ?? 'Healthy']),
+  )
+  const hasInlineHealth = resourcesOf(now).some((resource) => resource.health)
+  const unjudged = [...new Map([...unreadable, ...custom].map((ref) => [keyOf(ref), ref])).values()]
+  const { status = 'Unknown', message } = now.status?.health ?? {}
+  if (status === 'Healthy') return { is: 'proved' }
+  if (countsMore && unjudged.every((ref) => hasInlineHealth && inline.get(keyOf(ref)) === 'Healthy'))
+    return { is: 'proved' }
+  if (countsMore && unreadable.length === 0 && custom.every((ref) => survey.of(ref)?.health === 'healthy'))
+    return { is: 'proved' }
+
+  const suspects = unjudged.filter((ref) => !hasInlineHealth || inline.get(keyOf(ref)) !== 'Healthy')
+  const where =
+    suspects.length > 0
+      ? `, which comes from ${suspects.length > 1 ? 'one of ' : ''}${some(suspects.map(describe))}`
+      : ''
+  const why = `its health is ${status}${message ? `: ${message}` : ''}${where}`
+  if (status === 'Progressing') return { is: 'awaited', why }
+  if (countsMore && !hasInlineHealth)
+    return { is: 'failing', why: `${why} or from a resource that does not count`, result: 'unknown' }
+  return { is: 'failing', why, result: status === 'Suspended' ? 'blocked' : 'failed' }
+}

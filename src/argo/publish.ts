@@ -1,0 +1,36 @@
+import type { Survey } from '../health/survey.js'
+import type { Ref } from '../kube/objects.js'
+import { isChange } from '../report/report.js'
+import { followChildren } from '../run/children.js'
+import type { Expectation } from '../run/task.js'
+import { isGit, sourcesOf, type OperationState } from './application.js'
+import { rowsOf } from './rows.js'
+import type { WatchedApp } from './watched-app.js'
+
+export function publishRows(app: WatchedApp, state: OperationState | undefined, survey?: Survey): void {
+  // A hook that has ended is as Argo CD found it, even if it has since been deleted.
+  const resources = rowsOf(app, state).map((row) =>
+    !survey || (row.hook && row.health === 'healthy') ? row : survey.fill(row),
+  )
+  const changed = resources.some((row) => !row.hook && isChange(row))
+  const url = survey?.url ?? app.existing.status?.summary?.externalURLs?.find((it) => /^https?:\/\//.test(it))
+  app.task.publish({ resources, url, ...(changed && { changed }) })
+}
+
+/** Children live in the destination cluster, and those on the parent's branch must reach its commit. */
+export function followChildrenOf(
+  app: WatchedApp,
+  resources: readonly Ref[],
+  revisions: readonly string[],
+): void {
+  const own = sourcesOf(app.existing).flatMap((source, index): Expectation[] => {
+    const commit = revisions[index]
+    return commit && isGit(source)
+      ? [{ repository: source.repoURL, branch: source.targetRevision ?? '', commit }]
+      : []
+  })
+  void followChildren(app.task, resources, {
+    expectations: [...own, ...app.task.expectations],
+    cluster: app.destination ?? null,
+  })
+}
