@@ -1,0 +1,218 @@
+import { progressing, healthy } from '../health/health.js'
+import { HealthMonitor, type Judge } from '../health/monitor.js'
+import { hasRule } from '../health/rules.js'
+import type { Survey } from '../health/survey.js'
+import { runsPods } from '../health/troubles.js'
+import { isSelected, requireMatches } from '../inputs/targets.js'
+import { tolerate } from '../kube/api-error.js'
+import type { Cluster } from '../kube/cluster.js'
+import type { Collection } from '../kube/collection.js'
+import { identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { isChange, type Action, type ResourceReport } from '../report/report.js'
+import { followChildren } from '../run/children.js'
+import type { Expectation, Task } from '../run/task.js'
+import {
+  fingerprintOf,
+  inventoryOf,
+  readFingerprints,
+  workloadScopes,
+  type Fingerprints,
+} from './inventory.js'
+import type { Link } from './link.js'
+import { newestRelease, type FluxObject } from './objects.js'
+
+/** What a Kustomization or HelmRelease deploys: its rows, their health, and what changed during this run. */
+export class Contents {
+  /** Undefined with `spec.kubeConfig`: the objects are elsewhere, and namesakes here mean nothing. */
+  readonly cluster?: Cluster
+  readonly monitor: HealthMonitor
+  readonly #first: FluxObject
+  #before: Fingerprints = new Map()
+  #after?: Fingerprints
+  #labelled?: (Collection | undefined)[]
+
+  constructor(
+    private readonly task: Task,
+    private readonly owner: Link,
+  ) {
+    this.#first = owner.object
+    this.cluster = owner.object.spec.kubeConfig ? undefined : task.cluster
+    this.monitor = new HealthMonitor(task, this.cluster)
+  }
+
+  /** Must end before the source is asked to fetch: the rollout starts by itself, ahead of this run's own pass. */
+  async noteBefore(): Promise<void> {
+    if (this.#first.kind === 'HelmRelease' && !inventoryOf(this.#first)) await this.watchLabelled()
+    this.#before = await readFingerprints(this.cluster, this.#first, this.refs)
+  }
+
+  /** A release's inventory is written only when Helm has finished. */
+  async watchLabelled(): Promise<void> {
+    const { cluster, task } = this
+    if (this.#labelled) return
+    this.#labelled = await Promise.all(
+      workloadScopes(this.#first).map(async (scope) => cluster?.collection(scope).catch(tolerate(403))),
+    )
+    const onFailure = (error: unknown): void => task.wakeup.background(Promise.reject(error as Error))
+    for (const collection of this.#labelled)
+      collection?.subscribe({ onEvent: task.wakeup.ring, onFailure }, task.signal)
+  }
+
+  get #workloads(): KubeObject[] {
+    return (this.#labelled ?? []).flatMap((collection) => collection?.store.all() ?? [])
+  }
+
+  get refs(): Ref[] {
+    return inventoryOf(this.owner.object) ?? this.#workloads.map((workload) => identityOf(refOf(workload)))
+  }
+
+  /** The workloads that Helm has touched so far. The others may still be an earlier release's broken ones. */
+  get touched(): Ref[] {
+    const wasUnderWay =
+      isTrue(this.#first, 'Reconciling') &&
+      this.#first.status?.lastAttemptedRevision === this.owner.object.status?.lastAttemptedRevision
+    const isTouched = (workload: KubeObject): boolean =>
+      this.#before.get(keyOf(refOf(workload))) !== fingerprintOf(workload)
+    return this.#workloads
+      .filter((workload) => wasUnderWay || isTouched(workload))
+      .map((workload) => identityOf(refOf(workload)))
+  }
+
+  /** After Flux has finished: reads everything anew, and what changed. */
+  async noteAfter(): Promise<void> {
+    const { object } = this.owner
+    if (!inventoryOf(object))
+      await Promise.all((this.#labelled ?? []).map(async (collection) => collection?.relist()))
+    requireMatches(this.task.request.resources, this.refs)
+    const rereading = this.monitor.reread()
+    this.track(this.refs)
+    ;[this.#after] = await Promise.all([readFingerprints(this.cluster, object, this.refs), rereading])
+  }
+
+  track(refs: readonly Ref[]): void {
+    const { resources, wait, operation } = this.task.request
+    const counted =
+      wait === 'healthy' || operation === 'status' ? refs.filter((ref) => isSelected(resources, ref)) : []
+    this.monitor.keepOnly(counted)
+    for (const ref of counted) this.monitor.track(ref)
+  }
+
+  followChildren(expectations: Expectation[]): void {
+    const refs = this.refs.filter((ref) => isSelected(this.task.request.resources, ref))
+    void followChildren(this.task, refs, {
+      expectations: [...expectations, ...this.task.expectations],
+      cluster: this.cluster ?? null,
+    })
+  }
+
+  /** Flux's judgement of a custom kind stands. It also lets a finished Job vanish. */
+  judge(isReady: boolean): Judge {
+    return (ref, own) => {
+      const isChecked = this.#isChecked(ref) && this.owner.ref.kind === 'Kustomization'
+      if (isChecked && isReady && ref.kind === 'Job' && own?.status === 'missing')
+        return healthy('completed according to Flux')
+      if (!isChecked || hasRule(ref) || !own || own.status === 'healthy') return own
+      return isReady && own.status !== 'missing'
+        ? healthy('healthy according to Flux')
+        : progressing(own.message ?? 'not ready')
+    }
+  }
+
+  /** Why unreadable workloads leave health unproved, if they do. */
+  gapInProof(survey: Survey): string | undefined {
+    const { object } = this.owner
+    const isUnlisted = !inventoryOf(object) && (this.#labelled ?? []).some((collection) => !collection)
+    const unreadable = survey.that('unreadable').map(({ ref }) => ref)
+    const hasChecks = Boolean(object.spec.healthChecks?.length)
+    const unchecked = unreadable.filter((ref) => !this.#isChecked(ref) && (!hasChecks || runsPods(ref)))
+    const access = this.cluster
+      ? `permission to read ${survey.unreadableKinds || 'its workloads'}`
+      : undefined
+    if (unchecked.length === 0 && (!isUnlisted || this.#hasHelmWaited())) {
+      if (unreadable.length > 0 || isUnlisted) {
+        this.task.warn(
+          `Resource health could not be read, so Flux's own checks stand for it.${access ? ` With ${access} and pods, each resource would show its health, and a failure its cause.` : ''}`,
+        )
+      }
+      return undefined
+    }
+    const setting = object.kind === 'HelmRelease' ? 'an upgrade that Helm waits for' : 'spec.wait'
+    return `it is applied, but nothing proves that its workloads are healthy. That takes ${[access, setting].filter(Boolean).join(', or ')}; "wait: applied" asks for less.`
+  }
+
+  publish(survey: Survey | undefined, isApplied: boolean, mayHaveMissed = false): void {
+    const { object } = this.owner
+    const now = new Set(this.refs.map(keyOf))
+    const removed = isApplied ? (inventoryOf(this.#first) ?? []).filter((ref) => !now.has(keyOf(ref))) : []
+    const isPruned = object.kind === 'HelmRelease' || object.spec.prune
+    const known = inventoryOf(this.#first) && new Set(inventoryOf(this.#first)?.map(keyOf))
+    const refs = new Map([...this.refs, ...(isApplied ? [] : this.touched)].map((ref) => [keyOf(ref), ref]))
+    const rows: ResourceReport[] = [
+      ...[...refs.values()].map((ref) => ({ ...ref, action: this.#actionOn(ref, known, mayHaveMissed) })),
+      ...removed.map((ref): ResourceReport =>
+        isPruned
+          ? { ...ref, action: 'pruned' }
+          : { ...ref, action: 'skipped', message: 'no longer in its source, and spec.prune is off' },
+      ),
+    ]
+    const resources = rows
+      .filter((row) => isSelected(this.task.request.resources, row))
+      .map((row) => survey?.fill(row) ?? row)
+    const isUnclear = resources.some(({ action }) => action === 'unknown') && this.#hasMoved()
+    const changed =
+      resources.some(isChange) ||
+      isUnclear ||
+      newestRelease(object)?.version !== newestRelease(this.#first)?.version
+    this.task.publish({ resources, changed, url: survey?.url })
+  }
+
+  /** The action columns of a failed run, as far as they can be told. */
+  async noteChanges(): Promise<void> {
+    this.#after = await readFingerprints(this.cluster, this.owner.object, this.refs)
+  }
+
+  #actionOn(ref: Ref, known: Set<string> | undefined, mayHaveMissed: boolean): Action {
+    if (this.task.request.operation === 'status') return 'unchanged'
+    const [before, after] = [this.#before.get(keyOf(ref)), this.#after?.get(keyOf(ref))]
+    if (
+      before === undefined &&
+      (after || (known && !known.has(keyOf(ref))) || !this.#first.status?.inventory)
+    )
+      return 'created'
+    if (!before || !after) return this.#after && !this.#hasMoved() && !mayHaveMissed ? 'unchanged' : 'unknown'
+    if (before !== after) return 'configured'
+    return mayHaveMissed ? 'unknown' : 'unchanged'
+  }
+
+  #hasMoved(): boolean {
+    const state = (object: FluxObject): string =>
+      JSON.stringify([
+        object.status?.lastAppliedRevision,
+        object.status?.observedGeneration,
+        newestRelease(object)?.version,
+      ])
+    return state(this.#first) !== state(this.owner.object)
+  }
+
+  #isChecked(ref: Ref): boolean {
+    const { spec, kind, metadata } = this.owner.object
+    if (kind === 'HelmRelease') return this.#hasHelmWaited()
+    const isListed = spec.healthChecks?.some(
+      (it) =>
+        it.kind === ref.kind &&
+        it.name === ref.name &&
+        (it.namespace ?? metadata.namespace) === ref.namespace,
+    )
+    return Boolean(spec.wait || isListed)
+  }
+
+  /** A release that is in sync never looks at its workloads again, so only an action during this run counts. */
+  #hasHelmWaited(): boolean {
+    const { object } = this.owner
+    const version = newestRelease(object)?.version
+    return (
+      version !== newestRelease(this.#first)?.version &&
+      !(version === 1 ? object.spec.install : object.spec.upgrade)?.disableWait
+    )
+  }
+}

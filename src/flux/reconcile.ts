@@ -1,0 +1,247 @@
+import { Refusal } from '../base/errors.js'
+import { sentence } from '../health/survey.js'
+import { tolerate } from '../kube/api-error.js'
+import { conditionOf, isTrue } from '../kube/objects.js'
+import { succeeded, type Verdict } from '../report/report.js'
+import { isCommit, short } from '../run/revisions.js'
+import { awaiting, type Task } from '../run/task.js'
+import { readChain, readDependencies } from './chain.js'
+import { Contents } from './contents.js'
+import type { Link } from './link.js'
+import { newestRelease, type FluxObject } from './objects.js'
+import { hasTaken, isAbout, revisionInWork, type Phase } from './phase.js'
+import { expectationsOf, liveRevision } from './revisions.js'
+import { Upstream } from './upstream.js'
+
+const MOST_FORCE_ATTEMPTS = 3
+const FIRST_NUDGE_MS = 1_000
+
+/** `sync`, `wait` and `resume` of a Kustomization or HelmRelease. `prepare` is the first write, if it is not a request. */
+export async function reconcile(
+  task: Task,
+  target: Link,
+  prepare?: () => Promise<unknown>,
+): Promise<Verdict> {
+  const contents = new Contents(task, target)
+  // One fetch starts every consumer of a source, so it waits until all of them have noted what they hold.
+  const notes = await task.once('flux notes', () =>
+    Promise.resolve({ pending: [] as Promise<unknown>[], isClosed: false }),
+  )
+  const noting = contents.noteBefore()
+  const isLate = notes.isClosed || task.isChild
+  notes.pending.push(noting.catch(() => {}))
+  const beforeFetch = (): Promise<unknown> => Promise.all(notes.pending).then(() => (notes.isClosed = true))
+
+  const [chain, dependencies] = await Promise.all([
+    readChain(task, target.object),
+    readDependencies(task, target),
+    noting,
+  ])
+  for (const dependency of dependencies) dependency.requireActive(task.isChild)
+  const upstream = new Upstream(task, target, chain, () => task.request.withSource, beforeFetch)
+  task.publish({ previousRevision: liveRevision(target.object, upstream.source) })
+  await prepare?.()
+  const reconciliation = new Reconciliation(task, target, upstream, dependencies, contents, isLate)
+  return task.wakeup.until(() => reconciliation.check())
+}
+
+class Reconciliation {
+  readonly #first: FluxObject
+  /** A plain wait starts no pass. A child gets one, since a change to its valuesFrom or substituteFrom starts none. */
+  #owesRequest: boolean
+  #requests = 0
+  #requestedAt = 0
+  #readAt?: string
+
+  constructor(
+    private readonly task: Task,
+    private readonly target: Link,
+    private readonly upstream: Upstream,
+    private readonly dependencies: readonly Link[],
+    private readonly contents: Contents,
+    private readonly isLate: boolean,
+  ) {
+    this.#first = target.object
+    this.#owesRequest = task.request.operation !== 'wait' || task.isChild
+  }
+
+  async check(): Promise<Verdict | undefined> {
+    const { task, target, upstream } = this
+    target.requireActive()
+    const awaitedUpstream = await upstream.check()
+    if (awaitedUpstream) return awaiting(task, awaitedUpstream)
+    if (this.#owesRequest) await this.#request()
+    if (task.request.wait === 'none')
+      return succeeded(`${target.label} was asked to reconcile, and "wait" is none.`)
+
+    const phase = target.phase(upstream.revision)
+    if (this.#lostItsOrders(phase))
+      return this.#request().then(() => awaiting(task, 'Flux to take the request'))
+    if (phase.is === 'ready') return this.#judgeHealth()
+    if (phase.is === 'failed') return this.#explainFailure(phase.why)
+    this.#readAt = undefined
+    if (phase.is === 'held') return this.#whileHeld(phase.why)
+    return this.#whileWorking(phase.why)
+  }
+
+  get #orders(): string[] {
+    const { force, reset } = this.task.request
+    if (this.target.ref.kind !== 'HelmRelease') return []
+    return [
+      ...(force ? ['reconcile.fluxcd.io/forceAt'] : []),
+      ...(reset ? ['reconcile.fluxcd.io/resetAt'] : []),
+    ]
+  }
+
+  get #hasReleasedAnew(): boolean {
+    const attempt = (object: FluxObject): string =>
+      JSON.stringify([
+        newestRelease(object)?.version,
+        newestRelease(object)?.lastDeployed,
+        conditionOf(object, 'Released'),
+      ])
+    return attempt(this.#first) !== attempt(this.target.object)
+  }
+
+  async #request(): Promise<void> {
+    this.#owesRequest = false
+    this.#requests++
+    const requesting = this.target.request(this.#hasReleasedAnew && this.#requests > 1 ? [] : this.#orders)
+    await (this.task.isChild ? requesting.catch(tolerate(403)) : requesting)
+    this.#requestedAt = this.task.clock.now()
+  }
+
+  /** Force and reset are dropped in silence when the pass that acknowledges them ends early, or another client's comes first. */
+  #lostItsOrders(phase: Phase): boolean {
+    const { force, reset } = this.task.request
+    if (this.#orders.length === 0 || this.#hasReleasedAnew) return false
+    const isLost =
+      phase.is === 'ready' ? force : phase.is === 'failed' && isTrue(this.target.object, 'Stalled')
+    if (isLost && phase.is === 'ready' && this.#requests >= MOST_FORCE_ATTEMPTS) {
+      throw new Refusal(
+        `Flux acknowledged "${reset && !force ? 'reset' : 'force'}" ${this.#requests} times, but made no new release.`,
+      )
+    }
+    return isLost && this.#requests < MOST_FORCE_ATTEMPTS
+  }
+
+  /** Flux looks at dependencies only every 30 s, so it is asked again as soon as they are ready. */
+  async #whileHeld(why: string): Promise<undefined> {
+    const { task } = this
+    const source = JSON.stringify(this.target.object.spec.sourceRef)
+    const awaited = this.dependencies.flatMap((dependency) => {
+      dependency.requireActive()
+      const sharesSource = source !== undefined && JSON.stringify(dependency.object.spec.sourceRef) === source
+      const phase = dependency.phase(
+        sharesSource && dependency.ref.namespace === task.target.namespace
+          ? this.upstream.revision
+          : undefined,
+      )
+      // A dependency's failure may be older than this run, which asked nothing of it.
+      const hasLasted = phase.is === 'failed' && task.wakeup.reached(this.#requestedAt + task.request.grace)
+      if (hasLasted) throw new Refusal(`it depends on ${dependency.label}: ${phase.why}`)
+      return phase.is === 'ready' ? [] : `its dependency ${dependency.label} (${phase.why})`
+    })
+    const mayAsk = this.target.handshake !== undefined && awaited.length === 0
+    if (mayAsk && task.wakeup.reached(this.#requestedAt + FIRST_NUDGE_MS * 2 ** (this.#requests - 1)))
+      await this.#request()
+    return awaiting(task, ...(awaited.length > 0 ? awaited : [`Flux (${why})`]))
+  }
+
+  /** Flux's own health check names no cause, and ends only at its timeout. */
+  async #whileWorking(why: string): Promise<Verdict | undefined> {
+    const { task, contents } = this
+    const isApplied = await this.#trackRollout()
+    if (isApplied) contents.followChildren(expectationsOf(this.upstream.source))
+    const survey = await contents.monitor.survey(contents.judge(false))
+    // Helm may retry a failed Job, and reports the outcome itself.
+    const failure = survey.that('failed').find(({ certain }) => isApplied || !certain)
+    if (failure) await contents.noteChanges()
+    contents.publish(survey, isApplied, this.#mayHaveMissed)
+    if (failure)
+      return { result: 'failed', proved: isApplied ? 'applied' : 'nothing', message: sentence(failure) }
+    if (isApplied && survey.failure) return survey.failure
+    return awaiting(task, ...survey.awaiting, `Flux (${why})`)
+  }
+
+  /** Watches the workloads that are known to be of the wanted revision. Returns whether all of it is applied. */
+  async #trackRollout(): Promise<boolean> {
+    const { contents, upstream } = this
+    const { object } = this.target
+    const activity = conditionOf(object, 'Reconciling')
+    const isAtWanted =
+      activity?.observedGeneration === object.metadata.generation && isAbout(object, upstream.revision)
+    if (object.kind === 'HelmRelease') {
+      const isReleasing = isAtWanted && /^Running '(install|upgrade)'/.test(activity?.message ?? '')
+      if (isReleasing) await contents.watchLabelled()
+      // Between attempts the workloads are being rolled back, and say nothing about this revision.
+      contents.track(isReleasing ? contents.touched : [])
+      return false
+    }
+    const isChecking =
+      isAtWanted &&
+      revisionInWork(object) !== undefined &&
+      Boolean(activity?.message?.startsWith('Running health checks'))
+    const isApplied =
+      isChecking ||
+      (hasTaken(object, upstream.revision) &&
+        object.status?.observedGeneration === object.metadata.generation)
+    // A pass that repeats the wanted revision leaves the workloads' clocks running.
+    if (isApplied) contents.track(contents.refs)
+    else if (!isAtWanted) contents.track([])
+    return isApplied
+  }
+
+  async #explainFailure(why: string): Promise<Verdict> {
+    const { contents, target } = this
+    const { object } = target
+    const reason = conditionOf(object, 'Ready')?.reason
+    const hasRolledOut =
+      reason === 'HealthCheckFailed' ||
+      (newestRelease(object)?.status === 'failed' && !isTrue(object, 'Remediated'))
+    if (object.kind === 'HelmRelease' && hasRolledOut) await contents.watchLabelled()
+    contents.track(hasRolledOut ? [...contents.refs, ...contents.touched] : [])
+    await Promise.all([contents.monitor.reread(), contents.noteChanges()])
+    const survey = await contents.monitor.finalSurvey()
+    contents.publish(survey, hasRolledOut, this.#mayHaveMissed)
+    const culprit = [...survey.that('failed'), ...survey.that('awaited')].find(({ diagnosis }) => diagnosis)
+    return {
+      result: 'failed',
+      proved: 'nothing',
+      message: `${culprit ? `${sentence(culprit)}. ` : ''}${target.label}: ${why}`,
+    }
+  }
+
+  async #judgeHealth(): Promise<Verdict | undefined> {
+    const { task, target, contents, upstream } = this
+    const { object } = target
+    const state = JSON.stringify([
+      object.status?.lastAppliedRevision,
+      newestRelease(object)?.version,
+      object.metadata.generation,
+    ])
+    const revision = liveRevision(object, upstream.source, isCommit(upstream.wanted ?? ''))
+    if (this.#readAt !== state) {
+      this.#readAt = state
+      task.publish({ revision })
+      await contents.noteAfter()
+      contents.followChildren(expectationsOf(upstream.source))
+    }
+    const survey = await contents.monitor.survey(contents.judge(true))
+    contents.publish(survey, true, this.#mayHaveMissed)
+    if (task.request.wait === 'applied')
+      return succeeded(`${target.label} is applied at ${short(revision)}.`, 'applied')
+    if (survey.failure) return survey.failure
+    if (survey.awaiting.length > 0) return awaiting(task, ...survey.awaiting)
+    const gap = contents.gapInProof(survey)
+    if (gap) return { result: 'unknown', proved: 'applied', message: `${target.label}: ${gap}` }
+    return succeeded(`${target.label} is healthy at ${short(revision)}.`, 'healthy')
+  }
+
+  /** A child is first read after its parent's fetch has already started it. */
+  get #mayHaveMissed(): boolean {
+    return (
+      this.isLate && (hasTaken(this.#first, this.upstream.revision) || isTrue(this.#first, 'Reconciling'))
+    )
+  }
+}

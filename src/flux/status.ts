@@ -1,0 +1,54 @@
+import { Refusal } from '../base/errors.js'
+import { requireMatches } from '../inputs/targets.js'
+import { conditionOf } from '../kube/objects.js'
+import { succeeded, type Verdict } from '../report/report.js'
+import { short } from '../run/revisions.js'
+import type { Task } from '../run/task.js'
+import { readChain } from './chain.js'
+import { Contents } from './contents.js'
+import { inventoryOf } from './inventory.js'
+import type { Link } from './link.js'
+import { hasInventory } from './objects.js'
+import { phaseOf } from './phase.js'
+import { expectationsOf, liveRevision } from './revisions.js'
+import { Upstream } from './upstream.js'
+
+/** Judges what is live now, without writing or waiting. */
+export async function status(task: Task, target: Link): Promise<Verdict> {
+  const { request } = task
+  const { object, label } = target
+  const chain = await readChain(task, object)
+  const revision = liveRevision(object, chain[0]?.feed.current)
+  task.publish({ revision })
+  if (object.spec.suspend) task.warn(`${label} is suspended.`)
+
+  const contents = hasInventory(object) ? new Contents(task, target) : undefined
+  if (object.kind === 'HelmRelease' && !inventoryOf(object)) await contents?.watchLabelled()
+  requireMatches(request.resources, contents?.refs ?? [])
+  contents?.track(contents.refs)
+  contents?.followChildren(expectationsOf(chain[0]?.feed.current))
+  const ready = conditionOf(object, 'Ready')
+  const survey = await contents?.monitor.finalSurvey(contents.judge(ready?.status === 'True'))
+  contents?.publish(survey, true)
+  if (request.wait === 'none')
+    return succeeded(`${label} is at ${short(revision)}; Ready is ${ready?.status ?? 'Unknown'}.`)
+
+  // Nothing is waited for, so a failure counts at once.
+  for (const link of [...chain, target]) {
+    const phase = link.feed.current && phaseOf(link.object, {})
+    if (phase?.is === 'failed' || phase?.is === 'failing') throw new Refusal(`${link.label}: ${phase.why}`)
+  }
+  const upstream = new Upstream(task, target, contents ? chain : [...chain, target], () => false)
+  const awaited = await upstream.check()
+  if (awaited) throw new Refusal(`it is waiting for ${awaited}.`, 'unknown')
+  if (request.wait === 'healthy' && survey?.unsettled) return survey.unsettled
+  // Suspending raises the generation, and a suspended object takes no new artifact.
+  const isAtRest = object.spec.suspend && ready?.status === 'True' && !upstream.wanted
+  const phase = isAtRest ? undefined : phaseOf(object, { revision: contents && upstream.revision })
+  if (phase && phase.is !== 'ready') throw new Refusal(`it is not ready (${phase.why}).`, 'unknown')
+  if (request.wait === 'applied') return succeeded(`${label} is applied at ${short(revision)}.`, 'applied')
+  const gap = survey && contents?.gapInProof(survey)
+  return gap
+    ? { result: 'unknown', proved: 'applied', message: `${label}: ${gap}` }
+    : succeeded(`${label} is healthy at ${short(revision)}.`, 'healthy')
+}
