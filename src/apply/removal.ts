@@ -1,0 +1,136 @@
+import { matchesAny } from '../inputs/targets.js'
+import { tolerate } from '../kube/api-error.js'
+import { Feed } from '../kube/feed.js'
+import { identityOf, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { holdUp } from '../run/deletion.js'
+import { awaiting, type Task } from '../run/task.js'
+import { hasSyncOption, isKeptByHelm } from './annotations.js'
+import { isDefinition, isNamespace } from './items.js'
+import { readLive } from './live.js'
+import { byKind, byWave } from './order.js'
+import { foreignOwnerOf, hasMarkOf } from './ownership.js'
+import type { Entry } from './record.js'
+
+/** A tracked object that still exists, and is no longer wanted. */
+export interface Removal {
+  entry: Entry
+  ref: Ref
+  wave: number
+  live: KubeObject
+  /** Why it stays. */
+  keptBecause?: string
+  /** It is no longer this release's to track. */
+  isDisowned?: boolean
+}
+
+type Propagation = 'Foreground' | 'Background'
+
+/** Decides which of these entries may go. `inUse` are the namespaces that remaining objects live in. */
+export async function planRemovals(
+  task: Task,
+  entries: readonly Entry[],
+  why: 'Prune' | 'Delete',
+  inUse: ReadonlySet<string>,
+): Promise<Removal[]> {
+  const found = await readLive(task.cluster, entries.map(identityOf))
+  const removals = entries.flatMap((entry): Removal[] => {
+    const live = found.get(keyOf(entry))
+    return live
+      ? [
+          {
+            entry,
+            ref: identityOf(entry),
+            wave: entry.wave ?? 0,
+            live,
+            ...protectionOf(task, entry, live, why),
+          },
+        ]
+      : []
+  })
+  // Deleting a namespace would take along whatever is protected in it.
+  const occupied = new Set([
+    ...inUse,
+    ...removals.flatMap(({ ref, keptBecause }) => (keptBecause ? ref.namespace : [])),
+  ])
+  return removals.map((removal) =>
+    isNamespace(removal.ref) && occupied.has(removal.ref.name)
+      ? { keptBecause: 'this release still has objects in it', ...removal }
+      : removal,
+  )
+}
+
+function protectionOf(
+  { target, request }: Task,
+  entry: Entry,
+  live: KubeObject,
+  why: 'Prune' | 'Delete',
+): Pick<Removal, 'keptBecause' | 'isDisowned'> {
+  const owner = foreignOwnerOf(target, live)
+  if (!hasMarkOf(target, live) || (entry.uid && entry.uid !== live.metadata.uid)) {
+    return {
+      keptBecause: owner ? `it now belongs to ${owner}` : 'it is no longer the object that this release made',
+      isDisowned: true,
+    }
+  }
+  const option = [`${why}=false`, `${why}=confirm`, 'Prune=false'].find((it) => hasSyncOption(live, it))
+  const isGuardedKind =
+    (isNamespace(entry) || entry.kind === 'PersistentVolumeClaim') &&
+    !(request.pruneKinds as string[]).includes(entry.kind)
+  const [, keptBecause] =
+    [
+      [owner, `${owner} also manages it`],
+      [why === 'Prune' && !request.prune, 'no longer in the manifests, and "prune" is off'],
+      [request.resources.length > 0 && !matchesAny(request.resources, entry), 'it is outside "resources"'],
+      [option, `it is marked ${option}`],
+      [isKeptByHelm(live), 'it is marked helm.sh/resource-policy: keep'],
+      [isDefinition(entry), 'CRDs are never removed'],
+      [isGuardedKind, `"prune-kinds" does not name ${entry.kind}`],
+    ].find(([applies]) => applies) ?? []
+  return keptBecause ? { keptBecause: String(keptBecause) } : {}
+}
+
+/** In the reverse of the order of applying, each step gone before the next. */
+export async function removeInOrder(
+  task: Task,
+  removals: readonly Removal[],
+  options: { propagation: Propagation; beforeStep: () => Promise<void>; onGone: (gone: Removal[]) => void },
+): Promise<void> {
+  // A namespace goes last whatever its wave, or it would take later steps' objects out of order.
+  const namespaces = removals.filter(({ ref }) => isNamespace(ref))
+  const steps = [
+    namespaces,
+    ...byWave(removals.filter(({ ref }) => !isNamespace(ref))).flatMap(byKind),
+  ].reverse()
+  for (const step of steps.filter((it) => it.length > 0)) {
+    await options.beforeStep()
+    await deleteAndWait(task, step, options.propagation)
+    options.onGone(step)
+  }
+}
+
+/** Deletes these very objects, not namesakes, and waits until they are gone. */
+export async function deleteAndWait(
+  task: Task,
+  objects: readonly { ref: Ref; live: KubeObject }[],
+  propagation: Propagation,
+): Promise<void> {
+  const { cluster, wakeup } = task
+  const remove = async ({ ref, live }: (typeof objects)[number]): Promise<Feed[]> => {
+    // Only what can own pods needs the garbage collector's slow foreground pass.
+    const policy = live.spec === undefined ? 'Background' : propagation
+    await cluster.delete(ref, { uid: live.metadata.uid, propagation: policy }).catch(tolerate(409))
+    const feed = new Feed(cluster, ref, wakeup)
+    await feed.reread()
+    if (feed.current?.metadata.uid !== live.metadata.uid) return []
+    await feed.follow(ref.namespace !== '')
+    return [feed]
+  }
+  const uids = new Set(objects.map(({ live }) => live.metadata.uid))
+  const feeds = (await Promise.all(objects.map(remove))).flat()
+  await wakeup.until(() => {
+    const left = feeds.flatMap(({ ref, current }) =>
+      current && uids.has(current.metadata.uid) ? holdUp(ref, current) : [],
+    )
+    return left.length === 0 || awaiting(task, ...left)
+  })
+}
