@@ -1,0 +1,59 @@
+import { abortable } from '../base/clock.js'
+import { messageOf } from '../base/errors.js'
+import { clip } from '../base/text.js'
+import { isFork, type GitHubContext } from './context.js'
+import type { Octokit } from './octokit.js'
+
+export interface Repo {
+  owner: string
+  repo: string
+}
+
+/** Says what could not be done, and which permission would allow it. */
+export class GitHubError extends Error {
+  constructor(
+    message: string,
+    readonly status?: number,
+  ) {
+    super(message)
+  }
+}
+
+const PATIENCE_MS = 45_000
+
+export class GitHub {
+  #octokit?: Promise<Octokit>
+
+  constructor(
+    readonly context: GitHubContext,
+    private readonly token: string | undefined,
+  ) {}
+
+  /** `permission` is what the calls need, as a workflow grants it. */
+  async ask<T>(
+    permission: string,
+    calls: (octokit: Octokit, repo: Repo) => Promise<T>,
+    repository = this.context.repository,
+  ): Promise<T> {
+    const { token, context } = this
+    const [owner, repo] = repository?.split('/') ?? []
+    if (!token) throw new GitHubError('no "github-token" is set')
+    if (!owner || !repo) throw new GitHubError('GITHUB_REPOSITORY is not set')
+    // Most runs never talk to GitHub, and need not load its client.
+    this.#octokit ??= import('./octokit.js').then(({ createOctokit }) => createOctokit(token, context.apiUrl))
+    try {
+      return await abortable(calls(await this.#octokit, { owner, repo }), AbortSignal.timeout(PATIENCE_MS))
+    } catch (error) {
+      const { status } = error as { status?: number }
+      throw new GitHubError(this.#explain(status, clip(messageOf(error), 300), permission), status)
+    }
+  }
+
+  #explain(status: number | undefined, message: string, permission: string): string {
+    if (status === 429 || /rate limit/i.test(message)) return "GitHub's rate limit is used up"
+    if (status !== 403 && status !== 404)
+      return `GitHub ${status ? `answered ${status}` : 'did not answer'} (${message})`
+    const fork = isFork(this.context) ? ', which a pull request from a fork never gets' : ''
+    return `the token needs the permission "${permission}"${fork} (${status})`
+  }
+}

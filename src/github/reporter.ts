@@ -1,0 +1,188 @@
+import { messageOf } from '../base/errors.js'
+import { clip } from '../base/text.js'
+import type { Request } from '../inputs/table.js'
+import { inline } from '../report/escape.js'
+import { renderMarkdown, titleOf } from '../report/markdown.js'
+import { outputsOf } from '../report/outputs.js'
+import type { Report, Result } from '../report/report.js'
+import { isFullCommit } from '../run/revisions.js'
+import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from './checks.js'
+import type { GitHub } from './client.js'
+import { commentKey, findPullRequest, MOST_COMMENT_BYTES, writeComment } from './comment.js'
+import { createDeployment, retireDeployments, setDeploymentState, type Environment } from './deployment.js'
+
+/** What is pending on GitHub. Plain data, so that a post step can close it. */
+export interface Pending {
+  check?: number
+  status?: string
+  deployment?: number
+  /** Set once the verdict is known. */
+  outcome?: Outcome
+}
+
+interface Outcome {
+  result: Result
+  title: string
+  message: string
+  isProvedHealthy: boolean
+  url?: string
+}
+
+export interface ReporterOptions {
+  request: Request
+  /** For `true`. */
+  defaultName: string
+  environment?: Environment
+  save: (pending: Pending) => void
+  warn: (message: string) => void
+}
+
+const NO_OUTCOME: Outcome = {
+  result: 'cancelled',
+  title: 'The step ended without a verdict',
+  message: 'The step was cancelled or crashed before it had a verdict.',
+  isProvedHealthy: false,
+}
+
+export function nameFor(choice: boolean | string, defaultName: string): string | undefined {
+  return choice === true ? defaultName : choice || undefined
+}
+
+/** The opt-in views of a report on GitHub. None of them can change the verdict. */
+export class Reporter {
+  readonly #pending: Pending = {}
+
+  constructor(
+    private readonly github: GitHub,
+    private readonly options: ReporterOptions,
+  ) {}
+
+  async begin(): Promise<void> {
+    const { github } = this
+    const { request, defaultName, environment, warn } = this.options
+    const [check, status] = [nameFor(request.check, defaultName), nameFor(request.commitStatus, defaultName)]
+    if (check)
+      await attempt('The check was not created', warn, async () =>
+        this.#note({ check: await openCheck(github, check) }),
+      )
+    if (status) {
+      // Noted first: unlike the others it has no id to wait for, and may land just as the job is cancelled.
+      this.#note({ status })
+      await attempt('The commit status was not set', warn, () =>
+        setStatus(github, status, 'pending', `Running ${request.operation}`),
+      )
+    }
+    // Which commit a rollback deploys is known only at its end.
+    if (environment && request.operation !== 'rollback')
+      await this.#openDeployment(environment, github.context.headSha)
+  }
+
+  /** Lets a post step report the real verdict even if `finish` is cut short. */
+  decided(report: Report): void {
+    const isProvedHealthy =
+      report.targets.length > 0 && report.targets.every(({ proved }) => proved === 'healthy')
+    const { result, message } = report
+    this.#note({
+      outcome: {
+        result,
+        title: titleOf(report),
+        message: clip(message, 1500),
+        isProvedHealthy,
+        url: outputsOf(report).url,
+      },
+    })
+  }
+
+  async finish(report: Report): Promise<void> {
+    const { github } = this
+    const { request, defaultName, environment, save, warn } = this.options
+    const view = { details: request.commentDetails, runUrl: github.context.runUrl }
+    const { revision } = outputsOf(report)
+    if (environment && request.operation === 'rollback' && isFullCommit(revision))
+      await this.#openDeployment(environment, revision)
+
+    const { deployment } = this.#pending
+    await closePending(github, this.#pending, {
+      save,
+      warn,
+      summary: renderMarkdown(report, { ...view, mostBytes: MOST_CHECK_BYTES }),
+    })
+    if (environment?.preview && deployment && report.result === 'succeeded') {
+      await attempt('Earlier deployments were not marked inactive', warn, () =>
+        retireDeployments(github, environment, 'Replaced', deployment),
+      )
+    }
+    const comment = nameFor(request.comment, defaultName)
+    if (!comment || report.preview?.state === 'skipped') return
+    await attempt('The comment was not written', warn, async () => {
+      const pullRequest = await findPullRequest(github)
+      if (!pullRequest) return warn('No comment was written, since this commit belongs to no pull request.')
+      const markdown = renderMarkdown(report, { ...view, mostBytes: MOST_COMMENT_BYTES })
+      await writeComment(
+        github,
+        pullRequest,
+        commentKey(comment),
+        markdown,
+        report.preview?.state !== 'removed',
+      )
+    })
+  }
+
+  #openDeployment(environment: Environment, ref = ''): Promise<boolean> {
+    return attempt('The deployment was not recorded', this.options.warn, async () => {
+      const deployment = await createDeployment(this.github, environment, ref)
+      this.#note({ deployment })
+      await setDeploymentState(
+        this.github,
+        deployment,
+        'in_progress',
+        `Running ${this.options.request.operation}`,
+      )
+    })
+  }
+
+  #note(more: Pending): void {
+    this.options.save(Object.assign(this.#pending, more))
+  }
+}
+
+/** Takes each item off `pending` as it is closed. */
+export async function closePending(
+  github: GitHub,
+  pending: Pending,
+  { save, warn, summary }: Pick<ReporterOptions, 'save' | 'warn'> & { summary?: string },
+): Promise<void> {
+  const {
+    check,
+    status,
+    deployment,
+    outcome: { result, title, message, isProvedHealthy, url } = NO_OUTCOME,
+  } = pending
+  const close = async (item: keyof Pending, what: string, work: () => Promise<void>): Promise<void> => {
+    if (pending[item] === undefined || !(await attempt(`The ${what} was not completed`, warn, work))) return
+    delete pending[item]
+    save(pending)
+  }
+  await close('check', 'check', () =>
+    closeCheck(github, check ?? 0, result, { title, summary: summary ?? inline(message, 1500) }),
+  )
+  await close('status', 'commit status', () => setStatus(github, status ?? '', result, message))
+  const state = result === 'succeeded' && !isProvedHealthy ? 'inactive' : stateOf(result)
+  await close('deployment', 'deployment', () =>
+    setDeploymentState(github, deployment ?? 0, state, message, url),
+  )
+}
+
+export async function attempt(
+  failure: string,
+  warn: (message: string) => void,
+  work: () => Promise<void>,
+): Promise<boolean> {
+  try {
+    await work()
+    return true
+  } catch (error) {
+    warn(`${failure}: ${messageOf(error)}.`)
+    return false
+  }
+}

@@ -1,0 +1,50 @@
+import { deleteRelease } from '../apply/delete.js'
+import type { Item } from '../apply/items.js'
+import { deleteAndWait } from '../apply/removal.js'
+import { recordRefOf } from '../apply/ownership.js'
+import type { GitHub } from '../github/client.js'
+import { retireDeployments } from '../github/deployment.js'
+import { attempt } from '../github/reporter.js'
+import { annotationOf, identityOf, refOf, type KubeObject } from '../kube/objects.js'
+import { succeeded, type ResourceReport, type Verdict } from '../report/report.js'
+import type { Task } from '../run/task.js'
+import { ANNOTATIONS } from './identity.js'
+
+/** Controllers' objects go first, or they would fill the namespace again, or hang on a namespace that is going. */
+export async function tearDown(
+  task: Task,
+  github: GitHub,
+  namespace: KubeObject,
+  manifests: Item[] = [],
+): Promise<Verdict> {
+  let resources: ResourceReport[] = []
+  if (await task.cluster.get(recordRefOf(task.target))) {
+    const releaseTask: Task = {
+      ...task,
+      request: { ...task.request, operation: 'delete', resources: [], pruneKinds: ['PersistentVolumeClaim'] },
+      // The namespace takes along what the release would keep, so its warnings would mislead.
+      warn: () => {},
+      publish: (progress) => {
+        resources = progress.resources ?? resources
+        task.publish(progress)
+      },
+    }
+    const verdict = await deleteRelease(releaseTask, namespace.metadata.deletionTimestamp ? [] : manifests)
+    if (verdict.result !== 'succeeded') return verdict
+  }
+  const ref = identityOf(refOf(namespace))
+  await deleteAndWait(task, [{ ref, live: namespace }], 'Background')
+  const rows = resources.map((row): ResourceReport =>
+    row.action === 'skipped' && row.namespace === ref.name
+      ? { ...row, action: 'pruned', message: undefined }
+      : row,
+  )
+  task.publish({ resources: [...rows, { ...ref, action: 'pruned' }], changed: true })
+
+  const environment = annotationOf(namespace, ANNOTATIONS.environment)
+  const retire = (name: string): Promise<void> =>
+    retireDeployments(github, { name, preview: ref.name }, 'The preview was removed')
+  if (environment)
+    await attempt('The deployment was not marked inactive', task.warn, () => retire(environment))
+  return succeeded(`The preview in ${ref.name} was removed.`)
+}
