@@ -1,0 +1,158 @@
+# Made from src/inputs/table.ts by "npm run generate".
+name: GitOps Sync
+description: Deploy through Argo CD, Flux or plain manifests. Green means live and healthy; red comes early and says why.
+branding:
+  icon: refresh-cw
+  color: green
+inputs:
+  kubeconfig:
+    description: "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account."
+    default: auto
+  context:
+    description: 'The kubeconfig context. `auto`: the current one.'
+    default: auto
+  oidc-audience:
+    description: Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.
+  operation:
+    description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `delete`, `apply`, `diff`, `preview`, `sweep`. `reconcile` means `sync`.
+    default: sync
+  targets:
+    description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.'
+  selector:
+    description: A label selector over `kind` in `namespace`.
+  if-no-targets:
+    description: '`fail`, or `succeed` for a computed list or a selector that may be empty.'
+    default: fail
+  kind:
+    description: The kind of targets that name none.
+    default: application
+  namespace:
+    description: "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. For a preview, a template for its name."
+  revision:
+    description: 'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now.'
+    default: auto
+  revision-match:
+    description: '`contains` accepts a later commit that contains `revision`; `exact` does not.'
+    default: contains
+  source-token:
+    description: 'Reads ancestry in a separate config repository. Unset: `github-token`.'
+  wait:
+    description: 'What the step must prove: `healthy`, `applied` or `none`.'
+    default: healthy
+  timeout:
+    description: One deadline for the whole step. A rollback after failure gets as long again.
+    default: 10m
+  grace:
+    description: How long a failure that may heal (crash loop, image pull, Degraded) must last.
+    default: 60s
+  recursive:
+    description: Also wait for child Applications, Kustomizations and HelmReleases.
+    default: 'true'
+  resources:
+    description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.'
+  ignore-resources:
+    description: Resources and children that do not count, in the form of `resources`.
+  on-conflict:
+    description: 'When another Argo CD operation is running: `wait`, `terminate` or `fail`.'
+    default: wait
+  on-cancel:
+    description: 'When the step ends before its operation or hooks do (cancelled, timed out, failed early): `leave` or `terminate` them.'
+    default: leave
+  prune:
+    description: Delete resources that left Git or the manifests.
+    default: 'false'
+  dry-run:
+    description: Validate and report, but change nothing.
+    default: 'false'
+  force:
+    description: Replace objects that cannot be patched. For a HelmRelease, upgrade even if nothing changed.
+    default: 'false'
+  skip-hooks:
+    description: Run no hooks.
+    default: 'false'
+  rollback-on-failure:
+    description: Return a manually synced Application to what was live before. The step stays red.
+    default: 'false'
+  logs:
+    description: Show container logs in the diagnosis.
+    default: 'true'
+  images:
+    description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist.'
+  sync-options:
+    description: Argo CD sync options, merged with the Application's by key.
+  retry-limit:
+    description: "Replaces the Application's retry limit. Negative: no limit."
+  hard-refresh:
+    description: Bypass Argo CD's manifest cache.
+    default: 'false'
+  parameters:
+    description: Helm parameters of an Application, one `name=value` on each line. They persist.
+  rollback-to:
+    description: '`previous`, `id:N` from the history, or a revision.'
+    default: previous
+  cascade:
+    description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.'
+    default: foreground
+  with-source:
+    description: Fetch a Flux object's sources first.
+    default: 'true'
+  reset:
+    description: Reset a HelmRelease's failure counts.
+    default: 'false'
+  manifests:
+    description: Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.
+  release:
+    description: The name under which manifests are tracked. Required, except that a preview's is `preview`.
+  variables:
+    description: One `NAME=value` on each line, for `${NAME}` inside the strings of manifests.
+  create-namespace:
+    description: Create `namespace` if it is missing.
+    default: 'false'
+  restrict-namespace:
+    description: Refuse manifests outside `namespace`.
+    default: 'false'
+  take-ownership:
+    description: Take over objects of another release, Argo CD, Flux or Helm.
+    default: 'false'
+  prune-kinds:
+    description: Lets `prune` and `delete` remove `Namespace` or `PersistentVolumeClaim` objects.
+  comment:
+    description: 'Keep one pull request comment up to date: `true`, or a name for it.'
+    default: 'false'
+  check:
+    description: 'Report as a check run: `true`, or its name.'
+    default: 'false'
+  commit-status:
+    description: 'Report as a commit status: `true`, or its name.'
+    default: 'false'
+  comment-details:
+    description: Put logs and diffs in comments and checks, which bypass the runner's masking.
+    default: 'false'
+  github-environment:
+    description: Record a GitHub Deployment in this environment.
+  environment-url:
+    description: "The URL to report. Unset: that of the Ingress, HTTPRoute or LoadBalancer Service. A preview's is a template."
+  github-token:
+    description: "For GitHub's API. Unset: the job's token."
+    default: ${{ github.token }}
+  ttl:
+    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`.'
+outputs:
+  result:
+    description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.'
+  revision:
+    description: The live revision, when all targets agree. A bare full SHA for Git.
+  changed:
+    description: '`true` if the step changed something, or for a diff or dry run, would.'
+  rolled-back:
+    description: '`true` if a rollback succeeded.'
+  report-file:
+    description: Path of the whole report as JSON, written on every outcome.
+  url:
+    description: '`environment-url`, or that of the Ingress, HTTPRoute or LoadBalancer Service.'
+  namespace:
+    description: A preview's namespace.
+runs:
+  using: node24
+  main: dist/main.js
+  post: dist/post.js

@@ -1,0 +1,59 @@
+import * as core from '@actions/core'
+import { mkdtempSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { Secrets } from '../base/secrets.js'
+import { clip } from '../base/text.js'
+import { logText, oneLine } from '../report/escape.js'
+import { renderMarkdown } from '../report/markdown.js'
+import { outputsOf } from '../report/outputs.js'
+import type { Report } from '../report/report.js'
+import { detailsOf } from '../report/terminal.js'
+import { cancellation, type Host } from './host.js'
+import { runStep } from './step.js'
+
+/** Above 1 MiB the runner uploads nothing at all. */
+const MOST_SUMMARY_BYTES = 1_000_000
+const MOST_ANNOTATIONS = 10
+
+export function actionHost(): Host {
+  const { env } = process
+  return {
+    env,
+    // core.getInput cannot tell an empty value from none.
+    read: (name) => env[`INPUT_${name.toUpperCase()}`],
+    secrets: new Secrets(core.setSecret),
+    cancelled: cancellation(),
+    print: core.info,
+    mintToken: core.getIDToken,
+    save: (state) => Object.entries(state).forEach(([name, value]) => core.saveState(name, value)),
+  }
+}
+
+export function annotation(text: string): string {
+  return logText(clip(oneLine(text), 4_000))
+}
+
+export async function runAction(): Promise<number> {
+  const host = actionHost()
+  const reportFile = join(mkdtempSync(join(host.env.RUNNER_TEMP ?? tmpdir(), 'gitops-sync-')), 'report.json')
+  const report = await runStep(host, (report) => {
+    writeFileSync(reportFile, JSON.stringify(report, undefined, 2))
+    const summary = host.env.GITHUB_STEP_SUMMARY
+    if (summary)
+      writeFileSync(summary, renderMarkdown(report, { mostBytes: MOST_SUMMARY_BYTES, details: true }))
+    for (const [name, value] of Object.entries({ ...outputsOf(report), 'report-file': reportFile }))
+      core.setOutput(name, value)
+  })
+  announce(report)
+  return report.result === 'succeeded' ? 0 : 1
+}
+
+function announce(report: Report): void {
+  for (const detail of detailsOf(report)) core.info(logText(detail))
+  for (const warning of report.warnings) core.warning(annotation(warning))
+  if (report.result === 'succeeded') return core.info(annotation(report.message))
+  const red = report.targets.filter(({ result }) => result !== 'succeeded')
+  for (const { message } of red.length > 0 ? red.slice(0, MOST_ANNOTATIONS) : [report])
+    core.error(annotation(message))
+}

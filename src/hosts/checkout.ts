@@ -1,0 +1,27 @@
+import { execFile } from 'node:child_process'
+import { promisify } from 'node:util'
+import { withoutInputs } from '../base/environment.js'
+import type { Request } from '../inputs/table.js'
+import { sameRevision, short } from '../run/revisions.js'
+
+/** Many workflows commit a new image tag, and then ask for the commit that they started from. */
+export async function staleRevisionWarning(
+  request: Request,
+  env: NodeJS.ProcessEnv,
+): Promise<string | undefined> {
+  const { GITHUB_SHA: sha = '', GITHUB_WORKSPACE: cwd } = env
+  if (
+    !cwd ||
+    !/^[0-9a-f]+$/.test(sha) ||
+    !request.revision.some(({ revision }) => sameRevision(revision, sha))
+  )
+    return undefined
+  const later = ['rev-list', '--ancestry-path', '--max-count=1', `${sha}..HEAD`]
+  // Without a checkout there is nothing to compare with.
+  const head = await promisify(execFile)('git', later, { cwd, env: withoutInputs(env) }).then(
+    ({ stdout }) => stdout.trim(),
+    () => '',
+  )
+  if (!head) return undefined
+  return `"revision" is the commit that started this workflow, but the checkout has moved on to ${short(head)}. To deploy that, pass it instead.`
+}

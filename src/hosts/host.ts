@@ -1,0 +1,83 @@
+import { randomUUID } from 'node:crypto'
+import { systemClock } from '../base/clock.js'
+import { Refusal } from '../base/errors.js'
+import type { Secrets } from '../base/secrets.js'
+import { ancestryFrom } from '../github/ancestry.js'
+import { GitHub } from '../github/client.js'
+import type { GitHubContext } from '../github/context.js'
+import type { Pending } from '../github/reporter.js'
+import type { ReadInput } from '../inputs/request.js'
+import type { Request } from '../inputs/table.js'
+import { Clusters } from '../kube/clusters.js'
+import { findKubeconfig } from '../kube/kubeconfig-source.js'
+import { Kubeconfig } from '../kube/kubeconfig.js'
+import { logText } from '../report/escape.js'
+import type { World } from '../run/run.js'
+import type { Leftover } from '../run/task.js'
+
+/** What the main step leaves for the post step. */
+export interface State {
+  pending?: Pending
+  leftovers?: Leftover[]
+}
+
+/** What differs between the action and the command. */
+export interface Host {
+  read: ReadInput
+  env: NodeJS.ProcessEnv
+  secrets: Secrets
+  cancelled: AbortSignal
+  /** Gets only text that is already redacted and safe to print. */
+  print: (text: string) => void
+  mintToken: (audience: string) => Promise<string>
+  save: (state: State) => void
+}
+
+export function logTo(host: Host): (line: string) => void {
+  return (line) => host.print(logText(host.secrets.redactMessage(line)))
+}
+
+/** Aborts on the runner's SIGINT or SIGTERM, which leave a few seconds to finish in. */
+export function cancellation(): AbortSignal {
+  const controller = new AbortController()
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => controller.abort())
+  return controller.signal
+}
+
+export function githubFor(host: Host, context: GitHubContext, token: string | undefined): GitHub {
+  const chosen = token ?? host.env.GITHUB_TOKEN
+  host.secrets.addCredential(chosen)
+  return new GitHub(context, chosen)
+}
+
+export function openWorld(
+  host: Host,
+  request: Request,
+  context: GitHubContext,
+  signal: AbortSignal,
+): World & { clusters: Clusters } {
+  const { env, secrets } = host
+  const { oidcAudience } = request
+  if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
+    throw new Refusal('"oidc-audience" needs a GitHub job with the permission "id-token: write".')
+  const clusters = new Clusters(new Kubeconfig(findKubeconfig(request.kubeconfig, env, secrets), secrets), {
+    ...{ env, secrets, signal },
+    clock: systemClock,
+    context: request.context,
+    keepCurrent: request.operation !== 'status',
+    mintToken: oidcAudience ? () => host.mintToken(oidcAudience) : undefined,
+  })
+  return {
+    clusters,
+    secrets,
+    clock: systemClock,
+    cancelled: host.cancelled,
+    origin: context,
+    ancestry: ancestryFrom(githubFor(host, context, request.sourceToken ?? request.githubToken)),
+    newId: randomUUID,
+    log: logTo(host),
+    saveLeftovers: (leftovers) => {
+      if (request.onCancel === 'terminate') host.save({ leftovers })
+    },
+  }
+}

@@ -1,0 +1,47 @@
+import * as core from '@actions/core'
+import { lifetime } from '../base/lifetime.js'
+import { messageOf } from '../base/errors.js'
+import { readContext } from '../github/context.js'
+import { closePending } from '../github/reporter.js'
+import { parseRequest } from '../inputs/request.js'
+import { succeeded } from '../report/report.js'
+import { dispatch, type Planner } from '../run/dispatch.js'
+import { ENGINES } from '../run/engines.js'
+import type { Leftover } from '../run/task.js'
+import { actionHost, annotation } from './action.js'
+import { githubFor, openWorld, type State } from './host.js'
+
+const CLEANUP_MS = 30_000
+
+/** Closes what a cancelled or crashed main step left open. It only ever warns. */
+export async function runPostStep(): Promise<number> {
+  const saved = <Key extends keyof State>(key: Key): State[Key] =>
+    JSON.parse(core.getState(key) || 'null') as State[Key]
+  const [pending, leftovers] = [saved('pending') ?? {}, saved('leftovers') ?? []]
+  const isOpen = Boolean(pending.check ?? pending.status ?? pending.deployment)
+  if (!isOpen && leftovers.length === 0) return 0
+
+  const host = actionHost()
+  const warn = (message: string): void => core.warning(annotation(host.secrets.redactMessage(message)))
+  try {
+    const request = parseRequest(host.read)
+    const context = readContext(host.env)
+    if (isOpen)
+      await closePending(githubFor(host, context, request.githubToken), pending, { save: () => {}, warn })
+    if (leftovers.length === 0) return 0
+    const world = { ...openWorld(host, request, context, lifetime().signal), saveLeftovers: () => {} }
+    const report = await dispatch({ ...request, timeout: CLEANUP_MS }, world, () => {}, abandoning(leftovers))
+    if (report.result !== 'succeeded') warn(`What this run started may still be running. ${report.message}`)
+  } catch (error) {
+    warn(messageOf(error))
+  }
+  return 0
+}
+
+function abandoning(leftovers: Leftover[]): Planner {
+  const plans = leftovers.map((leftover): Awaited<ReturnType<Planner>>[number] => ({
+    ref: leftover.ref,
+    engine: (task) => ENGINES.abandon(task, leftover).then(() => succeeded('Ended.')),
+  }))
+  return () => Promise.resolve(plans)
+}

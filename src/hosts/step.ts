@@ -1,0 +1,162 @@
+import { fillVariables } from '../apply/manifests.js'
+import { abortable, systemClock } from '../base/clock.js'
+import { messageOf, Refusal } from '../base/errors.js'
+import { FINISHED, lifetime } from '../base/lifetime.js'
+import { clip } from '../base/text.js'
+import type { GitHub } from '../github/client.js'
+import { commentKey } from '../github/comment.js'
+import { isFork, readContext } from '../github/context.js'
+import type { Environment } from '../github/deployment.js'
+import { nameFor, Reporter, type Pending } from '../github/reporter.js'
+import { RELEASE } from '../inputs/kinds.js'
+import { parseRequest } from '../inputs/request.js'
+import type { Request } from '../inputs/table.js'
+import { previewOf, type Preview } from '../preview/identity.js'
+import { PreviewRun } from '../preview/preview.js'
+import { planSweep } from '../preview/sweep.js'
+import { ProgressLog } from '../report/progress.js'
+import { redactReport } from '../report/redact.js'
+import type { Report } from '../report/report.js'
+import { dispatch, emptyReport, type Planner } from '../run/dispatch.js'
+import { staleRevisionWarning } from './checkout.js'
+import { githubFor, logTo, openWorld, type Host } from './host.js'
+
+/** After a cancel, what GitHub has not taken by now is left to the post step. */
+const REPORTING_AFTER_CANCEL_MS = 6_500
+
+/**
+ * One whole step, from inputs to reports. `present` gets the redacted report as soon as there is a verdict,
+ * and again if reporting to GitHub added warnings.
+ */
+export async function runStep(host: Host, present: (report: Report) => void): Promise<Report> {
+  const warnings: string[] = []
+  const life = lifetime()
+  host.cancelled.addEventListener('abort', () =>
+    systemClock.after(REPORTING_AFTER_CANCEL_MS, () => life.abort(FINISHED)),
+  )
+  const step = new Step(host, life.signal, (warning) => warnings.push(warning))
+
+  const outcome = await step
+    .run()
+    .catch((error: unknown) =>
+      emptyReport(step.operation, error instanceof Refusal ? error.result : 'failed', messageOf(error)),
+    )
+  const finished = (): Report =>
+    redactReport({ ...outcome, warnings: [...outcome.warnings, ...warnings] }, host.secrets)
+  let report = finished()
+  present(report)
+
+  const known = warnings.length
+  await abortable(step.report(report), life.signal).catch((error: unknown) => {
+    if (error !== FINISHED) warnings.push(`Reporting to GitHub failed: ${messageOf(error)}`)
+  })
+  life.abort(FINISHED)
+  if (warnings.length > known) present((report = finished()))
+  return report
+}
+
+class Step {
+  operation = 'step'
+  #reporting?: { reporter: Reporter; begun: Promise<void> }
+
+  constructor(
+    private readonly host: Host,
+    private readonly signal: AbortSignal,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  async run(): Promise<Report> {
+    const { host } = this
+    const context = readContext(host.env)
+    if (isFork(context) && host.read('kubeconfig')?.trim() === '') {
+      throw new Refusal(
+        '"kubeconfig" is empty because this pull request comes from a fork, and forks get no secrets. Skip this step for them.',
+      )
+    }
+    const request = parseRequest(host.read)
+    this.operation = request.operation
+    const world = openWorld(host, request, context, this.signal)
+    const { name, cluster } = world.clusters.context
+    world.log(`Cluster: ${cluster.server} (context ${name})`)
+
+    const github = githubFor(host, context, request.githubToken)
+    const preview = request.operation === 'preview' ? previewOf(request, context) : undefined
+    const fill = (template: string | undefined): string | undefined =>
+      template && fillVariables(template, preview?.variables ?? new Map())
+    const defaultName = defaultNameOf(request, name)
+    const environment = this.#environmentOf(request, fill(request.githubEnvironment), preview)
+    const save = (pending: Pending): void => host.save({ pending })
+    const reporter = new Reporter(github, { request, defaultName, environment, save, warn: this.warn })
+    // Beside the deploy, so that GitHub's pace does not slow it.
+    this.#reporting = { reporter, begun: reporter.begin() }
+
+    const comment = nameFor(request.comment, defaultName)
+    const previewRun =
+      preview &&
+      new PreviewRun(preview, github, {
+        comment: comment && commentKey(comment),
+        environment: environment?.name,
+      })
+    const progress = new ProgressLog(systemClock, logTo(host))
+    const [report, stale] = await Promise.all([
+      dispatch(request, world, progress.changed, plannerFor(request, github, preview, previewRun)).finally(
+        () => progress.close(),
+      ),
+      staleRevisionWarning(request, host.env),
+    ])
+    if (stale) this.warn(stale)
+    const isLive = !previewRun || previewRun.state === 'deployed'
+    return {
+      ...report,
+      url: isLive ? fill(request.environmentUrl) : undefined,
+      preview: preview && previewRun && { namespace: preview.namespace, state: previewRun.state },
+    }
+  }
+
+  async report(report: Report): Promise<void> {
+    const { reporter, begun } = this.#reporting ?? {}
+    reporter?.decided(report)
+    await begun
+    await reporter?.finish(report)
+  }
+
+  #environmentOf(
+    request: Request,
+    name: string | undefined,
+    preview: Preview | undefined,
+  ): Environment | undefined {
+    if (!name || preview?.isClosing) return undefined
+    const deploys =
+      ['sync', 'wait', 'rollback', 'apply', 'preview'].includes(request.operation) && !request.dryRun
+    if (deploys && request.wait === 'healthy') return { name, preview: preview?.namespace }
+    this.warn('No GitHub Deployment is recorded, since this step proves no healthy deploy.')
+    return undefined
+  }
+}
+
+function plannerFor(
+  request: Request,
+  github: GitHub,
+  preview?: Preview,
+  run?: PreviewRun,
+): Planner | undefined {
+  if (request.operation === 'sweep') return planSweep(github)
+  if (!preview || !run) return undefined
+  return () =>
+    Promise.resolve([
+      { ref: { ...RELEASE, namespace: preview.namespace, name: preview.release }, engine: run.engine },
+    ])
+}
+
+/** From the inputs alone, so that it is the same on every run, and differs between the jobs of a matrix. */
+function defaultNameOf(
+  { operation, targets, selector, release, namespace }: Request,
+  context: string,
+): string {
+  const named = targets.map((target) =>
+    [target.kind?.kind.toLowerCase(), target.namespace, target.name].filter(Boolean).join('/'),
+  )
+  const what = [...named, selector, release].filter(Boolean).join(', ')
+  const name = `${['gitops-sync', operation, what, namespace && `in ${namespace}`].filter(Boolean).join(' ')} (${context})`
+  return name.length > 200 ? `${clip(name, 180)} ${commentKey(name)}` : name
+}

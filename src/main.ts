@@ -1,0 +1,3 @@
+import { exitWith, runAction } from './index.js'
+
+await exitWith(await runAction())

@@ -1,0 +1,3 @@
+import { exitWith, runPostStep } from './index.js'
+
+await exitWith(await runPostStep())
