@@ -1,0 +1,153 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { parse } from 'yaml'
+import type { Cluster } from '../src/kube/cluster.js'
+import type { KubeObject } from '../src/kube/objects.js'
+import { installCrds, schemalessCrd } from './crds.js'
+import type { Workshop } from './lab.js'
+import { freeAddress, freePort, LOOPBACK } from './loopback.js'
+import { installArgoCd, NEWEST_ARGOCD } from './tools.js'
+
+export interface ArgoCd {
+  version: string
+  binary: string
+  /** Only the newest version runs with the ApplicationSet controller and the source hydrator. */
+  isNewest: boolean
+  /** argocd-server's address. Only the benchmark's peer needs one. */
+  server?: string
+}
+
+export async function startArgoCd(
+  { folder, bin, processes }: Workshop,
+  cluster: Cluster,
+  kubeconfig: string,
+  withServer: boolean,
+): Promise<ArgoCd> {
+  const version = process.env.ARGOCD_VERSION ?? NEWEST_ARGOCD
+  const binary = installArgoCd(version)
+  const crds = crdsOf(version)
+  await installCrds(cluster, crds)
+  for (const object of settings()) await cluster.apply(object)
+
+  // Argo CD takes its own namespace from the context.
+  const own = join(folder, 'argocd.kubeconfig')
+  writeFileSync(own, readFileSync(kubeconfig, 'utf8').replace('namespace: default', 'namespace: argocd'))
+  const start = (name: string, args: string[]): void => {
+    mkdirSync(join(folder, name))
+    processes.start(name, binary, [...args, '--loglevel=warn'], {
+      ARGOCD_BINARY_NAME: name,
+      ARGOCD_FAKE_IN_CLUSTER: 'true',
+      ARGOCD_GPG_ENABLED: 'false',
+      ARGOCD_ASK_PASS_SOCK: join(folder, name, 'ask.sock'),
+      ARGOCD_PLUGINSOCKFILEPATH: join(folder, name),
+      GRPC_ENABLE_TXT_SERVICE_CONFIG: 'false',
+      KUBECONFIG: own,
+      PATH: `${bin}:${process.env.PATH}`,
+      TMPDIR: join(folder, name),
+    })
+  }
+
+  const [redis, repo, repoMetrics, metrics] = [
+    await freePort(),
+    await freePort(),
+    await freePort(),
+    await freePort(),
+  ]
+  processes.start('redis', join(bin, 'redis-server'), [
+    '--bind',
+    LOOPBACK,
+    '--port',
+    `${redis}`,
+    '--save',
+    '',
+  ])
+  const useRedis = `--redis=${LOOPBACK}:${redis}`
+  const onLoopback = [`--address=${LOOPBACK}`, `--metrics-address=${LOOPBACK}`]
+  start('argocd-repo-server', [
+    useRedis,
+    ...onLoopback,
+    `--port=${repo}`,
+    `--metrics-port=${repoMetrics}`,
+    '--disable-tls',
+  ])
+  await processes.answers('argocd-repo-server', `http://${LOOPBACK}:${repoMetrics}/healthz`)
+
+  const shared = [
+    useRedis,
+    `--repo-server=${LOOPBACK}:${repo}`,
+    '--repo-server-plaintext',
+    '--application-namespaces=team-*',
+  ]
+  const isNewest = version === NEWEST_ARGOCD
+  const [commits, commitMetrics] = [await freePort(), await freePort()]
+  if (isNewest) start('argocd-commit-server', [...onLoopback, `--port=${commits}`, `--metrics-port=${commitMetrics}`])
+  const hydrator = isNewest ? ['--hydrator-enabled', `--commit-server=${LOOPBACK}:${commits}`] : []
+  start('argocd-application-controller', [...shared, ...hydrator, `--metrics-port=${metrics}`])
+
+  if (isNewest) {
+    start('argocd-applicationset-controller', [
+      `--argocd-repo-server=${LOOPBACK}:${repo}`,
+      '--repo-server-plaintext',
+      `--metrics-addr=${await freeAddress()}`,
+      `--probe-addr=${await freeAddress()}`,
+      `--webhook-addr=${await freeAddress()}`,
+    ])
+  }
+  await processes.answers('argocd-application-controller', `http://${LOOPBACK}:${metrics}/healthz`)
+  if (!withServer) return { version, binary, isNewest }
+
+  const port = await freePort()
+  const noLogin = ['--insecure', '--disable-auth', `--dex-server=${await freeAddress()}`]
+  start('argocd-server', [
+    ...shared,
+    ...onLoopback,
+    ...noLogin,
+    `--port=${port}`,
+    `--metrics-port=${await freePort()}`,
+  ])
+  await processes.answers('argocd-server', `http://${LOOPBACK}:${port}/healthz`)
+  return { version, binary, isNewest, server: `${LOOPBACK}:${port}` }
+}
+
+/** The conda package ships none. `ARGOCD_CRDS` names the published ones, or a folder of them by version. */
+function crdsOf(version: string): KubeObject[] {
+  const root = process.env.ARGOCD_CRDS
+  if (!root) {
+    const kinds = ['Application', 'AppProject', 'ApplicationSet']
+    return kinds.map((kind) => schemalessCrd('argoproj.io', kind, 'v1alpha1', kind === 'ApplicationSet'))
+  }
+  const folder = existsSync(join(root, version)) ? join(root, version) : root
+  const files = readdirSync(folder).filter((file) => file.endsWith('-crd.yaml'))
+  return files.map((file) => parse(readFileSync(join(folder, file), 'utf8')) as KubeObject)
+}
+
+function settings(): KubeObject[] {
+  const named = (name: string): KubeObject['metadata'] => ({
+    name,
+    namespace: 'argocd',
+    labels: { 'app.kubernetes.io/part-of': 'argocd' },
+  })
+  const tracking = { data: { 'application.resourceTrackingMethod': 'annotation' } }
+  const key = { stringData: { 'server.secretkey': 'lab' } }
+  return [
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'argocd' } },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: named('argocd-cm'), ...tracking },
+    { apiVersion: 'v1', kind: 'Secret', metadata: named('argocd-secret'), ...key },
+    openProject('default'),
+  ]
+}
+
+export function openProject(name: string, more: object = {}): KubeObject {
+  return {
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'AppProject',
+    metadata: { name, namespace: 'argocd' },
+    spec: {
+      sourceRepos: ['*'],
+      sourceNamespaces: ['*'],
+      destinations: [{ server: '*', namespace: '*' }],
+      clusterResourceWhitelist: [{ group: '*', kind: '*' }],
+      ...more,
+    },
+  }
+}

@@ -1,0 +1,52 @@
+import { execFileSync } from 'node:child_process'
+import { mkdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { parseAllDocuments } from 'yaml'
+import type { Cluster } from '../src/kube/cluster.js'
+import type { KubeObject } from '../src/kube/objects.js'
+import { installCrds } from './crds.js'
+import type { Workshop } from './lab.js'
+import { freeAddress } from './loopback.js'
+
+/** Returns the address of the OCI registry that it starts beside the controllers. */
+export async function startFlux(
+  { folder, bin, processes }: Workshop,
+  cluster: Cluster,
+  kubeconfig: string,
+  controllers: string,
+): Promise<string> {
+  const extra = '--components-extra=image-reflector-controller,image-automation-controller'
+  const exported = execFileSync(join(bin, 'flux'), ['install', '--export', extra], {
+    encoding: 'utf8',
+    maxBuffer: 2 ** 26,
+  })
+  const objects = parseAllDocuments(exported).map((document) => document.toJS() as KubeObject | null)
+  await installCrds(
+    cluster,
+    objects.filter((it): it is KubeObject => it?.kind === 'CustomResourceDefinition'),
+  )
+  await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'flux-system' } })
+
+  const start = async (name: string, args: string[]): Promise<void> => {
+    const health = await freeAddress()
+    const common = ['--metrics-addr=0', `--health-addr=${health}`, '--log-level=error', '--concurrent=20']
+    mkdirSync(join(folder, name))
+    const env = { KUBECONFIG: kubeconfig, RUNTIME_NAMESPACE: 'flux-system', TMPDIR: join(folder, name) }
+    processes.start(name, join(controllers, name), [...common, ...args], env)
+    await processes.answers(name, `http://${health}/readyz`)
+  }
+  const [storage, registry] = [await freeAddress(), await freeAddress()]
+  mkdirSync(join(folder, 'artifacts'))
+  processes.start('registry', join(bin, 'crane'), ['registry', 'serve', `--address=${registry}`])
+  await Promise.all([
+    processes.answers('registry', `http://${registry}/v2/`),
+    start('source-controller', [
+      `--storage-path=${join(folder, 'artifacts')}`,
+      `--storage-addr=${storage}`,
+      `--storage-adv-addr=${storage}`,
+    ]),
+    start('kustomize-controller', ['--requeue-dependency=2s']),
+    start('helm-controller', ['--requeue-dependency=2s']),
+  ])
+  return registry
+}

@@ -1,0 +1,87 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { constants, tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { lifetime } from '../src/base/lifetime.js'
+import { connectAs } from './admin.js'
+import { startArgoCd, type ArgoCd } from './argocd.js'
+import { startFileServer } from './file-server.js'
+import { startFlux } from './flux.js'
+import { isReady, startKubernetes, type Kubernetes } from './kubernetes.js'
+import { listen, LOOPBACK } from './loopback.js'
+import { SimulatedNode } from './node.js'
+import { Processes } from './processes.js'
+import { installTools } from './tools.js'
+
+export interface Workshop {
+  folder: string
+  bin: string
+  processes: Processes
+}
+
+/** Plain data, so that another process can use the lab. */
+export interface LabInfo extends Kubernetes {
+  folder: string
+  bin: string
+  files: { url: string; folder: string }
+  argocd: ArgoCd
+  /** Present when Flux runs. */
+  registry?: string
+  /** POST `/stop/<program>` or `/resume/<program>`. */
+  control: string
+}
+
+export async function startLab(
+  options = { argocdServer: false },
+): Promise<LabInfo & { stop(): Promise<void> }> {
+  const bin = installTools()
+  const folder = mkdtempSync(join(tmpdir(), 'lab-'))
+  const processes = new Processes(folder)
+  const workshop = { folder, bin, processes }
+  const running = lifetime()
+  const stop = async (): Promise<void> => {
+    running.abort()
+    await processes.stopAll()
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  }
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => void stop().finally(() => process.exit(128 + constants.signals[signal])))
+  }
+
+  try {
+    console.error('Starting Kubernetes')
+    const kubernetes = await startKubernetes(workshop)
+    const { kubeconfig, authority } = kubernetes
+    const cluster = connectAs(kubeconfig, running.signal)
+    await new SimulatedNode(cluster).start(authority)
+
+    const { FLUX_BIN } = process.env
+    console.error(FLUX_BIN ? 'Starting Flux and Argo CD' : 'Starting Argo CD (not Flux: FLUX_BIN is not set)')
+    const registry = FLUX_BIN ? await startFlux(workshop, cluster, kubeconfig, FLUX_BIN) : undefined
+    const argocd = await startArgoCd(workshop, cluster, kubeconfig, options.argocdServer)
+
+    const served = join(folder, 'served')
+    mkdirSync(served)
+    const files = { folder: served, url: await startFileServer(served) }
+    const control = await startControl(processes, kubeconfig)
+    return { ...kubernetes, folder, bin, files, argocd, registry, control, stop }
+  } catch (error) {
+    await stop()
+    throw error
+  }
+}
+
+async function startControl(processes: Processes, kubeconfig: string): Promise<string> {
+  const obey = async ([, verb, name = '']: string[]): Promise<void> => {
+    if (verb === 'stop') return processes.stop(name)
+    processes.resume(name)
+    await processes.ready(name, () => isReady(kubeconfig))
+  }
+  const server = createServer((request, response) => {
+    obey(request.url?.split('/') ?? []).then(
+      () => response.end(),
+      (error: Error) => response.writeHead(500).end(error.message),
+    )
+  })
+  return `http://${LOOPBACK}:${await listen(server)}`
+}

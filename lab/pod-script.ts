@@ -1,0 +1,88 @@
+import type { ContainerSpec, ContainerStatus } from '../src/health/pods.js'
+
+/** What the simulated node does with an image named `lab/<behaviour>:<any tag>`. Any other image just works. */
+type Behaviour =
+  'ready' | 'slow' | 'unready' | 'crash' | 'oom' | 'blip' | 'flap' | 'unpullable' | 'fail' | 'fails-once'
+
+export interface Moment {
+  status: ContainerStatus
+  /** When the container's state next changes, in ms since the pod started. */
+  until?: number
+}
+
+const RESTART_MS = 1_000
+const MOST_RESTARTS = 4
+
+export function behaviourOf({ image }: ContainerSpec): Behaviour {
+  return (/^lab\/([\w-]+)/.exec(image)?.[1] ?? 'ready') as Behaviour
+}
+
+export function settingOf(container: ContainerSpec, name: string): string | undefined {
+  return container.env?.find((variable) => variable.name === name)?.value
+}
+
+/** A container's status `age` ms after its pod started. `runsOnce`: a Job's container, or an init container. */
+export function momentOf(
+  container: ContainerSpec,
+  behaviour: Behaviour,
+  startedAt: number,
+  age: number,
+  runsOnce: boolean,
+): Moment {
+  const { name, image } = container
+  const base = { name, image, imageID: '', ready: false, restartCount: 0 }
+  const at = (ms: number): string => new Date(startedAt + ms).toISOString()
+  const running = (ready: boolean, since = 0): ContainerStatus => ({
+    ...base,
+    ready,
+    started: true,
+    state: { running: { startedAt: at(since) } },
+  })
+  const exit = (exitCode: number, reason: string): ContainerStatus['state'] => ({
+    terminated: { exitCode, reason, startedAt: at(0), finishedAt: at(0) },
+  })
+  const backOff = (restartCount: number): ContainerStatus => ({
+    ...base,
+    restartCount,
+    state: {
+      waiting: { reason: 'CrashLoopBackOff', message: `back-off restarting failed container=${name}` },
+    },
+    lastState: behaviour === 'oom' ? exit(137, 'OOMKilled') : exit(1, 'Error'),
+  })
+  const works = runsOnce ? { ...base, state: exit(0, 'Completed') } : running(true)
+  const lasts = Number(settingOf(container, 'SECONDS') ?? 3) * 1000
+  const turn = Math.floor(age / RESTART_MS) + 1
+
+  switch (behaviour) {
+    case 'slow':
+      return age < lasts ? { status: running(false), until: lasts } : { status: works }
+    case 'unready':
+      return { status: running(false) }
+    case 'crash':
+    case 'oom':
+      return turn < MOST_RESTARTS
+        ? { status: backOff(turn), until: turn * RESTART_MS }
+        : { status: backOff(MOST_RESTARTS) }
+    case 'blip':
+      if (age < lasts) return { status: backOff(1), until: lasts }
+      return { status: { ...running(true, lasts), restartCount: 2, lastState: exit(1, 'Error') } }
+    case 'flap': {
+      // Without a readiness probe, a crashing container is Ready for a moment after each restart.
+      const restarted = { ...running(true, age), restartCount: turn, lastState: exit(1, 'Error') }
+      return { status: turn % 2 === 0 ? restarted : backOff(turn), until: turn * RESTART_MS }
+    }
+    case 'unpullable':
+      return {
+        status: {
+          ...base,
+          state: { waiting: { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` } },
+        },
+      }
+    case 'fail':
+      return age < RESTART_MS
+        ? { status: running(false), until: RESTART_MS }
+        : { status: { ...base, state: exit(1, 'Error') } }
+    default:
+      return { status: works }
+  }
+}
