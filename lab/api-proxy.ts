@@ -38,7 +38,11 @@ const REFUSALS: Partial<Record<Fault, number>> = { throttle: 429, unavailable: 5
 const CUT_AFTER_MS = 300
 
 /** Stands between a client and the lab's API server, to count, record, delay or break requests. */
-export async function startApiProxy(lab: LabInfo, options: ProxyOptions = {}, token = lab.token): Promise<ApiProxy> {
+export async function startApiProxy(
+  lab: LabInfo,
+  options: ProxyOptions = {},
+  token = lab.token,
+): Promise<ApiProxy> {
   const { prefix = '' } = options
   const agent = new Agent({ keepAlive: true, ca: lab.authority.cert })
   const exchanges: Exchange[] = []
@@ -46,31 +50,45 @@ export async function startApiProxy(lab: LabInfo, options: ProxyOptions = {}, to
     const relay = async (): Promise<void> => {
       const { method = '', url = '', headers } = request
       if (!url.startsWith(prefix)) return void response.writeHead(404).end()
-      const exchange = { method, path: url.slice(prefix.length), body: await text(request), isWatch: url.includes('watch=true') }
+      const exchange = {
+        method,
+        path: url.slice(prefix.length),
+        body: await text(request),
+        isWatch: url.includes('watch=true'),
+      }
       exchanges.push(exchange)
       await options.onRequest?.(exchange)
       if (options.delayMs) await setTimeout(options.delayMs)
       const fault = options.faultFor?.(exchange)
       if (answerInstead(fault, response)) return
 
-      const upstream = send(lab.server + exchange.path, { method, agent, headers: { ...headers, 'accept-encoding': 'identity' } }, (answer) => {
-        const status = answer.statusCode ?? 0
-        if (fault === 'lost-reply') return void response.destroy()
-        if (fault === 'stall') return void answer.resume()
-        response.writeHead(status, answer.headers).flushHeaders()
-        if (fault === 'cut') void setTimeout(CUT_AFTER_MS).then(() => response.destroy())
-        const isPassed = (chunk: string): boolean => options.onChunk?.(exchange, status, chunk) !== false
-        if (!options.onChunk) return void answer.on('error', () => response.destroy()).pipe(response)
-        answer.setEncoding('utf8').on('error', () => response.destroy())
-        answer.on('data', (chunk: string) => isPassed(chunk) && response.write(chunk)).on('end', () => isPassed('') && response.end())
-      })
+      const upstream = send(
+        lab.server + exchange.path,
+        { method, agent, headers: { ...headers, 'accept-encoding': 'identity' } },
+        (answer) => {
+          const status = answer.statusCode ?? 0
+          if (fault === 'lost-reply') return void response.destroy()
+          if (fault === 'stall') return void answer.resume()
+          response.writeHead(status, answer.headers).flushHeaders()
+          if (fault === 'cut') void setTimeout(CUT_AFTER_MS).then(() => response.destroy())
+          const isPassed = (chunk: string): boolean => options.onChunk?.(exchange, status, chunk) !== false
+          if (!options.onChunk) return void answer.on('error', () => response.destroy()).pipe(response)
+          answer.setEncoding('utf8').on('error', () => response.destroy())
+          answer
+            .on('data', (chunk: string) => isPassed(chunk) && response.write(chunk))
+            .on('end', () => isPassed('') && response.end())
+        },
+      )
       upstream.on('error', () => response.destroy()).end(exchange.body)
       response.on('close', () => response.writableFinished || upstream.destroy())
     }
     relay().catch(() => response.destroy())
   })
   server.keepAliveTimeout = 60_000
-  const cluster = { server: `https://${LOOPBACK}:${await listen(server)}${prefix}`, 'certificate-authority-data': Buffer.from(lab.authority.cert).toString('base64') }
+  const cluster = {
+    server: `https://${LOOPBACK}:${await listen(server)}${prefix}`,
+    'certificate-authority-data': Buffer.from(lab.authority.cert).toString('base64'),
+  }
   return {
     kubeconfig: JSON.stringify(kubeconfigFor(cluster, { token })),
     exchanges,
@@ -84,8 +102,14 @@ export async function startApiProxy(lab: LabInfo, options: ProxyOptions = {}, to
 function answerInstead(fault: Fault | undefined, response: ServerResponse): boolean {
   const code = fault && REFUSALS[fault]
   if (fault === 'reset') response.destroy()
-  else if (fault === 'gone') response.end(`${JSON.stringify({ type: 'ERROR', object: { code: 410, message: 'too old resource version' } })}\n`)
-  else if (code) response.writeHead(code, code === 429 ? { 'retry-after': '1' } : {}).end(JSON.stringify({ code, message: 'injected fault' }))
+  else if (fault === 'gone')
+    response.end(
+      `${JSON.stringify({ type: 'ERROR', object: { code: 410, message: 'too old resource version' } })}\n`,
+    )
+  else if (code)
+    response
+      .writeHead(code, code === 429 ? { 'retry-after': '1' } : {})
+      .end(JSON.stringify({ code, message: 'injected fault' }))
   else return false
   return true
 }

@@ -80,7 +80,8 @@ export async function startArgoCd(
   ]
   const isNewest = version === NEWEST_ARGOCD
   const [commits, commitMetrics] = [await freePort(), await freePort()]
-  if (isNewest) start('argocd-commit-server', [...onLoopback, `--port=${commits}`, `--metrics-port=${commitMetrics}`])
+  if (isNewest)
+    start('argocd-commit-server', [...onLoopback, `--port=${commits}`, `--metrics-port=${commitMetrics}`])
   const hydrator = isNewest ? ['--hydrator-enabled', `--commit-server=${LOOPBACK}:${commits}`] : []
   start('argocd-application-controller', [...shared, ...hydrator, `--metrics-port=${metrics}`])
 

@@ -11,7 +11,12 @@ try {
   ]
   for (const { title, image, expected } of commits) {
     const migration = hook('PreSync', 'migrate', 'lab/ready:v1')
-    const revision = await scene.push(migration, configMap('settings'), service('web'), deployment('web', image, { replicas: 2 }))
+    const revision = await scene.push(
+      migration,
+      configMap('settings'),
+      service('web'),
+      deployment('web', image, { replicas: 2 }),
+    )
     await scene.createApp({ syncPolicy: { syncOptions: ['CreateNamespace=true'] } })
 
     console.log(`\n===== ${title}: the log =====\n`)

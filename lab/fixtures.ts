@@ -12,7 +12,12 @@ export interface PodOptions {
   spec?: object
 }
 
-function template(name: string, image: string, { env = {}, container, pod }: PodOptions, restartPolicy?: string): object {
+function template(
+  name: string,
+  image: string,
+  { env = {}, container, pod }: PodOptions,
+  restartPolicy?: string,
+): object {
   const variables = Object.entries(env).map(([key, value]) => ({ name: key, value }))
   const containers = [{ name: 'api', image, ...(variables.length > 0 && { env: variables }), ...container }]
   return { metadata: { labels: { app: name } }, spec: { restartPolicy, containers, ...pod } }
@@ -20,7 +25,12 @@ function template(name: string, image: string, { env = {}, container, pod }: Pod
 
 export function workload(kind: string, name: string, image: string, options: PodOptions = {}): KubeObject {
   const replicas = kind === 'DaemonSet' ? undefined : (options.replicas ?? 1)
-  const spec = { replicas, selector: { matchLabels: { app: name } }, template: template(name, image, options), ...options.spec }
+  const spec = {
+    replicas,
+    selector: { matchLabels: { app: name } },
+    template: template(name, image, options),
+    ...options.spec,
+  }
   return { apiVersion: 'apps/v1', kind, metadata: { name, annotations: options.annotations }, spec }
 }
 
@@ -34,15 +44,27 @@ export function job(name: string, image: string, options: PodOptions = {}): Kube
 }
 
 export function hook(phase: string, name: string, image: string, options: PodOptions = {}): KubeObject {
-  return job(name, image, { ...options, annotations: { 'argocd.argoproj.io/hook': phase, ...options.annotations } })
+  return job(name, image, {
+    ...options,
+    annotations: { 'argocd.argoproj.io/hook': phase, ...options.annotations },
+  })
 }
 
-export function configMap(name: string, data: Record<string, string> = {}, annotations?: Annotations): KubeObject & { data: object } {
+export function configMap(
+  name: string,
+  data: Record<string, string> = {},
+  annotations?: Annotations,
+): KubeObject & { data: object } {
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, annotations }, data }
 }
 
 export function service(name: string, spec: object = {}): KubeObject {
-  return { apiVersion: 'v1', kind: 'Service', metadata: { name }, spec: { selector: { app: name }, ports: [{ port: 80 }], ...spec } }
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name },
+    spec: { selector: { app: name }, ports: [{ port: 80 }], ...spec },
+  }
 }
 
 export function namespace(name: string): KubeObject {
@@ -57,7 +79,12 @@ export function wave(number: number): Annotations {
   return { 'argocd.argoproj.io/sync-wave': String(number) }
 }
 
-export function application(name: string, repoURL: string, destination: string, spec: object = {}): KubeObject {
+export function application(
+  name: string,
+  repoURL: string,
+  destination: string,
+  spec: object = {},
+): KubeObject {
   return {
     apiVersion: 'argoproj.io/v1alpha1',
     kind: 'Application',
@@ -72,8 +99,16 @@ export function application(name: string, repoURL: string, destination: string, 
 }
 
 export function fluxObject(kind: string, name: string, inside: string, spec: object): KubeObject {
-  const apiVersion = { Kustomization: 'kustomize.toolkit.fluxcd.io/v1', HelmRelease: 'helm.toolkit.fluxcd.io/v2' }[kind]
-  return { apiVersion: apiVersion ?? 'source.toolkit.fluxcd.io/v1', kind, metadata: { name, namespace: inside }, spec: { interval: '1h', ...spec } }
+  const apiVersion = {
+    Kustomization: 'kustomize.toolkit.fluxcd.io/v1',
+    HelmRelease: 'helm.toolkit.fluxcd.io/v2',
+  }[kind]
+  return {
+    apiVersion: apiVersion ?? 'source.toolkit.fluxcd.io/v1',
+    kind,
+    metadata: { name, namespace: inside },
+    spec: { interval: '1h', ...spec },
+  }
 }
 
 export function gitRepository(name: string, inside: string, url: string, spec: object = {}): KubeObject {
@@ -82,5 +117,11 @@ export function gitRepository(name: string, inside: string, url: string, spec: o
 
 export function kustomization(name: string, inside: string, spec: object = {}): KubeObject {
   const sourceRef = { kind: 'GitRepository', name: 'repo' }
-  return fluxObject('Kustomization', name, inside, { sourceRef, path: './app', prune: true, targetNamespace: inside, ...spec })
+  return fluxObject('Kustomization', name, inside, {
+    sourceRef,
+    path: './app',
+    prune: true,
+    targetNamespace: inside,
+    ...spec,
+  })
 }

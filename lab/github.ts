@@ -25,7 +25,13 @@ const textOf = (value: unknown): string => (typeof value === 'string' ? value : 
 /** A GitHub Enterprise Server on loopback, with the limits, defaults, permissions and paging of the real API. */
 export class LoopbackGitHub {
   /** `<permission>: read` is implied by write. */
-  permissions = ['contents: read', 'pull-requests: write', 'checks: write', 'statuses: write', 'deployments: write']
+  permissions = [
+    'contents: read',
+    'pull-requests: write',
+    'checks: write',
+    'statuses: write',
+    'deployments: write',
+  ]
   /** Answers every request, as in an outage. */
   failure?: { status: number; message: string; headers?: Record<string, string> }
   /** Repositories that only these tokens can see. */
@@ -48,7 +54,10 @@ export class LoopbackGitHub {
   async start(): Promise<this> {
     const server = createServer((request, response) => {
       void text(request).then((body) => {
-        const headers: Record<string, string> = { 'content-type': 'application/json', ...this.failure?.headers }
+        const headers: Record<string, string> = {
+          'content-type': 'application/json',
+          ...this.failure?.headers,
+        }
         const [status, answer] = this.#answer(request, body, headers)
         response.writeHead(status, headers).end(JSON.stringify(answer))
       })
@@ -77,7 +86,12 @@ export class LoopbackGitHub {
   /** Moves the pull request on, and gives the variables of the job that this starts. */
   pullRequestEvent(action: string, number: number, sha: string, head: object = {}): NodeJS.ProcessEnv {
     const state = action === 'closed' ? 'closed' : 'open'
-    const pull = { number, state, updated_at: new Date().toISOString(), head: { sha, ref: 'main', repo: { full_name: this.repository }, ...head } }
+    const pull = {
+      number,
+      state,
+      updated_at: new Date(this.#lastId * 1000).toISOString(),
+      head: { sha, ref: 'main', repo: { full_name: this.repository }, ...head },
+    }
     this.pulls.set(number, pull)
     return this.env('pull_request', 'e'.repeat(40), { action, number, pull_request: pull })
   }
@@ -86,7 +100,7 @@ export class LoopbackGitHub {
     return this.#store(this.comments, { issue, body, user })
   }
 
-  #store<T extends Fields>(list: (T & Stored)[], fields: T): T & Stored {
+  #store(list: Stored[], fields: Fields): Stored {
     const stored = { ...fields, id: ++this.#lastId }
     list.push(stored)
     return stored
@@ -100,9 +114,11 @@ export class LoopbackGitHub {
     if (url.pathname === '/api/graphql') return [200, { data: { viewer: { login: BOT.login } } }]
     if (url.pathname === '/api/v3/user') return denied
 
-    const [, repository = '', rest = ''] = /^\/api\/v3\/repos\/([^/]+\/[^/]+)\/(.*)$/.exec(decodeURIComponent(url.pathname)) ?? []
+    const [, repository = '', rest = ''] =
+      /^\/api\/v3\/repos\/([^/]+\/[^/]+)\/(.*)$/.exec(decodeURIComponent(url.pathname)) ?? []
     const token = request.headers.authorization?.split(' ')[1]
-    if (token !== (repository === this.repository ? JOB_TOKEN : this.readers.get(repository))) return [404, { message: 'Not Found' }]
+    if (token !== (repository === this.repository ? JOB_TOKEN : this.readers.get(repository)))
+      return [404, { message: 'Not Found' }]
     for (const [pattern, permission, handle] of this.#routes) {
       const [matched, ...parts] = pattern.exec(`${request.method} ${rest}`) ?? []
       if (!matched) continue
@@ -116,20 +132,85 @@ export class LoopbackGitHub {
 
   readonly #routes: [RegExp, string, (call: Call) => Answer][] = [
     [/^GET compare\/(\w+)\.\.\.(\w+)$/, 'contents', (call) => this.#compare(call)],
-    [/^GET commits\/(\w+)$/, 'contents', ({ repository, parts: [sha = ''] }) => (this.#git(repository, 'cat-file', '-e', `${sha}^{commit}`) ? [200, { sha }] : invalid('No commit found'))],
-    [/^GET commits\/(\w+)\/pulls$/, 'pull-requests', ({ parts: [sha] }) => [200, [...this.pulls.values()].filter((it) => [it.head.sha, it.merge_commit_sha].includes(sha))]],
-    [/^GET pulls\/(\d+)$/, 'pull-requests', ({ parts: [number] }) => (this.pulls.has(Number(number)) ? [200, this.pulls.get(Number(number))] : [404, { message: 'Not Found' }])],
-    [/^GET issues\/(\d+)\/comments$/, 'pull-requests', ({ parts: [issue] }) => [200, this.comments.filter((it) => it.issue === Number(issue))]],
-    [/^POST issues\/(\d+)\/comments$/, 'pull-requests', ({ body, parts: [issue] }) => tooLong(body.body, 65_536) ?? [201, this.addComment(Number(issue), textOf(body.body), BOT)]],
+    [
+      /^GET commits\/(\w+)$/,
+      'contents',
+      ({ repository, parts: [sha = ''] }) =>
+        this.#git(repository, 'cat-file', '-e', `${sha}^{commit}`)
+          ? [200, { sha }]
+          : invalid('No commit found'),
+    ],
+    [
+      /^GET commits\/(\w+)\/pulls$/,
+      'pull-requests',
+      ({ parts: [sha] }) => [
+        200,
+        [...this.pulls.values()].filter((it) => [it.head.sha, it.merge_commit_sha].includes(sha)),
+      ],
+    ],
+    [
+      /^GET pulls\/(\d+)$/,
+      'pull-requests',
+      ({ parts: [number] }) =>
+        this.pulls.has(Number(number))
+          ? [200, this.pulls.get(Number(number))]
+          : [404, { message: 'Not Found' }],
+    ],
+    [
+      /^GET issues\/(\d+)\/comments$/,
+      'pull-requests',
+      ({ parts: [issue] }) => [200, this.comments.filter((it) => it.issue === Number(issue))],
+    ],
+    [
+      /^POST issues\/(\d+)\/comments$/,
+      'pull-requests',
+      ({ body, parts: [issue] }) =>
+        tooLong(body.body, 65_536) ?? [201, this.addComment(Number(issue), textOf(body.body), BOT)],
+    ],
     // As on GitHub, a token with write access can edit anyone's comment.
-    [/^PATCH issues\/comments\/(\d+)$/, 'pull-requests', ({ body, parts: [id] }) => tooLong(body.body, 65_536) ?? update(this.comments, id, body)],
-    [/^POST check-runs$/, 'checks', ({ body }) => [201, this.#store(this.checks, { status: 'queued', ...body })]],
-    [/^PATCH check-runs\/(\d+)$/, 'checks', ({ body, parts: [id] }) => (Buffer.byteLength(textOf((body.output as Fields).summary)) > 65_535 ? invalid('summary is too long') : update(this.checks, id, body))],
-    [/^POST statuses\/(\w+)$/, 'statuses', ({ body, parts: [sha] }) => badStatus(body) ?? tooLong(body.context, 255) ?? [201, this.#store(this.statuses, { ...body, sha })]],
+    [
+      /^PATCH issues\/comments\/(\d+)$/,
+      'pull-requests',
+      ({ body, parts: [id] }) => tooLong(body.body, 65_536) ?? update(this.comments, id, body),
+    ],
+    [
+      /^POST check-runs$/,
+      'checks',
+      ({ body }) => [201, this.#store(this.checks, { status: 'queued', ...body })],
+    ],
+    [
+      /^PATCH check-runs\/(\d+)$/,
+      'checks',
+      ({ body, parts: [id] }) =>
+        Buffer.byteLength(textOf((body.output as Fields).summary)) > 65_535
+          ? invalid('summary is too long')
+          : update(this.checks, id, body),
+    ],
+    [
+      /^POST statuses\/(\w+)$/,
+      'statuses',
+      ({ body, parts: [sha] }) =>
+        badStatus(body) ?? tooLong(body.context, 255) ?? [201, this.#store(this.statuses, { ...body, sha })],
+    ],
     [/^POST deployments$/, 'deployments', ({ body }) => this.#deploy(body)],
-    [/^GET deployments$/, 'deployments', ({ url }) => [200, this.deployments.filter((it) => it.environment === url.searchParams.get('environment')).toReversed()]],
-    [/^GET deployments\/(\d+)\/statuses$/, 'deployments', ({ parts: [id] }) => [200, this.#statusesOf(id).toReversed()]],
-    [/^POST deployments\/(\d+)\/statuses$/, 'deployments', ({ body, parts: [id] }) => badStatus(body) ?? [201, this.#store(this.#statusesOf(id), body)]],
+    [
+      /^GET deployments$/,
+      'deployments',
+      ({ url }) => [
+        200,
+        this.deployments.filter((it) => it.environment === url.searchParams.get('environment')).toReversed(),
+      ],
+    ],
+    [
+      /^GET deployments\/(\d+)\/statuses$/,
+      'deployments',
+      ({ parts: [id] }) => [200, this.#statusesOf(id).toReversed()],
+    ],
+    [
+      /^POST deployments\/(\d+)\/statuses$/,
+      'deployments',
+      ({ body, parts: [id] }) => badStatus(body) ?? [201, this.#store(this.#statusesOf(id), body)],
+    ],
   ]
 
   #statusesOf(id: string | undefined): Stored[] {
@@ -139,13 +220,26 @@ export class LoopbackGitHub {
   #deploy(body: Fields): Answer {
     if (body.auto_merge !== false) return [202, { message: 'Auto-merged main into the ref on deployment.' }]
     // The job that asks is itself a check that has not passed yet.
-    if (!Array.isArray(body.required_contexts)) return [409, { message: 'Conflict: Commit status checks failed.' }]
-    return [201, this.#store(this.deployments, { environment: 'production', transient_environment: false, ...body, statuses: [] as Stored[] })]
+    if (!Array.isArray(body.required_contexts))
+      return [409, { message: 'Conflict: Commit status checks failed.' }]
+    return [
+      201,
+      this.#store(this.deployments, {
+        environment: 'production',
+        transient_environment: false,
+        ...body,
+        statuses: [] as Stored[],
+      }),
+    ]
   }
 
   #compare({ repository, parts: [base = '', head = ''] }: Call): Answer {
-    if (![base, head].every((sha) => this.#git(repository, 'cat-file', '-e', `${sha}^{commit}`))) return [404, { message: 'Not Found' }]
-    const counts = execFileSync('git', ['rev-list', '--left-right', '--count', `${base}...${head}`], { cwd: this.#folderOf(repository), encoding: 'utf8' })
+    if (![base, head].every((sha) => this.#git(repository, 'cat-file', '-e', `${sha}^{commit}`)))
+      return [404, { message: 'Not Found' }]
+    const counts = execFileSync('git', ['rev-list', '--left-right', '--count', `${base}...${head}`], {
+      cwd: this.#folderOf(repository),
+      encoding: 'utf8',
+    })
     const [behind, ahead] = counts.split(/\s/).map(Number)
     return [200, { status: behind ? (ahead ? 'diverged' : 'behind') : ahead ? 'ahead' : 'identical' }]
   }
@@ -164,7 +258,9 @@ function tooLong(value: unknown, most: number): Answer | undefined {
 }
 
 function badStatus({ description }: Fields): Answer | undefined {
-  return /[\u{10000}-\u{10ffff}]/u.test(textOf(description)) ? invalid("description doesn't accept 4-byte Unicode") : tooLong(description, 140)
+  return /[\u{10000}-\u{10ffff}]/u.test(textOf(description))
+    ? invalid("description doesn't accept 4-byte Unicode")
+    : tooLong(description, 140)
 }
 
 function update(list: Stored[], id: string | undefined, fields: Fields): Answer {
@@ -173,7 +269,10 @@ function update(list: Stored[], id: string | undefined, fields: Fields): Answer 
 }
 
 function paged(all: unknown[], url: URL, headers: Record<string, string>): unknown[] {
-  const [page, size] = [Number(url.searchParams.get('page') ?? 1), Math.min(100, Number(url.searchParams.get('per_page') ?? 30))]
+  const [page, size] = [
+    Number(url.searchParams.get('page') ?? 1),
+    Math.min(100, Number(url.searchParams.get('per_page') ?? 30)),
+  ]
   const next = new URL(url)
   next.searchParams.set('page', String(page + 1))
   if (page * size < all.length) headers.link = `<${next.href}>; rel="next"`

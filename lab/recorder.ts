@@ -3,9 +3,7 @@ import type { Inputs } from './runner.js'
 
 /** `key` is the method and path, without what differs between two runs of the same steps. */
 export type Entry = { at: number; key: string } & (
-  | { type: 'write' }
-  | { type: 'reply'; status: number; body: unknown }
-  | { type: 'event'; body: unknown }
+  { type: 'write' } | { type: 'reply'; status: number; body: unknown } | { type: 'event'; body: unknown }
 )
 
 export interface Recording {
@@ -29,16 +27,24 @@ const DULL = new Set(
 
 export function keyOfRequest(method: string, path: string): string {
   const url = new URL(path, 'https://api')
-  for (const name of ['resourceVersion', 'timeoutSeconds', 'allowWatchBookmarks', 'limit', 'fieldManager']) url.searchParams.delete(name)
+  for (const name of ['resourceVersion', 'timeoutSeconds', 'allowWatchBookmarks', 'limit', 'fieldManager'])
+    url.searchParams.delete(name)
   return `${method} ${url.pathname}${decodeURIComponent(url.search)}`
 }
 
 /** Records what passes an API proxy. `scrub` takes this machine's paths out of the text. */
-export function recorder(inputs: Inputs, scrub: (text: string) => string): ProxyOptions & { recording: Recording } {
+export function recorder(
+  inputs: Inputs,
+  scrub: (text: string) => string,
+): ProxyOptions & { recording: Recording } {
   const recording: Recording = { inputs, startedAt: 0, ids: [], entries: [] }
   const partial = new Map<Exchange, string>()
-  const stamp = ({ method, path }: Exchange): { at: number; key: string } => ({ at: Date.now() - recording.startedAt, key: keyOfRequest(method, path) })
-  const trimmed = (json: string): unknown => JSON.parse(scrub(json), (key, value: unknown) => (DULL.has(key) ? undefined : value))
+  const stamp = ({ method, path }: Exchange): { at: number; key: string } => ({
+    at: Date.now() - recording.startedAt,
+    key: keyOfRequest(method, path),
+  })
+  const trimmed = (json: string): unknown =>
+    JSON.parse(scrub(json), (key, value: unknown) => (DULL.has(key) ? undefined : value))
   return {
     recording,
     onRequest(exchange) {
@@ -54,9 +60,15 @@ export function recorder(inputs: Inputs, scrub: (text: string) => string): Proxy
       if (exchange.isWatch && status === 200) {
         const lines = all.split('\n')
         partial.set(exchange, lines.pop() ?? '')
-        for (const line of lines.filter((it) => !it.includes('"BOOKMARK"'))) recording.entries.push({ ...stamp(exchange), type: 'event', body: trimmed(line) })
+        for (const line of lines.filter((it) => !it.includes('"BOOKMARK"')))
+          recording.entries.push({ ...stamp(exchange), type: 'event', body: trimmed(line) })
       } else if (chunk === '') {
-        recording.entries.push({ ...stamp(exchange), type: 'reply', status, body: all.startsWith('{') ? trimmed(all) : all })
+        recording.entries.push({
+          ...stamp(exchange),
+          type: 'reply',
+          status,
+          body: all.startsWith('{') ? trimmed(all) : all,
+        })
       }
     },
   }
@@ -68,6 +80,9 @@ export function serialiseRecording({ entries, ...head }: Recording): string {
 }
 
 export function parseRecording(text: string): Recording {
-  const [head, ...entries] = text.trim().split('\n').map((line) => JSON.parse(line) as unknown)
+  const [head, ...entries] = text
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line) as unknown)
   return { ...(head as Recording), entries: entries as Entry[] }
 }

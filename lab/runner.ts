@@ -49,22 +49,38 @@ export function startStep(inputs: Inputs, options: StepOptions, script = action.
   const unknown = Object.keys(inputs).find((name) => !(name in action.inputs))
   if (unknown) throw new Error(`action.yml has no input "${unknown}".`)
   const folder = mkdtempSync(join(options.folder, 'step-'))
-  const files = { GITHUB_OUTPUT: join(folder, 'output'), GITHUB_STATE: join(folder, 'state'), GITHUB_STEP_SUMMARY: join(folder, 'summary') }
+  const files = {
+    GITHUB_OUTPUT: join(folder, 'output'),
+    GITHUB_STATE: join(folder, 'state'),
+    GITHUB_STEP_SUMMARY: join(folder, 'summary'),
+  }
   for (const file of Object.values(files)) writeFileSync(file, '')
   const variables = Object.entries(action.inputs).map(([name, input]) => {
     const byDefault = input.default?.startsWith('${{') ? '' : input.default
     return [`INPUT_${name.toUpperCase()}`, String(inputs[name] ?? byDefault ?? '')] as const
   })
   const PATH = [options.bin, process.env.PATH].filter(Boolean).join(':')
-  const env = { PATH, HOME: folder, RUNNER_TEMP: folder, ...files, ...Object.fromEntries(variables), ...options.env }
+  const env = {
+    PATH,
+    HOME: folder,
+    RUNNER_TEMP: folder,
+    ...files,
+    ...Object.fromEntries(variables),
+    ...options.env,
+  }
 
   const startedAt = performance.now()
-  const child = spawn(options.bin ? join(options.bin, 'node') : process.execPath, [join(ROOT, script)], { env, cwd: options.cwd ?? folder })
+  const child = spawn(options.bin ? join(options.bin, 'node') : process.execPath, [join(ROOT, script)], {
+    env,
+    cwd: options.cwd ?? folder,
+  })
   let output = ''
-  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', (chunk: string) => (output += chunk))
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding('utf8').on('data', (chunk: string) => (output += chunk))
   const result = once(child, 'close').then(([code]): StepResult => {
     const outputs = readPairs(files.GITHUB_OUTPUT)
-    const commands = (name: string): string[] => [...output.matchAll(new RegExp(`^\\s*::${name}::(.*)$`, 'gm'))].map(([, text = '']) => text)
+    const commands = (name: string): string[] =>
+      [...output.matchAll(new RegExp(`^\\s*::${name}::(.*)$`, 'gm'))].map(([, text = '']) => text)
     const reportFile = outputs['report-file'] ?? ''
     return {
       code: code as number | null,
@@ -81,11 +97,18 @@ export function startStep(inputs: Inputs, options: StepOptions, script = action.
     process: child,
     result,
     async logged(text) {
-      while (!output.includes(text) && child.exitCode === null) await Promise.race([once(child.stdout, 'data'), result])
+      while (!output.includes(text) && child.exitCode === null)
+        await Promise.race([once(child.stdout, 'data'), result])
     },
     post() {
-      const state = Object.entries(readPairs(files.GITHUB_STATE)).map(([name, value]) => [`STATE_${name}`, value] as const)
-      return startStep(inputs, { ...options, env: { ...options.env, ...Object.fromEntries(state) } }, action.runs.post).result
+      const state = Object.entries(readPairs(files.GITHUB_STATE)).map(
+        ([name, value]) => [`STATE_${name}`, value] as const,
+      )
+      return startStep(
+        inputs,
+        { ...options, env: { ...options.env, ...Object.fromEntries(state) } },
+        action.runs.post,
+      ).result
     },
   }
 }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { mkdtempSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
+import { lifetime } from '../src/base/lifetime.js'
 import type { Cluster } from '../src/kube/cluster.js'
 import { findKind } from '../src/inputs/kinds.js'
 import { kindOf, type KubeObject, type Ref } from '../src/kube/objects.js'
@@ -12,6 +13,12 @@ import { Repository, writeFiles, type Files } from './repository.js'
 import { startStep, type Inputs, type Step, type StepOptions, type StepResult } from './runner.js'
 
 const admins = new Map<string, Cluster>()
+const life = lifetime()
+
+/** Ends the watches that scenes opened. */
+export function closeScenes(): void {
+  life.abort()
+}
 
 /** A namespace, a repository and a workspace of one name, so that many scenes can share a lab. */
 export class Scene {
@@ -27,7 +34,7 @@ export class Scene {
     this.name = name
     this.repo = new Repository(lab, name)
     this.workspace = mkdtempSync(join(lab.folder, 'workspace-'))
-    this.cluster = admins.get(lab.kubeconfig) ?? connectAs(lab.kubeconfig)
+    this.cluster = admins.get(lab.kubeconfig) ?? connectAs(lab.kubeconfig, life.signal)
     admins.set(lab.kubeconfig, this.cluster)
   }
 
@@ -40,7 +47,9 @@ export class Scene {
   async apply(...objects: KubeObject[]): Promise<void> {
     for (const object of objects) {
       const { namespaced } = await this.cluster.resource(kindOf(object))
-      await this.cluster.apply(namespaced && !object.metadata.namespace ? inNamespace(this.name, object) : object)
+      await this.cluster.apply(
+        namespaced && !object.metadata.namespace ? inNamespace(this.name, object) : object,
+      )
     }
   }
 
@@ -68,7 +77,10 @@ export class Scene {
 
   start(inputs: Inputs, options: Partial<StepOptions> = {}): Step {
     const { lab } = this
-    return startStep({ kubeconfig: lab.kubeconfig, timeout: '100s', ...inputs }, { folder: lab.folder, bin: lab.bin, cwd: this.workspace, ...options })
+    return startStep(
+      { kubeconfig: lab.kubeconfig, timeout: '100s', ...inputs },
+      { folder: lab.folder, bin: lab.bin, cwd: this.workspace, ...options },
+    )
   }
 
   run(inputs: Inputs, options?: Partial<StepOptions>): Promise<StepResult> {
@@ -76,7 +88,11 @@ export class Scene {
   }
 }
 
-export async function until<T>(what: string, check: () => Promise<T> | T, patienceMs = 90_000): Promise<NonNullable<T>> {
+export async function until<T>(
+  what: string,
+  check: () => Promise<T> | T,
+  patienceMs = 90_000,
+): Promise<NonNullable<T>> {
   for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await setTimeout(100)) {
     const value = await check()
     if (value) return value

@@ -175,9 +175,9 @@ export function refTo({ group = '', kind, namespace = '', name }: Named): Ref {
   return { group, kind, namespace, name }
 }
 
-/** Without hooks. */
+/** Without hooks and what is marked Skip, which have no sync status. */
 export function resourcesOf(app: Application): ResourceStatus[] {
-  return (app.status?.resources ?? []).filter((resource) => !resource.hook)
+  return (app.status?.resources ?? []).filter((resource) => resource.status && !resource.hook)
 }
 
 /** The controller drops and adds empty values when it copies a source. */

@@ -28,7 +28,7 @@ export function comparesSpec(app: Application): boolean {
 /** The resources that count and differ from Git. One that merely awaits pruning does not count. */
 export function outOfSync(app: Application, { resources, ignoreResources }: Request): Ref[] {
   return resourcesOf(app)
-    .filter((resource) => resource.status && resource.status !== 'Synced' && !resource.requiresPruning)
+    .filter((resource) => resource.status !== 'Synced' && !resource.requiresPruning)
     .map(refTo)
     .filter((ref) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
 }

@@ -61,7 +61,6 @@ export function rowsOf(watched: WatchedApp, state: OperationState | undefined): 
   for (const result of resultsOf(app, state)) {
     const key = keyOf(result.ref) + (result.hookType ? ` ${result.syncPhase}` : '')
     const action = actionOf(result)
-    const saysMore = action === 'failed' || action === 'skipped' || result.hookType
     rows.set(key, {
       ...result.ref,
       action,
@@ -73,16 +72,17 @@ export function rowsOf(watched: WatchedApp, state: OperationState | undefined): 
           : action === 'pruned'
             ? undefined
             : rows.get(key)?.health,
-      message:
-        result.status === 'PruneSkipped'
-          ? `${NOT_PRUNED}: ${result.message}`
-          : saysMore
-            ? result.message
-            : undefined,
+      message: messageOf(result, action),
       images: result.images,
     })
   }
   return [...rows.values()]
+}
+
+function messageOf({ status, hookType, hookPhase, message }: ResourceResult, action: Action): string | undefined {
+  if (status === 'PruneSkipped') return `${NOT_PRUNED}: ${message}`
+  if (action === 'failed' || action === 'skipped') return message
+  return hookType && hookPhase === 'Succeeded' ? 'completed' : undefined
 }
 
 function actionsIn(

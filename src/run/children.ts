@@ -35,7 +35,8 @@ export function followChildren(
   return children.flatMap((ref) => task.followChild(ref, options) ?? [])
 }
 
-export function inChild(label: string, message: string): string {
+/** Among several targets, a sentence about a workload also has to say whose it is. */
+export function placed(label: string, message: string): string {
   return message.includes(label) ? message : `${message.replace(/\.$/, '')} (in ${label})`
 }
 

@@ -5,6 +5,7 @@ import type { Request } from '../inputs/table.js'
 import type { Cluster } from '../kube/cluster.js'
 import { describe, type Ref } from '../kube/objects.js'
 import { worstOf, type Report, type Result, type TargetReport } from '../report/report.js'
+import { placed } from './children.js'
 import { ENGINES } from './engines.js'
 import { resolveTargets } from './resolve-targets.js'
 import { Run, type World } from './run.js'
@@ -72,5 +73,5 @@ function headline(targets: TargetReport[], result: Result): string {
   if (targets.length === 1) return worst.message
   if (result === 'succeeded') return `All ${count(targets.length, 'target')} succeeded.`
   const red = targets.filter((target) => target.result !== 'succeeded').length
-  return `${red} of ${targets.length} targets did not succeed. ${worst.message}`
+  return `${red} of ${targets.length} targets did not succeed. ${placed(describe(worst), worst.message)}`
 }

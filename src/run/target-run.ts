@@ -7,7 +7,7 @@ import type { Request } from '../inputs/table.js'
 import type { Cluster } from '../kube/cluster.js'
 import { describe, keyOf, type Ref } from '../kube/objects.js'
 import { worstOf, type Progress, type TargetReport, type Verdict } from '../report/report.js'
-import { childRequest, inChild, withChildRows } from './children.js'
+import { childRequest, placed, withChildRows } from './children.js'
 import type { Run } from './run.js'
 import type { ChildOptions, Engine, Expectation, Leftover, Task } from './task.js'
 
@@ -104,7 +104,7 @@ export class TargetRun {
 
   async #withChildren(own: Verdict): Promise<Verdict> {
     const verdicts = await abortable(
-      Promise.all([...this.#children.values()].map((child) => child.done)),
+      Promise.all([...this.#children.values()].map(verdictFromAbove)),
       this.#life.signal,
     )
     const result = worstOf(verdicts.map((verdict) => verdict.result))
@@ -198,16 +198,15 @@ export class TargetRun {
 
   #follow(ref: Ref, options: ChildOptions): Promise<Verdict> | undefined {
     const known = this.#children.get(keyOf(ref))
-    if (known || this.#life.signal.aborted) return known?.done
+    if (known || this.#life.signal.aborted) return known && verdictFromAbove(known)
     const child = this.#childFor(ref, options)
     if (!child) return undefined
     this.#children.set(keyOf(ref), child)
     const failFast = ({ result, message }: Verdict): void => {
-      if (result === 'failed' || result === 'blocked')
-        this.#life.abort(new Verbatim(inChild(child.label, message), result))
+      if (result === 'failed' || result === 'blocked') this.#life.abort(new Verbatim(message, result))
     }
-    if (!options.standsForParent && !options.isAwaited) void child.done.then(failFast)
-    return child.done
+    if (!options.standsForParent && !options.isAwaited) void verdictFromAbove(child).then(failFast)
+    return verdictFromAbove(child)
   }
 
   #childFor(
@@ -246,4 +245,9 @@ export class TargetRun {
   #waitsFor(other: TargetRun): boolean {
     return this === other || [...this.#children.values()].some((child) => child.#waitsFor(other))
   }
+}
+
+async function verdictFromAbove(child: TargetRun): Promise<Verdict> {
+  const { result, message, proved } = await child.done
+  return { result, proved, message: placed(child.label, message) }
 }

@@ -1,0 +1,62 @@
+import { expect } from '@jest/globals'
+import { execFile } from 'node:child_process'
+import { cpSync } from 'node:fs'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { globSync } from 'tinyglobby'
+import { deployment } from '../../lab/fixtures.js'
+import { Repository } from '../../lab/repository.js'
+import { ROOT } from '../../lab/runner.js'
+import { tool } from './support/charts.js'
+import { lab, scenario } from './support/scenario.js'
+
+const run = (file, args, cwd) =>
+  promisify(execFile)(file, args, { cwd, env: { ...process.env, KUBECONFIG: lab.kubeconfig } }).catch(
+    (error) => error,
+  )
+
+const SOURCES = {
+  'npm pack': async (scene) =>
+    join(
+      scene.workspace,
+      (await run('npm', ['pack', '--silent', '--pack-destination', scene.workspace], ROOT)).stdout.trim(),
+    ),
+  'a git URL': async (scene) => {
+    const copy = new Repository(lab, `${scene.name}-product`)
+    for (const name of ['package.json', 'package-lock.json', 'dist'])
+      cpSync(join(ROOT, name), join(copy.folder, name), { recursive: true })
+    await copy.commit({})
+    return `git+${copy.url}`
+  },
+}
+
+for (const [title, source] of Object.entries(SOURCES)) {
+  scenario(`installed from ${title}, the command syncs an app`, async (scene) => {
+    scene.write({ 'package.json': '{}' })
+    expect(
+      await run('npm', ['install', '--offline', await source(scene)], scene.workspace),
+    ).not.toHaveProperty('code')
+    const command = (...args) =>
+      run(join(scene.workspace, 'node_modules/.bin/gitops-sync'), args, scene.workspace)
+    expect((await command('--help')).stdout).toContain('--revision-match <value>')
+
+    const revision = await scene.push(deployment('web', 'lab/ready:v1'))
+    await scene.createApp()
+    const synced = await command('sync', '--prune', scene.name, '--revision', revision)
+    expect([synced.code, synced.stdout]).toEqual([
+      undefined,
+      expect.stringMatching(/^RESOURCE +ACTION +HEALTH +MESSAGE\nDeployment \S+\/web +created +healthy/),
+    ])
+    await scene.push(deployment('web', 'lab/crash:v2'))
+    const failed = await command('sync', scene.name, '--grace=1s', '--json')
+    expect([failed.code, JSON.parse(failed.stdout).result]).toEqual([1, 'failed'])
+    const misspelt = await command('sync', scene.name, '--revison', revision)
+    expect([misspelt.code, misspelt.stdout]).toEqual([1, expect.stringContaining('Did you mean "revision"')])
+  })
+}
+
+scenario("the example workflows and the project's own pass actionlint", async () => {
+  const files = globSync(['examples/*.yml', '.github/workflows/*.yml'], { cwd: ROOT })
+  expect(files.length).toBeGreaterThan(8)
+  expect((await tool('actionlint', ['-shellcheck=', '-pyflakes=', ...files], ROOT)).stdout).toBe('')
+})

@@ -1,0 +1,309 @@
+import { expect } from '@jest/globals'
+import { chmodSync, readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { connect } from 'node:net'
+import { join } from 'node:path'
+import { stringify } from 'yaml'
+import { kubeconfigFor } from '../../lab/admin.js'
+import { startApiProxy } from '../../lab/api-proxy.js'
+import { makeAdminCertificate, SERVER_NAME } from '../../lab/certificates.js'
+import { configMap, deployment, hook, service } from '../../lab/fixtures.js'
+import { listen } from '../../lab/loopback.js'
+import { OIDC_AUDIENCE, signToken } from '../../lab/oidc-issuer.js'
+import {
+  CA,
+  exampleRole,
+  expectCrashDiagnosis,
+  expectResult,
+  lab,
+  scenario,
+  SOON,
+  until,
+} from './support/scenario.js'
+
+const base64 = (text) => Buffer.from(text).toString('base64')
+const configWith = (user, cluster = {}) =>
+  kubeconfigFor({ server: lab.server, 'certificate-authority-data': CA, ...cluster }, user)
+const waitOn = (scene, config, inputs = {}, options = undefined) =>
+  scene.run(
+    {
+      operation: 'wait',
+      targets: 'deployment/web',
+      namespace: scene.name,
+      kubeconfig: typeof config === 'string' ? config : JSON.stringify(config),
+      ...inputs,
+    },
+    options,
+  )
+const ready = (scene) => scene.apply(deployment('web', 'lab/ready:v1'))
+const slow = (seconds) => deployment('web', 'lab/slow:v1', { env: { SECONDS: String(seconds) } })
+
+async function startTunnel() {
+  const tunnels = []
+  const server = createServer().on('connect', (request, socket) => {
+    tunnels.push(request.url)
+    const upstream = connect(Number(new URL(lab.server).port), '127.0.0.1', () =>
+      socket.write('HTTP/1.1 200 OK\r\n\r\n'),
+    )
+    for (const [from, to] of [
+      [socket, upstream],
+      [upstream, socket],
+    ])
+      from.on('error', () => to.destroy()).pipe(to)
+  })
+  return { tunnels, url: `http://127.0.0.1:${await listen(server)}` }
+}
+
+/** Lets a user of the lab's OIDC issuer, whose tokens can be short-lived, read the scene's namespace. */
+function trustSubject(scene) {
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' }
+  return scene.apply({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'RoleBinding',
+    metadata: { name: 'ci' },
+    roleRef,
+    subjects: [{ kind: 'User', name: `github:${scene.name}` }],
+  })
+}
+
+async function startTokenService(scene, seconds) {
+  const minted = []
+  const server = createServer((request, response) => {
+    const aud = new URL(request.url, 'http://lab').searchParams.get('audience')
+    const exp = Math.ceil(Date.now() / 1000) + seconds
+    minted.push(
+      signToken(lab.authority.key, { iss: lab.issuer, aud, sub: scene.name, exp, jti: minted.length }),
+    )
+    response.end(JSON.stringify({ value: minted.at(-1), exp }))
+  })
+  await trustSubject(scene)
+  return { minted, url: `http://127.0.0.1:${await listen(server)}/token?v=1` }
+}
+
+scenario(
+  'a kubeconfig as YAML, JSON, CRLF, base64, wrapped base64 or a path gives the same result, with its token masked',
+  async (scene) => {
+    await ready(scene)
+    const config = configWith({ token: lab.token })
+    const yaml = stringify(config)
+    const forms = [
+      yaml,
+      JSON.stringify(config, undefined, 2),
+      `\ufeff${yaml.replaceAll('\n', '\r\n')}`,
+      base64(yaml),
+      `${base64(yaml).replace(/.{76}/g, '$&\n')}\n`,
+      lab.kubeconfig,
+    ]
+    for (const form of forms) {
+      const step = await waitOn(scene, form)
+      expectResult(step, 'succeeded')
+      expect(step.masks).toContain(lab.token)
+      expect(step.log + step.summary).not.toContain(lab.token)
+    }
+    expectResult(await waitOn(scene, ''), 'failed', /"kubeconfig" is empty.*forks/)
+    expectResult(
+      await waitOn(scene, configWith({ token: 'not-a-token' })),
+      'failed',
+      /rejected the credentials/,
+    )
+    expectResult(
+      await waitOn(scene, configWith({ token: lab.token }, { 'certificate-authority-data': undefined })),
+      'failed',
+      /certificate-authority/,
+    )
+  },
+)
+
+scenario('token files, client certificates and several files in KUBECONFIG connect', async (scene) => {
+  await ready(scene)
+  const pair = await makeAdminCertificate(lab.authority)
+  expectResult(
+    await waitOn(
+      scene,
+      configWith({ 'client-certificate-data': base64(pair.cert), 'client-key-data': base64(pair.key) }),
+    ),
+    'succeeded',
+  )
+  const { users, ...rest } = kubeconfigFor(
+    { server: lab.server, 'certificate-authority': 'ca.crt' },
+    { tokenFile: 'token' },
+  )
+  scene.write({
+    'one/config': rest,
+    'one/ca.crt': lab.authority.cert,
+    'two/config': { users, 'current-context': 'other' },
+    'two/token': `${lab.token}\n`,
+  })
+  const KUBECONFIG = ['one/config', 'absent', 'two/config']
+    .map((file) => join(scene.workspace, file))
+    .join(':')
+  expectResult(await waitOn(scene, 'auto', {}, { env: { KUBECONFIG } }), 'succeeded')
+})
+
+scenario('impersonation takes the user and the groups', async (scene) => {
+  await ready(scene)
+  expectResult(
+    await waitOn(scene, configWith({ token: lab.token, as: 'nobody' })),
+    'failed',
+    /User "nobody" cannot get/,
+  )
+  expectResult(
+    await waitOn(
+      scene,
+      configWith({ token: lab.token, as: 'nobody', 'as-groups': ['some', 'system:masters'] }),
+    ),
+    'succeeded',
+  )
+})
+
+scenario(
+  'proxy-url with tls-server-name, HTTPS_PROXY, NO_PROXY and a server with a path all connect',
+  async (scene) => {
+    await ready(scene)
+    const { tunnels, url } = await startTunnel()
+    const user = { token: lab.token }
+    expectResult(
+      await waitOn(scene, configWith(user), {}, { env: { HTTPS_PROXY: url, NO_PROXY: '127.0.0.1' } }),
+      'succeeded',
+    )
+    expect(tunnels).toEqual([])
+    expectResult(await waitOn(scene, configWith(user), {}, { env: { HTTPS_PROXY: url } }), 'succeeded')
+    expect(new Set(tunnels.splice(0))).toEqual(new Set([new URL(lab.server).host]))
+    // Only the tunnel sees this name, and it always connects to the lab.
+    const hidden = { server: 'https://behind-the-proxy.invalid', 'proxy-url': url }
+    expectResult(
+      await waitOn(scene, configWith(user, { ...hidden, 'tls-server-name': SERVER_NAME })),
+      'succeeded',
+    )
+    expectResult(await waitOn(scene, configWith(user, hidden)), 'failed', /tls-server-name/)
+    const proxy = await startApiProxy(lab, { prefix: '/k8s/clusters/c-1' })
+    expectResult(await waitOn(scene, proxy.kubeconfig), 'succeeded')
+    proxy.close()
+  },
+)
+
+scenario("an exec plugin's tokens that last 5 s carry a 30 s wait, and it sees no inputs", async (scene) => {
+  const { url, minted } = await startTokenService(scene, 5)
+  const plugin = `#!/usr/bin/env node
+require('fs').writeFileSync(process.env.SEEN, JSON.stringify(process.env))
+fetch('${url}&audience=${OIDC_AUDIENCE}').then((it) => it.json()).then(({ value, exp }) =>
+  console.log(JSON.stringify({ status: { token: value, expirationTimestamp: new Date(exp * 1000) } })))`
+  const exec = {
+    apiVersion: 'client.authentication.k8s.io/v1',
+    command: './plugin.cjs',
+    provideClusterInfo: true,
+    env: [{ name: 'SEEN', value: join(scene.workspace, 'seen') }],
+  }
+  scene.write({ 'plugin.cjs': plugin, config: configWith({ exec }) })
+  chmodSync(join(scene.workspace, 'plugin.cjs'), 0o755)
+  await scene.apply(slow(30))
+  const step = await waitOn(scene, join(scene.workspace, 'config'))
+  expectResult(step, 'succeeded')
+  expect(minted.length).toBeGreaterThan(1)
+  expect(step.masks).toEqual(expect.arrayContaining(minted))
+  const seen = JSON.parse(readFileSync(join(scene.workspace, 'seen'), 'utf8'))
+  expect(Object.keys(seen).filter((name) => name.startsWith('INPUT_'))).toEqual([])
+  expect(JSON.parse(seen.KUBERNETES_EXEC_INFO).spec).toMatchObject({
+    interactive: false,
+    cluster: { server: lab.server },
+  })
+})
+
+scenario('an exec plugin that is not installed is named', async (scene) => {
+  expectResult(
+    await waitOn(scene, configWith({ exec: { command: 'absent-auth-plugin' } })),
+    'failed',
+    /"absent-auth-plugin" is not installed/,
+  )
+})
+
+scenario(
+  "GitHub's OIDC token gives access without a secret, and is renewed during a long wait",
+  async (scene) => {
+    const { url, minted } = await startTokenService(scene, 5)
+    const env = { ACTIONS_ID_TOKEN_REQUEST_URL: url, ACTIONS_ID_TOKEN_REQUEST_TOKEN: 'runner-token' }
+    const config = { ...configWith({}), users: undefined }
+    await scene.apply(slow(30))
+    expectResult(await waitOn(scene, config, { 'oidc-audience': OIDC_AUDIENCE }, { env }), 'succeeded')
+    expect(minted.length).toBeGreaterThan(1)
+    expectResult(
+      await waitOn(scene, config, { 'oidc-audience': 'another' }, { env }),
+      'failed',
+      /rejected the credentials/,
+    )
+    expectResult(await waitOn(scene, config, { 'oidc-audience': OIDC_AUDIENCE }), 'failed', /id-token: write/)
+  },
+)
+
+scenario('[main] the example roles are enough for a sync, a diagnosis and a rollback', async (scene) => {
+  const grants = [
+    ['argocd', exampleRole('argocd.yaml', 'gitops-sync-applications')],
+    [scene.name, exampleRole('workloads.yaml', 'gitops-sync-workloads')],
+  ]
+  const kubeconfig = await scene.userWith(grants)
+  await scene.push(
+    deployment('web', 'lab/ready:v1'),
+    service('web'),
+    configMap('a'),
+    hook('PreSync', 'migrate', 'lab/ready:v1'),
+  )
+  await scene.createApp()
+  expect((await scene.sync({ kubeconfig })).report).toMatchObject({ result: 'succeeded', warnings: [] })
+  await scene.push(deployment('web', 'lab/crash:v2'))
+  const step = await scene.sync({ kubeconfig, 'rollback-on-failure': true, ...SOON })
+  expectCrashDiagnosis(step)
+  expect(step.outputs['rolled-back']).toBe('true')
+})
+
+scenario('without permission to watch, it polls', async (scene) => {
+  const rules = exampleRole('workloads.yaml', 'gitops-sync-workloads').map((rule) => ({
+    ...rule,
+    verbs: ['get', 'list'],
+  }))
+  const kubeconfig = await scene.userWith([[scene.name, rules]])
+  await scene.apply(slow(4))
+  expectResult(await waitOn(scene, kubeconfig), 'succeeded')
+})
+
+scenario('a watch that goes silent without closing does not keep the verdict away', async (scene) => {
+  await scene.push(deployment('web', 'lab/crash:v1'))
+  await scene.createApp()
+  const isFirstWatch = (exchange) => exchange === proxy.exchanges.find(({ isWatch }) => isWatch)
+  const proxy = await startApiProxy(lab, { onChunk: (exchange) => !isFirstWatch(exchange) })
+  expectCrashDiagnosis(await scene.sync({ kubeconfig: proxy.kubeconfig, ...SOON }))
+  proxy.close()
+})
+
+scenario(
+  "when the reply to the operation's write is lost, there is one operation and the right verdict",
+  async (scene) => {
+    await scene.push(deployment('web', 'lab/ready:v1'))
+    await scene.createApp()
+    const writes = []
+    const proxy = await startApiProxy(lab, {
+      faultFor: ({ body }) =>
+        body.includes('"operation"') && writes.push(body) === 1 ? 'lost-reply' : undefined,
+    })
+    expectResult(await scene.sync({ kubeconfig: proxy.kubeconfig }), 'succeeded')
+    proxy.close()
+    expect(writes.length).toBeGreaterThan(1)
+    expect((await scene.get('app')).status.history).toHaveLength(1)
+  },
+)
+
+scenario('waiting costs no requests beyond the watches', async (scene) => {
+  await scene.push(deployment('web', 'lab/unready:v1'))
+  await scene.createApp()
+  const proxy = await startApiProxy(lab)
+  const running = scene.start({ targets: scene.name, kubeconfig: proxy.kubeconfig })
+  const watches = () =>
+    proxy.exchanges.filter(({ isWatch, path }) => isWatch && path.includes('/events')).length
+  const others = () => proxy.exchanges.filter(({ isWatch }) => !isWatch).length
+  await until('the events to be watched anew', () => watches() === 2)
+  const before = others()
+  await until('the events to be watched anew', () => watches() === 3)
+  expect(others()).toBe(before)
+  running.process.kill('SIGINT')
+  expect((await running.result).log).toMatch(/after \S+, waiting for Deployment \S+\/web/)
+  proxy.close()
+})

@@ -1,0 +1,196 @@
+import { expect } from '@jest/globals'
+import { startApiProxy } from '../../lab/api-proxy.js'
+import { application, configMap, deployment } from '../../lab/fixtures.js'
+import { AT_ONCE, expectResult, lab, rowOf, scenario, SOON } from './support/scenario.js'
+
+const AUTO = { syncPolicy: { automated: {} } }
+const hasSets = { when: lab.argocd.isNewest }
+const childApp = (scene, path, spec = AUTO) =>
+  application(`${scene.name}-${path}`, scene.repo.url, scene.name, {
+    source: { repoURL: scene.repo.url, path, targetRevision: 'main' },
+    ...spec,
+  })
+
+function applicationSet(scene, spec = {}) {
+  const { metadata, spec: template } = childApp(scene, '{{path.basename}}')
+  const generators = [{ git: { repoURL: scene.repo.url, revision: 'main', directories: [{ path: '*' }] } }]
+  return {
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'ApplicationSet',
+    metadata: { name: scene.name, namespace: 'argocd' },
+    spec: { generators, template: { metadata: { name: metadata.name }, spec: template }, ...spec },
+  }
+}
+
+scenario(
+  '[main] an app of apps reports its tree at one revision, and fails with a broken grandchild',
+  async (scene) => {
+    await scene.repo.commit({
+      'child/app.yaml': childApp(scene, 'leaf'),
+      'leaf/web.yaml': deployment('web', 'lab/ready:v1'),
+    })
+    await scene.deployApp([childApp(scene, 'child')])
+    const revision = await scene.repo.commit({ 'leaf/web.yaml': deployment('web', 'lab/ready:v2') })
+    const step = await scene.sync()
+    expect(step.report.targets).toMatchObject([
+      { revision, children: [{ revision, children: [{ revision, result: 'succeeded' }] }] },
+    ])
+    expect(await scene.imageOf()).toBe('lab/ready:v2')
+
+    await scene.repo.commit({ 'leaf/web.yaml': deployment('web', 'lab/crash:v3') })
+    expectResult(
+      await scene.sync(SOON),
+      'failed',
+      new RegExp(`exits with code 1.*in Application argocd/${scene.name}-leaf`),
+    )
+    expectResult(await scene.sync({ recursive: false }), 'succeeded')
+    const ignoring = await scene.sync({ 'ignore-resources': `Application/${scene.name}-child` })
+    expect([ignoring.outputs.result, rowOf(ignoring, `${scene.name}-child`).message]).toEqual([
+      'succeeded',
+      expect.stringContaining('ignored'),
+    ])
+  },
+)
+
+scenario('[main] a parent that manages itself finishes', async (scene) => {
+  await scene.deployApp([application(scene.name, scene.repo.url, scene.name), configMap('a')])
+  expect((await scene.sync()).report.targets).toMatchObject([{ result: 'succeeded', children: [] }])
+})
+
+scenario('two apps that manage each other finish', async (scene) => {
+  await scene.repo.commit({ 'one/app.yaml': childApp(scene, 'two'), 'two/app.yaml': childApp(scene, 'one') })
+  await scene.apply(childApp(scene, 'one'), childApp(scene, 'two'))
+  expectResult(await scene.run({ targets: `${scene.name}-one ${scene.name}-two` }), 'succeeded')
+})
+
+scenario('a suspended child gets a row, and its parent succeeds', async (scene) => {
+  await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
+  await scene.deployApp([childApp(scene, 'child')])
+  await scene.patch('app', `${scene.name}-child`, {
+    metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } },
+  })
+  await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/crash:v2') })
+  const step = await scene.sync()
+  expectResult(step, 'succeeded')
+  expect(rowOf(step, `${scene.name}-child`)).toMatchObject({
+    health: 'suspended',
+    message: expect.stringContaining('suspended'),
+  })
+})
+
+scenario(
+  '[main] a manually synced child that is out of sync blocks, unless it is a target too',
+  async (scene) => {
+    await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
+    await scene.push(childApp(scene, 'child', {}))
+    await scene.createApp()
+    expectResult(
+      await scene.sync({ prune: true, force: true, ...AT_ONCE }),
+      'blocked',
+      `${scene.name}-child: it is synced manually`,
+    )
+    expect(await scene.imageOf()).toBeUndefined()
+    expectResult(await scene.run({ targets: `${scene.name}, ${scene.name}-child` }), 'succeeded')
+  },
+)
+
+scenario('a change that a self-healing parent would revert is refused', async (scene) => {
+  await scene.repo.commit({ 'child/a.yaml': configMap('a') })
+  await scene.deployApp([childApp(scene, 'child')], { syncPolicy: { automated: { selfHeal: true } } })
+  expectResult(
+    await scene.run({ operation: 'suspend', targets: `${scene.name}-child` }),
+    'failed',
+    /its parent.*would revert/,
+  )
+})
+
+scenario(
+  'an ApplicationSet stands for its Applications, also those that a commit adds',
+  async (scene) => {
+    await scene.repo.commit({ 'one/web.yaml': deployment('one', 'lab/ready:v1') })
+    await scene.apply(applicationSet(scene))
+    const targets = `appset/${scene.name}`
+    expectResult(await scene.run({ targets }), 'succeeded', /its 1 Application succeeded/)
+    const waiting = scene.start({ operation: 'wait', targets: `${scene.name}-three` })
+    await waiting.logged('waiting for an ApplicationSet to create it')
+
+    await scene.repo.commit({
+      'two/web.yaml': deployment('two', 'lab/crash:v1'),
+      'three/web.yaml': deployment('three', 'lab/ready:v1'),
+    })
+    const step = await scene.run({ targets, ...SOON })
+    expectResult(step, 'failed', new RegExp(`exits with code 1.*${scene.name}-two`))
+    expect(step.report.targets[0].children.map(({ result }) => result).sort()).toEqual([
+      'failed',
+      'succeeded',
+      'succeeded',
+    ])
+    expectResult(await waiting.result, 'succeeded')
+  },
+  hasSets,
+)
+
+scenario(
+  'what an ApplicationSet would revert is refused, until it is told to leave it',
+  async (scene) => {
+    await scene.repo.commit({ 'one/a.yaml': configMap('a'), 'one/kustomization.yaml': 'resources: [a.yaml]' })
+    await scene.apply(applicationSet(scene))
+    await scene.run({ targets: `appset/${scene.name}` })
+    const targets = `${scene.name}-one`
+    for (const inputs of [{ operation: 'suspend' }, { images: 'lab/ready:v2' }])
+      expectResult(await scene.run({ targets, ...inputs }), 'failed', /ApplicationSet \S+ would revert/)
+    expectResult(await scene.run({ targets, operation: 'delete' }), 'failed', /would create it again/)
+
+    const leaving = {
+      ignoreApplicationDifferences: [{ jsonPointers: ['/spec/syncPolicy'] }],
+      preservedFields: { annotations: ['gitops-sync/suspended-automation'] },
+    }
+    await scene.apply(applicationSet(scene, leaving))
+    expectResult(await scene.run({ targets, operation: 'suspend' }), 'succeeded')
+    await scene.run({ targets: `appset/${scene.name}`, operation: 'refresh' })
+    expect((await scene.get('app', targets)).spec.syncPolicy?.automated).toBeUndefined()
+    expect((await scene.run({ targets, operation: 'resume' })).outputs.changed).toBe('true')
+  },
+  hasSets,
+)
+
+scenario('a selector that matches nothing fails, unless if-no-targets allows it', async (scene) => {
+  const selector = `fleet=${scene.name}`
+  expectResult(await scene.run({ selector }), 'failed', /matches no Application/)
+  expectResult(await scene.run({ selector, 'if-no-targets': 'succeed' }), 'succeeded')
+})
+
+scenario(
+  '[main] one broken target of ten fails the step and hides no other, over one watch for each kind',
+  async (scene) => {
+    const names = Array.from({ length: 10 }, (_, index) => `n${index}`)
+    await scene.repo.commit(
+      Object.fromEntries(
+        names.map((name) => [
+          `${name}/web.yaml`,
+          deployment(name, name === 'n4' ? 'lab/crash:v1' : 'lab/ready:v1'),
+        ]),
+      ),
+    )
+    for (const app of names.map((name) => childApp(scene, name, {})))
+      await scene.apply({ ...app, metadata: { ...app.metadata, labels: { fleet: scene.name } } })
+    const proxy = await startApiProxy(lab)
+    const step = await scene.run({ kubeconfig: proxy.kubeconfig, selector: `fleet=${scene.name}`, ...SOON })
+    proxy.close()
+    expectResult(step, 'failed', /1 of 10 targets did not succeed.*n4/)
+    expect(step.report.targets.filter(({ result }) => result === 'succeeded')).toHaveLength(9)
+    expect(step.summary.split('### Why')[0].match(/^\| `Application/gm)).toHaveLength(10)
+    const watched = new Set(
+      proxy.exchanges
+        .filter(({ isWatch }) => isWatch)
+        .map(({ path }) => path.replace(/&resourceVersion=\d+/, '')),
+    )
+    expect([...watched].map((path) => /(\w+)\?/.exec(path)[1]).sort()).toEqual([
+      'applications',
+      'deployments',
+      'events',
+      'pods',
+      'replicasets',
+    ])
+  },
+)

@@ -1,0 +1,33 @@
+import { expect, test } from '@jest/globals'
+import { readFileSync } from 'node:fs'
+import { globSync } from 'tinyglobby'
+import { parse } from 'yaml'
+import { parseRequest } from '../../src/inputs/request.js'
+
+const action = parse(readFileSync('action.yml', 'utf8'))
+const stepsIn = (value) =>
+  value?.uses ? [value] : value && typeof value === 'object' ? Object.values(value).flatMap(stepsIn) : []
+const STAND_INS = { targets: 'shop', 'rollback-to': 'previous' }
+
+const workflows = globSync('examples/*.yml').map((file) => [file, readFileSync(file, 'utf8')])
+const snippets = globSync(['README.md', 'docs/*.md']).flatMap((file) =>
+  [...readFileSync(file, 'utf8').matchAll(/```yaml\n([^]*?)```/g)].map(([, text]) => [file, text]),
+)
+
+test.each([...workflows, ...snippets.filter(([, text]) => text.includes('/gitops-sync@'))])(
+  '%s uses the action as action.yml defines it',
+  (_, text) => {
+    const steps = stepsIn(parse(text)).filter(({ uses }) => uses.includes('/gitops-sync@'))
+    expect(steps).not.toEqual([])
+    for (const step of steps) {
+      expect(Object.keys(action.inputs)).toEqual(expect.arrayContaining(Object.keys(step.with)))
+      expect(() =>
+        parseRequest((name) =>
+          step.with[name]?.toString().replace(/\$\{\{.*?\}\}/g, STAND_INS[name] ?? 'abc1234'),
+        ),
+      ).not.toThrow()
+      for (const [, output] of text.matchAll(new RegExp(`steps\\.${step.id}\\.outputs\\.([\\w-]+)`, 'g')))
+        expect(action.outputs).toHaveProperty([output])
+    }
+  },
+)

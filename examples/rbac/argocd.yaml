@@ -1,0 +1,21 @@
+# Whoever can patch an Application can change its project, source and destination.
+# That bypasses Argo CD's own RBAC, and is close to being its administrator.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gitops-sync-applications
+  namespace: argocd
+rules:
+  # Add resourceNames to allow only certain Applications, and "delete" for that operation.
+  - apiGroups: [argoproj.io]
+    resources: [applications, applicationsets]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gitops-sync-applications
+  namespace: argocd
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: gitops-sync-applications }
+subjects:
+  - { kind: ServiceAccount, name: gitops-sync, namespace: ci }

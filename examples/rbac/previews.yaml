@@ -1,0 +1,24 @@
+# A preview's namespace does not exist beforehand, so its rights must be cluster-wide.
+# Give previews a cluster of their own.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gitops-sync-previews
+rules:
+  - apiGroups: ['']
+    resources: [namespaces, configmaps, services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps, batch, networking.k8s.io]
+    resources: [deployments, jobs, ingresses]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ['', apps]
+    resources: [pods, pods/log, events, replicasets]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gitops-sync-previews
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gitops-sync-previews }
+subjects:
+  - { kind: ServiceAccount, name: gitops-sync, namespace: ci }
