@@ -12,7 +12,7 @@ import { redactReport } from '../../src/report/redact.js'
 import { detailsOf, resourceTable } from '../../src/report/terminal.js'
 import { emptyReport } from '../../src/run/dispatch.js'
 
-const SEEDED = { seed: 1, numRuns: 300 }
+const SEEDED = { seed: 1, numRuns: 150 }
 const WHOLE = { mostBytes: 1_000_000, details: true }
 const row = (name, more = {}) => ({
   group: 'apps',

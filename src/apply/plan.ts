@@ -107,7 +107,7 @@ function admit({ request, target }: Task, item: Item, policy: Policy): void {
   const { ref, place } = item
   if (keyOf(ref) === keyOf(recordRefOf(target)))
     throw new Refusal(`${place}: ${describe(ref)} is the name of this release's own record.`)
-  if (request.restrictNamespace && ref.namespace !== target.namespace) {
+  if (request.restrictNamespace && (isNamespace(ref) ? ref.name : ref.namespace) !== target.namespace) {
     throw new Refusal(
       `${place}: ${describe(ref)} is outside the namespace ${target.namespace}, and "restrict-namespace" is set.`,
     )

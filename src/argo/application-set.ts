@@ -57,6 +57,6 @@ export async function applicationSet(task: Task): Promise<Verdict> {
     request.wait !== 'none'
   return succeeded(
     `${describe(target)}: its ${count(own.length, 'Application')} succeeded.`,
-    judges ? (request.wait) : 'nothing',
+    judges ? request.wait : 'nothing',
   )
 }

@@ -79,7 +79,10 @@ export function rowsOf(watched: WatchedApp, state: OperationState | undefined): 
   return [...rows.values()]
 }
 
-function messageOf({ status, hookType, hookPhase, message }: ResourceResult, action: Action): string | undefined {
+function messageOf(
+  { status, hookType, hookPhase, message }: ResourceResult,
+  action: Action,
+): string | undefined {
   if (status === 'PruneSkipped') return `${NOT_PRUNED}: ${message}`
   if (action === 'failed' || action === 'skipped') return message
   return hookType && hookPhase === 'Succeeded' ? 'completed' : undefined

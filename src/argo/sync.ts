@@ -75,15 +75,14 @@ async function syncManually(
   override: () => Promise<void>,
 ): Promise<Verdict> {
   const { task } = app
-  // Fixed now: a tip that moves while this run waits its turn is another run's to deploy.
-  const tip = tipOf(app.now)
-  const revisions = pins.map((pin, index) =>
-    pin && !sameRevision(pin, tip[index] ?? '') ? pin : (tip[index] ?? ''),
-  )
-  const isTip = sameRevisions(revisions, tip)
-  for (;;) {
-    const waited = await takeTurn(app)
-    if (waited) await app.refresh()
+  for (let isRetry = false; ; isRetry = true) {
+    if ((await takeTurn(app)) || isRetry) await app.refresh()
+    const tip = tipOf(app.now)
+    const revisions = pins.map((pin, index) =>
+      pin && !sameRevision(pin, tip[index] ?? '') ? pin : (tip[index] ?? ''),
+    )
+    const isTip = sameRevisions(revisions, tip)
+    const judged = JSON.stringify(app.now.status?.history?.at(-1))
     // A tip that does not render is no obstacle to another revision, or to overrides that may mend it.
     const error = comparisonError(
       app.now,
@@ -93,7 +92,6 @@ async function syncManually(
     if (await isAlreadyContained(app, revisions))
       return awaitRevision(app, revisionsIn(app.now.status?.history?.at(-1)))
 
-    const judged = JSON.stringify(app.now.status?.history?.at(-1))
     await override()
     await refuseToEmpty(app, revisions)
     // Whatever was deployed since the checks above could be newer than this.

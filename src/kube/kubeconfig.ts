@@ -64,7 +64,10 @@ export class Kubeconfig {
       const tokens = ['id-token', 'refresh-token', 'access-token', 'client-secret'].map(
         (key) => provided[key],
       )
-      for (const credential of [user.token, user.password, user.keyData, ...tokens]) {
+      const settings = (user.exec?.env ?? [])
+        .filter(({ name }) => /secret|token|password/i.test(name))
+        .map(({ value }) => value)
+      for (const credential of [user.token, user.password, user.keyData, ...tokens, ...settings]) {
         secrets.addCredential(credential?.toString())
       }
     }

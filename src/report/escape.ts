@@ -30,8 +30,8 @@ export function logText(text: string): string {
 /** Text that stays text anywhere on one line of GitHub Markdown, table cells included. */
 export function inline(text: string, most = 400): string {
   return clip(oneLine(text), most)
+    .replace(/@|#(?=\w)|:(?=\/\/|[\w+-]+:)|www(?=\.)|GH(?=-\d)/gi, `$&${JOINER}`)
     .replace(/[&<>|`*_~[\]\\$!]|^[-+=#]|(?<=^\d+)[.)]/g, (mark) => `&#${mark.charCodeAt(0)};`)
-    .replace(/@|(?<!&)#(?=\w)|:(?=\/\/|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d)/gi, `$&${JOINER}`)
 }
 
 /** For names and images, which readers copy. */
