@@ -90,6 +90,7 @@ export async function startArgoCd(
       `--argocd-repo-server=${LOOPBACK}:${repo}`,
       '--repo-server-plaintext',
       `--metrics-addr=${await freeAddress()}`,
+      '--enable-progressive-syncs',
       `--probe-addr=${await freeAddress()}`,
       `--webhook-addr=${await freeAddress()}`,
     ])

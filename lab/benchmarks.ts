@@ -175,7 +175,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     yield await compare('1,000 objects', 5, near.action, near.peer)
     const proxy = await startApiProxy(lab, { delayMs: 30 })
     const far = withObjects(lab, 1_000, proxy.kubeconfig)
-    yield await compare('1,000 objects, 30 ms round trip', 1, far.action, far.peer)
+    yield await compare('1,000 objects, 30 ms round trip', 3, far.action, far.peer)
     proxy.close()
   },
 

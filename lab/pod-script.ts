@@ -75,7 +75,12 @@ export function momentOf(
       return {
         status: {
           ...base,
-          state: { waiting: { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` } },
+          state: {
+            waiting: {
+              reason: image.endsWith(':') ? 'InvalidImageName' : 'ImagePullBackOff',
+              message: `Back-off pulling image "${image}"`,
+            },
+          },
         },
       }
     case 'fail':

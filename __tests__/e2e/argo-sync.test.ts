@@ -444,6 +444,16 @@ scenario(
     expect([step.outputs.revision, await scene.imageOf()]).toEqual([revision, 'lab/ready:v2'])
     await scene.push(broken('v3'))
     expectCrashDiagnosis(await scene.sync(SOON))
+
+    await scene.createApp({
+      source: undefined,
+      sourceHydrator: { ...sourceHydrator, hydrateTo: { targetBranch: 'staged' } },
+    })
+    expectResult(
+      await scene.sync({ revision: await scene.push(good('unpromoted')) }),
+      'blocked',
+      /has hydrateTo/,
+    )
   },
   { when: lab.argocd.isNewest },
 )

@@ -336,3 +336,43 @@ scenario('a Rollout paused at a canary step is blocked, not awaited', async (sce
   await scene.patchStatus(`/apis/argoproj.io/v1alpha1/namespaces/${scene.name}/rollouts/web`, status)
   expectResult(await waitFor(scene, 'rollout/web', AT_ONCE), 'blocked', /paused until someone promotes it/)
 })
+
+scenario('a custom resource that reads Ready at first still counts when it fails later', async (scene) => {
+  const group = `${scene.name}.example.com`
+  await installCrds(scene.cluster, [schemalessCrd(group, 'Widget', 'v1')])
+  const widget = {
+    apiVersion: `${group}/v1`,
+    kind: 'Widget',
+    metadata: { name: 'w' },
+    status: { conditions: [{ type: 'Ready', status: 'True' }] },
+  }
+  scene.write({ 'all.yaml': [widget, deployment('web', 'lab/unready:v1')] })
+  const running = scene.start({
+    operation: 'apply',
+    manifests: 'all.yaml',
+    release: 'shop',
+    namespace: scene.name,
+  })
+  await running.logged('waiting for Deployment')
+  await scene.patch(`widgets.${group}`, 'w', {
+    status: { conditions: [{ type: 'Stalled', status: 'True', reason: 'NoParts' }] },
+  })
+  expectResult(await running.result, 'failed', /NoParts/)
+})
+
+scenario('ignore-resources holds beside a custom resource that has no status', async (scene) => {
+  const group = `${scene.name}.example.com`
+  await installCrds(scene.cluster, [schemalessCrd(group, 'Monitor', 'v1')])
+  await scene.push(
+    { apiVersion: `${group}/v1`, kind: 'Monitor', metadata: { name: 'm' } },
+    deployment('web', 'lab/crash:v1'),
+  )
+  await scene.createApp()
+  expectResult(await scene.sync({ 'ignore-resources': 'Deployment/web' }), 'succeeded')
+})
+
+scenario('a hook whose image name is invalid fails at once', async (scene) => {
+  await scene.push(configMap('a'), hook('PreSync', 'migrate', 'lab/unpullable:'))
+  await scene.createApp()
+  expectResult(await scene.sync(AT_ONCE), 'failed', /InvalidImageName/)
+})

@@ -194,3 +194,26 @@ scenario(
     ])
   },
 )
+
+scenario(
+  'a RollingSync set keeps its order: a broken stage leaves the next alone',
+  async (scene) => {
+    await scene.repo.commit({
+      'one/web.yaml': deployment('one', 'lab/crash:v1'),
+      'two/web.yaml': deployment('two', 'lab/ready:v1'),
+    })
+    const steps = ['one', 'two'].map((stage) => ({
+      matchExpressions: [{ key: 'stage', operator: 'In', values: [stage] }],
+    }))
+    const set = applicationSet(scene, { strategy: { type: 'RollingSync', rollingSync: { steps } } })
+    set.spec.template.metadata.labels = { stage: '{{path.basename}}' }
+    await scene.apply(set)
+    expectResult(
+      await scene.run({ targets: `appset/${scene.name}`, timeout: '40s', ...SOON }),
+      'failed',
+      /exits with code 1/,
+    )
+    expect(await scene.imageOf('two')).toBeUndefined()
+  },
+  hasSets,
+)

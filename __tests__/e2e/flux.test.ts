@@ -581,4 +581,21 @@ live(lab.registry ? 'Flux' : 'Flux (skipped: FLUX_BIN does not name a folder wit
     await scene.push(deployment('web', 'lab/crash:v3'))
     expectCrashDiagnosis(await scene.run(ks(scene, { kubeconfig, ...SOON })))
   })
+
+  scenario(
+    'a release that is both a target and a child is judged on the spec that its parent gives it',
+    async (scene) => {
+      const url = await publishChart(scene, '1.0.0', 'lab/ready:v1')
+      const chart = { spec: { chart: 'web', sourceRef: { kind: 'HelmRepository', name: 'charts' } } }
+      const release = (image) => [
+        fluxObject('HelmRepository', 'charts', scene.name, { url }),
+        fluxObject('HelmRelease', 'web', scene.name, { chart, values: { image } }),
+      ]
+      await deployKustomization(scene, release('lab/ready:v1'))
+      await scene.push(...release('lab/crash:v2'))
+      const step = await scene.run(on(scene, 'ks/apps, hr/web', SOON))
+      expectCrashDiagnosis(step)
+      expect(step.report.targets[0].result).toBe('failed')
+    },
+  )
 })

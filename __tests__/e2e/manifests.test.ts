@@ -624,3 +624,25 @@ scenario(
   },
   { alone: true },
 )
+
+scenario('an object that an Application of the same set adopts is not pruned', async (scene) => {
+  await apply(scene, [good()])
+  await scene.push(good('v2'))
+  const step = await apply(
+    scene,
+    [application(scene.name, scene.repo.url, scene.name, { syncPolicy: { automated: {} } })],
+    { prune: true },
+  )
+  expectResult(step, 'succeeded')
+  expect([rowOf(step, 'web').action, await scene.imageOf()]).toEqual(['skipped', 'lab/ready:v2'])
+})
+
+scenario('a CRD that is an install hook is not deleted when the hook runs again', async (scene) => {
+  const crd = schemalessCrd(`${scene.name}.example.com`, 'Widget', 'v1')
+  crd.metadata.annotations = { 'helm.sh/hook': 'pre-install' }
+  const uidAfterApply = async () => {
+    expectResult(await apply(scene, [crd, configMap('a')]), 'succeeded')
+    return (await scene.get('crd', crd.metadata.name)).metadata.uid
+  }
+  expect(await uidAfterApply()).toBe(await uidAfterApply())
+})

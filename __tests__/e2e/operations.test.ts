@@ -63,6 +63,20 @@ scenario('[main] wait after a failed hook at that revision fails', async (scene)
   expectResult(await scene.sync(), 'failed')
   for (const operation of ['wait', 'status'])
     expectResult(await scene.sync({ operation }), 'failed', /PostSync hook Job \S+\/smoke/)
+  await scene.repo.commit({ 'README.md': 'text' })
+  expectResult(await scene.sync({ operation: 'wait' }), 'failed', /PostSync hook/)
+})
+
+scenario('wait and status know a tag that a sync has deployed', async (scene) => {
+  const revision = await scene.deployApp([good()])
+  await scene.repo.git('tag', 'v1.0.0')
+  await scene.push(good('v2'))
+  for (const operation of ['sync', 'wait', 'status']) {
+    expect((await scene.sync({ operation, revision: 'v1.0.0' })).outputs).toMatchObject({
+      result: 'succeeded',
+      revision,
+    })
+  }
 })
 
 scenario(
@@ -410,6 +424,10 @@ scenario('parameters set Helm values', async (scene) => {
   expectResult(await scene.sync({ parameters: 'image=lab/ready:v2' }), 'succeeded')
   expect(await scene.imageOf()).toBe('lab/ready:v2')
   expectResult(await scene.sync({ images: 'lab/ready:v3' }), 'failed', /needs a Kustomize source/)
+  await scene.repo.commit({ 'app/templates/bad.yaml': '{{ fail "no good" }}' })
+  const step = await scene.sync({ parameters: 'password=hunter2 swordfish' })
+  expectResult(step, 'failed', /no good/)
+  expect(step.log + JSON.stringify(step.report)).not.toMatch(/hunter2|swordfish/)
 })
 
 scenario(

@@ -267,3 +267,27 @@ scenario("sweep removes this repository's closed and expired previews, and nothi
   expectResult(await sweep({ ttl: '1s' }), 'succeeded')
   expect(await alive()).toEqual([false, false, true, true])
 })
+
+scenario(
+  'a protected Application outside the namespace blocks the teardown instead of being orphaned',
+  async (scene) => {
+    const github = await scene.github()
+    const app = application('${NAMESPACE}', scene.repo.url, '${NAMESPACE}', AUTO)
+    app.metadata.annotations = { 'argocd.argoproj.io/sync-options': 'Delete=false' }
+    scene.write({ 'preview.yaml': app })
+    const home = (
+      await preview(scene, github.pullRequestEvent('opened', 7, await scene.push(configMap('a'))))
+    ).outputs.namespace
+    expectResult(
+      await preview(scene, github.pullRequestEvent('closed', 7, sha('1'))),
+      'blocked',
+      /protected from deletion/,
+    )
+    await scene.cluster.delete(scene.ref('app', home), { propagation: 'Background' })
+    expectResult(
+      await preview(scene, github.pullRequestEvent('closed', 7, sha('1'))),
+      'succeeded',
+      /was removed/,
+    )
+  },
+)

@@ -185,3 +185,18 @@ scenario("a fork's pull request is told plainly that it has no secrets", async (
     /comes from a fork, and forks get no secrets/,
   )
 })
+
+scenario('the deployment is of the commit that was asked for', async (scene) => {
+  const github = await scene.github()
+  const revision = await scene.push(configMap('a'))
+  const tip = await scene.push(configMap('b'))
+  await scene.createApp()
+  expectResult(
+    await scene.sync(
+      { revision, 'github-environment': 'staging' },
+      { env: github.env('workflow_dispatch', tip) },
+    ),
+    'succeeded',
+  )
+  expect([github.deployments[0].ref, statesOf(github)]).toEqual([revision, ['success']])
+})

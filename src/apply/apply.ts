@@ -1,27 +1,23 @@
-import { messageOf } from '../base/errors.js'
-import { clip, count, some } from '../base/text.js'
+import { clip, count } from '../base/text.js'
 import { tolerate } from '../kube/api-error.js'
 import { describe, identityOf, keyOf } from '../kube/objects.js'
 import { isChange, succeeded, type Verdict } from '../report/report.js'
 import type { Task } from '../run/task.js'
 import { isNamespace } from './items.js'
 import { stepsOf } from './order.js'
-import { makePlan, prunable, removalRow, type Plan, type Policy } from './plan.js'
-import { Superseded, type Entry } from './record.js'
+import { makePlan, type Plan, type Policy } from './plan.js'
+import { Pruning, warnOfKept } from './prune.js'
+import type { Entry } from './record.js'
 import type { Planned } from './rehearsal.js'
-import { removeInOrder, type Removal } from './removal.js'
+import { removalRow } from './removal.js'
 import { rowOf, Waves } from './waves.js'
 
 const MOST_ERROR_LENGTH = 300
 
 export async function applyRelease(task: Task, policy: Policy = {}): Promise<Verdict> {
-  const { request, target } = task
+  const { request } = task
   const plan = await makePlan(task, policy)
-  const kept = plan.removals.filter(({ keptBecause, entry }) => keptBecause && !entry.hook)
-  if (kept.length > 0)
-    task.warn(
-      `${describe(target)}: no longer in the manifests, and not pruned: ${some(kept.map(({ ref }) => describe(ref)))}.`,
-    )
+  warnOfKept(task, plan.removals)
   if (request.dryRun || request.operation === 'diff') return showPlan(task, plan)
 
   await (policy.provideNamespace ?? (() => provideNamespace(task, plan)))()
@@ -34,38 +30,18 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
   task.publish({ releaseVersion })
 
   const waves = new Waves(task, items, record)
-  const gone = new Set<Removal>()
-  const showRemovals = (): void => {
-    waves.otherRows = [...kept, ...gone].map((removal) => removalRow(removal))
-    waves.publish()
-  }
-  showRemovals()
+  const pruning = new Pruning(task, plan, waves)
   let failure = await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), request.wait === 'healthy')
   if (failure) {
     await runFailureHooks(task, waves, items)
   } else {
     await waves.deleteHooks('HookSucceeded')
-    const onGone = (step: Removal[]): void => {
-      for (const removal of step) gone.add(removal)
-      showRemovals()
-    }
-    failure = await removeInOrder(task, prunable(plan.removals), {
-      propagation: 'Foreground',
-      beforeStep: () => record.confirmHeld(),
-      onGone,
-    }).then(
-      () => undefined,
-      (error: unknown): Verdict => {
-        if (error instanceof Superseded || task.signal.aborted) throw error
-        return {
-          result: 'failed',
-          proved: 'applied',
-          message: `${describe(target)}: pruning failed: ${messageOf(error)}`,
-        }
-      },
-    )
+    failure = await pruning.run()
   }
-  await record.finish(failure ? 'failed' : 'deployed', finalEntries(plan, waves, gone, intended))
+  await record.finish(
+    failure ? 'failed' : 'deployed',
+    finalEntries(plan, waves, pruning.stillTracked, intended),
+  )
   return failure ?? success(task, waves, releaseVersion)
 }
 
@@ -126,15 +102,13 @@ export function merge(earlier: readonly Entry[], later: readonly Entry[]): Entry
 }
 
 function finalEntries(
-  { record, items, declared, removals }: Plan,
+  { record, items, declared }: Plan,
   waves: Waves,
-  gone: ReadonlySet<Removal>,
+  remaining: ReadonlySet<string>,
   intended: readonly Entry[],
 ): Entry[] {
   const before = new Set(record.firstObjects.map(keyOf))
-  const remaining = new Set(
-    removals.flatMap((removal) => (gone.has(removal) || removal.isDisowned ? [] : keyOf(removal.ref))),
-  )
+
   // Entries that a concurrent run added since the plan was made stay as they are.
   const isKept = (entry: Entry): boolean =>
     declared.has(keyOf(entry)) || remaining.has(keyOf(entry)) || !before.has(keyOf(entry))

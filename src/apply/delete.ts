@@ -9,10 +9,10 @@ import { isNamespace, type Item } from './items.js'
 import { readLive } from './live.js'
 import { stepsOf } from './order.js'
 import { hasMarkOf } from './ownership.js'
-import { loadItems, removalRow } from './plan.js'
+import { loadItems } from './plan.js'
 import { ReleaseRecord } from './record.js'
-import type { Planned } from './rehearsal.js'
-import { deleteAndWait, planRemovals, removeInOrder, type Removal } from './removal.js'
+import { isRecreated, type Planned } from './rehearsal.js'
+import { deleteAndWait, planRemovals, removalRow, removeInOrder, type Removal } from './removal.js'
 import { Waves } from './waves.js'
 
 /** `given` are the manifests to take delete hooks from, since the record holds no contents. */
@@ -125,6 +125,6 @@ async function planHooks(task: Task, items: readonly Item[]): Promise<Planned[]>
     const live = found.get(keyOf(hook.ref))
     if (live && !hasMarkOf(task.target, live))
       throw new Refusal(`its hook ${describe(hook.ref)} exists already, and is not this release's.`)
-    return { ...hook, live, action: 'created', recreate: live !== undefined }
+    return { ...hook, live, action: 'created', recreate: live !== undefined && isRecreated(hook.object) }
   })
 }

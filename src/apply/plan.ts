@@ -5,7 +5,6 @@ import { tolerate } from '../kube/api-error.js'
 import { describe, keyOf, type KubeObject } from '../kube/objects.js'
 import type { ResourceReport } from '../report/report.js'
 import type { Task } from '../run/task.js'
-import { unifiedDiff } from './diff.js'
 import { readManifestTexts } from './files.js'
 import { isNamespace, toItems, type Item } from './items.js'
 import { readLive } from './live.js'
@@ -162,16 +161,4 @@ function refuseFailures(task: Task, planned: readonly Planned[]): void {
   throw new Verbatim(
     `${describe(first.ref)} (${first.place})${more} failed the dry run, so nothing was changed: ${first.message}`,
   )
-}
-
-/** Hooks that left the manifests are not pruned, as in Argo CD, but stay tracked for `delete`. */
-export function prunable(removals: readonly Removal[]): Removal[] {
-  return removals.filter(({ entry, keptBecause }) => !keptBecause && !entry.hook)
-}
-
-export function removalRow({ ref, live, keptBecause, wave }: Removal, withDiff = false): ResourceReport {
-  const row = { ...ref, wave: wave || undefined }
-  return keptBecause
-    ? { ...row, action: 'skipped', message: keptBecause }
-    : { ...row, action: 'pruned', diff: withDiff ? unifiedDiff(live, undefined) : undefined }
 }

@@ -63,8 +63,7 @@ async function planOne(
   const unchecked = (why: string): Planned =>
     planned(live ? 'configured' : 'created', object, { message: `not validated beforehand: ${why}` })
 
-  if (live && isHook && deletePoliciesOf(object).includes('BeforeHookCreation'))
-    return planned('created', object, { recreate: true })
+  if (live && isHook && isRecreated(object)) return planned('created', object, { recreate: true })
   if (
     live &&
     hasSyncOption(object, 'Force=true') &&
@@ -98,6 +97,11 @@ async function planOne(
       return planned('replaced', object, { recreate: true })
     return failure(`${fields} cannot be changed. Set "force: true" to delete the object and create it again.`)
   }
+}
+
+/** Charts often make a claim or CRD an install hook, and running that again must not delete its data. */
+export function isRecreated(hook: KubeObject): boolean {
+  return deletePoliciesOf(hook).includes('BeforeHookCreation') && !whyIrreplaceable(hook)
 }
 
 /** Only if nothing else is wrong: otherwise the old object would be deleted for one that cannot be created. */

@@ -2,9 +2,11 @@ import { matchesAny } from '../inputs/targets.js'
 import { tolerate } from '../kube/api-error.js'
 import { Feed } from '../kube/feed.js'
 import { identityOf, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
+import type { ResourceReport } from '../report/report.js'
 import { holdUp } from '../run/deletion.js'
 import { awaiting, type Task } from '../run/task.js'
 import { hasSyncOption, isKeptByHelm } from './annotations.js'
+import { unifiedDiff } from './diff.js'
 import { isDefinition, isNamespace } from './items.js'
 import { readLive } from './live.js'
 import { byKind, byWave } from './order.js'
@@ -72,7 +74,9 @@ function protectionOf(
       isDisowned: true,
     }
   }
-  const option = [`${why}=false`, `${why}=confirm`, 'Prune=false'].find((it) => hasSyncOption(live, it))
+  const option = ['Prune=false', 'Prune=confirm', `${why}=false`, `${why}=confirm`].find((it) =>
+    hasSyncOption(live, it),
+  )
   const isGuardedKind =
     (isNamespace(entry) || entry.kind === 'PersistentVolumeClaim') &&
     !(request.pruneKinds as string[]).includes(entry.kind)
@@ -133,4 +137,11 @@ export async function deleteAndWait(
     )
     return left.length === 0 || awaiting(task, ...left)
   })
+}
+
+export function removalRow({ ref, live, keptBecause, wave }: Removal, withDiff = false): ResourceReport {
+  const row = { ...ref, wave: wave || undefined }
+  return keptBecause
+    ? { ...row, action: 'skipped', message: keptBecause }
+    : { ...row, action: 'pruned', diff: withDiff ? unifiedDiff(live, undefined) : undefined }
 }

@@ -15,7 +15,7 @@ import { deletePoliciesOf, hasSyncOption, type DeletePolicy } from './annotation
 import { byKind } from './order.js'
 import { foreignOwnerOf, hasMarkOf, takeOver } from './ownership.js'
 import type { ReleaseRecord } from './record.js'
-import type { Planned } from './rehearsal.js'
+import { isRecreated, type Planned } from './rehearsal.js'
 import { deleteAndWait } from './removal.js'
 
 export interface Outcome {
@@ -127,9 +127,7 @@ export class Waves {
     try {
       await this.#awaitServed(item)
       // A hook of two phases meets its own earlier run.
-      const earlierRun = deletePoliciesOf(object).includes('BeforeHookCreation')
-        ? this.#hookObjects.get(keyOf(ref))
-        : undefined
+      const earlierRun = isRecreated(object) ? this.#hookObjects.get(keyOf(ref)) : undefined
       const old = earlierRun ?? (item.recreate || live?.metadata.deletionTimestamp ? live : undefined)
       this.record.requireHeld()
       if (old) await deleteAndWait(task, [{ ref, live: old }], 'Foreground')
@@ -192,7 +190,7 @@ export class Waves {
     const { task } = this
     const verdicts: Verdict[] = []
     const refs = step.flatMap(({ ref, isHook }) => (isHook ? [] : identityOf(ref)))
-    const children = followChildren(task, refs, { isAwaited: true, expectations: [...task.expectations] })
+    const children = followChildren(task, refs, { role: 'awaited', expectations: [...task.expectations] })
     for (const child of children) task.wakeup.background(child.then((verdict) => verdicts.push(verdict)))
     const hooks = new Set(step.filter(({ isHook }) => isHook).map(({ ref }) => keyOf(ref)))
     const judge: Judge = (ref, own) => {

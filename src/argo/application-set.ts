@@ -4,7 +4,15 @@ import { APPLICATION } from '../inputs/kinds.js'
 import { tolerate } from '../kube/api-error.js'
 import { Feed } from '../kube/feed.js'
 import { missing } from '../kube/missing.js'
-import { annotationOf, conditionOf, describe, identityOf, isTrue, refOf } from '../kube/objects.js'
+import {
+  annotationOf,
+  conditionOf,
+  describe,
+  identityOf,
+  isTrue,
+  refOf,
+  type KubeObject,
+} from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { awaiting, type Task } from '../run/task.js'
 
@@ -13,7 +21,7 @@ const REFRESH = 'argocd.argoproj.io/application-set-refresh'
 /** An ApplicationSet stands for its Applications. */
 export async function applicationSet(task: Task): Promise<Verdict> {
   const { cluster, target, request, wakeup } = task
-  const feed = new Feed(cluster, target, wakeup)
+  const feed = new Feed<KubeObject<{ strategy?: { type?: string } }>>(cluster, target, wakeup)
   await feed.follow(false)
   if (!feed.current) throw await missing(cluster, target)
 
@@ -46,9 +54,15 @@ export async function applicationSet(task: Task): Promise<Verdict> {
   if (own.length === 0 && request.ifNoTargets === 'fail' && !task.isChild) {
     throw new Refusal('it generates no Application. If that is fine, set "if-no-targets: succeed".')
   }
+  // Syncing every stage at once would defeat a RollingSync, which starts each when the one before is healthy.
+  const isStaged =
+    feed.last?.spec?.strategy?.type === 'RollingSync' &&
+    ['sync', 'wait'].includes(request.operation) &&
+    !request.dryRun
+  const role = isStaged ? 'staged member' : 'member'
   for (const app of own)
     void task.followChild(identityOf(refOf(app)), {
-      standsForParent: true,
+      role,
       expectations: [...task.expectations],
     })
   const judges =

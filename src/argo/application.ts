@@ -99,10 +99,12 @@ export interface Hydration {
 }
 
 export interface ApplicationSpec {
+  project?: string
   source?: Source
   sources?: Source[]
   sourceHydrator?: {
     drySource: Source
+    hydrateTo?: { targetBranch: string }
     syncSource: { repoURL?: string; path: string; targetBranch: string }
   }
   destination: { server?: string; name?: string; namespace?: string }

@@ -34,6 +34,7 @@ import {
 } from './operation-memory.js'
 import { isAccepted, matchPins, type Pins, type SourceMatch } from './pins.js'
 import { publishRows } from './publish.js'
+import { hasResultFailed, resultsOf } from './rows.js'
 import { settle } from './settle.js'
 import { takeTurn } from './start-operation.js'
 import type { WatchedApp } from './watched-app.js'
@@ -200,7 +201,14 @@ class RevisionWait {
         pins.map((pin, index) => pin ?? tip[index] ?? ''),
         attempted,
       )
-    if (hasFailed && (start ? atTip && isNew && (await this.#isWanted(now, attempt)) : atTip || isAtPins))
+    // Being in sync after a failed PostSync hook means that what failed it is still what runs.
+    const isUnverified =
+      isInSync(now, task.request) &&
+      resultsOf(now, attempt).some((it) => it.syncPhase === 'PostSync' && hasResultFailed(it))
+    if (
+      hasFailed &&
+      (start ? atTip && isNew && (await this.#isWanted(now, attempt)) : atTip || isAtPins || isUnverified)
+    )
       return failureOf(app, attempt)
 
     const inSync = isInSync(now, task.request)

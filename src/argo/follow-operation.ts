@@ -3,7 +3,6 @@ import { Lasting } from '../base/lasting.js'
 import { count, some } from '../base/text.js'
 import { runsToCompletion } from '../health/rules.js'
 import { sentence } from '../health/survey.js'
-import { tolerate } from '../kube/api-error.js'
 import { describe, type Ref } from '../kube/objects.js'
 import type { Verdict } from '../report/report.js'
 import { short } from '../run/revisions.js'
@@ -11,15 +10,14 @@ import { awaiting } from '../run/task.js'
 import { refTo, resourcesOf, revisionsIn, type OperationState } from './application.js'
 import { sameRevisions } from './comparison.js'
 import { duringOperation } from './judge.js'
-import { hasEnded, isDryRun, isParked, keyOfState, revisionsOfState, runIdOf } from './operation-memory.js'
+import { hasEnded, isDryRun, keyOfState, revisionsOfState, runIdOf } from './operation-memory.js'
 import { followChildrenOf, publishRows } from './publish.js'
-import { hasFailed, resultsOf } from './rows.js'
+import { hasResultFailed, resultsOf } from './rows.js'
 import type { Started } from './start-operation.js'
-import { terminate, withdraw } from './terminate.js'
+import { WindowWatch } from './sync-window.js'
+import { terminate } from './terminate.js'
 import type { WatchedApp } from './watched-app.js'
 
-/** The first pass counts as automated, so a window that lets manual syncs through still shows for a moment. */
-const PARKED_MS = 2_000
 /** A direct read can show the next operation before the watch has shown the end of this one. */
 const ERASED_MS = 1_000
 const HOPELESS =
@@ -33,6 +31,7 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
   const { task } = app
   const { wakeup, clock, request } = task
   const lasting = new Lasting(wakeup, clock)
+  const window = new WindowWatch(app, own)
   let attempt = 0
 
   const state = await wakeup.until(async () => {
@@ -45,9 +44,7 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
     if (!isCurrent) return lasting.hasLasted('erased', true, ERASED_MS) && fromHistory(app, state, own)
     if (!state) return awaiting(task, "Argo CD's controller to start the operation")
 
-    if (isParked(state) && !lasting.holds('parked'))
-      wakeup.background(app.refresh({ quietly: true }).catch(tolerate(403)))
-    if (lasting.hasLasted('parked', isParked(state), PARKED_MS)) await leaveWindow(app, own)
+    await window.check(state)
     if (state.message?.includes('pruning confirmation')) await needConfirmation(app, state, own)
     if ((state.retryCount ?? 0) > attempt) task.log(state.message ?? 'retrying')
     attempt = state.retryCount ?? 0
@@ -105,16 +102,6 @@ function endsByItself(ref: Ref): boolean {
   return runsToCompletion(ref) || ref.kind === 'Pod'
 }
 
-async function leaveWindow(app: WatchedApp, own: Started | undefined): Promise<void> {
-  if (!own) throw new Refusal('a sync window of its project holds the running operation.', 'blocked')
-  if (!(await withdraw(app, own.id))) return
-  own.ended()
-  throw new Refusal(
-    "a sync window of its project does not allow a sync now. This run's operation was withdrawn.",
-    'blocked',
-  )
-}
-
 async function needConfirmation(
   app: WatchedApp,
   state: OperationState,
@@ -157,7 +144,7 @@ function fromHistory(
 
 /** Names the hook or resource that failed an operation, with its diagnosis. */
 export async function failureOf(app: WatchedApp, state: OperationState): Promise<Verdict> {
-  const failures = resultsOf(app.existing, state).filter(hasFailed)
+  const failures = resultsOf(app.existing, state).filter(hasResultFailed)
   const ran = isDryRun(state) ? [] : failures.filter(({ status }) => status !== 'SyncFailed')
   app.monitor.keepOnly(ran.map(({ ref }) => ref))
   for (const { ref } of ran) app.monitor.track(ref)

@@ -1,7 +1,7 @@
 import { Refusal } from '../base/errors.js'
 import { matchRevision, sameRevision, short } from '../run/revisions.js'
 import { awaiting } from '../run/task.js'
-import type { Hydration } from './application.js'
+import { tipOf, type Hydration } from './application.js'
 import type { Pins } from './pins.js'
 import type { WatchedApp } from './watched-app.js'
 
@@ -11,6 +11,7 @@ const ASK_AGAIN_MS = 2_000
 /** Has the dry commit hydrated, and turns its pin into one on the hydrated branch, which is what Argo CD syncs. */
 export async function hydrate(app: WatchedApp, [pin]: Pins, mayWrite: boolean): Promise<Pins> {
   const { task } = app
+  if (app.now.spec.sourceHydrator?.hydrateTo) return promoted(app, pin, mayWrite)
   const status = (): { currentOperation?: Hydration; lastSuccessfulOperation?: Hydration } =>
     app.now.status?.sourceHydrator ?? {}
   const isPinned = (): boolean => {
@@ -28,6 +29,19 @@ export async function hydrate(app: WatchedApp, [pin]: Pins, mayWrite: boolean): 
   if (!match || match.is === 'contained') return [hydratedSHA]
   const message = `the hydrator renders only its branch's tip, ${short(drySHA)}, which is not known to stand for ${short(pin)}.`
   throw new Refusal(message, match.is === 'unproven' ? 'unknown' : 'failed')
+}
+
+/** With `hydrateTo`, a hydrated commit waits on another branch for someone to promote it, and must not be synced before. */
+async function promoted(app: WatchedApp, pin: string | undefined, mayWrite: boolean): Promise<Pins> {
+  if (mayWrite) await app.refresh()
+  const [tip = ''] = tipOf(app.now)
+  if (!pin)
+    app.task.warn(`${app.label} has hydrateTo, so only what has been promoted to its sync branch counts.`)
+  if (!pin || [tip, app.show([tip]) ?? ''].some((commit) => sameRevision(pin, commit))) return [pin && tip]
+  throw new Refusal(
+    `it has hydrateTo, and its sync branch is at ${short(tip)}. Promote ${short(pin)}, and pass the commit that this makes.`,
+    'blocked',
+  )
 }
 
 async function hydrateTip(app: WatchedApp): Promise<void> {

@@ -1,4 +1,4 @@
-import { healthy, progressing, type Health } from '../health/health.js'
+import { healthy, NOT_YET_SEEN, progressing, type Health } from '../health/health.js'
 import type { Judge } from '../health/monitor.js'
 import { hasRule, isCustom } from '../health/rules.js'
 import { runsPods } from '../health/troubles.js'
@@ -35,7 +35,7 @@ export function byArgoCd(app: Application, hasCheck: HasCheck): Judge {
   const inline = new Map(resourcesOf(app).map((resource) => [keyOf(refTo(resource)), resource.health]))
   return (ref, own): Health | undefined => {
     // The live object is never older than Argo CD's view of it, and its pods tell more.
-    if (runsPods(ref) || own?.status === 'missing') return own
+    if (runsPods(ref) || own?.status === 'missing' || own === NOT_YET_SEEN) return own
     const judged = inline.get(keyOf(ref))
     if (judged?.status && isCustom(ref))
       return { status: judged.status.toLowerCase() as HealthStatus, message: judged.message }

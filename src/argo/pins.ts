@@ -1,7 +1,7 @@
 import { Refusal } from '../base/errors.js'
 import type { RevisionInput } from '../inputs/values.js'
 import {
-  expectedCommit,
+  expectationFor,
   foreignCommitMessage,
   isCommit,
   isFullCommit,
@@ -12,7 +12,7 @@ import {
   type Match,
 } from '../run/revisions.js'
 import type { Task } from '../run/task.js'
-import { isGit, sourcesOf, type Application, type Source } from './application.js'
+import { isGit, revisionsIn, sourcesOf, type Application, type Source } from './application.js'
 
 /** For each source, the revision that must end up live. Undefined: its tip. */
 export type Pins = readonly (string | undefined)[]
@@ -24,7 +24,7 @@ const WORST_FIRST: Match['is'][] = ['overtaken', 'other', 'unproven', 'contained
 export function pinsFor(task: Task, app: Application): Pins {
   const sources = app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
   const pins = sources.map((source) =>
-    isGit(source) ? expectedCommit(task, source.repoURL, source.targetRevision ?? '') : undefined,
+    isGit(source) ? expectationFor(task, source.repoURL, source.targetRevision ?? '')?.commit : undefined,
   )
   const bareFirst = task.request.revision.toSorted(
     (a, b) => Number(Boolean(a.source)) - Number(Boolean(b.source)),
@@ -98,6 +98,15 @@ export function withoutBranches(app: Application, pins: Pins): Pins {
   )
 }
 
+/** Argo CD reports commits, so a tag is known to be live only through the operation that resolved it. */
+function withResolvedTags(app: Application, pins: Pins): Pins {
+  const state = app.status?.operationState
+  const [asked, resolved] = [revisionsIn(state?.operation.sync), revisionsIn(state?.syncResult)]
+  return pins.map((pin, index) =>
+    pin !== undefined && pin === asked[index] ? (resolved[index] ?? pin) : pin,
+  )
+}
+
 /** The worst match among the sources, or undefined when all are the same. */
 export async function matchPins(
   task: Task,
@@ -105,9 +114,10 @@ export async function matchPins(
   pins: Pins,
   observed: readonly string[],
 ): Promise<SourceMatch | undefined> {
+  const resolved = withResolvedTags(app, pins)
   const matching = sourcesOf(app).map(async (source, index): Promise<SourceMatch> => {
     const seen = observed[index] ?? ''
-    const wanted = pins[index] ?? seen
+    const wanted = resolved[index] ?? seen
     return { ...(await matchRevision(task, source.repoURL, wanted, seen)), wanted, observed: seen }
   })
   const matches = await Promise.all(matching)

@@ -24,7 +24,7 @@ export function proofOfHealth(
   const { request } = app.task
   const unreadable = survey.that('unreadable').map(({ ref }) => ref)
   const custom = resources.filter(
-    (ref) => isCustom(ref) && !hasRule(ref) && !deploysOthers(ref) && survey.of(ref)?.is !== 'ignored',
+    (ref) => isCustom(ref) && !hasRule(ref) && !deploysOthers(ref) && survey.of(ref)?.hasStatus,
   )
   if (!isComparable && unreadable.length > 0) {
     const why =

@@ -22,7 +22,7 @@ const HOOK_HEALTH: Record<string, HealthStatus> = {
 
 export const NOT_PRUNED = 'no longer in Git, and not pruned'
 
-export function hasFailed({ status, hookPhase }: ResourceResult): boolean {
+export function hasResultFailed({ status, hookPhase }: ResourceResult): boolean {
   return status === 'SyncFailed' || hookPhase === 'Failed' || hookPhase === 'Error'
 }
 
@@ -103,7 +103,7 @@ function actionsIn(
     ).map(({ ref }) => keyOf(ref)),
   ])
   return (result) => {
-    if (hasFailed(result)) return 'failed'
+    if (hasResultFailed(result)) return 'failed'
     if (result.status === 'Pruned') return 'pruned'
     if (result.status === 'PruneSkipped') return 'skipped'
     if (result.hookType) return isDryRun(state) ? 'skipped' : 'created'

@@ -39,6 +39,8 @@ export interface Deployed {
 
 /** The controller compares again by itself after an operation, so a request is needed only if that shows nothing. */
 const NUDGE_MS = 1_000
+/** A controller that has not compared at all is busy, and more requests would only slow it. */
+const BUSY_MS = 15_000
 const NEXT_SECOND_MS = 250
 
 /** Waits for health that was assessed after the revisions were applied. */
@@ -125,8 +127,9 @@ class Settling {
     const inSync = isComparable && isInSync(now, task.request)
     const isFresh = this.#barrier === 'passed' || (inSync && Boolean(deployed.differedBefore))
     const wasRefreshed = this.#barrier === 'passed'
-    if (!isFresh && this.#lasting.hasLasted('stale', true, inSync || !isComparable ? 0 : NUDGE_MS))
-      this.#raiseBarrier()
+    const hasCompared = (now.status?.reconciledAt ?? '') >= (deployed.operation?.finishedAt ?? '')
+    const patience = inSync || !isComparable ? 0 : hasCompared ? NUDGE_MS : BUSY_MS
+    if (!isFresh && this.#lasting.hasLasted('stale', true, patience)) this.#raiseBarrier()
 
     // The comparison after the operation may list resources that the one before did not.
     const resources = this.#resources(now)

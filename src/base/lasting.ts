@@ -10,10 +10,6 @@ export class Lasting {
     private readonly clock: Clock,
   ) {}
 
-  holds(name: string): boolean {
-    return this.#since.has(name)
-  }
-
   /** Wakes the sleeper when the condition will have lasted. */
   hasLasted(name: string, holds: boolean, ms: number): boolean {
     const since = this.#since.get(name) ?? this.clock.now()

@@ -3,6 +3,8 @@ const SHORTEST_VALUE = 4
 const SHORTEST_LINE = 8
 
 const URL_CREDENTIALS = /:\/\/(?!git@)[^\s/@]+@/g
+/** Argo CD quotes the whole Helm command in an error, and a parameter may be a password. */
+const HELM_PARAMETER = /(--set(?:-string)? [^\s=]+=).*?(?= --|`|$)/gm
 const ABOUT_A_SECRET = /\bsecrets? \\?"|\bSecret\/|Kind=Secret\b|\bSecret [\w.-]+\/|"kind\\?":\\?"Secret\b/i
 const QUOTES_A_VALUE =
   /(?:Invalid|Unsupported|Duplicate) value:|, got |denied (?:the )?request:|\\?"(?:data|stringData)\\?":|map\[/
@@ -32,7 +34,7 @@ export class Secrets {
   }
 
   redact(text: string): string {
-    const plain = text.replace(URL_CREDENTIALS, '://***@')
+    const plain = text.replace(URL_CREDENTIALS, '://***@').replace(HELM_PARAMETER, '$1***')
     if (this.#values.size === 0) return plain
     this.#pattern ??= new RegExp(
       [...this.#values]

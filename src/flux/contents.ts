@@ -109,7 +109,8 @@ export class Contents {
   judge(isReady: boolean): Judge {
     return (ref, own) => {
       const isChecked = this.#isChecked(ref) && this.owner.ref.kind === 'Kustomization'
-      if (isChecked && isReady && ref.kind === 'Job' && own?.status === 'missing')
+      const mayHaveVanished = ref.kind === 'Job' && (isChecked || this.owner.ref.kind === 'HelmRelease')
+      if (mayHaveVanished && isReady && own?.status === 'missing')
         return healthy('completed according to Flux')
       if (!isChecked || hasRule(ref) || !own || own.status === 'healthy') return own
       return isReady && own.status !== 'missing'
@@ -122,6 +123,11 @@ export class Contents {
   gapInProof(survey: Survey): string | undefined {
     const { object } = this.owner
     const isUnlisted = !inventoryOf(object) && (this.#labelled ?? []).some((collection) => !collection)
+    if (!inventoryOf(object) && !isUnlisted && this.refs.length === 0 && !this.#hasHelmWaited()) {
+      this.task.warn(
+        `${this.owner.label} has no inventory, and no workload in its namespace has its labels, so only its own status counts.`,
+      )
+    }
     const unreadable = survey.that('unreadable').map(({ ref }) => ref)
     const hasChecks = Boolean(object.spec.healthChecks?.length)
     const unchecked = unreadable.filter((ref) => !this.#isChecked(ref) && (!hasChecks || runsPods(ref)))

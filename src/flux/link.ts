@@ -3,7 +3,7 @@ import { Lasting } from '../base/lasting.js'
 import { Feed } from '../kube/feed.js'
 import { missing } from '../kube/missing.js'
 import { describe, keyOf, type Ref } from '../kube/objects.js'
-import type { Task } from '../run/task.js'
+import { awaiting, type Task } from '../run/task.js'
 import { begin, REQUESTED_AT, step, type Handshake } from './handshake.js'
 import type { FluxObject } from './objects.js'
 import { phaseOf, type Phase } from './phase.js'
@@ -36,6 +36,16 @@ export class Link {
     await link.feed.follow(task.inFleet)
     // A shared watch may not yet show what a parent has just applied.
     if (task.isChild || !link.feed.current) await link.feed.reread()
+    if (task.isChild && !mayBeAbsent) {
+      // A sibling that the same commit changed may be about to create it.
+      const giveUpAt = task.clock.now() + task.request.grace
+      await task.wakeup.until(
+        () =>
+          Boolean(link.feed.current) ||
+          task.wakeup.reached(giveUpAt) ||
+          awaiting(task, `${link.label} to be created`),
+      )
+    }
     if (!link.feed.current && !mayBeAbsent) throw await missing(task.cluster, ref)
     return link
   }

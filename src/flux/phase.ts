@@ -18,6 +18,7 @@ export interface Wanted {
 }
 
 const HELD = /^(DependencyNotReady|SourceNotReady)$/
+const HELM_ACTION = /^(Install|Upgrade|Test|Rollback|Uninstall)/
 const UNRENDERABLE =
   /template: |parse error|execution error|don't meet the specifications|unable to build kubernetes objects/
 
@@ -74,9 +75,8 @@ export function isAbout(object: FluxObject, revision: string | undefined): boole
     return conditionOf(object, 'Ready')?.reason === 'SourceUnavailable' || hasTaken(object, revision)
   if (object.kind === 'HelmRelease') {
     const { lastAttemptedRevision, lastAttemptedRevisionDigest } = object.status ?? {}
-    const hasActed = /^(Install|Upgrade|Test|Rollback|Uninstall|Progressing)/.test(
-      conditionOf(object, 'Ready')?.reason ?? '',
-    )
+    const reason = conditionOf(object, 'Ready')?.reason ?? ''
+    const hasActed = reason === 'Progressing' || HELM_ACTION.test(reason)
     return !hasActed || isChart(revision, lastAttemptedRevision, lastAttemptedRevisionDigest)
   }
   // lastAttemptedRevision stays old when the path is missing, but this message names every attempt.
@@ -129,7 +129,6 @@ function releaseFailure(release: FluxObject, ready: Condition): Phase {
   const { installFailures = 0, upgradeFailures = 0 } = release.status ?? {}
   const retries =
     (upgradeFailures > 0 ? release.spec.upgrade : release.spec.install)?.remediation?.retries ?? 0
-  return installFailures + upgradeFailures > 0 && retries >= 0
-    ? { is: 'working', why: `retrying after: ${why}` }
-    : { is: 'failing', why }
+  const isCounted = installFailures + upgradeFailures > 0 && HELM_ACTION.test(ready.reason ?? '')
+  return isCounted && retries >= 0 ? { is: 'working', why: `retrying after: ${why}` } : { is: 'failing', why }
 }

@@ -152,7 +152,9 @@ class Reconciliation {
   async #whileWorking(why: string): Promise<Verdict | undefined> {
     const { task, contents } = this
     const isApplied = await this.#trackRollout()
-    if (isApplied) contents.followChildren(expectationsOf(this.upstream.source))
+    // At a revision that was already live, the pass that changes the children may be this run's own, yet to come.
+    if (isApplied && !hasTaken(this.#first, this.upstream.revision))
+      contents.followChildren(expectationsOf(this.upstream.source))
     const survey = await contents.monitor.survey(contents.judge(false))
     // Helm may retry a failed Job, and reports the outcome itself.
     const failure = survey.that('failed').find(({ certain }) => isApplied || !certain)

@@ -1,6 +1,6 @@
 import { Refusal } from '../base/errors.js'
 import { describe, refOf } from '../kube/objects.js'
-import { expectedCommit, isCommit, isFullCommit } from '../run/revisions.js'
+import { expectationFor, isCommit, isFullCommit } from '../run/revisions.js'
 import type { Expectation, Task } from '../run/task.js'
 import { chartTemplateOf, newestRelease, type FluxObject } from './objects.js'
 
@@ -13,6 +13,9 @@ export interface Comparison {
 
 const ORIGIN_REVISION = 'org.opencontainers.image.revision'
 const ORIGIN_SOURCE = 'org.opencontainers.image.source'
+
+const REPACKAGING =
+  'a chart in Git is packaged anew only when its version changes. Set "reconcileStrategy: Revision" on the chart.'
 
 export function commitIn(revision: string | undefined): string | undefined {
   return /(?:^|[:/@])([0-9a-f]{40})$/.exec(revision ?? '')?.[1]
@@ -71,9 +74,7 @@ export function refuseUnprovable(wanted: string | undefined, chain: readonly Flu
     .map((link) => (link.kind === 'HelmChart' ? link.spec : chartTemplateOf(link)))
     .findLast(Boolean)
   if (chart && chart.reconcileStrategy !== 'Revision') {
-    refuse(
-      'a chart in Git is packaged anew only when its version changes. Set "reconcileStrategy: Revision" on the chart, or pass its version.',
-    )
+    refuse(`${REPACKAGING} Or pass its version.`)
   }
 }
 
@@ -87,17 +88,22 @@ export function comparisonOf(
   const artifact = source?.status?.artifact?.revision
   if (!source) return undefined
   const [repository, commit, branch] = [repositoryOf(source), commitOf(source), branchOf(source)]
+  const chart = chain.find(({ kind }) => kind === 'HelmChart')
+  // A chart in Git is at a branch or commit only as far as its version says.
+  const hasCommit = !chart || chart.spec.reconcileStrategy === 'Revision'
   if (!wanted) {
-    const expected = branch && expectedCommit(task, repository, branch)
-    return expected ? { wanted: expected, observed: commit ?? '', repository } : undefined
+    const expected = branch ? expectationFor(task, repository, branch) : undefined
+    if (!hasCommit && source.kind === 'GitRepository') {
+      if (expected?.isStrict)
+        throw new Refusal(`nothing proves that it runs the head commit: ${REPACKAGING}`, 'unknown')
+      task.warn(`${describe(task.target)} may run an earlier commit's chart: ${REPACKAGING}`)
+    }
+    return expected && { wanted: expected.commit, observed: commit ?? '', repository }
   }
 
-  const chart = chain.find(({ kind }) => kind === 'HelmChart')
   const version = chart?.status?.artifact?.revision
   const name = artifact?.includes('@') ? artifact.slice(0, artifact.lastIndexOf('@')) : undefined
   const digest = artifact?.slice(artifact.lastIndexOf('@') + 1)
-  // A chart in Git is at a branch or commit only as far as its version says.
-  const hasCommit = !chart || chart.spec.reconcileStrategy === 'Revision'
   const ofSource = hasCommit ? [artifact, name, name?.replace(/^refs\/(heads|tags)\//, ''), digest] : []
   if ([version, version?.split('+')[0], ...ofSource].includes(wanted)) return undefined
   if (isCommit(wanted) && commit && hasCommit) return { wanted, observed: commit, repository }

@@ -36,6 +36,11 @@ export class Upstream {
     this.wanted = wantedRevision(task)
     this.#lasting = new Lasting(task.wakeup, task.clock)
     for (const link of links) if (link.feed.current) link.requireActive(!shouldFetch(link) || task.isChild)
+    const external = links.find(({ ref }) => ref.kind === 'ExternalArtifact')
+    if (external && !this.wanted)
+      task.warn(
+        `${external.label} takes no request, so it may be behind its own source. "revision" would prove a commit.`,
+      )
     refuseUnprovable(this.wanted, [...this.#objects, target.object])
   }
 

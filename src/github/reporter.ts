@@ -1,13 +1,14 @@
 import { messageOf } from '../base/errors.js'
 import { clip } from '../base/text.js'
+import { deploysOthers, familyOf, findKind } from '../inputs/kinds.js'
 import type { Request } from '../inputs/table.js'
 import { inline } from '../report/escape.js'
 import { renderMarkdown, titleOf } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
-import type { Report, Result } from '../report/report.js'
+import type { Report, Result, TargetReport } from '../report/report.js'
 import { isFullCommit } from '../run/revisions.js'
 import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from './checks.js'
-import type { GitHub } from './client.js'
+import type { GitHub, GitHubError } from './client.js'
 import { commentKey, findPullRequest, MOST_COMMENT_BYTES, writeComment } from './comment.js'
 import { createDeployment, retireDeployments, setDeploymentState, type Environment } from './deployment.js'
 
@@ -73,14 +74,18 @@ export class Reporter {
       )
     }
     // Which commit a rollback deploys is known only at its end.
-    if (environment && request.operation !== 'rollback')
-      await this.#openDeployment(environment, github.context.headSha)
+    if (environment && request.operation !== 'rollback') {
+      const named = request.revision.find(
+        ({ source, revision }) => !source && isFullCommit(revision),
+      )?.revision
+      await this.#openDeployment(environment, named ?? github.context.headSha, github.context.headSha)
+    }
   }
 
   /** Lets a post step report the real verdict even if `finish` is cut short. */
   decided(report: Report): void {
     const isProvedHealthy =
-      report.targets.length > 0 && report.targets.every(({ proved }) => proved === 'healthy')
+      report.targets.some(deploys) && report.targets.every(({ proved }) => proved === 'healthy')
     const { result, message } = report
     this.#note({
       outcome: {
@@ -128,9 +133,13 @@ export class Reporter {
     })
   }
 
-  #openDeployment(environment: Environment, ref = ''): Promise<boolean> {
+  /** `otherwise` is for a commit of a separate config repository, which this one does not have. */
+  #openDeployment(environment: Environment, ref = '', otherwise = ref): Promise<boolean> {
     return attempt('The deployment was not recorded', this.options.warn, async () => {
-      const deployment = await createDeployment(this.github, environment, ref)
+      const deployment = await createDeployment(this.github, environment, ref).catch((error: GitHubError) => {
+        if (error.status !== 422 || otherwise === ref) throw error
+        return createDeployment(this.github, environment, otherwise)
+      })
       this.#note({ deployment })
       await setDeploymentState(
         this.github,
@@ -144,6 +153,12 @@ export class Reporter {
   #note(more: Pending): void {
     this.options.save(Object.assign(this.#pending, more))
   }
+}
+
+/** A source that has fetched has deployed nothing. */
+function deploys({ kind }: TargetReport): boolean {
+  const known = findKind(kind)
+  return !known || familyOf(known) !== 'flux' || deploysOthers(known)
 }
 
 /** Takes each item off `pending` as it is closed. */

@@ -9,7 +9,7 @@ import type { Task } from '../run/task.js'
 import { Evidence } from './evidence.js'
 import { progressing, type Health } from './health.js'
 import { Neighbourhood } from './neighbourhood.js'
-import { assess, hasRule, mayHaveHealth, runsToCompletion } from './rules.js'
+import { assess, hasRule, isCustom, mayHaveHealth, runsToCompletion } from './rules.js'
 import { advance, type Memory } from './standing.js'
 import { Survey, type Finding } from './survey.js'
 import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
@@ -107,9 +107,9 @@ export class HealthMonitor {
     if (access === 'reading') task.wakeup.background(this.#read(subject))
     if (cluster && feed && !hasRule(ref)) {
       subject.expectsStatus = true
-      task.wakeup.background(
-        cluster.find(ref).then((resource) => (subject.expectsStatus = resource?.hasStatus)),
-      )
+      // The read asks the same, and deals with a failure.
+      const finding = cluster.find(ref).catch(() => undefined)
+      task.wakeup.background(finding.then((resource) => (subject.expectsStatus = resource?.hasStatus)))
     }
     return subject
   }
@@ -157,7 +157,10 @@ export class HealthMonitor {
 
     const own = this.#ownHealth(subject, feed)
     const health = judge ? judge(ref, own) : own
-    if (health && (health.status !== 'healthy' || runsPods(ref))) this.#follow(feed)
+    // A custom resource that reads Ready may simply not have been noticed by its controller yet.
+    const mayChange =
+      runsPods(ref) || (isCustom(ref) && (subject.expectsStatus || object?.status !== undefined))
+    if (mayChange || (health && health.status !== 'healthy')) this.#follow(feed)
     const troubles = object && runsPods(ref) ? this.#troubles(subject, object, health, isFinal) : []
     if (!troubles) return this.#unread(ref)
 
@@ -178,6 +181,7 @@ export class HealthMonitor {
     return {
       ref,
       ...standing,
+      hasStatus: object?.status !== undefined,
       message,
       images: images?.length ? images : undefined,
       diagnosis: diagnosis.length > 0 ? diagnosis : undefined,
@@ -228,6 +232,9 @@ export class HealthMonitor {
           `With "list" and "watch" on ${denied} in ${ref.namespace}, a failure would show its cause, and sooner.`,
         )
     }
-    return troublesOf(object, around, task.clock.now())
+    // An event about a refused pod outlives the revert that made the workload whole.
+    return troublesOf(object, around, task.clock.now()).filter(
+      ({ pods }) => pods.length > 0 || health?.status !== 'healthy',
+    )
   }
 }

@@ -1,7 +1,7 @@
 import { count } from '../base/text.js'
 import { conditionOf } from '../kube/objects.js'
 import { explained } from './health.js'
-import type { ContainerSpec, ContainerStatus, Pod, WarningEvent } from './pods.js'
+import type { ContainerSpec, ContainerStatus, Pod, Probe, WarningEvent } from './pods.js'
 
 export interface Cause {
   cause: string
@@ -95,10 +95,15 @@ function crash(spec: ContainerSpec, { state, lastState, restartCount = 0 }: Cont
 }
 
 /** A probe fails only once it has used the allowance that the pod's own spec gives it. */
-function probeCause({ readinessProbe }: ContainerSpec, startedAt: number, now: number): Cause | undefined {
+function probeCause(
+  { readinessProbe, startupProbe }: ContainerSpec,
+  startedAt: number,
+  now: number,
+): Cause | undefined {
   if (!readinessProbe) return undefined
-  const { initialDelaySeconds = 0, periodSeconds = 10, failureThreshold = 3 } = readinessProbe
-  const changesAt = startedAt + (initialDelaySeconds + periodSeconds * failureThreshold) * 1000
+  const allowance = ({ initialDelaySeconds = 0, periodSeconds = 10, failureThreshold = 3 }: Probe): number =>
+    (initialDelaySeconds + periodSeconds * failureThreshold) * 1000
+  const changesAt = startedAt + allowance(readinessProbe) + (startupProbe ? allowance(startupProbe) : 0)
   return now < changesAt
     ? { cause: 'starting', severity: 'waiting', summary: 'is not ready yet', changesAt }
     : { cause: 'probe', severity: 'may-heal', summary: 'keeps failing its readiness probe', log: 'current' }

@@ -11,6 +11,7 @@ export interface ContainerSpec {
   image: string
   restartPolicy?: string
   readinessProbe?: Probe
+  startupProbe?: Probe
   resources?: { limits?: { memory?: string } }
   env?: { name: string; value?: string; valueFrom?: { secretKeyRef?: { name: string } } }[]
   envFrom?: { secretRef?: { name: string } }[]

@@ -20,7 +20,7 @@ export interface Standing {
   is: 'fine' | 'awaited' | 'failed' | 'blocked'
   health?: HealthStatus
   message?: string
-  /** A failure that did not need the grace period. */
+  /** The resource itself says that it has failed, which any controller can see too. */
   certain?: boolean
   /** The failure that it recovered from. */
   healed?: string
@@ -38,7 +38,7 @@ export function advance(memory: Memory, seen: Observation, now: number, graceMs:
 
   if (health.certain || cause?.severity === 'certain') {
     const message = health.certain && cause ? `${cause.summary}; ${health.message}` : described
-    return [memory, { is: 'failed', health: 'degraded', message, certain: true }]
+    return [memory, { is: 'failed', health: 'degraded', message, certain: health.certain }]
   }
   if (status === 'healthy' && (!cause || cause.severity === 'waiting' || seen.retriesItself)) {
     const { lastFailure } = memory

@@ -6,6 +6,7 @@ import type { Standing } from './standing.js'
 export interface Finding extends Omit<Standing, 'is'> {
   ref: Ref
   is: Standing['is'] | 'unreadable' | 'ignored'
+  hasStatus?: boolean
   images?: string[]
   diagnosis?: Diagnosis[]
 }

@@ -48,8 +48,11 @@ export function troublesOf(workload: KubeObject, around: Surroundings, now: numb
   const groups = new Map<string, Trouble>()
   for (const pod of pods) {
     const events = around.eventsAbout(pod)
-    const cause = podCause(pod, events, now)
-    if (!cause) continue
+    const found = podCause(pod, events, now)
+    if (!found) continue
+    // A Workflow may retry a failed step, or go on without it.
+    const isPast = owner.kind === 'Workflow' && pod.status?.phase === 'Failed'
+    const cause: Cause = isPast ? { ...found, severity: 'waiting' } : found
     const key = [
       cause.cause,
       cause.severity,

@@ -9,11 +9,13 @@ import {
   suspended,
   type Health,
 } from './health.js'
-import type { Pod } from './pods.js'
+import type { Pod, PodSpec } from './pods.js'
 
 interface WorkloadSpec {
   replicas?: number
   paused?: boolean
+  minReadySeconds?: number
+  template?: { spec?: PodSpec }
   updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } }
 }
 
@@ -38,6 +40,14 @@ export function isStale({ metadata, status }: KubeObject<unknown, { observedGene
 
 const ON_DELETE = 'pods are updated only when they are deleted (OnDelete)'
 
+/** Kubernetes calls such a pod ready the moment that it starts, even if it is about to crash. */
+function caveat({ spec }: Workload): string {
+  const isUnproved = spec?.template?.spec?.containers.every(
+    ({ readinessProbe, startupProbe }) => !readinessProbe && !startupProbe,
+  )
+  return isUnproved && !spec?.minReadySeconds ? ' (no readiness probe)' : ''
+}
+
 export function deploymentHealth(deployment: Workload): Health {
   if (deployment.spec?.paused)
     return suspended('the rollout is paused; resume it with "kubectl rollout resume"')
@@ -53,7 +63,7 @@ export function deploymentHealth(deployment: Workload): Health {
   if (updated < desired) return progressing(`${updated} of ${desired} replicas are updated`)
   if (replicas > updated) return progressing(`${replicas - updated} of the old replicas still run`)
   if (available < updated) return progressing(`${available} of ${updated} updated replicas are available`)
-  return healthy(`${available} of ${desired} replicas are available`)
+  return healthy(`${available} of ${desired} replicas are available${caveat(deployment)}`)
 }
 
 export function statefulSetHealth(set: Workload): Health {
@@ -71,7 +81,7 @@ export function statefulSetHealth(set: Workload): Health {
   const isBehind = updateStrategy?.rollingUpdate ? updated < due : currentRevision !== updateRevision
   return isBehind
     ? progressing(`${updated} of ${due} replicas are updated`)
-    : healthy(`${ready} of ${desired} replicas are ready`)
+    : healthy(`${ready} of ${desired} replicas are ready${caveat(set)}`)
 }
 
 export function daemonSetHealth(set: Workload): Health {

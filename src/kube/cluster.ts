@@ -89,8 +89,10 @@ export class Cluster {
       scope.labelSelector,
       scope.fieldSelector,
     ])
-    const collection = collections.get(key) ?? new Collection(api, resource, scope, signal, keepCurrent)
+    const known = collections.get(key)
+    const collection = known?.isOpen ? known : new Collection(api, resource, scope, signal, keepCurrent)
     collections.set(key, collection)
+    collection.keepFor(this.signal)
     await abortable(collection.ready, this.signal)
     return collection
   }

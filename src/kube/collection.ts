@@ -1,4 +1,5 @@
 import { sleep } from '../base/clock.js'
+import { FINISHED, lifetime } from '../base/lifetime.js'
 import { ApiError, hasStatus, tolerate, type Status } from './api-error.js'
 import { backoff, type Api } from './api.js'
 import { pathOf, type Resource } from './discovery.js'
@@ -28,14 +29,17 @@ export class Collection {
   /** Settles with the first list. */
   readonly ready: Promise<void>
   readonly #listeners = new Map<string | undefined, Set<Listener>>()
+  readonly #users = new Set<AbortSignal>()
+  readonly #life: AbortController
 
   constructor(
     private readonly api: Api,
     private readonly resource: Resource,
     private readonly scope: Scope & { name?: string },
-    private readonly signal: AbortSignal,
+    signal: AbortSignal,
     keepCurrent: boolean,
   ) {
+    this.#life = lifetime(signal)
     const listed = this.relist()
     this.ready = listed.then(() => {})
     if (!keepCurrent) return
@@ -43,6 +47,20 @@ export class Collection {
       (version) => this.#follow(version).catch((error: unknown) => this.#fail(error)),
       () => {}, // Subscribers learn of it through `ready`.
     )
+  }
+
+  get isOpen(): boolean {
+    return !this.#life.signal.aborted
+  }
+
+  /** It closes with its last user, so that a fleet's finished targets cost nothing while a straggler is awaited. */
+  keepFor(user: AbortSignal): void {
+    if (this.#users.has(user)) return
+    this.#users.add(user)
+    user.addEventListener('abort', () => {
+      this.#users.delete(user)
+      if (this.#users.size === 0) this.#life.abort(FINISHED)
+    })
   }
 
   /** A late subscriber starts from `store`. */
@@ -60,7 +78,8 @@ export class Collection {
   }
 
   async #list(): Promise<Listing> {
-    const { api, resource, scope, signal } = this
+    const { api, resource, scope } = this
+    const { signal } = this.#life
     try {
       return await listAll(api, resource, { ...scope, fieldSelector: this.#fieldSelector }, signal)
     } catch (error) {
@@ -79,14 +98,14 @@ export class Collection {
       try {
         await this.#watch(position)
       } catch (error) {
-        this.signal.throwIfAborted()
+        this.#life.signal.throwIfAborted()
         failure = error
       }
       // A proxy that closes every watch at once must not make this spin.
       failures = this.api.clock.now() - startedAt > POLL_MS ? 0 : failures + 1
       const mustPoll = hasStatus(failure, 403, 405)
       if (failures > 0)
-        await sleep(this.api.clock, mustPoll ? POLL_MS : backoff(failures - 1, failure), this.signal)
+        await sleep(this.api.clock, mustPoll ? POLL_MS : backoff(failures - 1, failure), this.#life.signal)
       // A list also tells a passing fault from a lasting one, which it throws.
       if (mustPoll || hasStatus(failure, 410) || failures > 3 || !position.version)
         position.version = await this.relist()
@@ -107,7 +126,7 @@ export class Collection {
       },
     )
     let partial = ''
-    return this.api.stream({ method: 'GET', path }, SILENCE_MS, this.signal, (chunk) => {
+    return this.api.stream({ method: 'GET', path }, SILENCE_MS, this.#life.signal, (chunk) => {
       const lines = (partial + chunk).split('\n')
       partial = lines.pop() ?? ''
       for (const line of lines) {
@@ -133,7 +152,7 @@ export class Collection {
   }
 
   #fail(error: unknown): void {
-    if (this.signal.aborted) return
+    if (this.#life.signal.aborted) return
     for (const group of this.#listeners.values()) for (const listener of group) listener.onFailure(error)
   }
 }

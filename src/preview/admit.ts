@@ -15,6 +15,8 @@ interface DeployerSpec {
   destination?: { server?: string; name?: string; namespace?: string }
   targetNamespace?: string
   kubeConfig?: object
+  releaseName?: string
+  storageNamespace?: string
 }
 
 /** Keeps a preview inside its namespace. Only a controller's own objects may live elsewhere, and must deploy into it. */
@@ -25,7 +27,13 @@ export function admitTo(namespace: string): (item: Item) => void {
         `${place}: ${describe(ref)} ${why}. A preview stays inside its own namespace, \${NAMESPACE}.`,
       )
     }
-    const { destination = {}, targetNamespace, kubeConfig } = (object.spec ?? {}) as DeployerSpec
+    const {
+      destination = {},
+      targetNamespace,
+      kubeConfig,
+      releaseName,
+      storageNamespace,
+    } = (object.spec ?? {}) as DeployerSpec
     if (isKind(ref, APPLICATION_SET)) refuse('could deploy anywhere')
     if (isKind(ref, APPLICATION)) {
       if (!isLocalDestination(destination)) refuse('deploys to another cluster')
@@ -37,6 +45,10 @@ export function admitTo(namespace: string): (item: Item) => void {
       const target = targetNamespace ?? (isKind(ref, HELM_RELEASE) ? ref.namespace : undefined)
       if (target !== namespace)
         refuse(target ? `deploys to the namespace "${target}"` : 'has no targetNamespace')
+      // Helm would upgrade whichever release has this name there, and uninstall it on close.
+      const isOwnName =
+        !releaseName || releaseName.includes(namespace) || (storageNamespace ?? ref.namespace) === namespace
+      if (!isOwnName) refuse('has a releaseName that others may use. Set its storageNamespace')
     } else if (ref.group !== FLUX_SOURCES && ref.namespace !== namespace) {
       refuse(ref.namespace ? 'is in another namespace' : 'is cluster-wide')
     }

@@ -61,8 +61,18 @@ export class PreviewRun {
     const { number, head } = this.preview.pullRequest
     const commit = head.sha
     return [
-      { repository: `${serverUrl}/${head.repo?.full_name ?? repository}`, branch: head.ref, commit },
-      { repository: `${serverUrl}/${repository}`, branch: `refs/pull/${number}/head`, commit },
+      {
+        repository: `${serverUrl}/${head.repo?.full_name ?? repository}`,
+        branch: head.ref,
+        commit,
+        isStrict: true,
+      },
+      {
+        repository: `${serverUrl}/${repository}`,
+        branch: `refs/pull/${number}/head`,
+        commit,
+        isStrict: true,
+      },
     ]
   }
 

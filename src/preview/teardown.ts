@@ -2,10 +2,13 @@ import { deleteRelease } from '../apply/delete.js'
 import type { Item } from '../apply/items.js'
 import { deleteAndWait } from '../apply/removal.js'
 import { recordRefOf } from '../apply/ownership.js'
+import { ReleaseRecord } from '../apply/record.js'
+import { Refusal } from '../base/errors.js'
+import { some } from '../base/text.js'
 import type { GitHub } from '../github/client.js'
 import { retireDeployments } from '../github/deployment.js'
 import { attempt } from '../github/reporter.js'
-import { annotationOf, identityOf, refOf, type KubeObject } from '../kube/objects.js'
+import { annotationOf, describe, identityOf, refOf, type KubeObject } from '../kube/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../report/report.js'
 import type { Task } from '../run/task.js'
 import { ANNOTATIONS } from './identity.js'
@@ -31,6 +34,16 @@ export async function tearDown(
     }
     const verdict = await deleteRelease(releaseTask, namespace.metadata.deletionTimestamp ? [] : manifests)
     if (verdict.result !== 'succeeded') return verdict
+    // The record goes with the namespace, after which nothing would know of these.
+    const outside =
+      (await ReleaseRecord.read(task)).release?.objects.filter(
+        (it) => it.namespace !== task.target.namespace,
+      ) ?? []
+    if (outside.length > 0)
+      throw new Refusal(
+        `${some(outside.map(describe))} is protected from deletion, and would outlive the preview. Delete it by hand.`,
+        'blocked',
+      )
   }
   const ref = identityOf(refOf(namespace))
   await deleteAndWait(task, [{ ref, live: namespace }], 'Background')

@@ -2,7 +2,7 @@ import type { Secrets } from '../base/secrets.js'
 import type { Report } from './report.js'
 
 const MESSAGES = new Set(['message', 'summary', 'events', 'awaiting', 'warnings'])
-const OTHER_FREE_TEXT = new Set(['log', 'diff', 'url', 'images'])
+const OTHER_FREE_TEXT = new Set(['log', 'diff', 'images'])
 
 /** Views only ever get a report that went through here. */
 export function redactReport(report: Report, secrets: Secrets): Report {

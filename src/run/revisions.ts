@@ -1,4 +1,4 @@
-import type { Origin, Task } from './task.js'
+import type { Expectation, Origin, Task } from './task.js'
 
 export type Relation = { is: 'contained' } | { is: 'not-contained' } | { is: 'unknown'; why: string }
 
@@ -51,13 +51,12 @@ export function isWorkflowRepository(url: string, { repository }: Origin): boole
   return Boolean(repository) && repositoryOf(url).endsWith(`/${repository?.toLowerCase()}`)
 }
 
-/** The commit that a parent requires of a child's source, if it follows the same branch. */
-export function expectedCommit(task: Task, url: string, branch: string): string | undefined {
+/** What a parent requires of a child's source, if it follows the same branch. */
+export function expectationFor(task: Task, url: string, branch: string): Expectation | undefined {
   const plain = (name: string): string => name.replace(/^refs\/heads\//, '') || 'HEAD'
-  const same = task.expectations.find(
+  return task.expectations.find(
     (it) => repositoryOf(it.repository) === repositoryOf(url) && plain(it.branch) === plain(branch),
   )
-  return same?.commit
 }
 
 export async function matchRevision(

@@ -44,6 +44,7 @@ export class TargetRun {
   #end?: Verdict & { at: number }
   #rollBack?: Engine
   #rollback?: TargetRun
+  #twin?: TargetRun
 
   constructor(
     private readonly run: Run,
@@ -205,35 +206,36 @@ export class TargetRun {
     const failFast = ({ result, message }: Verdict): void => {
       if (result === 'failed' || result === 'blocked') this.#life.abort(new Verbatim(message, result))
     }
-    if (!options.standsForParent && !options.isAwaited) void verdictFromAbove(child).then(failFast)
+    if (!options.role) void verdictFromAbove(child).then(failFast)
     return verdictFromAbove(child)
   }
 
   #childFor(
     ref: Ref,
-    { expectations, cluster = this.assignment.cluster, standsForParent }: ChildOptions,
+    { expectations, cluster = this.assignment.cluster, role }: ChildOptions,
   ): TargetRun | undefined {
     const { run, assignment } = this
     if (!cluster) {
       const engine = (): Promise<never> => Promise.reject(new Refusal(NO_ACCESS, 'unknown'))
       return new TargetRun(run, { ...assignment, ref, engine }, this.#life.signal)
     }
-    // A child that is also a target is being synced by this run: judging it separately would find it out of sync.
-    const existing = [...run.lineage(this), ...run.targets].find((other) => other.#is(ref, cluster))
-    if (existing) return existing.#waitsFor(this) ? undefined : existing
+    if (run.lineage(this).some((ancestor) => ancestor.#is(ref, cluster))) return undefined
+    // A child that is also a target is judged after its own sync, and anew: this parent may have changed it since.
+    const twin = run.targets.find((other) => other.#is(ref, cluster))
+    if (twin && twin.#waitsFor(this)) return undefined
+    if (twin && role === 'member') return twin
+    const own = run.engines.for(ref)
+    const engine: Engine = twin ? (task) => twin.done.then(() => own(task)) : own
 
-    const request = standsForParent ? assignment.request : childRequest(assignment.request)
-    const isChild = !standsForParent || assignment.isChild
-    const details = {
-      ref,
-      request,
-      cluster,
-      engine: run.engines.for(ref),
-      inFleet: true,
-      isChild,
-      expectations,
-    }
-    return run.adopt(this, new TargetRun(run, details, this.#life.signal))
+    const request = role === 'member' ? assignment.request : childRequest(assignment.request)
+    const isChild = role === 'member' ? assignment.isChild : role !== 'staged member'
+    const child = new TargetRun(
+      run,
+      { ref, request, cluster, engine, inFleet: true, isChild, expectations },
+      this.#life.signal,
+    )
+    child.#twin = twin
+    return run.adopt(this, child)
   }
 
   #is(ref: Ref, cluster: Cluster): boolean {
@@ -243,7 +245,8 @@ export class TargetRun {
   }
 
   #waitsFor(other: TargetRun): boolean {
-    return this === other || [...this.#children.values()].some((child) => child.#waitsFor(other))
+    const awaited = [...this.#children.values(), ...(this.#twin ? [this.#twin] : [])]
+    return this === other || awaited.some((it) => it.#waitsFor(other))
   }
 }
 

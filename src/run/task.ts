@@ -21,6 +21,8 @@ export interface Expectation {
   repository: string
   branch: string
   commit: string
+  /** It is not enough that the source has the commit: what runs must provably come from it. */
+  isStrict?: boolean
 }
 
 /** Something that keeps running in the cluster if the step ends first. Plain data, so a post step can end it. */
@@ -30,10 +32,13 @@ export interface ChildOptions {
   expectations?: Expectation[]
   /** Where the child lives, if not beside its parent. Null: in a cluster out of reach. */
   cluster?: Cluster | null
-  /** Run the parent's own operation on it, as for the Applications of an ApplicationSet. */
-  standsForParent?: boolean
-  /** The engine acts on the child's verdict itself, and is not stopped by it. */
-  isAwaited?: boolean
+  /**
+   * Without a role, a child is only waited for, and its failure stops its parent at once.
+   * `awaited`: the engine acts on the verdict itself.
+   * `member`: an ApplicationSet's Application, which gets the parent's own operation.
+   * `staged member`: one that the set itself syncs when its turn comes.
+   */
+  role?: 'awaited' | 'member' | 'staged member'
 }
 
 /** All that an engine knows of the world. */
