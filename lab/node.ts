@@ -192,7 +192,7 @@ export class SimulatedNode {
 }
 
 function logOf(container: ContainerSpec, previous: boolean): string {
-  const crashes = ['crash', 'oom', 'flap', 'blip'].includes(behaviourOf(container))
+  const crashes = ['crash', 'oom', 'flap'].includes(behaviourOf(container))
   const fails = crashes ? previous : behaviourOf(container).startsWith('fail')
   const failure = settingOf(container, 'LOG') ?? 'connecting to postgres:5432\nFATAL: DATABASE_URL is not set'
   return `starting ${container.image}\n${fails ? `${failure}\n` : ''}`

@@ -2,7 +2,7 @@ import type { ContainerSpec, ContainerStatus } from '../src/health/pods.js'
 
 /** What the simulated node does with an image named `lab/<behaviour>:<any tag>`. Any other image just works. */
 type Behaviour =
-  'ready' | 'slow' | 'unready' | 'crash' | 'oom' | 'blip' | 'flap' | 'unpullable' | 'fail' | 'fails-once'
+  'ready' | 'slow' | 'unready' | 'crash' | 'oom' | 'flap' | 'unpullable' | 'fail' | 'fails-once'
 
 export interface Moment {
   status: ContainerStatus
@@ -63,9 +63,6 @@ export function momentOf(
       return turn < MOST_RESTARTS
         ? { status: backOff(turn), until: turn * RESTART_MS }
         : { status: backOff(MOST_RESTARTS) }
-    case 'blip':
-      if (age < lasts) return { status: backOff(1), until: lasts }
-      return { status: { ...running(true, lasts), restartCount: 2, lastState: exit(1, 'Error') } }
     case 'flap': {
       // Without a readiness probe, a crashing container is Ready for a moment after each restart.
       const restarted = { ...running(true, age), restartCount: turn, lastState: exit(1, 'Error') }

@@ -8,6 +8,7 @@ import { readManifestTexts } from '../../src/apply/files.js'
 import { parseDocuments } from '../../src/apply/kubectl-yaml.js'
 import { renderManifests } from '../../src/apply/manifests.js'
 import { Secrets } from '../../src/base/secrets.js'
+import { parsePaths } from '../../src/inputs/values.js'
 
 const folder = mkdtempSync(join(tmpdir(), 'manifests-'))
 afterAll(() => rmSync(folder, { recursive: true }))
@@ -59,6 +60,8 @@ test.each([
   [`${HEAD}---\n${HEAD}data:\n  password: "hunter2\n`, /^f\.yaml:\d+: not valid YAML \([\w ]+\)\.$/],
   [`${HEAD}data: {a: b, a: c}`, /f\.yaml:5: not valid YAML \(duplicate key\)/],
   [`${HEAD}---\n# comment\nkind: ConfigMap`, /f\.yaml:7: apiVersion is missing/],
+  [`\`\`\`yaml\n${HEAD}\`\`\``, /a Markdown code fence/],
+  [HEAD.replace(': ', ':\u00a0'), /a no-break space/],
   ['just text', /f\.yaml:1: not a Kubernetes object/],
   [
     'apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: Pod}]',
@@ -72,6 +75,12 @@ test.each([
   [`${HEAD}big: &big ${'x'.repeat(100_000)}\nmany: [${Array(50).fill('*big')}]`, /over the limit of 3 MiB/],
 ])('bad document %# is refused with its place', (text, message) => {
   expect(() => render(text)).toThrow(message)
+})
+
+test('a lone CR ends a line, and a path may hold a space', () => {
+  expect(render(HEAD.replaceAll('\n', '\r'))).toEqual(render(HEAD))
+  writeFiles(folder, { 'my files/a.yaml': HEAD })
+  expect(parsePaths(`${folder}/my files\nb c`)).toEqual([`${folder}/my files`, 'b', 'c'])
 })
 
 test('500 aliases are fine, and empty documents and Helm tests are skipped', () => {

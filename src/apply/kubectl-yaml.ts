@@ -1,5 +1,6 @@
 import { LineCounter, parseAllDocuments, type ScalarTag, type Tags } from 'yaml'
 import { messageOf, Refusal } from '../base/errors.js'
+import { withPlainLineEnds, yamlProblem } from '../base/yaml-text.js'
 
 const TAG = 'tag:yaml.org,2002:'
 const REPLACED = ['int', 'float', 'timestamp', 'set', 'omap', 'pairs', 'binary'].map((name) => TAG + name)
@@ -49,15 +50,13 @@ export interface Located {
 }
 
 /** The documents of a YAML or JSON text as kubectl reads them, without the empty ones. */
-export function parseDocuments(text: string, file: string): Located[] {
+export function parseDocuments(saved: string, file: string): Located[] {
+  const text = withPlainLineEnds(saved)
   const lineCounter = new LineCounter()
   const placeAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`
   return [...parseAllDocuments(text, { ...OPTIONS, lineCounter })].flatMap((document) => {
     const [error] = document.errors
-    if (error)
-      throw new Refusal(
-        `${placeAt(error.pos[0])}: not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`,
-      )
+    if (error) throw new Refusal(`${placeAt(error.pos[0])}: not valid YAML (${yamlProblem(text, error)}).`)
     const place = placeAt(document.contents?.range[0] ?? 0)
     try {
       const value: unknown = document.toJS({ maxAliasCount: MOST_ALIASES })

@@ -1,4 +1,5 @@
-import { matchesAny } from '../inputs/targets.js'
+import type { Request } from '../inputs/table.js'
+import { isSelected } from '../inputs/targets.js'
 import { tolerate } from '../kube/api-error.js'
 import { Feed } from '../kube/feed.js'
 import { identityOf, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
@@ -62,35 +63,40 @@ export async function planRemovals(
 }
 
 function protectionOf(
-  { target, request }: Task,
+  task: Task,
   entry: Entry,
   live: KubeObject,
   why: 'Prune' | 'Delete',
 ): Pick<Removal, 'keptBecause' | 'isDisowned'> {
-  const owner = foreignOwnerOf(target, live)
-  if (!hasMarkOf(target, live) || (entry.uid && entry.uid !== live.metadata.uid)) {
+  const owner = foreignOwnerOf(task.target, live)
+  if (!hasMarkOf(task.target, live) || (entry.uid && entry.uid !== live.metadata.uid)) {
     return {
       keptBecause: owner ? `it now belongs to ${owner}` : 'it is no longer the object that this release made',
       isDisowned: true,
     }
   }
+  const keptBecause = owner ? `${owner} also manages it` : reasonToKeep(task.request, entry, live, why)
+  return keptBecause ? { keptBecause } : {}
+}
+
+function reasonToKeep(
+  request: Request,
+  entry: Entry,
+  live: KubeObject,
+  why: 'Prune' | 'Delete',
+): string | undefined {
+  if (why === 'Prune' && !request.prune) return 'no longer in the manifests, and "prune" is off'
+  if (!isSelected(request.resources, entry)) return 'it is outside "resources"'
   const option = ['Prune=false', 'Prune=confirm', `${why}=false`, `${why}=confirm`].find((it) =>
     hasSyncOption(live, it),
   )
-  const isGuardedKind =
-    (isNamespace(entry) || entry.kind === 'PersistentVolumeClaim') &&
-    !(request.pruneKinds as string[]).includes(entry.kind)
-  const [, keptBecause] =
-    [
-      [owner, `${owner} also manages it`],
-      [why === 'Prune' && !request.prune, 'no longer in the manifests, and "prune" is off'],
-      [request.resources.length > 0 && !matchesAny(request.resources, entry), 'it is outside "resources"'],
-      [option, `it is marked ${option}`],
-      [isKeptByHelm(live), 'it is marked helm.sh/resource-policy: keep'],
-      [isDefinition(entry), 'CRDs are never removed'],
-      [isGuardedKind, `"prune-kinds" does not name ${entry.kind}`],
-    ].find(([applies]) => applies) ?? []
-  return keptBecause ? { keptBecause: String(keptBecause) } : {}
+  if (option) return `it is marked ${option}`
+  if (isKeptByHelm(live)) return 'it is marked helm.sh/resource-policy: keep'
+  if (isDefinition(entry)) return 'CRDs are never removed'
+  const holdsData = isNamespace(entry) || entry.kind === 'PersistentVolumeClaim'
+  return holdsData && !request.pruneKinds.some((kind) => kind === entry.kind)
+    ? `"prune-kinds" does not name ${entry.kind}`
+    : undefined
 }
 
 /** In the reverse of the order of applying, each step gone before the next. */

@@ -110,6 +110,7 @@ export class Waves {
     for (const group of byKind(step)) {
       awaiting(this.task, `${count(group.length, `${group[0]?.ref.kind} object`)} to be applied`)
       await Promise.all(group.map((item) => limit(() => this.#writeOne(item))))
+      this.publish()
       const refused = group.find((item) => this.outcomes.get(item)?.error)
       if (refused)
         return {

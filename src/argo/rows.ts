@@ -95,13 +95,16 @@ function actionsIn(
   const { memory, first } = watched
   const verbs = memory.operations.get(keyOfState(state))?.verbs
   const wasCompared = sameRevisions(revisionsOfState(state), tipOf(watched.existing))
-  const existed = new Set([
-    ...resourcesOf(first).flatMap((resource) => (resource.status === 'Synced' ? keyOf(refTo(resource)) : [])),
-    ...(watched.predatesRun(keyOfState(first.status?.operationState ?? state))
-      ? resultsOf(first, first.status?.operationState)
-      : []
-    ).map(({ ref }) => keyOf(ref)),
-  ])
+  // Server-side apply does not say whether it created an object, but what was there before does.
+  const earlier = first.status?.operationState
+  const existed = new Set(
+    [
+      ...resourcesOf(first)
+        .filter(({ status }) => status === 'Synced')
+        .map(refTo),
+      ...resultsOf(first, earlier && hasEnded(earlier) ? earlier : undefined).map(({ ref }) => ref),
+    ].map(keyOf),
+  )
   return (result) => {
     if (hasResultFailed(result)) return 'failed'
     if (result.status === 'Pruned') return 'pruned'

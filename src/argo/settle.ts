@@ -153,7 +153,8 @@ class Settling {
     }
     if (survey.awaiting.length > 0) return awaiting(task, ...survey.awaiting)
     if (proof.is !== 'proved') return awaiting(task, `Argo CD (${proof.why})`)
-    return this.#noteUnread(survey) && this.#success('healthy')
+    this.#noteUnread(survey)
+    return this.#success('healthy')
   }
 
   #raiseBarrier(): void {
@@ -215,9 +216,9 @@ class Settling {
     return { revisions, operation: latest, differedBefore: Boolean(match) }
   }
 
-  #noteUnread(survey: Survey): true {
+  #noteUnread(survey: Survey): void {
     const { app } = this
-    if (survey.that('unreadable').length === 0) return true
+    if (survey.that('unreadable').length === 0) return
     const { server, name } = app.now.spec.destination
     const remedy = app.destination
       ? `permission to read ${survey.unreadableKinds} and pods`
@@ -225,7 +226,6 @@ class Settling {
     app.task.warn(
       `Resource health could not be read, so Argo CD's overall health stands for it. With ${remedy}, each resource would show its health, and a failure its cause.`,
     )
-    return true
   }
 
   #success(proved: 'healthy' | 'applied'): Verdict {

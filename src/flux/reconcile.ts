@@ -113,14 +113,12 @@ class Reconciliation {
 
   /** Force and reset are dropped in silence when the pass that acknowledges them ends early, or another client's comes first. */
   #lostItsOrders(phase: Phase): boolean {
-    const { force, reset } = this.task.request
+    const { force } = this.task.request
     if (this.#orders.length === 0 || this.#hasReleasedAnew) return false
     const isLost =
       phase.is === 'ready' ? force : phase.is === 'failed' && isTrue(this.target.object, 'Stalled')
     if (isLost && phase.is === 'ready' && this.#requests >= MOST_FORCE_ATTEMPTS) {
-      throw new Refusal(
-        `Flux acknowledged "${reset && !force ? 'reset' : 'force'}" ${this.#requests} times, but made no new release.`,
-      )
+      throw new Refusal(`Flux acknowledged "force" ${this.#requests} times, but made no new release.`)
     }
     return isLost && this.#requests < MOST_FORCE_ATTEMPTS
   }

@@ -61,7 +61,9 @@ export function openWorld(
   if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
     throw new Refusal('"oidc-audience" needs a GitHub job with the permission "id-token: write".')
   const clusters = new Clusters(new Kubeconfig(findKubeconfig(request.kubeconfig, env, secrets), secrets), {
-    ...{ env, secrets, signal },
+    env,
+    secrets,
+    signal,
     clock: systemClock,
     context: request.context,
     keepCurrent: request.operation !== 'status',

@@ -220,7 +220,7 @@ export const INPUTS = {
   manifests: {
     description:
       'Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.',
-    parse: parse.list(String),
+    parse: values.parsePaths,
     fits: READS_MANIFESTS,
   },
   release: {

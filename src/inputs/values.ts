@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { assignments, lines, list } from './parsers.js'
 
@@ -44,6 +45,12 @@ export function parseRollbackTarget(text: string): RollbackTarget {
   if (id) return { id: Number(id) }
   if (/^\d{1,6}$/.test(text)) throw new Refusal(`is ambiguous. For a history id, write "id:${text}".`)
   return { revision: text }
+}
+
+/** A line that names a file as it stands is one path, whatever spaces it holds. */
+export function parsePaths(text: string): string[] {
+  const quoted = text.split(/[\r\n]+/).map((line) => (existsSync(line.trim()) ? `"${line.trim()}"` : line))
+  return list(String)(quoted.join('\n'))
 }
 
 export const parseSyncOptions = list((option) => {

@@ -10,6 +10,7 @@ import { parseDocument } from 'yaml'
 import { Refusal } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
 import { didYouMean, some } from '../base/text.js'
+import { withPlainLineEnds, yamlProblem } from '../base/yaml-text.js'
 import type { KubeconfigText } from './kubeconfig-source.js'
 
 export interface ExecConfig {
@@ -117,7 +118,7 @@ export class Kubeconfig {
   }
 
   #merge({ text, path }: KubeconfigText): void {
-    const raw = parse(text, path ? `The kubeconfig ${path}` : 'The kubeconfig')
+    const raw = parse(withPlainLineEnds(text), path ? `The kubeconfig ${path}` : 'The kubeconfig')
     const absolute = (file: string | undefined): string | undefined =>
       file ? resolve(path ? dirname(path) : '.', file) : undefined
 
@@ -145,9 +146,8 @@ function parse(text: string, what: string): RawKubeconfig {
   const document = parseDocument(text, { prettyErrors: false, merge: true })
   const error = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS')
   if (error) {
-    // The parser's own message can quote a token.
     const line = text.slice(0, error.pos[0]).split('\n').length
-    const problem = error.code.toLowerCase().replaceAll('_', ' ')
+    const problem = yamlProblem(text, error)
     throw new Refusal(
       `${what} is not valid YAML or JSON: line ${line}, ${problem}. Store the file unchanged, or as base64.`,
     )

@@ -91,7 +91,7 @@ export class TargetRun {
       this.#progress = { ...this.#progress, awaiting: [] }
       if (verdict.result === 'succeeded') verdict = await this.#withChildren(verdict)
     } catch (error) {
-      verdict = this.#explain(signal.aborted ? signal.reason : error)
+      verdict = this.#worstBeside(this.#explain(signal.aborted ? signal.reason : error))
     }
     this.#life.abort(FINISHED)
     if (verdict.result !== 'succeeded') await this.#recover(verdict)
@@ -111,6 +111,14 @@ export class TargetRun {
     const result = worstOf(verdicts.map((verdict) => verdict.result))
     const worst = verdicts.find((verdict) => verdict.result === result)
     return worst && result !== 'succeeded' ? worst : own
+  }
+
+  /** A member of a set that has failed outranks the deadline that a slower one ran into. */
+  #worstBeside(own: Verdict): Verdict {
+    const red = [...this.#children.values()].find((child) => child.#end?.result === 'failed')
+    return own.result === 'timed-out' && red
+      ? { ...own, result: 'failed', message: placed(red.label, red.#end?.message ?? '') }
+      : own
   }
 
   #explain(error: unknown): Verdict {
@@ -171,7 +179,16 @@ export class TargetRun {
     const { ref, request, cluster, inFleet, isChild = false, expectations = [] } = assignment
     const { origin, secrets, ancestry, newId } = run.world
     return {
-      ...{ target: ref, request, inFleet, isChild, expectations, origin, secrets, ancestry, newId, signal },
+      target: ref,
+      request,
+      inFleet,
+      isChild,
+      expectations,
+      origin,
+      secrets,
+      ancestry,
+      newId,
+      signal,
       clock: run.clock,
       cluster: cluster.within(signal),
       wakeup: new Wakeup(run.clock, signal),
@@ -206,7 +223,7 @@ export class TargetRun {
     const failFast = ({ result, message }: Verdict): void => {
       if (result === 'failed' || result === 'blocked') this.#life.abort(new Verbatim(message, result))
     }
-    if (!options.role) void verdictFromAbove(child).then(failFast)
+    if (options.role !== 'awaited' && options.role !== 'member') void verdictFromAbove(child).then(failFast)
     return verdictFromAbove(child)
   }
 

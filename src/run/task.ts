@@ -36,7 +36,7 @@ export interface ChildOptions {
    * Without a role, a child is only waited for, and its failure stops its parent at once.
    * `awaited`: the engine acts on the verdict itself.
    * `member`: an ApplicationSet's Application, which gets the parent's own operation.
-   * `staged member`: one that the set itself syncs when its turn comes.
+   * `staged member`: one that the set itself syncs when its turn comes, and whose failure holds up the rest.
    */
   role?: 'awaited' | 'member' | 'staged member'
 }
