@@ -1,0 +1,3 @@
+#!/usr/bin/env node
+import { exitWith, runCommand } from './index.js';
+await exitWith(await runCommand(process.argv.slice(2)));

@@ -1,0 +1,2 @@
+import { exitWith, runAction } from './index.js';
+await exitWith(await runAction());

@@ -1,0 +1,2 @@
+import { exitWith, runPostStep } from './index.js';
+await exitWith(await runPostStep());
