@@ -21,7 +21,7 @@ import type { WatchedApp } from './watched-app.js'
 /** A direct read can show the next operation before the watch has shown the end of this one. */
 const ERASED_MS = 1_000
 const HOPELESS =
-  /ComparisonError.*(unable to resolve|not our ref|manifest generation error|path does not exist|failed to unmarshal)/is
+  /ComparisonError.*(unable to resolve|not our ref|manifest generation error|(?:kustomize build|helm template).*failed exit status|path does not exist|failed to unmarshal)/is
 
 /**
  * Follows an operation through hooks, waves and retries. Gives its final state, or under `wait: none` its first.

@@ -4,7 +4,7 @@ import type { Verdict } from '../report/report.js'
 import { isCommit, sameRevision, short } from '../run/revisions.js'
 import { isAutomated, refTo, resourcesOf, revisionsIn, tipOf } from './application.js'
 import { awaitRevision } from './await-revision.js'
-import { comparisonError, sameRevisions } from './comparison.js'
+import { comparisonError } from './comparison.js'
 import { hydrate } from './hydration.js'
 import { checkOverrides, hasOverrides, verifyOverrides, writeOverrides } from './overrides.js'
 import { dryRunSync, runOperation, syncOperation, refuseToEmpty } from './own-sync.js'
@@ -81,7 +81,7 @@ async function syncManually(
     const revisions = pins.map((pin, index) =>
       pin && !sameRevision(pin, tip[index] ?? '') ? pin : (tip[index] ?? ''),
     )
-    const isTip = sameRevisions(revisions, tip)
+    const isTip = revisions.every((revision, index) => revision === (tip[index] ?? ''))
     const judged = JSON.stringify(app.now.status?.history?.at(-1))
     // A tip that does not render is no obstacle to another revision, or to overrides that may mend it.
     const error = comparisonError(
