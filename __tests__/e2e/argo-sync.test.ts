@@ -457,3 +457,18 @@ scenario(
   },
   { when: lab.argocd.isNewest },
 )
+
+scenario('a resource that something else keeps out of sync fails the step after grace', async (scene) => {
+  await scene.push(configMap('a', { v: '1' }), hook('PostSync', 'smoke', 'lab/unready:v1'))
+  await scene.createApp()
+  const running = scene.start({ targets: scene.name, ...SOON })
+  const [pod] = await until('the hook to run', async () => {
+    const pods = await scene.cluster.list(scene.ref('pod', ''))
+    return pods[0]?.status.phase === 'Running' && pods
+  })
+  await scene.patch('ConfigMap', 'a', { data: { v: 'reverted' } })
+  await scene.patchStatus(`/api/v1/namespaces/${scene.name}/pods/${pod.metadata.name}`, {
+    phase: 'Succeeded',
+  })
+  expectResult(await running.result, 'failed', /ConfigMap \S+\/a stays out of sync/)
+})

@@ -4,7 +4,7 @@ import { Lasting } from '../base/lasting.js'
 import { some } from '../base/text.js'
 import type { Survey } from '../health/survey.js'
 import { isSelected } from '../inputs/targets.js'
-import { hasStatus } from '../kube/api-error.js'
+import { hasStatus, tolerate } from '../kube/api-error.js'
 import { describe, keyOf, type Ref } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { overtakenMessage, short, unprovenMessage } from '../run/revisions.js'
@@ -58,6 +58,7 @@ class Settling {
   readonly #operationKey?: string
   #barrier: 'not-asked' | 'asked' | 'passed'
   #hasCheck: HasCheck = () => false
+  #secondLook?: 'asked' | 'done'
 
   constructor(
     private readonly app: WatchedApp,
@@ -148,13 +149,28 @@ class Settling {
     if (proof.is === 'unprovable')
       return { result: 'unknown', proved: 'applied', message: `${app.label}: ${proof.why}` }
     const mayBlame = proof.is === 'failing' && (wasRefreshed || inSync) && survey.awaiting.length === 0
-    if (this.#lasting.hasLasted('failing', mayBlame, task.request.grace) && proof.is === 'failing') {
+    if (!mayBlame && this.#secondLook === 'done') this.#secondLook = undefined
+    if (
+      this.#lasting.hasLasted('failing', mayBlame, task.request.grace) &&
+      proof.is === 'failing' &&
+      this.#hasLookedAgain()
+    ) {
       return { result: proof.result, proved: 'applied', message: `${app.label}: ${proof.why}.` }
     }
     if (survey.awaiting.length > 0) return awaiting(task, ...survey.awaiting)
     if (proof.is !== 'proved') return awaiting(task, `Argo CD (${proof.why})`)
     this.#noteUnread(survey)
     return this.#success('healthy')
+  }
+
+  /** A busy controller can leave one lagging comparison standing for longer than the grace period. */
+  #hasLookedAgain(): boolean {
+    if (!this.#secondLook) {
+      this.#secondLook = 'asked'
+      const refreshing = this.app.refresh({ quietly: true }).catch(tolerate(403))
+      this.app.task.wakeup.background(refreshing.then(() => (this.#secondLook = 'done')))
+    }
+    return this.#secondLook === 'done'
   }
 
   #raiseBarrier(): void {
