@@ -15,6 +15,9 @@ let version = 0
 const nextRelease = (name = 'web'): KubeObject => deployment(name, `lab/ready:v${++version}`)
 const names = (amount: number): string[] => Array.from({ length: amount }, (_, index) => `n${index}`)
 
+const show = ({ ms, mebibytes = NaN }: Sample): string =>
+  `${seconds(ms)}, ${Math.round(mebibytes)} MiB (one run)`
+
 function argocd(lab: LabInfo, ...args: string[]): string[][] {
   return ['sync', 'wait'].map((verb) => [
     lab.argocd.binary,
@@ -138,7 +141,10 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   },
 
   async *flux(lab) {
-    if (!lab.registry) return yield 'Kustomization: skipped, as FLUX_BIN is not set'
+    if (!lab.registry) {
+      yield 'Kustomization: skipped, as FLUX_BIN is not set'
+      return
+    }
     const scene = await new Scene(lab).open()
     await scene.push(nextRelease())
     await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
@@ -190,14 +196,15 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     )
   },
 
-  async *scale(lab) {
-    const show = ({ ms, mebibytes = NaN }: Sample): string =>
-      `${seconds(ms)}, ${Math.round(mebibytes)} MiB (one run)`
+  async *manyObjects(lab) {
     for (const amount of [1_000, 10_000])
       yield `Apply of ${amount} objects: ${show(await withObjects(lab, amount).action())}`
+  },
+
+  async *manyApplications(lab) {
     for (const size of [50, 500]) {
       const { scene, selector } = await fleet(lab, size)
-      await timeAction(scene, { selector })
+      yield `First sync of ${size} Applications: ${show(await timeAction(scene, { selector }))}`
       yield `Status of ${size} Applications: ${show(await timeAction(scene, { selector, operation: 'status' }))}`
     }
   },
