@@ -16,7 +16,7 @@ jobs:
       - id: bump
         working-directory: shop/production
         run: |
-          kustomize edit set image "ghcr.io/acme/shop:$GITHUB_SHA"
+          kustomize edit set image "registry.example.com/shop:$GITHUB_SHA"
           git config user.name 'github-actions[bot]'
           git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
           git diff --quiet || git commit --all --message "Deploy shop $GITHUB_SHA"

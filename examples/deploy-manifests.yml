@@ -17,6 +17,6 @@ jobs:
           manifests: deploy/
           release: shop
           namespace: shop
-          images: ghcr.io/acme/shop:${{ github.sha }}
+          images: registry.example.com/shop:${{ github.sha }}
           prune: true
           on-cancel: terminate

@@ -17,7 +17,7 @@ jobs:
           manifests: deploy/
           release: shop
           namespace: shop
-          images: ghcr.io/acme/shop:${{ github.sha }}
+          images: registry.example.com/shop:${{ github.sha }}
           prune: true
       - if: steps.diff.outputs.changed == 'true'
         run: |

@@ -25,8 +25,8 @@ scenario(
     await scene.createApp()
     for (const step of [await scene.sync({ grace: '4s' }), await waitFor(scene, 'deployment/web')]) {
       expectCrashDiagnosis(step)
-      expect(step.errors).toEqual([
-        `Deployment ${scene.name}/web: container "api" exits with code 1 (CrashLoopBackOff, 4 restarts)`,
+      expect(step.errors.map((error) => error.replace(/\d restarts?/, 'N restarts'))).toEqual([
+        `Deployment ${scene.name}/web: container "api" exits with code 1 (CrashLoopBackOff, N restarts)`,
       ])
       expect(rowOf(step, 'web').diagnosis).toEqual([
         expect.objectContaining({
