@@ -50,7 +50,7 @@ export function momentOf(
     lastState: behaviour === 'oom' ? exit(137, 'OOMKilled') : exit(1, 'Error'),
   })
   const works = runsOnce ? { ...base, state: exit(0, 'Completed') } : running(true)
-  const lasts = Number(settingOf(container, 'SECONDS') ?? 3) * 1000
+  const lasts = Number(settingOf(container, 'SECONDS') ?? (behaviour === 'fail' ? 1 : 3)) * 1000
   const turn = Math.floor(age / RESTART_MS) + 1
 
   switch (behaviour) {
@@ -81,8 +81,8 @@ export function momentOf(
         },
       }
     case 'fail':
-      return age < RESTART_MS
-        ? { status: running(false), until: RESTART_MS }
+      return age < lasts
+        ? { status: running(false), until: lasts }
         : { status: { ...base, state: exit(1, 'Error') } }
     default:
       return { status: works }

@@ -107,7 +107,7 @@ scenario('[main] a failing hook that is deleted on failure has its log in the su
     configMap('a'),
     hook('PreSync', 'migrate', 'lab/fail:v1', {
       annotations,
-      env: { LOG: 'relation "orders" already exists' },
+      env: { SECONDS: '6', LOG: 'relation "orders" already exists' },
     }),
   )
   await scene.createApp()

@@ -72,6 +72,9 @@ async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<u
     : resultsOf(app.now, state).filter(({ status }) => status === 'Synced' || !status)
   for (const { ref, hookType, hookPhase } of results)
     if (!hookType || hookPhase !== 'Succeeded') app.monitor.track(ref)
+  // The operation reports a hook only after a pause, by when a quick one may have failed and be about to be deleted.
+  const liveHooks = isDryRun(state) ? [] : (app.now.status?.resources ?? []).filter(({ hook }) => hook)
+  for (const hook of liveHooks) app.monitor.track(refTo(hook))
   followChildrenOf(
     app,
     results.flatMap(({ ref, hookType }) => (hookType ? [] : ref)),

@@ -35,6 +35,8 @@ export interface Deployed {
   operation?: OperationState
   /** Whether the comparison showed something else when the operation began. If so, any that shows it in sync is fresh. */
   differedBefore?: boolean
+  /** This run's own, when another operation has since deployed the same revisions again. */
+  reported?: OperationState
 }
 
 /** The controller compares again by itself after an operation, so a request is needed only if that shows nothing. */
@@ -88,7 +90,7 @@ class Settling {
   }
 
   get #shownOperation(): OperationState | undefined {
-    const { operation } = this.deployed
+    const operation = this.deployed.reported ?? this.deployed.operation
     return operation && !this.app.predatesRun(keyOfState(operation)) ? operation : undefined
   }
 
@@ -229,7 +231,8 @@ class Settling {
       app.task.warn(
         `${app.label}: the later commit ${short(match.observed)}, which contains ${short(match.wanted)}, is live.`,
       )
-    return { revisions, operation: latest, differedBefore: Boolean(match) }
+    const reported = match ? undefined : this.#shownOperation
+    return { revisions, operation: latest, differedBefore: Boolean(match), reported }
   }
 
   #noteUnread(survey: Survey): void {

@@ -23,6 +23,7 @@ interface Subject {
   feed?: Feed
   access: 'reading' | 'read' | 'denied'
   trackedAt: number
+  uid?: string
   expectsStatus?: boolean
   memory: Memory
   diagnosis: (() => Diagnosis)[]
@@ -150,6 +151,9 @@ export class HealthMonitor {
     if (!feed || access === 'denied') return { ref, is: 'unreadable', health: 'unknown' }
     if (access === 'reading') return this.#unread(ref)
     const object = feed.current
+    // A hook's earlier run says nothing about this one.
+    if (object && object.metadata.uid !== subject.uid)
+      Object.assign(subject, { uid: object.metadata.uid, memory: {}, diagnosis: [] })
     const isTarget = keyOf(ref) === keyOf(target)
     if (annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') === 'true' && !isTarget) {
       return { ref, is: 'ignored', message: 'ignored by its ignore-healthcheck annotation' }
