@@ -10,4 +10,6 @@ export default {
   maxConcurrency: 6,
   testTimeout: 300_000,
   verbose: true,
+  // Repeats each failure with its step's log at the end, where a reader of CI's output looks.
+  reporters: [['default', { summaryThreshold: 0 }]],
 }

@@ -1,6 +1,6 @@
-import type { ServerResponse } from 'node:http'
+import type { IncomingMessage, ServerResponse } from 'node:http'
 import { Agent, createServer, request as send } from 'node:https'
-import { text } from 'node:stream/consumers'
+import { buffer } from 'node:stream/consumers'
 import { setTimeout } from 'node:timers/promises'
 import { kubeconfigFor } from './admin.js'
 import type { LabInfo } from './lab.js'
@@ -24,11 +24,14 @@ export interface ProxyOptions {
   onRequest?: (exchange: Exchange) => unknown
   /** Added to each request, as a round trip. */
   delayMs?: number
+  /** How long to hold back the answer, once the server has acted. */
+  replyDelayMs?: (exchange: Exchange) => number
   /** Serves the API under this path. */
   prefix?: string
 }
 
 export interface ApiProxy {
+  server: string
   kubeconfig: string
   exchanges: Exchange[]
   close(): void
@@ -50,10 +53,11 @@ export async function startApiProxy(
     const relay = async (): Promise<void> => {
       const { method = '', url = '', headers } = request
       if (!url.startsWith(prefix)) return void response.writeHead(404).end()
+      const body = await buffer(request)
       const exchange = {
         method,
         path: url.slice(prefix.length),
-        body: await text(request),
+        body: body.toString(),
         isWatch: url.includes('watch=true'),
       }
       exchanges.push(exchange)
@@ -62,24 +66,27 @@ export async function startApiProxy(
       const fault = options.faultFor?.(exchange)
       if (answerInstead(fault, response)) return
 
-      const upstream = send(
-        lab.server + exchange.path,
-        { method, agent, headers: { ...headers, 'accept-encoding': 'identity' } },
-        (answer) => {
-          const status = answer.statusCode ?? 0
-          if (fault === 'lost-reply') return void response.destroy()
-          if (fault === 'stall') return void answer.resume()
-          response.writeHead(status, answer.headers).flushHeaders()
-          if (fault === 'cut') void setTimeout(CUT_AFTER_MS).then(() => response.destroy())
-          const isPassed = (chunk: string): boolean => options.onChunk?.(exchange, status, chunk) !== false
-          if (!options.onChunk) return void answer.on('error', () => response.destroy()).pipe(response)
-          answer.setEncoding('utf8').on('error', () => response.destroy())
-          answer
-            .on('data', (chunk: string) => isPassed(chunk) && response.write(chunk))
-            .on('end', () => isPassed('') && response.end())
-        },
-      )
-      upstream.on('error', () => response.destroy()).end(exchange.body)
+      const reply = (answer: IncomingMessage): void => {
+        const status = answer.statusCode ?? 0
+        if (fault === 'lost-reply') return void response.destroy()
+        if (fault === 'stall') return void answer.resume()
+        response.writeHead(status, answer.headers).flushHeaders()
+        if (fault === 'cut') void setTimeout(CUT_AFTER_MS).then(() => response.destroy())
+        const isPassed = (chunk: string): boolean => options.onChunk?.(exchange, status, chunk) !== false
+        if (!options.onChunk) return void answer.pipe(response)
+        answer
+          .setEncoding('utf8')
+          .on('data', (chunk: string) => isPassed(chunk) && response.write(chunk))
+          .on('end', () => isPassed('') && response.end())
+      }
+      const relayed = { method, agent, headers: { ...headers, 'accept-encoding': 'identity' } }
+      const upstream = send(lab.server + exchange.path, relayed, (answer) => {
+        answer.on('error', () => response.destroy())
+        const lateMs = options.replyDelayMs?.(exchange)
+        if (lateMs) void setTimeout(lateMs).then(() => reply(answer))
+        else reply(answer)
+      })
+      upstream.on('error', () => response.destroy()).end(body)
       response.on('close', () => response.writableFinished || upstream.destroy())
     }
     relay().catch(() => response.destroy())
@@ -90,6 +97,7 @@ export async function startApiProxy(
     'certificate-authority-data': Buffer.from(lab.authority.cert).toString('base64'),
   }
   return {
+    server: cluster.server,
     kubeconfig: JSON.stringify(kubeconfigFor(cluster, { token })),
     exchanges,
     close() {

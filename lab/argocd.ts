@@ -11,6 +11,8 @@ import { installArgoCd, NEWEST_ARGOCD } from './tools.js'
 export interface ArgoCd {
   version: string
   binary: string
+  /** The one that its programs read when they start. */
+  kubeconfig: string
   /** Only the newest version runs with the ApplicationSet controller and the source hydrator. */
   isNewest: boolean
   /** argocd-server's address. Only the benchmark's peer needs one. */
@@ -96,7 +98,7 @@ export async function startArgoCd(
     ])
   }
   await processes.answers('argocd-application-controller', `http://${LOOPBACK}:${metrics}/healthz`)
-  if (!withServer) return { version, binary, isNewest }
+  if (!withServer) return { version, binary, isNewest, kubeconfig: own }
 
   const port = await freePort()
   const noLogin = ['--insecure', '--disable-auth', `--dex-server=${await freeAddress()}`]
@@ -108,7 +110,7 @@ export async function startArgoCd(
     `--metrics-port=${await freePort()}`,
   ])
   await processes.answers('argocd-server', `http://${LOOPBACK}:${port}/healthz`)
-  return { version, binary, isNewest, server: `${LOOPBACK}:${port}` }
+  return { version, binary, isNewest, kubeconfig: own, server: `${LOOPBACK}:${port}` }
 }
 
 /** The conda package ships none. `ARGOCD_CRDS` names the published ones, or a folder of them by version. */

@@ -1,10 +1,10 @@
-import { setTimeout } from 'node:timers/promises'
 import { createHash } from 'node:crypto'
 import pLimit from 'p-limit'
 import type { Application } from '../src/argo/application.js'
 import { runIdOf } from '../src/argo/operation-memory.js'
 import type { KubeObject } from '../src/kube/objects.js'
 import { startApiProxy, type Exchange, type Fault } from './api-proxy.js'
+import { restart } from './control.js'
 import { configMap, deployment, gitRepository, kustomization } from './fixtures.js'
 import type { LabInfo } from './lab.js'
 import type { Inputs } from './runner.js'
@@ -77,12 +77,8 @@ export async function runTrials(
   const engines = ENGINES.filter(({ name }) => name !== 'Flux' || lab.registry)
   const limit = pLimit(CONCURRENCY)
   const restarting = pLimit(1)
-  const restart = (program: string): Promise<void> =>
-    restarting(async () => {
-      await fetch(`${lab.control}/stop/${program}`, { method: 'POST' })
-      await setTimeout(program === 'kube-apiserver' ? OUTAGE_MS : 0)
-      await fetch(`${lab.control}/resume/${program}`, { method: 'POST' })
-    })
+  const restartInTurn = (program: string): Promise<void> =>
+    restarting(() => restart(lab, program, program === 'kube-apiserver' ? OUTAGE_MS : 0))
   const trials = Array.from({ length: options.runs }, (_, index) => {
     const round = Math.floor(index / engines.length)
     const program = { 20: 'argocd-application-controller', 45: 'kube-apiserver' }[index % 50]
@@ -92,7 +88,9 @@ export async function runTrials(
       seconds: round % 11 === 10 ? TIGHT_SECONDS : TIMEOUT_SECONDS,
       random: seeded(`${options.seed} ${index}`),
       meanwhile:
-        options.restarts && program ? () => restart(program).then(() => `restart of ${program}`) : undefined,
+        options.restarts && program
+          ? () => restartInTurn(program).then(() => `restart of ${program}`)
+          : undefined,
     }
     return limit(() => runTrial(lab, plan))
   })

@@ -1,14 +1,13 @@
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
-import { createServer } from 'node:http'
 import { constants, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { lifetime } from '../src/base/lifetime.js'
 import { connectAs } from './admin.js'
 import { startArgoCd, type ArgoCd } from './argocd.js'
+import { startControl } from './control.js'
 import { startFileServer } from './file-server.js'
 import { startFlux } from './flux.js'
-import { isReady, startKubernetes, type Kubernetes } from './kubernetes.js'
-import { listen, LOOPBACK } from './loopback.js'
+import { startKubernetes, type Kubernetes } from './kubernetes.js'
 import { SimulatedNode } from './node.js'
 import { Processes } from './processes.js'
 import { installTools } from './tools.js'
@@ -27,7 +26,7 @@ export interface LabInfo extends Kubernetes {
   argocd: ArgoCd
   /** Present when Flux runs. */
   registry?: string
-  /** POST `/stop/<program>` or `/resume/<program>`. */
+  /** For `restart`. */
   control: string
 }
 
@@ -69,19 +68,4 @@ export async function startLab(
     await stop()
     throw error
   }
-}
-
-async function startControl(processes: Processes, kubeconfig: string): Promise<string> {
-  const obey = async ([, verb, name = '']: string[]): Promise<void> => {
-    if (verb === 'stop') return processes.stop(name)
-    processes.resume(name)
-    await processes.ready(name, () => isReady(kubeconfig))
-  }
-  const server = createServer((request, response) => {
-    obey(request.url?.split('/') ?? []).then(
-      () => response.end(),
-      (error: Error) => response.writeHead(500).end(error.message),
-    )
-  })
-  return `http://${LOOPBACK}:${await listen(server)}`
 }

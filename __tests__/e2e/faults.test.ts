@@ -1,9 +1,19 @@
 import { expect, test } from '@jest/globals'
+import { restart } from '../../lab/control.js'
+import { patchesApplication, withControllerBehindProxy } from '../../lab/controller-proxy.js'
 import { runTrials } from '../../lab/fault-trials.js'
-import { deployment, hook } from '../../lab/fixtures.js'
-import { expectCrashDiagnosis, expectResult, lab, scenario, SOON, TestScene } from './support/scenario.js'
+import { configMap, deployment, hook } from '../../lab/fixtures.js'
+import {
+  expectCrashDiagnosis,
+  expectResult,
+  lab,
+  scenario,
+  SOON,
+  TestScene,
+  until,
+} from './support/scenario.js'
 
-const control = (verb, program) => fetch(`${lab.control}/${verb}/${program}`, { method: 'POST' })
+const REFRESH = 'argocd.argoproj.io/refresh'
 
 test('under seeded faults, every verdict is right and no operation starts twice', async () => {
   const trials = await runTrials(lab, { seed: 1, runs: 12, restarts: false })
@@ -32,10 +42,7 @@ for (const [program, downMs] of [
         steps.push(scene.start({ targets: scene.name, timeout: '4m', ...SOON }))
       }
       await Promise.all(steps.map((step) => step.logged('PreSync hook')))
-      await control('stop', program)
-      // The length of the outage is the scenario, not a wait for something.
-      await new Promise((resolve) => setTimeout(resolve, downMs))
-      await control('resume', program)
+      await restart(lab, program, downMs)
       expectResult(await steps[0].result, 'succeeded')
       expectCrashDiagnosis(await steps[1].result)
       expect((await good.get('app')).status.history).toHaveLength(1)
@@ -43,3 +50,42 @@ for (const [program, downMs] of [
     { alone: true },
   )
 }
+
+scenario(
+  "a request that drops out of the controller's cache is still carried out, once",
+  async (scene) => {
+    const replyDelayMs = (exchange) => (patchesApplication(exchange) ? 500 : 0)
+    await withControllerBehindProxy(lab, { replyDelayMs }, async () => {
+      await scene.deployApp([deployment('web', 'lab/ready:v1')])
+      await scene.push(deployment('web', 'lab/crash:v2'))
+      expectCrashDiagnosis(await scene.sync(SOON))
+      expect((await scene.get('app')).status.history).toHaveLength(2)
+      expectResult(await scene.sync({ operation: 'delete' }), 'succeeded')
+    })
+  },
+  { alone: true },
+)
+
+scenario(
+  "suspend during someone else's refresh keeps the block that resume needs",
+  async (scene) => {
+    const automated = { prune: true, selfHeal: true }
+    await scene.deployApp([configMap('a')], { syncPolicy: { automated } })
+    let hasCompared, letGo
+    const held = new Promise((resolve) => (letGo = resolve))
+    const endsRefresh = ({ path, body }) => path.includes(scene.name) && body.includes('"annotations":null')
+    const onRequest = (exchange) => endsRefresh(exchange) && (hasCompared = true) && held
+    await withControllerBehindProxy(lab, { onRequest }, async () => {
+      await scene.patch('app', scene.name, { metadata: { annotations: { [REFRESH]: 'normal' } } })
+      await until('the comparison', () => hasCompared)
+      const suspending = scene.start({ operation: 'suspend', targets: scene.name })
+      await suspending.logged('waiting for')
+      letGo()
+      expectResult(await suspending.result, 'succeeded')
+      await until('the refresh to end', async () => !(await scene.get('app')).metadata.annotations?.[REFRESH])
+    })
+    expectResult(await scene.sync({ operation: 'resume' }), 'succeeded')
+    expect((await scene.get('app')).spec.syncPolicy.automated).toEqual(automated)
+  },
+  { alone: true },
+)

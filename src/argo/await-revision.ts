@@ -34,6 +34,7 @@ import {
 } from './operation-memory.js'
 import { isAccepted, matchPins, type Pins, type SourceMatch } from './pins.js'
 import { publishRows } from './publish.js'
+import { Reminder } from './reminder.js'
 import { hasResultFailed, resultsOf } from './rows.js'
 import { settle } from './settle.js'
 import { takeTurn } from './start-operation.js'
@@ -65,6 +66,7 @@ export async function awaitRevision(
 
 class RevisionWait {
   readonly #lasting: Lasting
+  readonly #reminder: Reminder
   #fetchedAt: number
   #lookedTwice = false
 
@@ -75,6 +77,7 @@ class RevisionWait {
     private readonly mayRefresh: boolean,
   ) {
     this.#lasting = new Lasting(app.task.wakeup, app.task.clock)
+    this.#reminder = new Reminder(app.task)
     this.#fetchedAt = app.task.clock.now()
   }
 
@@ -121,7 +124,10 @@ class RevisionWait {
     const { app, pins, start } = this
     const { task } = app
     const state = now.status?.operationState
-    if (!state || hasEnded(state)) return awaiting(task, `${describeOperation(now.operation ?? {})} to begin`)
+    if (!state || hasEnded(state)) {
+      this.#reminder.whileUnanswered()
+      return awaiting(task, `${describeOperation(now.operation ?? {})} to begin`)
+    }
     if (!(await this.#isWanted(now, state))) {
       if (!start) return awaiting(task, `${describeOperation(state.operation)} to end`)
       await takeTurn(app)

@@ -9,6 +9,7 @@ import { refTo, resourcesOf, type Application } from './application.js'
 import { comparisonError } from './comparison.js'
 import { describeOperation } from './operation-memory.js'
 import { applicationSetOf } from './owners.js'
+import { Reminder } from './reminder.js'
 import type { WatchedApp } from './watched-app.js'
 
 const FINALIZER = 'resources-finalizer.argocd.argoproj.io'
@@ -35,6 +36,7 @@ export async function deleteApplication(app: WatchedApp): Promise<Verdict> {
 
   const unconfirmed = cascade === 'orphan' ? [] : await needingConfirmation(app, feed.last ?? app.first)
   const lasting = new Lasting(task.wakeup, task.clock)
+  const reminder = new Reminder(task)
   await awaitDeletion(task, feed, { resources, cluster: app.destination }, (current) => {
     const approvedAt = annotationOf(current, 'argocd.argoproj.io/deletion-approved') ?? ''
     if (
@@ -46,6 +48,7 @@ export async function deleteApplication(app: WatchedApp): Promise<Verdict> {
         'blocked',
       )
     }
+    reminder.whileUnanswered()
     const error = comparisonError(current, ['DeletionError'])
     if (lasting.hasLasted('error', error !== undefined, grace)) throw new Refusal(error ?? '')
     return error ?? (current.operation && `${describeOperation(current.operation)} to end`)

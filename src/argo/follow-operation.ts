@@ -12,6 +12,7 @@ import { sameRevisions } from './comparison.js'
 import { duringOperation } from './judge.js'
 import { hasEnded, isDryRun, keyOfState, revisionsOfState, runIdOf } from './operation-memory.js'
 import { followChildrenOf, publishRows } from './publish.js'
+import { Reminder } from './reminder.js'
 import { hasResultFailed, resultsOf } from './rows.js'
 import type { Started } from './start-operation.js'
 import { WindowWatch } from './sync-window.js'
@@ -32,6 +33,7 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
   const { wakeup, clock, request } = task
   const lasting = new Lasting(wakeup, clock)
   const window = new WindowWatch(app, own)
+  const reminder = new Reminder(task)
   let attempt = 0
 
   const state = await wakeup.until(async () => {
@@ -42,7 +44,10 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
       ? runIdOf(operation) === key
       : Boolean(operation && status?.operationState && keyOfState(status.operationState) === key)
     if (!isCurrent) return lasting.hasLasted('erased', true, ERASED_MS) && fromHistory(app, state, own)
-    if (!state) return awaiting(task, "Argo CD's controller to start the operation")
+    if (!state) {
+      reminder.whileUnanswered()
+      return awaiting(task, "Argo CD's controller to start the operation")
+    }
 
     await window.check(state)
     if (state.message?.includes('pruning confirmation')) await needConfirmation(app, state, own)

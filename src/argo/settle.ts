@@ -4,7 +4,7 @@ import { Lasting } from '../base/lasting.js'
 import { some } from '../base/text.js'
 import type { Survey } from '../health/survey.js'
 import { isSelected } from '../inputs/targets.js'
-import { hasStatus, tolerate } from '../kube/api-error.js'
+import { hasStatus } from '../kube/api-error.js'
 import { describe, keyOf, type Ref } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { overtakenMessage, short, unprovenMessage } from '../run/revisions.js'
@@ -27,6 +27,7 @@ import { matchPins } from './pins.js'
 import { proofOfHealth } from './proof.js'
 import { followChildrenOf, publishRows } from './publish.js'
 import { resultsOf } from './rows.js'
+import { SecondLook } from './second-look.js'
 import type { WatchedApp } from './watched-app.js'
 
 export interface Deployed {
@@ -43,6 +44,8 @@ export interface Deployed {
 const NUDGE_MS = 1_000
 /** A controller that has not compared at all is busy, and more requests would only slow it. */
 const BUSY_MS = 15_000
+/** Argo CD follows the live objects well within this, unless it has missed their change. */
+const LAG_MS = 3_000
 const NEXT_SECOND_MS = 250
 
 /** Waits for health that was assessed after the revisions were applied. */
@@ -57,10 +60,11 @@ export async function settle(app: WatchedApp, first: Deployed): Promise<Verdict>
 /** One deployment, until its verdict or until another operation replaces it. */
 class Settling {
   readonly #lasting: Lasting
+  readonly #earlyLook: SecondLook
+  readonly #lastLook: SecondLook
   readonly #operationKey?: string
   #barrier: 'not-asked' | 'asked' | 'passed'
   #hasCheck: HasCheck = () => false
-  #secondLook?: 'asked' | 'done'
 
   constructor(
     private readonly app: WatchedApp,
@@ -71,6 +75,8 @@ class Settling {
     this.#operationKey = known && hasEnded(known) ? keyOfState(known) : undefined
     this.#barrier = operation && !app.predatesRun(keyOfState(operation)) ? 'not-asked' : 'passed'
     this.#lasting = new Lasting(app.task.wakeup, app.task.clock)
+    this.#earlyLook = new SecondLook(app, LAG_MS)
+    this.#lastLook = new SecondLook(app, app.task.request.grace)
   }
 
   async run(): Promise<Verdict | Deployed> {
@@ -150,29 +156,15 @@ class Settling {
     const proof = proofOfHealth(app, now, survey, resources, isComparable)
     if (proof.is === 'unprovable')
       return { result: 'unknown', proved: 'applied', message: `${app.label}: ${proof.why}` }
-    const mayBlame = proof.is === 'failing' && (wasRefreshed || inSync) && survey.awaiting.length === 0
-    if (!mayBlame && this.#secondLook === 'done') this.#secondLook = undefined
-    if (
-      this.#lasting.hasLasted('failing', mayBlame, task.request.grace) &&
-      proof.is === 'failing' &&
-      this.#hasLookedAgain()
-    ) {
+    const standsAlone = proof.is !== 'proved' && survey.awaiting.length === 0
+    this.#earlyLook.confirms(standsAlone)
+    const mayBlame = standsAlone && proof.is === 'failing' && (wasRefreshed || inSync)
+    if (this.#lastLook.confirms(mayBlame) && proof.is === 'failing')
       return { result: proof.result, proved: 'applied', message: `${app.label}: ${proof.why}.` }
-    }
     if (survey.awaiting.length > 0) return awaiting(task, ...survey.awaiting)
     if (proof.is !== 'proved') return awaiting(task, `Argo CD (${proof.why})`)
     this.#noteUnread(survey)
     return this.#success('healthy')
-  }
-
-  /** A busy controller can leave one lagging comparison standing for longer than the grace period. */
-  #hasLookedAgain(): boolean {
-    if (!this.#secondLook) {
-      this.#secondLook = 'asked'
-      const refreshing = this.app.refresh({ quietly: true }).catch(tolerate(403))
-      this.app.task.wakeup.background(refreshing.then(() => (this.#secondLook = 'done')))
-    }
-    return this.#secondLook === 'done'
   }
 
   #raiseBarrier(): void {

@@ -3,7 +3,7 @@ import { annotationOf } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { isAutomated, type Application, type Automated } from './application.js'
 import { refuseIfReverted } from './owners.js'
-import type { WatchedApp } from './watched-app.js'
+import { wouldLoseAnnotation, type WatchedApp } from './watched-app.js'
 
 /** Holds the `automated` block as JSON. */
 const SAVED = 'gitops-sync/suspended-automation'
@@ -15,12 +15,15 @@ export function isSuspended(app: Application): boolean {
 export async function suspend(app: WatchedApp): Promise<Verdict> {
   if (!isAutomated(app.existing)) return succeeded(`${app.label}: auto-sync is already off.`)
   await refuseIfReverted(app, '/spec/syncPolicy/automated', SAVED)
-  // The whole block goes, since CRDs before 3.1 drop `enabled: false` and would leave auto-sync on.
-  await app.feed.update(() => {
-    if (!isAutomated(app.existing)) return undefined
-    const saved = JSON.stringify(app.existing.spec.syncPolicy?.automated)
-    return { metadata: { annotations: { [SAVED]: saved } }, spec: { syncPolicy: { automated: null } } }
-  })
+  while (isAutomated(app.existing)) {
+    if (wouldLoseAnnotation(app.existing)) await app.refreshEnded()
+    await app.feed.update(() => {
+      if (!isAutomated(app.existing) || wouldLoseAnnotation(app.existing)) return undefined
+      const saved = JSON.stringify(app.existing.spec.syncPolicy?.automated)
+      // The whole block goes, since CRDs before 3.1 drop `enabled: false` and would leave auto-sync on.
+      return { metadata: { annotations: { [SAVED]: saved } }, spec: { syncPolicy: { automated: null } } }
+    })
+  }
   app.task.publish({ changed: true })
   if (app.existing.operation)
     app.task.warn(`${app.label}: an operation is still running. "terminate" ends it.`)

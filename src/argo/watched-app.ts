@@ -6,6 +6,7 @@ import { annotationOf, describe } from '../kube/objects.js'
 import { awaiting, type Task } from '../run/task.js'
 import { isGit, sourcesOf, type Application } from './application.js'
 import { keyOfState, hasEnded, NO_MEMORY, remember } from './operation-memory.js'
+import { Reminder } from './reminder.js'
 
 const REFRESH = 'argocd.argoproj.io/refresh'
 const HYDRATE = 'argocd.argoproj.io/hydrate'
@@ -76,14 +77,20 @@ export class WatchedApp {
   async refresh(options: { hard?: boolean; hydrate?: boolean; quietly?: boolean } = {}): Promise<void> {
     const type = options.hard ? 'hard' : 'normal'
     const annotations = { [REFRESH]: type, ...(options.hydrate && { [HYDRATE]: 'normal' }) }
-    const isDone = (): boolean => {
-      if (!options.quietly) awaiting(this.task, "Argo CD's controller to compare it with its source")
-      return annotationOf(this.now, REFRESH) === undefined
-    }
     // A comparison that began on someone else's request would take ours away with it.
-    do await this.task.wakeup.until(isDone)
-    while (!(await this.feed.update(() => (isDone() ? { metadata: { annotations } } : undefined))))
-    await this.task.wakeup.until(isDone)
+    do await this.refreshEnded(options.quietly)
+    while (
+      !(await this.feed.update(() => (isRefreshing(this.now) ? undefined : { metadata: { annotations } })))
+    )
+    await this.refreshEnded(options.quietly)
+  }
+
+  async refreshEnded(quietly = false): Promise<void> {
+    const reminder = new Reminder(this.task)
+    await this.task.wakeup.until(() => {
+      if (!quietly) awaiting(this.task, "Argo CD's controller to compare it with its source")
+      return !isRefreshing(this.now) || reminder.whileUnanswered()
+    })
   }
 
   /** One revision for the output: the Git commit if there is just one, and for a hydrated app the dry commit. */
@@ -99,4 +106,14 @@ export class WatchedApp {
 
 export function skipsReconcile(app: Application): boolean {
   return /^(true|1|t)$/i.test(annotationOf(app, 'argocd.argoproj.io/skip-reconcile') ?? '')
+}
+
+function isRefreshing(app: Application): boolean {
+  return annotationOf(app, REFRESH) !== undefined
+}
+
+/** When a refresh ends and its own annotations were the only ones, Argo CD also removes any that came meanwhile. */
+export function wouldLoseAnnotation(app: Application): boolean {
+  const names = Object.keys(app.metadata.annotations ?? {})
+  return isRefreshing(app) && names.every((name) => name === REFRESH || name === HYDRATE)
 }

@@ -1,0 +1,28 @@
+import { tolerate } from '../kube/api-error.js'
+import type { Task } from '../run/task.js'
+
+const FIRST_PAUSE_MS = 3_000
+
+/**
+ * Argo CD's controller stores the reply to each of its own writes in its cache, even over a newer version.
+ * A request written in between then goes unseen for minutes, unless any further write brings the cache up to date.
+ */
+export class Reminder {
+  #pauseMs = FIRST_PAUSE_MS
+  #dueAt?: number
+
+  constructor(private readonly task: Task) {}
+
+  /** To call from a check while the request is unanswered. The pauses double, since the controller may just be busy. */
+  whileUnanswered(): undefined {
+    const { clock, wakeup, cluster, target } = this.task
+    this.#dueAt ??= clock.now() + this.#pauseMs
+    if (!wakeup.reached(this.#dueAt)) return undefined
+    this.#dueAt = undefined
+    this.#pauseMs *= 2
+    // Argo CD has retired this field, and no parent or ApplicationSet compares it.
+    const status = { observedAt: new Date(clock.now()).toISOString() }
+    wakeup.background(cluster.patch(target, { status }).catch(tolerate(403, 404)))
+    return undefined
+  }
+}
