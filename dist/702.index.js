@@ -26,7 +26,10 @@ function createOctokit(token, baseUrl) {
         throttle: { onRateLimit: waitIfBrief, onSecondaryRateLimit: waitIfBrief },
         log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
     };
-    return (0,_actions_github__WEBPACK_IMPORTED_MODULE_0__/* .getOctokit */ .Q)(token, options, _octokit_plugin_retry__WEBPACK_IMPORTED_MODULE_1__/* .retry */ .L, _octokit_plugin_throttling__WEBPACK_IMPORTED_MODULE_2__/* .throttling */ .A);
+    const octokit = (0,_actions_github__WEBPACK_IMPORTED_MODULE_0__/* .getOctokit */ .Q)(token, options, _octokit_plugin_retry__WEBPACK_IMPORTED_MODULE_1__/* .retry */ .L, _octokit_plugin_throttling__WEBPACK_IMPORTED_MODULE_2__/* .throttling */ .A);
+    // The plugins count retries in an object that all requests share, so each would back off from where the last ended.
+    octokit.hook.before('request', (call) => void (call.request = { ...call.request }));
+    return octokit;
 }
 
 

@@ -17,5 +17,8 @@ export function createOctokit(token: string, baseUrl: string): Octokit {
     throttle: { onRateLimit: waitIfBrief, onSecondaryRateLimit: waitIfBrief },
     log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
   }
-  return getOctokit(token, options, retry, throttling)
+  const octokit = getOctokit(token, options, retry, throttling)
+  // The plugins count retries in an object that all requests share, so each would back off from where the last ended.
+  octokit.hook.before('request', (call) => void (call.request = { ...call.request }))
+  return octokit
 }
