@@ -1,3 +1,4 @@
+import { uniqBy } from 'es-toolkit/array'
 import { execFile, type ExecFileException } from 'node:child_process'
 import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
@@ -22,7 +23,7 @@ export async function readManifestTexts(
   signal: AbortSignal,
 ): Promise<ManifestText[]> {
   const paths = (await Promise.all(entries.map(expand))).flat()
-  const distinct = [...new Map(paths.map((path) => [realpathSync(path), path])).values()]
+  const distinct = uniqBy(paths, (path) => realpathSync(path))
   const bytes = distinct.reduce((sum, path) => sum + statSync(path).size, 0)
   if (bytes > MOST_BYTES) throw new Refusal('"manifests" is larger than the limit of 32 MiB.')
   const read = async (path: string): Promise<ManifestText> =>

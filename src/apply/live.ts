@@ -1,3 +1,4 @@
+import { groupBy } from 'es-toolkit/array'
 import { tolerate } from '../kube/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
 import { keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
@@ -7,13 +8,7 @@ const LIST_FROM = 16
 
 /** The objects among `refs` that exist, by key. */
 export async function readLive(cluster: Cluster, refs: readonly Ref[]): Promise<Map<string, KubeObject>> {
-  const scopes = new Map<string, Ref[]>()
-  for (const ref of refs) {
-    const key = `${keyOf({ ...ref, name: '' })} ${ref.version}`
-    const members = scopes.get(key) ?? []
-    scopes.set(key, members)
-    members.push(ref)
-  }
+  const scopes = Object.values(groupBy(refs, (ref) => `${keyOf({ ...ref, name: '' })} ${ref.version}`))
   const read = async (members: Ref[]): Promise<(KubeObject | undefined)[]> => {
     const [first] = members
     if (!first) return []
@@ -27,9 +22,7 @@ export async function readLive(cluster: Cluster, refs: readonly Ref[]): Promise<
     return listed ?? Promise.all(members.map((ref) => cluster.get({ ...ref, version: kind.version })))
   }
   const wanted = new Set(refs.map(keyOf))
-  const objects = (await Promise.all([...scopes.values()].map(read)))
-    .flat()
-    .filter((object) => object !== undefined)
+  const objects = (await Promise.all(scopes.map(read))).flat().filter((object) => object !== undefined)
   return new Map(
     objects.map((object) => [keyOf(refOf(object)), object] as const).filter(([key]) => wanted.has(key)),
   )

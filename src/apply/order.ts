@@ -1,3 +1,4 @@
+import { groupBy } from 'es-toolkit/array'
 import { deploysOthers } from '../inputs/kinds.js'
 import { groupKind, type Ref } from '../kube/objects.js'
 import { HOOK_PHASES, type Phase } from './annotations.js'
@@ -17,13 +18,9 @@ function rankOf(ref: Ref): number {
 }
 
 function sortedGroups<T>(things: readonly T[], numberOf: (thing: T) => number): T[][] {
-  const groups = new Map<number, T[]>()
-  for (const thing of things) {
-    const group = groups.get(numberOf(thing)) ?? []
-    groups.set(numberOf(thing), group)
-    group.push(thing)
-  }
-  return [...groups].sort(([a], [b]) => a - b).map(([, group]) => group)
+  return Object.entries(groupBy(things, numberOf))
+    .sort(([a], [b]) => Number(a) - Number(b))
+    .map(([, group]) => group)
 }
 
 export function byKind<T extends { ref: Ref }>(things: readonly T[]): T[][] {

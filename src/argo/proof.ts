@@ -1,3 +1,4 @@
+import { uniqBy } from 'es-toolkit/array'
 import { some } from '../base/text.js'
 import { hasRule, isCustom } from '../health/rules.js'
 import type { Survey } from '../health/survey.js'
@@ -53,7 +54,7 @@ export function proofOfHealth(
     resourcesOf(now).map((resource) => [keyOf(refTo(resource)), resource.health?.status ?? 'Healthy']),
   )
   const hasInlineHealth = resourcesOf(now).some((resource) => resource.health)
-  const unjudged = [...new Map([...unreadable, ...custom].map((ref) => [keyOf(ref), ref])).values()]
+  const unjudged = uniqBy([...unreadable, ...custom], keyOf)
   const { status = 'Unknown', message } = now.status?.health ?? {}
   if (status === 'Healthy') return { is: 'proved' }
   if (countsMore && unjudged.every((ref) => hasInlineHealth && inline.get(keyOf(ref)) === 'Healthy'))

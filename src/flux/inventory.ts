@@ -1,3 +1,4 @@
+import { groupBy } from 'es-toolkit/array'
 import { tolerate } from '../kube/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref, type Scope } from '../kube/objects.js'
@@ -42,12 +43,7 @@ export async function readFingerprints(
   refs: readonly Ref[],
 ): Promise<Fingerprints> {
   const fingerprints: Fingerprints = new Map()
-  const scopes = new Map<string, Ref[]>()
-  for (const ref of refs) {
-    const key = `${groupKind(ref)}/${ref.namespace}`
-    scopes.set(key, scopes.get(key) ?? [])
-    scopes.get(key)?.push(ref)
-  }
+  const scopes = Object.values(groupBy(refs, (ref) => `${groupKind(ref)}/${ref.namespace}`))
   const read = async (members: Ref[]): Promise<void> => {
     const [first] = members
     if (!first) return
@@ -64,6 +60,6 @@ export async function readFingerprints(
     for (const object of objects ?? [])
       fingerprints.set(keyOf({ ...scope, name: object.metadata.name }), fingerprintOf(object))
   }
-  await Promise.all([...scopes.values()].map(read))
+  await Promise.all(scopes.map(read))
   return fingerprints
 }

@@ -1,3 +1,4 @@
+import { uniqBy } from 'es-toolkit/array'
 import { Refusal } from '../base/errors.js'
 import { familyOf, RELEASE } from '../inputs/kinds.js'
 import { isAboutRelease } from '../inputs/request.js'
@@ -29,7 +30,7 @@ export async function resolveTargets(request: Request, cluster: Cluster): Promis
     ...(await Promise.all(named)),
     ...(await select(request, cluster, namespaceFor(request.kind))),
   ]
-  return [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()]
+  return uniqBy(refs, keyOf)
 }
 
 async function select(
