@@ -147,6 +147,13 @@ test('a credential or Secret value reaches no view, raw, quoted or as base64', (
   )
 })
 
+test('no part shows of Secret values that overlap, or of a very long one', () => {
+  const secrets = new Secrets()
+  const long = Array.from({ length: 5_000 }, (_, index) => index).join('-')
+  secrets.addValuesOf({ stringData: { one: 'open-sesame', two: 'sesame-seed', long } })
+  expect(secrets.redact(`a open-sesame-seed b ${long} c`)).toBe('a *** b *** c')
+})
+
 test.each([
   'Secret "db" is invalid: data[pin]: Invalid value: "hunter2"',
   'secrets "db" is forbidden: ValidatingAdmissionPolicy \'p\' denied request: weak password hunter2',

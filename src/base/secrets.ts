@@ -12,7 +12,8 @@ const QUOTES_A_VALUE =
 /** Every credential and Secret value that the run has seen, so that no view can show one. */
 export class Secrets {
   readonly #values = new Set<string>()
-  #pattern?: RegExp
+  /** The lengths of the values, by how they begin. One pattern of them all takes seconds with a few hundred Secrets. */
+  readonly #lengths = new Map<string, Set<number>>()
 
   constructor(private readonly maskInHost: (credential: string) => void = () => {}) {}
 
@@ -35,15 +36,16 @@ export class Secrets {
 
   redact(text: string): string {
     const plain = text.replace(URL_CREDENTIALS, '://***@').replace(HELM_PARAMETER, '$1***')
-    if (this.#values.size === 0) return plain
-    this.#pattern ??= new RegExp(
-      [...this.#values]
-        .sort((a, b) => b.length - a.length)
-        .map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
-        .join('|'),
-      'g',
-    )
-    return plain.replace(this.#pattern, '***')
+    let [redacted, hiddenUntil] = ['', 0]
+    for (let at = 0; at < plain.length; at++) {
+      for (const length of this.#lengths.get(plain.slice(at, at + SHORTEST_VALUE)) ?? []) {
+        if (at + length > plain.length || !this.#values.has(plain.slice(at, at + length))) continue
+        // Values that overlap are hidden as one, so that no half of either shows.
+        if (at >= hiddenUntil) redacted += `${plain.slice(hiddenUntil, at)}***`
+        hiddenUntil = Math.max(hiddenUntil, at + length)
+      }
+    }
+    return redacted + plain.slice(hiddenUntil)
   }
 
   /** Also for values that the run never saw: a controller passes on the API's error about a Secret from Git. */
@@ -60,9 +62,9 @@ export class Secrets {
     const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
     const forms = [whole, JSON.stringify(whole).slice(1, -1), Buffer.from(value).toString('base64')]
     for (const form of [...forms, ...lines.filter((line) => line.length >= SHORTEST_LINE)]) {
-      // A regular expression has a size limit, and no message quotes more than this.
-      this.#values.add(form.slice(0, 8192))
+      const start = form.slice(0, SHORTEST_VALUE)
+      this.#values.add(form)
+      this.#lengths.set(start, (this.#lengths.get(start) ?? new Set<number>()).add(form.length))
     }
-    this.#pattern = undefined
   }
 }
