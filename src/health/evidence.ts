@@ -12,7 +12,7 @@ const LOG_LINES = 30
 const MOST_LINE_LENGTH = 500
 const MOST_EVENTS = 5
 /** Red waits no longer than this for a log. */
-const PATIENCE_MS = 1_500
+const PATIENCE_MS = 5_000
 
 /** Fetches a container's log as soon as it fails, since a hook's pod may be gone by the time of the verdict. */
 export class Evidence {
