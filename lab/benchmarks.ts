@@ -141,7 +141,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   },
 
   async *flux(lab) {
-    if (!lab.registry) {
+    if (!lab.flux) {
       yield 'Kustomization: skipped, as FLUX_BIN is not set'
       return
     }

@@ -74,7 +74,7 @@ export async function runTrials(
   lab: LabInfo,
   options: { seed: number; runs: number; restarts: boolean },
 ): Promise<Trial[]> {
-  const engines = ENGINES.filter(({ name }) => name !== 'Flux' || lab.registry)
+  const engines = ENGINES.filter(({ name }) => name !== 'Flux' || lab.flux)
   const limit = pLimit(CONCURRENCY)
   const restarting = pLimit(1)
   const restartInTurn = (program: string): Promise<void> =>

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { mkdirSync } from 'node:fs'
+import { existsSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseAllDocuments } from 'yaml'
 import type { Cluster } from '../src/kube/cluster.js'
@@ -7,15 +7,27 @@ import type { KubeObject } from '../src/kube/objects.js'
 import { installCrds } from './crds.js'
 import type { Workshop } from './lab.js'
 import { freeAddress } from './loopback.js'
+import { installS3Server } from './tools.js'
 
-/** Returns the address of the OCI registry that it starts beside the controllers. */
+/** What Flux can fetch from besides the file server. */
+export interface Flux {
+  /** The address of an OCI registry. */
+  registry: string
+  /** Serves each folder in `folder` as a bucket. */
+  s3: { address: string; folder: string }
+  /** Whether `FLUX_BIN` also holds the two image controllers. */
+  scansImages: boolean
+}
+
+const IMAGE_CONTROLLERS = ['image-reflector-controller', 'image-automation-controller'] as const
+
 export async function startFlux(
   { folder, bin, processes }: Workshop,
   cluster: Cluster,
   kubeconfig: string,
   controllers: string,
-): Promise<string> {
-  const extra = '--components-extra=image-reflector-controller,image-automation-controller'
+): Promise<Flux> {
+  const extra = `--components-extra=${IMAGE_CONTROLLERS.join()}`
   const exported = execFileSync(join(bin, 'flux'), ['install', '--export', extra], {
     encoding: 'utf8',
     maxBuffer: 2 ** 26,
@@ -38,7 +50,21 @@ export async function startFlux(
   const [storage, registry] = [await freeAddress(), await freeAddress()]
   mkdirSync(join(folder, 'artifacts'))
   processes.start('registry', join(bin, 'crane'), ['registry', 'serve', `--address=${registry}`])
+  const s3 = { address: await freeAddress(), folder: join(folder, 'buckets') }
+  mkdirSync(s3.folder)
+  processes.start('s3', installS3Server(), [
+    'serve',
+    's3',
+    s3.folder,
+    `--addr=${s3.address}`,
+    '--dir-cache-time=0s',
+  ])
+  const [reflector, automation] = IMAGE_CONTROLLERS
+  const scansImages = IMAGE_CONTROLLERS.every((name) => existsSync(join(controllers, name)))
   await Promise.all([
+    processes.answers('s3', `http://${s3.address}/`),
+    scansImages && start(reflector, [`--storage-path=${join(folder, reflector)}`]),
+    scansImages && start(automation, []),
     processes.answers('registry', `http://${registry}/v2/`),
     start('source-controller', [
       `--storage-path=${join(folder, 'artifacts')}`,
@@ -48,5 +74,5 @@ export async function startFlux(
     start('kustomize-controller', ['--requeue-dependency=2s']),
     start('helm-controller', ['--requeue-dependency=2s']),
   ])
-  return registry
+  return { registry, s3, scansImages }
 }

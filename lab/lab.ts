@@ -6,7 +6,7 @@ import { connectAs } from './admin.js'
 import { startArgoCd, type ArgoCd } from './argocd.js'
 import { startControl } from './control.js'
 import { startFileServer } from './file-server.js'
-import { startFlux } from './flux.js'
+import { startFlux, type Flux } from './flux.js'
 import { startKubernetes, type Kubernetes } from './kubernetes.js'
 import { SimulatedNode } from './node.js'
 import { Processes } from './processes.js'
@@ -24,8 +24,7 @@ export interface LabInfo extends Kubernetes {
   bin: string
   files: { url: string; folder: string }
   argocd: ArgoCd
-  /** Present when Flux runs. */
-  registry?: string
+  flux?: Flux
   /** For `restart`. */
   control: string
 }
@@ -56,14 +55,14 @@ export async function startLab(
 
     const { FLUX_BIN } = process.env
     console.error(FLUX_BIN ? 'Starting Flux and Argo CD' : 'Starting Argo CD (not Flux: FLUX_BIN is not set)')
-    const registry = FLUX_BIN ? await startFlux(workshop, cluster, kubeconfig, FLUX_BIN) : undefined
+    const flux = FLUX_BIN ? await startFlux(workshop, cluster, kubeconfig, FLUX_BIN) : undefined
     const argocd = await startArgoCd(workshop, cluster, kubeconfig, options.argocdServer)
 
     const served = join(folder, 'served')
     mkdirSync(served)
     const files = { folder: served, url: await startFileServer(served) }
     const control = await startControl(processes, kubeconfig)
-    return { ...kubernetes, folder, bin, files, argocd, registry, control, stop }
+    return { ...kubernetes, folder, bin, files, argocd, flux, control, stop }
   } catch (error) {
     await stop()
     throw error

@@ -28,6 +28,10 @@ export function installArgoCd(version: string): string {
   return join(install([`argocd-cli=${version}`]), 'argocd')
 }
 
+export function installS3Server(): string {
+  return join(install(['rclone']), 'rclone')
+}
+
 function install(packages: string[]): string {
   const cache =
     process.env.LAB_CACHE ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'gitops-sync-lab')

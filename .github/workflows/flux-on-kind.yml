@@ -21,7 +21,7 @@ jobs:
       - uses: fluxcd/flux2/action@v2.8.8
         with:
           version: 2.8.8
-      - run: flux install --components=source-controller,kustomize-controller,helm-controller
+      - run: flux install --components-extra=image-reflector-controller,image-automation-controller
 
       - name: Describe a real workload for Flux
         run: |
@@ -46,7 +46,7 @@ jobs:
       - name: Take the controllers that Flux installed
         run: |
           mkdir "$RUNNER_TEMP/flux"
-          for name in source-controller kustomize-controller helm-controller; do
+          for name in {source,kustomize,helm,image-reflector,image-automation}-controller; do
             kubectl exec -n flux-system "deployment/$name" -- cat "/usr/local/bin/$name" > "$RUNNER_TEMP/flux/$name"
             chmod +x "$RUNNER_TEMP/flux/$name"
           done

@@ -1,4 +1,4 @@
-import { describe, expect } from '@jest/globals'
+import { expect } from '@jest/globals'
 import { startApiProxy } from '../../lab/api-proxy.js'
 import { configMap, deployment, fluxObject, gitRepository, kustomization } from '../../lab/fixtures.js'
 import { chartFiles, publishChart, tool } from './support/charts.js'
@@ -14,6 +14,7 @@ import {
   SOON,
   until,
   warningsOf,
+  withFlux,
 } from './support/scenario.js'
 
 const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
@@ -45,7 +46,7 @@ async function deployRelease(scene, spec = {}) {
 }
 
 async function pushArtifact(scene, revision) {
-  const url = `oci://${lab.registry}/${scene.name}`
+  const url = `oci://${lab.flux.registry}/${scene.name}`
   await tool(
     'flux',
     [
@@ -62,8 +63,7 @@ async function pushArtifact(scene, revision) {
   return fluxObject('OCIRepository', 'repo', scene.name, { url, insecure: true })
 }
 
-const live = lab.registry ? describe : describe.skip
-live(lab.registry ? 'Flux' : 'Flux (skipped: FLUX_BIN does not name a folder with its controllers)', () => {
+withFlux('Flux', () => {
   scenario('a good commit succeeds at that commit, with a row for each resource', async (scene) => {
     const role = {
       apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -408,11 +408,11 @@ live(lab.registry ? 'Flux' : 'Flux (skipped: FLUX_BIN does not name a folder wit
     await tool('helm', ['package', 'chart'], scene.workspace)
     await tool(
       'helm',
-      ['push', 'web-2.0.0.tgz', `oci://${lab.registry}/${scene.name}`, '--plain-http'],
+      ['push', 'web-2.0.0.tgz', `oci://${lab.flux.registry}/${scene.name}`, '--plain-http'],
       scene.workspace,
     )
     const source = fluxObject('OCIRepository', 'chart', scene.name, {
-      url: `oci://${lab.registry}/${scene.name}/web`,
+      url: `oci://${lab.flux.registry}/${scene.name}/web`,
       insecure: true,
       ref: { semver: '2.x' },
     })
@@ -502,7 +502,7 @@ live(lab.registry ? 'Flux' : 'Flux (skipped: FLUX_BIN does not name a folder wit
       gitRepository('repo', scene.name, scene.repo.url),
       alert,
       bucket,
-      fluxObject('HelmRepository', 'oci', scene.name, { type: 'oci', url: `oci://${lab.registry}` }),
+      fluxObject('HelmRepository', 'oci', scene.name, { type: 'oci', url: `oci://${lab.flux.registry}` }),
     )
     expect((await scene.run(on(scene, 'gitrepository/repo', { revision }))).outputs).toMatchObject({
       result: 'succeeded',

@@ -104,7 +104,7 @@ const CONTROLLED = {
     ],
     kind: 'ks',
     inside: 'flux-system',
-    when: Boolean(lab.registry),
+    when: Boolean(lab.flux),
   },
 }
 for (const [title, { objects, kind, inside, when }] of Object.entries(CONTROLLED)) {

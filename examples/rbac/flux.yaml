@@ -10,6 +10,10 @@ rules:
     resources:
       [kustomizations, helmreleases, gitrepositories, ocirepositories, helmrepositories, helmcharts, buckets]
     verbs: [get, list, watch, patch]
+  # Only for image targets.
+  - apiGroups: [image.toolkit.fluxcd.io]
+    resources: [imagerepositories, imagepolicies, imageupdateautomations]
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

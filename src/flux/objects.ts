@@ -58,6 +58,8 @@ export interface FluxStatus {
   history?: HelmSnapshot[]
   installFailures?: number
   upgradeFailures?: number
+  latestRef?: { tag?: string }
+  lastPushCommit?: string
 }
 
 export interface FluxObject extends KubeObject<FluxSpec, FluxStatus> {

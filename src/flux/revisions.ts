@@ -62,7 +62,7 @@ export function refuseUnprovable(wanted: string | undefined, chain: readonly Flu
     throw new Refusal(`"revision" cannot be proven: ${why}`)
   }
   if (chain.some(({ apiVersion }) => !/^(source|kustomize|helm)\./.test(apiVersion)))
-    refuse('this kind has no revision.')
+    refuse('this kind deploys none.')
   if (source.kind === 'ExternalArtifact' && chain.at(-1)?.kind === 'HelmRelease')
     refuse('a HelmRelease does not record which ExternalArtifact it took.')
   if (!isFullCommit(wanted)) return
@@ -119,7 +119,10 @@ export function comparisonOf(
 
 /** What the target has live now, in the form that the output takes. `source` adds a commit that older Flux does not record. */
 export function liveRevision(target: FluxObject, source?: FluxObject, asCommit = false): string | undefined {
-  const { lastAppliedRevision, lastAppliedOriginRevision, artifact } = target.status ?? {}
+  const { lastAppliedRevision, lastAppliedOriginRevision, artifact, latestRef, lastPushCommit } =
+    target.status ?? {}
+  if (target.kind === 'ImagePolicy') return latestRef?.tag
+  if (target.kind === 'ImageUpdateAutomation') return lastPushCommit
   if (target.kind === 'HelmRelease')
     return (asCommit ? commitOf(source) : undefined) ?? newestRelease(target)?.chartVersion
   if (target.kind !== 'Kustomization') return commitOf(target) ?? artifact?.revision.split('@').at(-1)

@@ -1,4 +1,4 @@
-import { afterAll, expect, test } from '@jest/globals'
+import { afterAll, describe, expect, test } from '@jest/globals'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseAllDocuments } from 'yaml'
@@ -122,6 +122,11 @@ export function exampleRole(file, name) {
 export function scenario(title, body, { when = true, alone = false } = {}) {
   const define = !when ? test.skip : alone ? test : test.concurrent
   define(title, async () => body(await new TestScene(lab).open()))
+}
+
+export function withFlux(title, scenarios, isAvailable = Boolean(lab.flux)) {
+  if (isAvailable) describe(title, scenarios)
+  else describe.skip(`${title} (skipped: FLUX_BIN does not name a folder with its controllers)`, scenarios)
 }
 
 /** The result as the exit code, the output and the report all give it. Shows the log when it is another. */
