@@ -477,6 +477,33 @@ withFlux('Flux', () => {
     ])
   })
 
+  scenario(
+    'a workload that Flux is told to skip blocks, and what it spares is not called pruned',
+    async (scene) => {
+      const spared = configMap('spared', {}, { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' })
+      await deployKustomization(scene, [good(), spared])
+      await scene.patch('deployment', 'web', {
+        metadata: { annotations: { 'kustomize.toolkit.fluxcd.io/reconcile': 'disabled' } },
+      })
+      await scene.push(good('v2'))
+      const step = await scene.record('flux-skipped-workload', ks(scene))
+      expectResult(step, 'blocked', /Deployment \S+\/web: Flux does not apply it/)
+      expect(actionsOf(step)).toEqual({ 'Deployment/web': 'skipped', 'ConfigMap/spared': 'skipped' })
+      const kubeconfig = await scene.userWith([
+        [
+          scene.name,
+          [
+            ...exampleRole('flux.yaml', 'gitops-sync-flux'),
+            ...exampleRole('workloads.yaml', 'gitops-sync-workloads'),
+          ],
+        ],
+      ])
+      for (const operation of ['sync', 'status'])
+        expectResult(await scene.run(ks(scene, { operation, kubeconfig })), 'blocked')
+      expectResult(await scene.run(ks(scene, { 'ignore-resources': 'Deployment/web' })), 'succeeded')
+    },
+  )
+
   scenario('delete with cascade orphan leaves the resources', async (scene) => {
     await deployKustomization(scene, [good()])
     expectResult(await scene.run(ks(scene, { operation: 'delete', cascade: 'orphan' })), 'succeeded')

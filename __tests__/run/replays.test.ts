@@ -43,6 +43,7 @@ const EXPECTED = {
   'flux-chart-render': ['failed', /set the host/],
   'flux-helm-rollback': ['failed', /rollback/i],
   'flux-exhausted': ['failed', /"reset: true"/],
+  'flux-skipped-workload': ['blocked', /Flux does not apply it/],
   'flux-suspended-target': ['blocked', /apps is suspended/],
   'flux-suspended-source': ['blocked', /repo is suspended/],
   'flux-suspended-dependency': ['blocked', /base is suspended/],

@@ -1,14 +1,16 @@
+import { uniqBy } from 'es-toolkit/array'
+import { some } from '../base/text.js'
 import { progressing, healthy } from '../health/health.js'
 import { HealthMonitor, type Judge } from '../health/monitor.js'
 import { hasRule } from '../health/rules.js'
 import type { Survey } from '../health/survey.js'
 import { runsPods } from '../health/troubles.js'
-import { isSelected, requireMatches } from '../inputs/targets.js'
+import { isSelected, matchesAny, requireMatches } from '../inputs/targets.js'
 import { tolerate } from '../kube/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
 import type { Collection } from '../kube/collection.js'
-import { identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
-import { isChange, type Action, type ResourceReport } from '../report/report.js'
+import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { isChange, type Action, type ResourceReport, type Verdict } from '../report/report.js'
 import { followChildren } from '../run/children.js'
 import type { Expectation, Task } from '../run/task.js'
 import {
@@ -20,6 +22,7 @@ import {
 } from './inventory.js'
 import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
+import { readPaused, readSurvivors, type Paused } from './passed-over.js'
 
 /** What a Kustomization or HelmRelease deploys: its rows, their health, and what changed during this run. */
 export class Contents {
@@ -29,6 +32,8 @@ export class Contents {
   readonly #first: FluxObject
   #before: Fingerprints = new Map()
   #after?: Fingerprints
+  #survivors = new Set<string>()
+  #paused: Paused[] = []
   #labelled?: (Collection | undefined)[]
 
   constructor(
@@ -86,7 +91,28 @@ export class Contents {
     requireMatches(this.task.request.resources, this.refs)
     const rereading = this.monitor.reread()
     this.track(this.refs)
-    ;[this.#after] = await Promise.all([readFingerprints(this.cluster, object, this.refs), rereading])
+    await Promise.all([this.noteChanges(), this.notePaused(), rereading])
+  }
+
+  async notePaused(): Promise<void> {
+    const { cluster, owner } = this
+    if (!cluster || owner.ref.kind !== 'Kustomization') return
+    const { resources, ignoreResources } = this.task.request
+    const paused = await readPaused(cluster, owner.object, [...this.refs, ...this.#departed])
+    this.#paused = paused.filter(({ ref }) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
+  }
+
+  /** The revision is not live where Flux has been told to keep its hands off. */
+  get blockage(): Verdict | undefined {
+    const [paused] = this.#paused
+    if (!paused) return undefined
+    const message = `${describe(paused.ref)}: Flux does not apply it while it has ${paused.mark}. Remove that, or add it to "ignore-resources".`
+    return { result: 'blocked', proved: 'nothing', message }
+  }
+
+  get #departed(): Ref[] {
+    const now = new Set(this.refs.map(keyOf))
+    return (inventoryOf(this.#first) ?? []).filter((ref) => !now.has(keyOf(ref)))
   }
 
   track(refs: readonly Ref[]): void {
@@ -148,20 +174,14 @@ export class Contents {
 
   publish(survey: Survey | undefined, isApplied: boolean, mayHaveMissed = false): void {
     const { object } = this.owner
-    const now = new Set(this.refs.map(keyOf))
-    const removed = isApplied ? (inventoryOf(this.#first) ?? []).filter((ref) => !now.has(keyOf(ref))) : []
-    const isPruned = object.kind === 'HelmRelease' || object.spec.prune
     const known = inventoryOf(this.#first) && new Set(inventoryOf(this.#first)?.map(keyOf))
     const refs = new Map([...this.refs, ...(isApplied ? [] : this.touched)].map((ref) => [keyOf(ref), ref]))
-    const rows: ResourceReport[] = [
+    const all: ResourceReport[] = [
+      ...this.#paused.map(({ ref, mark }) => skipped(ref, `Flux does not apply it: it has ${mark}`)),
       ...[...refs.values()].map((ref) => ({ ...ref, action: this.#actionOn(ref, known, mayHaveMissed) })),
-      ...removed.map((ref): ResourceReport =>
-        isPruned
-          ? { ...ref, action: 'pruned' }
-          : { ...ref, action: 'skipped', message: 'no longer in its source, and spec.prune is off' },
-      ),
+      ...(isApplied ? this.#departed : []).map((ref) => this.#departedRow(ref)),
     ]
-    const resources = rows
+    const resources = uniqBy(all, keyOf)
       .filter((row) => isSelected(this.task.request.resources, row))
       .map((row) => survey?.fill(row) ?? row)
     const isUnclear = resources.some(({ action }) => action === 'unknown') && this.#hasMoved()
@@ -172,9 +192,28 @@ export class Contents {
     this.task.publish({ resources, changed, url: survey?.url })
   }
 
-  /** The action columns of a failed run, as far as they can be told. */
+  /** For the action column, also of a failed run as far as it can be told. */
   async noteChanges(): Promise<void> {
-    this.#after = await readFingerprints(this.cluster, this.owner.object, this.refs)
+    const { cluster, owner } = this
+    const [after, survivors = []] = await Promise.all([
+      readFingerprints(cluster, owner.object, this.refs),
+      cluster && readSurvivors(cluster, this.#departed),
+    ])
+    this.#after = after
+    this.#survivors = new Set(survivors.map(keyOf))
+    if (survivors.length > 0)
+      this.task.warn(
+        `${owner.label} no longer tracks, and has left in place: ${some(survivors.map(describe))}.`,
+      )
+  }
+
+  #departedRow(ref: Ref): ResourceReport {
+    const { kind, spec } = this.owner.object
+    if (kind === 'Kustomization' && !spec.prune)
+      return skipped(ref, 'no longer tracked, and spec.prune is off')
+    return this.#survivors.has(keyOf(ref))
+      ? skipped(ref, 'no longer tracked, and left in place')
+      : { ...ref, action: 'pruned' }
   }
 
   #actionOn(ref: Ref, known: Set<string> | undefined, mayHaveMissed: boolean): Action {
@@ -221,4 +260,8 @@ export class Contents {
       !(version === 1 ? object.spec.install : object.spec.upgrade)?.disableWait
     )
   }
+}
+
+function skipped(ref: Ref, message: string): ResourceReport {
+  return { ...ref, action: 'skipped', message }
 }

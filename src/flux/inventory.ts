@@ -7,7 +7,7 @@ import type { FluxObject } from './objects.js'
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
 export type Fingerprints = Map<string, string | null>
 
-const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) => ({ group: 'apps', kind }))
+export const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) => ({ group: 'apps', kind }))
 
 /** `<namespace>_<name>_<group>_<Kind>`, with each colon of an RBAC name as two underscores. */
 export function parseInventoryId(id: string): Ref {

@@ -229,6 +229,7 @@ class Reconciliation {
     }
     const survey = await contents.monitor.survey(contents.judge(true))
     contents.publish(survey, true, this.#mayHaveMissed)
+    if (contents.blockage) return contents.blockage
     if (task.request.wait === 'applied')
       return succeeded(`${target.label} is applied at ${short(revision)}.`, 'applied')
     if (survey.failure) return survey.failure

@@ -27,6 +27,7 @@ export async function status(task: Task, target: Link): Promise<Verdict> {
   requireMatches(request.resources, contents?.refs ?? [])
   contents?.track(contents.refs)
   contents?.followChildren(expectationsOf(chain[0]?.feed.current))
+  await contents?.notePaused()
   const ready = conditionOf(object, 'Ready')
   const survey = await contents?.monitor.finalSurvey(contents.judge(ready?.status === 'True'))
   contents?.publish(survey, true)
@@ -41,6 +42,7 @@ export async function status(task: Task, target: Link): Promise<Verdict> {
   const upstream = new Upstream(task, target, contents ? chain : [...chain, target], () => false)
   const awaited = await upstream.check()
   if (awaited) throw new Refusal(`it is waiting for ${awaited}.`, 'unknown')
+  if (contents?.blockage) return contents.blockage
   if (request.wait === 'healthy' && survey?.unsettled) return survey.unsettled
   // Suspending raises the generation, and a suspended object takes no new artifact.
   const isAtRest = object.spec.suspend && ready?.status === 'True' && !upstream.wanted
