@@ -384,7 +384,7 @@ scenario('a pin against auto-sync is refused, and a dry run there warns', async 
 scenario('an auto-sync app is synced by the step when the controller will not', async (scene) => {
   await scene.deployApp([configMap('a', { v: '1' })], AUTO)
   await scene.patch('ConfigMap', 'a', { data: { v: 'drifted' } })
-  await until('the drift to show', async () => (await scene.get('app')).status.sync.status === 'OutOfSync')
+  await scene.untilOutOfSync()
   expectResult(await scene.sync(), 'succeeded')
   expect((await scene.get('ConfigMap', 'a')).data.v).toBe('1')
 })

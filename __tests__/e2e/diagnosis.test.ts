@@ -376,3 +376,18 @@ scenario('a hook whose image name is invalid fails at once', async (scene) => {
   await scene.createApp()
   expectResult(await scene.sync(AT_ONCE), 'failed', /InvalidImageName/)
 })
+
+scenario(
+  'a fix that waits behind the broken pod of a StatefulSet says so, and goes on without it',
+  async (scene) => {
+    await scene.apply(workload('StatefulSet', 'db', 'lab/crash:v1'))
+    expectResult(await waitFor(scene, 'sts/db'), 'failed')
+    await scene.apply(workload('StatefulSet', 'db', 'lab/ready:v2'))
+    const running = scene.start({ operation: 'wait', targets: 'sts/db', namespace: scene.name, grace: '0s' })
+    await running.logged('db-0 is of an earlier revision')
+    await scene.cluster.delete(scene.ref('pod', 'db-0'), { propagation: 'Background' })
+    const step = await running.result
+    expectResult(step, 'succeeded')
+    expect(step.log).toMatch(/db-0 is of an earlier revision.*someone deletes it.*exits with code 1/)
+  },
+)

@@ -462,3 +462,10 @@ scenario('conditions appear in the report', async (scene) => {
   expect(step.report.targets[0].conditions).toMatchObject([{ type: 'RepeatedResourceWarning' }])
   expect(step.summary).toContain('RepeatedResourceWarning')
 })
+
+scenario('[main] status fails for a resource that has drifted from the live revision', async (scene) => {
+  await scene.deployApp([good()])
+  await scene.patch('deployment', 'web', { spec: good('by-hand').spec })
+  await scene.untilOutOfSync()
+  expectResult(await scene.sync({ operation: 'status' }), 'failed', /Deployment \S+\/web has drifted from/)
+})

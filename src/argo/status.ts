@@ -4,7 +4,7 @@ import { isSelected, requireMatches } from '../inputs/targets.js'
 import { describe } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { short, unprovenMessage } from '../run/revisions.js'
-import { refTo, resourcesOf, revisionsIn, tipOf } from './application.js'
+import { refTo, resourcesOf, revisionsIn, sameSources, sourcesIn, sourcesOf, tipOf } from './application.js'
 import { comparisonError, isInSync, outOfSync, sameRevisions } from './comparison.js'
 import { failureOf } from './follow-operation.js'
 import { byArgoCd, knownChecks } from './judge.js'
@@ -66,10 +66,11 @@ export async function status(app: WatchedApp): Promise<Verdict> {
     throw new Refusal(unprovenMessage(match.wanted, match.observed, match.why), 'unknown')
   if (match && !isAccepted(match))
     throw new Refusal(`it is at ${short(match.observed)}, not ${short(match.wanted)}.`)
-  if (!inSync)
-    task.warn(
-      `${label} is out of sync with ${short(app.show(tipOf(now)))}: ${some(outOfSync(now, request).map(describe))}.`,
-    )
+  const differing = some(outOfSync(now, request).map(describe))
+  const isSpecDeployed = sameSources(sourcesIn(now.status?.history?.at(-1)), sourcesOf(now))
+  if (differing && isComparable && isSpecDeployed)
+    throw new Refusal(`${differing} has drifted from ${short(app.show(live))}.`)
+  if (!inSync) task.warn(`${label} is out of sync with ${short(app.show(tipOf(now)))}: ${differing}.`)
   if (request.wait === 'applied')
     return succeeded(`${label} is applied at ${short(app.show(live))}; ${says}.`, 'applied')
 

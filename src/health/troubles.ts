@@ -40,7 +40,7 @@ const OLDEST_REFUSAL_MS = 5 * 60_000
 export const runsPods = (kind: Kind): boolean => usesReplicaSets(kind) || DIRECTLY.includes(groupKind(kind))
 export const usesReplicaSets = (kind: Kind): boolean => THROUGH_REPLICA_SETS.includes(groupKind(kind))
 
-/** What ails the pods of a workload's newest revision, worst first. Pods of earlier revisions never count. */
+/** What ails the pods of a workload's newest revision, worst first. Pods of earlier revisions never fail it. */
 export function troublesOf(workload: KubeObject, around: Surroundings, now: number): Trouble[] {
   const owner = usesReplicaSets(kindOf(workload)) ? newestReplicaSet(workload, around) : workload
   if (!owner) return []
@@ -63,7 +63,11 @@ export function troublesOf(workload: KubeObject, around: Surroundings, now: numb
     group.pods.push(pod)
     groups.set(key, group)
   }
-  const troubles = [...groups.values(), ...refusals(owner, pods, around, now)]
+  const troubles = [
+    ...groups.values(),
+    ...refusals(owner, pods, around, now),
+    ...stuckOldPods(owner, pods, around, now),
+  ]
   return troubles.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
 }
 
@@ -97,6 +101,19 @@ function currentPods(owner: KubeObject, around: Surroundings): Pod[] {
       ? ['controller-revision-hash', (owner as Workload).status?.updateRevision]
       : ['pod-template-generation', annotationOf(owner, 'deprecated.daemonset.template.generation')]
   return live.filter((pod) => pod.metadata.labels?.[label] === current)
+}
+
+/** An ordered StatefulSet replaces no pod while one is down, so a fix waits behind the very pod that it would mend. */
+function stuckOldPods(owner: KubeObject, current: Pod[], around: Surroundings, now: number): Trouble[] {
+  const set = owner as Workload
+  if (owner.kind !== 'StatefulSet' || isStale(set) || set.spec?.podManagementPolicy === 'Parallel') return []
+  const old = around.podsOf(owner).filter((pod) => !current.includes(pod) && !pod.metadata.deletionTimestamp)
+  return old.flatMap((pod): Trouble[] => {
+    const found = podCause(pod, around.eventsAbout(pod), now)
+    if (!found || found.cause === 'starting' || found.severity === 'settling') return []
+    const summary = `its pod ${pod.metadata.name} is of an earlier revision, and holds up the update until it is ready or someone deletes it: ${found.summary}`
+    return [{ cause: 'stuck-old-pod', severity: 'waiting', summary, pods: [pod], events: [] }]
+  })
 }
 
 /** A quota or admission refusal leaves no pod to ask. */

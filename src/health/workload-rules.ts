@@ -14,6 +14,7 @@ import type { Pod, PodSpec } from './pods.js'
 interface WorkloadSpec {
   replicas?: number
   paused?: boolean
+  podManagementPolicy?: string
   minReadySeconds?: number
   template?: { spec?: PodSpec }
   updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } }

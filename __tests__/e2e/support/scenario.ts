@@ -32,6 +32,11 @@ export class TestScene extends Scene {
     return revision
   }
 
+  untilOutOfSync() {
+    const refresh = async () => (await this.sync({ operation: 'refresh' })).report.message
+    return until('the drift to show', async () => (await refresh()).includes('OutOfSync'))
+  }
+
   patch(kind, name, patch, inside = undefined) {
     return this.cluster.patch(this.ref(kind, name, inside), patch)
   }
