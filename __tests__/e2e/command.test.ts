@@ -50,6 +50,9 @@ for (const [title, source] of Object.entries(SOURCES)) {
     await scene.push(deployment('web', 'lab/crash:v2'))
     const failed = await command('sync', scene.name, '--grace=1s', '--json')
     expect([failed.code, JSON.parse(failed.stdout).result]).toEqual([1, 'failed'])
+    scene.write({ 'web.yaml': deployment('piped', 'lab/ready:v1') })
+    const pipeline = `cat web.yaml | node_modules/.bin/gitops-sync diff -f - --release shop -n ${scene.name}`
+    expect((await run('sh', ['-c', pipeline], scene.workspace)).stdout).toContain('would change 1 object')
     const misspelt = await command('sync', scene.name, '--revison', revision)
     expect([misspelt.code, misspelt.stdout]).toEqual([1, expect.stringContaining('Did you mean "revision"')])
   })

@@ -15,6 +15,8 @@ const SWITCHES = INPUT_LIST.filter(
   ({ parse }) => parse === parsers.boolean || parse === parsers.switchOrName,
 ).map(({ name }) => name)
 
+const SHORT_FLAGS: Record<string, string> = { namespace: 'n', manifests: 'f' }
+
 export async function runCommand(args: string[]): Promise<number> {
   const printError = (text: string): void => void process.stderr.write(`${text}\n`)
   if (args.length === 0 || args.includes('--help') || args.includes('-h')) {
@@ -55,27 +57,28 @@ function parseFlags(args: string[]): Map<string, string> {
   const options = Object.fromEntries(
     names.map((name) => [
       name,
-      { type: 'string', multiple: true, ...(name === 'namespace' && { short: 'n' }) } as const,
+      { type: 'string', multiple: true, ...(SHORT_FLAGS[name] && { short: SHORT_FLAGS[name] }) } as const,
     ]),
   )
   try {
     const { values, positionals } = parseArgs({ args: explicit, options, allowPositionals: true })
     const given = new Map(Object.entries(values).map(([name, all]) => [name, all?.join('\n') ?? '']))
     const [operation, ...targets] = given.has('operation') ? [undefined, ...positionals] : positionals
+    if (given.get('manifests') === '-') given.set('manifests', '/dev/stdin')
     if (operation) given.set('operation', operation)
     if (targets.length > 0) given.set('targets', [given.get('targets'), ...targets].join('\n'))
     return given
   } catch (error) {
-    throw new Error(`${messageOf(error).split('\n')[0]} See --help.`, { cause: error })
+    throw new Error(`${messageOf(error).split(/\.\s|\.?$/m)[0]}. See --help.`, { cause: error })
   }
 }
 
 function help(): string {
   const flags = INPUT_LIST.map(({ name, description, default: byDefault }) => {
-    const usage = SWITCHES.includes(name)
-      ? `--${name}${byDefault === 'true' ? '=false' : ''}`
-      : `--${name} <value>`
-    const note = byDefault && !SWITCHES.includes(name) ? ` Default: ${byDefault}.` : ''
+    const isSwitch = SWITCHES.includes(name)
+    const usage = `${SHORT_FLAGS[name] ? `-${SHORT_FLAGS[name]}, ` : ''}--${name}${isSwitch ? '' : ' <value>'}`
+    const onUnlessOff = byDefault === 'true' ? ` On, unless --${name}=false.` : ''
+    const note = isSwitch ? onUnlessOff : byDefault ? ` Default: ${byDefault}.` : ''
     return `  ${usage}\n      ${description.replaceAll('`', '')}${note}`
   })
   return [
@@ -85,7 +88,8 @@ function help(): string {
     '',
     '  gitops-sync sync shop --revision "$(git rev-parse HEAD)"',
     '  gitops-sync wait deployment/web -n shop',
-    '  gitops-sync apply --manifests deploy/ --release shop --prune',
+    '  gitops-sync apply -f deploy/ --release shop --prune',
+    '  helm template shop ./chart | gitops-sync diff -f - --release shop',
     '',
     'Progress goes to standard error. Only the result "succeeded" exits 0.',
     'Repeat a flag to give it several values. GitHub is asked with GITHUB_TOKEN.',
