@@ -129,3 +129,20 @@ test('UTF-16 is read, a file named twice is read once, and what is ambiguous is 
   await expect(read('absent')).rejects.toThrow('matches no YAML or JSON file')
   await expect(read('huge.yaml')).rejects.toThrow('limit of 32 MiB')
 })
+
+test.each([
+  ['data: {pin: hunter2}', 'f.yaml:1: data.pin is not base64'],
+  ['stringData: {pin:hunter2}', 'key 1 of stringData is not valid'],
+  ['stringData:\n  pin:hunter2', 'stringData must map keys to values'],
+  ['stringData: {pin: 1234}', 'stringData.pin must be text'],
+])('a Secret with %s is refused without its value', (fields, message) => {
+  const rendering = () => render(HEAD.replace('ConfigMap', 'Secret') + fields)
+  expect(rendering).toThrow(message)
+  expect(rendering).not.toThrow(/hunter2|1234/)
+})
+
+test('a name that YAML reads as false, and a Helm chart, are refused with the remedy', async () => {
+  expect(() => render(HEAD.replace('name: a', 'name: n'))).toThrow('metadata.name must be text')
+  writeFiles(folder, { 'chart/Chart.yaml': 'name: web' })
+  await expect(read('chart')).rejects.toThrow('helm template')
+})

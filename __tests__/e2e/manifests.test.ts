@@ -646,3 +646,80 @@ scenario('a CRD that is an install hook is not deleted when the hook runs again'
   }
   expect(await uidAfterApply()).toBe(await uidAfterApply())
 })
+
+scenario("a key that leaves a Secret's stringData leaves the Secret", async (scene) => {
+  const secret = (stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData })
+  await apply(scene, [secret({ kept: 'päss', revoked: 'second' })])
+  expect(rowOf(await apply(scene, [secret({ kept: 'päss' })]), 'db').action).toBe('configured')
+  expect((await scene.get('Secret', 'db')).data).toEqual({ kept: Buffer.from('päss').toString('base64') })
+})
+
+scenario('a selective apply does not make a failed release healthy', async (scene) => {
+  const status = () => scene.run(release(scene, { operation: 'status' }))
+  await apply(scene, [good(), configMap('a')])
+  const next = [good('v2'), configMap('a', { v: '2' })]
+  const failing = [...next, hook('PreSync', 'migrate', 'lab/fail:v1')]
+  expectResult(await apply(scene, failing), 'failed')
+  expectResult(await apply(scene, failing, { resources: 'ConfigMap/a' }), 'succeeded')
+  expectResult(await status(), 'failed', /no whole one has succeeded since/)
+  await apply(scene, next)
+  expectResult(await status(), 'succeeded')
+})
+
+scenario(
+  'a quantity that does not parse fails the dry run once, and a timeout names a failing request',
+  async (scene) => {
+    const proxy = await startApiProxy(lab, {
+      faultFor: ({ path }) => (path.includes('/configmaps/unlucky?') ? 'unavailable' : undefined),
+    })
+    const { kubeconfig } = proxy
+    const greedy = deployment('web', 'lab/ready:v1', {
+      container: { resources: { limits: { memory: '512MB' } } },
+    })
+    expectResult(await apply(scene, [greedy], { kubeconfig }), 'failed', /quantities must match/)
+    expect(proxy.exchanges.filter(({ path }) => path.includes('dryRun'))).toHaveLength(1)
+    const step = await apply(scene, [configMap('unlucky')], { kubeconfig, timeout: '15s' })
+    expectResult(step, 'timed-out', /A request was failing: injected fault/)
+    proxy.close()
+  },
+)
+
+scenario('a Deployment changes to Recreate and back in place', async (scene) => {
+  const recreating = deployment('web', 'lab/ready:v2', { spec: { strategy: { type: 'Recreate' } } })
+  await apply(scene, [good()])
+  const { uid } = (await scene.get('deployment', 'web')).metadata
+  expect(rowOf(await apply(scene, [recreating], { operation: 'diff' }), 'web').diff).toMatch(
+    /^\+ +type: Recreate$/m,
+  )
+  for (const [object, type] of [
+    [recreating, 'Recreate'],
+    [good('v3'), 'RollingUpdate'],
+  ]) {
+    expectResult(await apply(scene, [object]), 'succeeded')
+    expect(await scene.get('deployment', 'web')).toMatchObject({
+      metadata: { uid },
+      spec: { strategy: { type } },
+    })
+  }
+})
+
+scenario('a namespace that another release lives in is not deleted', async (scene) => {
+  const shared = `${scene.name}-shared`
+  await apply(scene, [namespace(shared)])
+  await apply(scene, [configMap('theirs')], { release: 'tenant', namespace: shared })
+  const step = await scene.run(release(scene, { operation: 'delete', 'prune-kinds': 'ns' }))
+  expect(rowOf(step, shared)).toMatchObject({
+    action: 'skipped',
+    message: 'other releases live in it: tenant',
+  })
+  expect((await scene.get('Namespace', shared)).metadata.deletionTimestamp).toBeUndefined()
+})
+
+scenario("a misspelt variable gets a warning, and Kustomize's error quotes no literal", async (scene) => {
+  const step = await apply(scene, [configMap('a', { url: '${DB_URL}' })], { variables: 'DBURL=x' })
+  expect(warningsOf(step)).toBe('"variables" gives DBURL, which no manifest uses. Did you mean "DB_URL"?')
+  scene.write({ 'overlay/kustomization.yaml': { secretGenerator: [{ name: 'db', literals: ['hunter2'] }] } })
+  const broken = await scene.run(release(scene, { manifests: 'overlay' }))
+  expectResult(broken, 'failed', /could not build overlay.*literal source/)
+  expect(broken.log + broken.summary).not.toContain('hunter2')
+})

@@ -147,11 +147,13 @@ test('a credential or Secret value reaches no view, raw, quoted or as base64', (
   )
 })
 
-test('no part shows of Secret values that overlap, or of a very long one', () => {
+test("no part shows of Secret values that overlap, of a very long one, or of a URL's password", () => {
   const secrets = new Secrets()
   const long = Array.from({ length: 5_000 }, (_, index) => index).join('-')
-  secrets.addValuesOf({ stringData: { one: 'open-sesame', two: 'sesame-seed', long } })
-  expect(secrets.redact(`a open-sesame-seed b ${long} c`)).toBe('a *** b *** c')
+  secrets.addValuesOf({
+    stringData: { one: 'open-sesame', two: 'sesame-seed', long, url: 'postgres://app:hunter2@db/shop' },
+  })
+  expect(secrets.redact(`a open-sesame-seed b ${long} c hunter2`)).toBe('a *** b *** c ***')
 })
 
 test.each([

@@ -22,6 +22,7 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
 
   await (policy.provideNamespace ?? (() => provideNamespace(task, plan)))()
   const { record, items } = plan
+  const earlierPhase = record.release?.phase
   const intended = items.map((item) => entryOf(item, item.recreate ? undefined : item.live?.metadata.uid))
   const releaseVersion = await record.claim('applying', (earlier) => ({
     objects: merge(earlier, intended),
@@ -38,8 +39,10 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
     await waves.deleteHooks('HookSucceeded')
     failure = await pruning.run()
   }
+  // A part that applies does not mend a whole that did not.
+  const isStillBroken = request.resources.length > 0 && (earlierPhase ?? 'deployed') !== 'deployed'
   await record.finish(
-    failure ? 'failed' : 'deployed',
+    failure || isStillBroken ? 'failed' : 'deployed',
     finalEntries(plan, waves, pruning.stillTracked, intended),
   )
   return failure ?? success(task, waves, releaseVersion)

@@ -4,7 +4,7 @@ import { stringify } from 'yaml'
 import { clip } from '../base/text.js'
 import type { KubeObject } from '../kube/objects.js'
 
-type Secret = KubeObject & { data?: Record<string, string>; stringData?: Record<string, string> }
+type Secret = KubeObject & { data?: Record<string, string> }
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 const MOST_DIFF_LENGTH = 50_000
@@ -51,19 +51,13 @@ export function unifiedDiff(before: KubeObject | undefined, after: KubeObject | 
 
 /** Shows which keys change, and none of their values. */
 function withoutValues(before: Secret | undefined, after: Secret | undefined): (Secret | undefined)[] {
-  const valuesOf = (secret: Secret | undefined): Record<string, string> => {
-    const encoded = Object.entries(secret?.stringData ?? {}).map(
-      ([key, text]) => [key, Buffer.from(String(text)).toString('base64')] as const,
-    )
-    return { ...secret?.data, ...Object.fromEntries(encoded) }
-  }
   const hide = (secret: Secret | undefined, other: Secret | undefined, when: string): Secret | undefined => {
-    const others = valuesOf(other)
-    const data = Object.entries(valuesOf(secret)).map(
+    const others = other?.data ?? {}
+    const data = Object.entries(secret?.data ?? {}).map(
       ([key, value]) =>
         [key, key in others && others[key] !== value ? `(hidden, ${when})` : '(hidden)'] as const,
     )
-    return secret && { ...secret, stringData: undefined, data: Object.fromEntries(data) }
+    return secret && { ...secret, data: Object.fromEntries(data) }
   }
   return [hide(before, after, 'old'), hide(after, before, 'new')]
 }

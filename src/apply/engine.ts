@@ -54,7 +54,9 @@ async function status(task: Task): Promise<Verdict> {
     throw new Refusal(`a run is ${release.phase} it, or was interrupted.`, 'unknown')
   if (release.phase !== 'deployed')
     throw new Refusal(
-      release.phase === 'failed' ? `its last apply, version ${release.version}, failed.` : 'it was deleted.',
+      release.phase === 'failed'
+        ? 'an apply failed, and no whole one has succeeded since.'
+        : 'it was deleted.',
     )
   const absent = resources.find(({ health }) => health === 'missing')
   if (absent) throw new Refusal(`${describe(absent)} does not exist.`)

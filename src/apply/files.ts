@@ -43,6 +43,11 @@ async function expand(entry: string): Promise<string[]> {
   const found = isFolder
     ? (await glob('**', { cwd: entry })).map((file) => join(entry, file))
     : await glob(entry)
+  const chart = found.find((file) => basename(file) === 'Chart.yaml')
+  if (chart)
+    throw new Refusal(
+      `"manifests" has "${entry}", which takes in the Helm chart ${dirname(chart)}. Pass the output of "helm template".`,
+    )
   const kustomization = found.find((file) => KUSTOMIZATIONS.includes(basename(file)))
   if (kustomization)
     throw new Refusal(

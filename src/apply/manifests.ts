@@ -1,11 +1,12 @@
 import { Refusal } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
-import { some } from '../base/text.js'
+import { didYouMean, some } from '../base/text.js'
 import { imageName, type ImageOverride } from '../inputs/values.js'
 import { containersOf, type KubeObject } from '../kube/objects.js'
 import { isSkipped } from './annotations.js'
 import type { ManifestText } from './files.js'
 import { parseDocuments, type Located } from './kubectl-yaml.js'
+import { encodeStringData, isSecret } from './secret-data.js'
 
 export interface Manifest {
   object: KubeObject
@@ -18,6 +19,7 @@ export interface Rendering {
   secrets: Secrets
 }
 
+const VARIABLE = /\$\{(\w+)\}/g
 const MOST_OBJECTS = 20_000
 /** The API server's own limit on a request. */
 const MOST_OBJECT_BYTES = 3 * 1024 * 1024
@@ -42,15 +44,30 @@ export function renderManifests(
     .map(({ value, place }) => ({ object: validate(fill(value, variables, place), place), place }))
   if (manifests.length > MOST_OBJECTS)
     throw new Refusal(`"manifests" has more than the limit of ${MOST_OBJECTS} objects.`)
-  for (const { object } of manifests)
-    if (object.kind === 'Secret') secrets.addValuesOf(object as { data?: unknown })
+  for (const { object, place } of manifests) {
+    if (!isSecret(object)) continue
+    encodeStringData(object, place)
+    secrets.addValuesOf(object)
+  }
   const kept = manifests.filter(({ object }) => !isSkipped(object))
   replaceImages(kept, images)
   return kept
 }
 
 export function fillVariables(text: string, variables: ReadonlyMap<string, string>): string {
-  return text.replace(/\$\{(\w+)\}/g, (whole, name: string) => variables.get(name) ?? whole)
+  return text.replace(VARIABLE, (whole, name: string) => variables.get(name) ?? whole)
+}
+
+/** A misspelt name would leave its `${NAME}` in what is deployed. */
+export function unusedVariableWarnings(
+  texts: readonly ManifestText[],
+  variables: ReadonlyMap<string, string>,
+): string[] {
+  const used = new Set(texts.flatMap(({ text }) => [...text.matchAll(VARIABLE)].map(([, name = '']) => name)))
+  const unfilled = [...used].filter((name) => !variables.has(name))
+  return [...variables.keys()]
+    .filter((name) => !used.has(name))
+    .map((name) => `"variables" gives ${name}, which no manifest uses.${didYouMean(name, unfilled)}`)
 }
 
 function unwrapLists({ value, place }: Located): Located[] {
@@ -87,7 +104,7 @@ function validate(value: unknown, place: string): KubeObject {
   if (typeof apiVersion !== 'string' || !/^([\w.-]+\/)?\w+$/.test(apiVersion))
     refuse('apiVersion is missing or malformed')
   if (typeof kind !== 'string' || !/^[A-Z]\w*$/.test(kind)) refuse('kind is missing or malformed')
-  if (!metadata?.name && !metadata?.generateName) refuse('metadata.name is missing')
+  if ((metadata?.name ?? '') === '' && !metadata?.generateName) refuse('metadata.name is missing')
   for (const field of ['name', 'generateName', 'namespace'] as const) {
     const text: unknown = metadata[field] ?? ''
     if (typeof text !== 'string') refuse(`metadata.${field} must be text: put it in quotes`)

@@ -8,7 +8,7 @@ import type { Task } from '../run/task.js'
 import { readManifestTexts } from './files.js'
 import { isNamespace, toItems, type Item } from './items.js'
 import { readLive } from './live.js'
-import { renderManifests } from './manifests.js'
+import { renderManifests, unusedVariableWarnings } from './manifests.js'
 import { hoistPrerequisites } from './order.js'
 import { ARGO_INSTANCE, foreignOwnerOf, hasMarkOf, recordRefOf } from './ownership.js'
 import { ReleaseRecord } from './record.js'
@@ -36,8 +36,10 @@ export interface Plan {
 }
 
 export async function loadItems(task: Task): Promise<Item[]> {
-  const { manifests, variables, images } = task.request
+  const { manifests, variables, images, operation } = task.request
   const texts = await readManifestTexts(manifests, task.signal)
+  // A preview has variables of its own, and also fills them into other inputs.
+  if (operation !== 'preview') unusedVariableWarnings(texts, variables).forEach(task.warn)
   return hoistPrerequisites(
     await toItems(task, renderManifests(texts, { variables, images, secrets: task.secrets })),
   )

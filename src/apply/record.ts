@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from 'node:zlib'
 import { Refusal } from '../base/errors.js'
-import { hasStatus } from '../kube/api-error.js'
+import { hasStatus, tolerate } from '../kube/api-error.js'
 import { Feed } from '../kube/feed.js'
 import { describe, type KubeObject, type Ref } from '../kube/objects.js'
 import type { Action } from '../report/report.js'
@@ -151,6 +151,18 @@ export class ReleaseRecord {
 }
 
 export class Superseded extends Refusal {}
+
+/** The names of the other records in a namespace, as far as they may be listed. */
+export async function otherReleasesIn({ cluster, target }: Task, namespace: string): Promise<string[]> {
+  const scope = {
+    group: '',
+    kind: 'ConfigMap',
+    namespace,
+    labelSelector: `${ID},${ID}!=${applySetId(target)}`,
+  }
+  const records = await cluster.list(scope, { metadataOnly: true }).catch(tolerate(403))
+  return (records ?? []).map(({ metadata }) => metadata.name.replace(/^gitops-sync-/, ''))
+}
 
 export function toRecord(
   target: Ref,

@@ -7,6 +7,7 @@ import type { Task } from '../run/task.js'
 import { deletePoliciesOf, hasSyncOption } from './annotations.js'
 import { differs, unifiedDiff } from './diff.js'
 import { definedBy, isDefinition, isNamespace, type Item } from './items.js'
+import { strategyChange } from './strategy.js'
 
 /** An item, and what the server's dry run says that applying it would do. */
 export interface Planned extends Item {
@@ -16,6 +17,8 @@ export interface Planned extends Item {
   diff?: string
   /** The live object must go first. */
   recreate?: boolean
+  /** What an apply alone cannot change. */
+  patchFirst?: object
 }
 
 const IMMUTABLE =
@@ -76,10 +79,12 @@ async function planOne(
   if (!(await task.cluster.find(ref)) || (arriving.kinds.has(groupKind(ref)) && !live))
     return unchecked('its CRD is new')
   try {
-    const after = await task.cluster.apply(object, {
+    const change = strategyChange(object, live)
+    const after = await task.cluster.apply(change?.rest ?? object, {
       dryRun: true,
       validate: !hasSyncOption(object, 'Validate=false'),
     })
+    if (change) return planned('configured', change.completed(after), { patchFirst: change.patch })
     return planned(!live ? 'created' : differs(live, after) ? 'configured' : 'unchanged', after)
   } catch (error) {
     if (!(error instanceof ApiError)) throw error

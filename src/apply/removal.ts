@@ -1,3 +1,4 @@
+import { some } from '../base/text.js'
 import type { Request } from '../inputs/table.js'
 import { isSelected } from '../inputs/targets.js'
 import { tolerate } from '../kube/api-error.js'
@@ -12,7 +13,7 @@ import { isDefinition, isNamespace } from './items.js'
 import { readLive } from './live.js'
 import { byKind, byWave } from './order.js'
 import { foreignOwnerOf, hasMarkOf } from './ownership.js'
-import type { Entry } from './record.js'
+import { otherReleasesIn, type Entry } from './record.js'
 
 /** A tracked object that still exists, and is no longer wanted. */
 export interface Removal {
@@ -55,11 +56,16 @@ export async function planRemovals(
     ...inUse,
     ...removals.flatMap(({ ref, keptBecause }) => (keptBecause ? ref.namespace : [])),
   ])
-  return removals.map((removal) =>
-    isNamespace(removal.ref) && occupied.has(removal.ref.name)
-      ? { keptBecause: 'this release still has objects in it', ...removal }
-      : removal,
-  )
+  const sparing = removals.map(async (removal) => {
+    const { ref, keptBecause } = removal
+    if (keptBecause || !isNamespace(ref)) return removal
+    if (occupied.has(ref.name)) return { ...removal, keptBecause: 'this release still has objects in it' }
+    const others = await otherReleasesIn(task, ref.name)
+    return others.length > 0
+      ? { ...removal, keptBecause: `other releases live in it: ${some(others)}` }
+      : removal
+  })
+  return Promise.all(sparing)
 }
 
 function protectionOf(

@@ -124,7 +124,7 @@ export class Waves {
 
   async #writeOne(item: Planned): Promise<void> {
     const { task } = this
-    const { ref, object, live, isHook } = item
+    const { ref, object, live, isHook, patchFirst } = item
     try {
       await this.#awaitServed(item)
       // A hook of two phases meets its own earlier run.
@@ -132,6 +132,7 @@ export class Waves {
       const old = earlierRun ?? (item.recreate || live?.metadata.deletionTimestamp ? live : undefined)
       this.record.requireHeld()
       if (old) await deleteAndWait(task, [{ ref, live: old }], 'Foreground')
+      else if (patchFirst) await task.cluster.patch(ref, patchFirst)
       if (isHook || ref.kind === 'Job') await this.#monitor.expect(ref)
 
       const applied = await this.#apply(item)
@@ -142,7 +143,11 @@ export class Waves {
           item,
           task.noteLeftover({ type: 'hook', ref, uid: applied.metadata.uid ?? '' }),
         )
-      if (live && !old && (!hasMarkOf(task.target, live) || foreignOwnerOf(task.target, live, object)))
+      if (
+        live &&
+        !old &&
+        (patchFirst || !hasMarkOf(task.target, live) || foreignOwnerOf(task.target, live, object))
+      )
         await takeOver(task.cluster, object, applied)
       this.#monitor.track(ref, applied)
       this.#tracked.push(item)

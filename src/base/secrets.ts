@@ -3,8 +3,11 @@ const SHORTEST_VALUE = 4
 const SHORTEST_LINE = 8
 
 const URL_CREDENTIALS = /:\/\/(?!git@)[^\s/@]+@/g
+const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/@]{4,})@/g
 /** Argo CD quotes the whole Helm command in an error, and a parameter may be a password. */
 const HELM_PARAMETER = /(--set(?:-string)? [^\s=]+=).*?(?= --|`|$)/gm
+/** Kustomize quotes all of a generator's literals when one of them is malformed. */
+const KUSTOMIZE_LITERAL = /(literal sources? ).*/g
 const ABOUT_A_SECRET = /\bsecrets? \\?"|\bSecret\/|Kind=Secret\b|\bSecret [\w.-]+\/|"kind\\?":\\?"Secret\b/i
 const QUOTES_A_VALUE =
   /(?:Invalid|Unsupported|Duplicate) value:|, got |denied (?:the )?request:|\\?"(?:data|stringData)\\?":|map\[/
@@ -35,7 +38,10 @@ export class Secrets {
   }
 
   redact(text: string): string {
-    const plain = text.replace(URL_CREDENTIALS, '://***@').replace(HELM_PARAMETER, '$1***')
+    const plain = text
+      .replace(URL_CREDENTIALS, '://***@')
+      .replace(HELM_PARAMETER, '$1***')
+      .replace(KUSTOMIZE_LITERAL, '$1***')
     let [redacted, hiddenUntil] = ['', 0]
     for (let at = 0; at < plain.length; at++) {
       for (const length of this.#lengths.get(plain.slice(at, at + SHORTEST_VALUE)) ?? []) {
@@ -60,7 +66,14 @@ export class Secrets {
     const whole = value.trim()
     if (whole.length < SHORTEST_VALUE) return
     const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
-    const forms = [whole, JSON.stringify(whole).slice(1, -1), Buffer.from(value).toString('base64')]
+    // A program may print the password of a connection string by itself.
+    const passwords = [...whole.matchAll(URL_PASSWORD)].map(([, password = '']) => password)
+    const forms = [
+      ...passwords,
+      whole,
+      JSON.stringify(whole).slice(1, -1),
+      Buffer.from(value).toString('base64'),
+    ]
     for (const form of [...forms, ...lines.filter((line) => line.length >= SHORTEST_LINE)]) {
       const start = form.slice(0, SHORTEST_VALUE)
       this.#values.add(form)

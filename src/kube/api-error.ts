@@ -23,7 +23,7 @@ export class ApiError extends Error {
 
   get isTransient(): boolean {
     // Server-side apply reports a manifest that does not fit its schema as a 500.
-    if (/failed to create (typed|manager)/.test(this.message)) return false
+    if (/failed to create (typed|manager)|failed to convert new object/.test(this.message)) return false
     return this.code === 429 || (this.code >= 500 && this.code !== 501)
   }
 

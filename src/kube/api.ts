@@ -16,6 +16,8 @@ const HOPELESS = /^(ENOTFOUND|EPROTO|ERR_INVALID|ERR_TLS|ERR_SSL|CERT_|UNABLE_TO
 
 /** Requests with a bound on concurrency, a limit on silence, and retries. Every write must be safe to repeat. */
 export class Api {
+  /** Why a request is being repeated, for a deadline that comes before the request gives up. */
+  setback?: string
   readonly #limit = pLimit(MOST_REQUESTS)
   #reached = false
   #refusedAt = -Infinity
@@ -48,12 +50,15 @@ export class Api {
             signal,
             (chunk) => (text += chunk),
           )
+          if (attempt > 0) this.setback = undefined
           return text
         })
       } catch (error) {
         signal.throwIfAborted()
         failingSince ??= this.clock.now()
+        if (attempt > 0) this.setback = undefined
         if (!retry || this.clock.now() - failingSince >= this.#patience(error)) throw this.#explain(error)
+        this.setback = messageOf(error) || codeOf(error)
         await sleep(this.clock, backoff(attempt, error), signal)
       }
     }

@@ -97,7 +97,8 @@ export class TargetRun {
     if (verdict.result !== 'succeeded') await this.#recover(verdict)
     const undone = this.#rollback?.report()
     const sequel =
-      undone && ` ${undone.result === 'succeeded' ? '' : 'The rollback did not succeed: '}${undone.message}`
+      undone &&
+      `${verdict.message.endsWith('.') ? '' : '.'} ${undone.result === 'succeeded' ? '' : 'The rollback did not succeed: '}${undone.message}`
     this.#end = { ...verdict, message: verdict.message + (sequel ?? ''), at: this.run.clock.now() }
     this.run.changed()
     return this.#end
@@ -131,7 +132,13 @@ export class TargetRun {
           ? 'cancelled'
           : `timed out after ${duration(this.assignment.request.timeout)}`
       const awaited = this.#awaited(new Set()).join('; ') || 'the API server'
-      return { result: error.result, message: `${this.label}: ${how}, while waiting for ${awaited}.`, proved }
+      const { setback } = this.assignment.cluster.connection.api
+      const aside = setback ? ` A request was failing: ${setback}` : ''
+      return {
+        result: error.result,
+        message: `${this.label}: ${how}, while waiting for ${awaited}.${aside}`,
+        proved,
+      }
     }
     const message = messageOf(error)
     const result = error instanceof Refusal ? error.result : 'failed'
