@@ -85,13 +85,14 @@ test('the rows of a Flux commit say what it did, and an RBAC name keeps its colo
   ])
 })
 
-test('no lag between the watches turns a broken deploy green', async () => {
-  const red = Object.keys(EXPECTED).filter((name) => /broken|hook|source-fails|build-error/.test(name))
+test('no lag between the watches changes a verdict', async () => {
   const lags = fc.func(fc.constantFrom(0, 5, 50, 500, 5_000))
   await fc.assert(
-    fc.asyncProperty(fc.constantFrom(...red), lags, async (name, lagOf) => {
-      expect((await replay(name, lagOf)).report.result).not.toBe('succeeded')
+    fc.asyncProperty(fc.constantFrom(...Object.keys(EXPECTED)), lags, async (name, lagOf) => {
+      const { report } = await replay(name, lagOf)
+      expect(report.result).toBe(EXPECTED[name][0])
+      expect(report.message).not.toContain('The recording has no')
     }),
-    { seed: 1, numRuns: 150 },
+    { seed: 1, numRuns: 200 },
   )
 })

@@ -35,6 +35,8 @@ class Player {
     if (isComing && (!known?.isUnread || method !== 'GET'))
       await new Promise((release) => this.#held.push({ key, release }))
     const reply = this.#replies.get(key)
+    // A run that lags also asks for events, which the recorded one had no need of.
+    if (!reply && key.includes('/events?')) return { status: 403, body: Readable.from(['{}']) }
     if (!reply) throw new Refusal(`The recording has no ${key}. Run "npm run record".`)
     reply.isUnread = false
     return {

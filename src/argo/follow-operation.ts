@@ -156,8 +156,7 @@ export async function failureOf(app: WatchedApp, state: OperationState): Promise
   const ran = isDryRun(state) ? [] : failures.filter(({ status }) => status !== 'SyncFailed')
   app.monitor.keepOnly(ran.map(({ ref }) => ref))
   for (const { ref } of ran) app.monitor.track(ref)
-  await app.monitor.reread()
-  const survey = await app.monitor.finalSurvey()
+  const survey = await app.monitor.diagnose()
   publishRows(app, state, survey)
 
   const [first, ...others] = failures

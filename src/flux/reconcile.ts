@@ -201,8 +201,7 @@ class Reconciliation {
       (newestRelease(object)?.status === 'failed' && !isTrue(object, 'Remediated'))
     if (object.kind === 'HelmRelease' && hasRolledOut) await contents.watchLabelled()
     contents.track(hasRolledOut ? [...contents.refs, ...contents.touched] : [])
-    await Promise.all([contents.monitor.reread(), contents.noteChanges()])
-    const survey = await contents.monitor.finalSurvey()
+    const [survey] = await Promise.all([contents.monitor.diagnose(), contents.noteChanges()])
     contents.publish(survey, hasRolledOut, this.#mayHaveMissed)
     const culprit = [...survey.that('failed'), ...survey.that('awaited')].find(({ diagnosis }) => diagnosis)
     return {

@@ -89,6 +89,12 @@ export class HealthMonitor {
     return this.finalSurvey(judge)
   }
 
+  /** For a failure that a controller has reported, which the watches may have yet to show. */
+  async diagnose(): Promise<Survey> {
+    await Promise.all([this.reread(), ...[...this.#neighbourhoods.values()].map((around) => around.relist())])
+    return this.finalSurvey()
+  }
+
   /** Waits until everything that has been asked for is read, logs included. */
   async finalSurvey(judge?: Judge): Promise<Survey> {
     await this.task.wakeup.until(() => this.#survey(judge, true) && !this.#busy)
