@@ -84,7 +84,7 @@ scenario('a preview of workloads lives from open to close, under the example rol
     undefined,
     ['inactive', 'inactive'],
   ])
-  expect(github.comments).toMatchObject([{ body: expect.stringContaining('was removed') }])
+  expect(github.comments).toMatchObject([{ body: expect.stringMatching(/Preview removed.*was removed/s) }])
 })
 
 const CONTROLLED = {
@@ -199,7 +199,8 @@ scenario('a late run neither replaces a newer commit nor brings a closed preview
   const second = github.pullRequestEvent('synchronize', 7, sha('2'))
   const home = (await preview(scene, second, { comment: true })).outputs.namespace
   const { body } = github.comments[0]
-  expectResult(await preview(scene, first, { comment: true }), 'cancelled', /moved on to 2222222/)
+  expectResult(await preview(scene, first, REPORTS), 'cancelled', /moved on to 2222222/)
+  expect(github.deployments).toEqual([])
   github.permissions = []
   expectResult(await preview(scene, first), 'cancelled', /moved on to 2222222/)
   expect([(await scene.get('ConfigMap', 'a', home)).data.at, github.comments[0].body]).toEqual([

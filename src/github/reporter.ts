@@ -60,7 +60,7 @@ export class Reporter {
 
   async begin(): Promise<void> {
     const { github } = this
-    const { request, defaultName, environment, warn } = this.options
+    const { request, defaultName, warn } = this.options
     const [check, status] = [nameFor(request.check, defaultName), nameFor(request.commitStatus, defaultName)]
     if (check)
       await attempt('The check was not created', warn, async () =>
@@ -73,13 +73,15 @@ export class Reporter {
         setStatus(github, status, 'pending', `Running ${request.operation}`),
       )
     }
+  }
+
+  async beginDeployment(): Promise<void> {
+    const { request, environment } = this.options
+    const { headSha } = this.github.context
     // Which commit a rollback deploys is known only at its end.
-    if (environment && request.operation !== 'rollback') {
-      const named = request.revision.find(
-        ({ source, revision }) => !source && isFullCommit(revision),
-      )?.revision
-      await this.#openDeployment(environment, named ?? github.context.headSha, github.context.headSha)
-    }
+    if (!environment || request.operation === 'rollback') return
+    const named = request.revision.find(({ source, revision }) => !source && isFullCommit(revision))?.revision
+    await this.#openDeployment(environment, named ?? headSha, headSha)
   }
 
   /** Lets a post step report the real verdict even if `finish` is cut short. */

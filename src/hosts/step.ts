@@ -88,15 +88,23 @@ class Step {
     const save = (pending: Pending): void => host.save({ pending })
     const reporter = new Reporter(github, { request, defaultName, environment, save, warn: this.warn })
     // Beside the deploy, so that GitHub's pace does not slow it.
-    this.#reporting = { reporter, begun: reporter.begin() }
+    const reporting = (this.#reporting = { reporter, begun: reporter.begin() })
+    const beginDeployment = (): void =>
+      void (reporting.begun = reporting.begun.then(() => reporter.beginDeployment()))
+    if (!preview) beginDeployment()
 
     const comment = nameFor(request.comment, defaultName)
     const previewRun =
       preview &&
-      new PreviewRun(preview, github, {
-        comment: comment && commentKey(comment),
-        environment: environment?.name,
-      })
+      new PreviewRun(
+        preview,
+        github,
+        {
+          comment: comment && commentKey(comment),
+          environment: environment?.name,
+        },
+        beginDeployment,
+      )
     const progress = new ProgressLog(systemClock, logTo(host))
     const [report, stale] = await Promise.all([
       dispatch(request, world, progress.changed, plannerFor(request, github, preview, previewRun)).finally(

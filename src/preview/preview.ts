@@ -29,11 +29,15 @@ export class PreviewRun {
   state: NonNullable<Report['preview']>['state']
   readonly #ref: Ref
 
-  /** `notes` are kept on the namespace, so that `sweep` finds the preview's comment and deployments. */
+  /**
+   * `notes` are kept on the namespace, so that `sweep` finds the preview's comment and deployments.
+   * `onCurrent` is called once the run is known not to be a late one.
+   */
   constructor(
     private readonly preview: Preview,
     private readonly github: GitHub,
     private readonly notes: { comment?: string; environment?: string },
+    private readonly onCurrent: () => void,
   ) {
     this.state = preview.isClosing ? 'removed' : 'deployed'
     this.#ref = { group: '', kind: 'Namespace', namespace: '', name: preview.namespace }
@@ -112,6 +116,7 @@ export class PreviewRun {
     const { preview } = this
     const [current, namespace] = await Promise.all([this.#ask(task), task.cluster.get(this.#ref)])
     this.#requireCurrent(current, namespace)
+    this.onCurrent()
     if (namespace?.metadata.deletionTimestamp)
       await deleteAndWait(task, [{ ref: this.#ref, live: namespace }], 'Background')
 

@@ -33,7 +33,8 @@ const OUTCOMES: Record<Result, string> = {
 /** Beyond these, another diagnosis tells less than the rows of the other failures. */
 const FIRST_DIAGNOSES = 5
 
-export function titleOf({ operation, result, dryRun }: Report): string {
+export function titleOf({ operation, result, dryRun, preview }: Report): string {
+  if (preview?.state === 'removed' && result === 'succeeded') return 'Preview removed'
   const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : operation
   return `${name.charAt(0).toUpperCase()}${name.slice(1)} ${OUTCOMES[result]}`
 }
