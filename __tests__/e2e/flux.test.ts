@@ -221,6 +221,7 @@ withFlux('Flux', () => {
     'a commit that the source does not have does not succeed, and a later one that contains it does',
     async (scene) => {
       const first = await deployKustomization(scene, [good()])
+      expectResult(await scene.run(ks(scene, { revision: 'refs/heads/main' })), 'succeeded')
       const revision = 'ab'.repeat(20)
       expectResult(await scene.record('flux-absent-commit', ks(scene, { revision, ...SOON })), 'unknown')
       const env = (await scene.github()).env('push', first)

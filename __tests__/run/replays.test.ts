@@ -34,6 +34,7 @@ const EXPECTED = {
   'flux-broken-wait': ['failed', CRASH],
   'flux-broken-chart': ['failed', CRASH],
   'flux-broken-chart-wait': ['failed', CRASH],
+  'flux-broken-spec': ['failed', CRASH],
   'flux-broken-child': ['failed', CRASH],
   'flux-other-client-broken': ['failed', CRASH],
   'flux-health-check': ['failed', /HealthCheckFailed/],

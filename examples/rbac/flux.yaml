@@ -10,6 +10,10 @@ rules:
     resources:
       [kustomizations, helmreleases, gitrepositories, ocirepositories, helmrepositories, helmcharts, buckets]
     verbs: [get, list, watch, patch]
+  # Shows which Kustomization supplies a target's valuesFrom or substituteFrom.
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [get]
   # Only for image targets.
   - apiGroups: [image.toolkit.fluxcd.io]
     resources: [imagerepositories, imagepolicies, imageupdateautomations]

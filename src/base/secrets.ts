@@ -8,6 +8,8 @@ const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/@]{4,})@/g
 const HELM_PARAMETER = /(--set(?:-string)? [^\s=]+=).*?(?= --|`|$)/gm
 /** Kustomize quotes all of a generator's literals when one of them is malformed. */
 const KUSTOMIZE_LITERAL = /(literal sources? ).*/g
+/** The API quotes a number that should be text, which is often a substituted password or PIN. */
+const MISTYPED_VALUE = /(valueUnstructured\{Value:)\d[\d.e+]{3,}/g
 const ABOUT_A_SECRET = /\bsecrets? \\?"|\bSecret\/|Kind=Secret\b|\bSecret [\w.-]+\/|"kind\\?":\\?"Secret\b/i
 const QUOTES_A_VALUE =
   /(?:Invalid|Unsupported|Duplicate) value:|, got |denied (?:the )?request:|\\?"(?:data|stringData)\\?":|map\[/
@@ -42,6 +44,7 @@ export class Secrets {
       .replace(URL_CREDENTIALS, '://***@')
       .replace(HELM_PARAMETER, '$1***')
       .replace(KUSTOMIZE_LITERAL, '$1***')
+      .replace(MISTYPED_VALUE, '$1***')
     let [redacted, hiddenUntil] = ['', 0]
     for (let at = 0; at < plain.length; at++) {
       for (const length of this.#lengths.get(plain.slice(at, at + SHORTEST_VALUE)) ?? []) {

@@ -1,25 +1,16 @@
 import { uniqBy } from 'es-toolkit/array'
 import { some } from '../base/text.js'
-import { progressing, healthy } from '../health/health.js'
-import { HealthMonitor, type Judge } from '../health/monitor.js'
-import { hasRule } from '../health/rules.js'
+import { HealthMonitor } from '../health/monitor.js'
 import type { Survey } from '../health/survey.js'
-import { runsPods } from '../health/troubles.js'
 import { isSelected, matchesAny, requireMatches } from '../inputs/targets.js'
-import { tolerate } from '../kube/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
-import type { Collection } from '../kube/collection.js'
 import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
 import { isChange, type Action, type ResourceReport, type Verdict } from '../report/report.js'
 import { followChildren } from '../run/children.js'
 import type { Expectation, Task } from '../run/task.js'
-import {
-  fingerprintOf,
-  inventoryOf,
-  readFingerprints,
-  workloadScopes,
-  type Fingerprints,
-} from './inventory.js'
+import { HelmHooks } from './helm-hooks.js'
+import { fingerprintOf, inventoryOf, readFingerprints, WORKLOADS, type Fingerprints } from './inventory.js'
+import { Labelled } from './labelled.js'
 import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
 import { readPaused, readSurvivors, type Paused } from './passed-over.js'
@@ -29,56 +20,44 @@ export class Contents {
   /** Undefined with `spec.kubeConfig`: the objects are elsewhere, and namesakes here mean nothing. */
   readonly cluster?: Cluster
   readonly monitor: HealthMonitor
-  readonly #first: FluxObject
+  /** The owner as this run first read it. */
+  readonly first: FluxObject
+  readonly workloads: Labelled
+  readonly hooks: HelmHooks
   #before: Fingerprints = new Map()
   #after?: Fingerprints
   #survivors = new Set<string>()
   #paused: Paused[] = []
-  #labelled?: (Collection | undefined)[]
 
   constructor(
     private readonly task: Task,
-    private readonly owner: Link,
+    readonly owner: Link,
   ) {
-    this.#first = owner.object
+    this.first = owner.object
     this.cluster = owner.object.spec.kubeConfig ? undefined : task.cluster
     this.monitor = new HealthMonitor(task, this.cluster)
+    this.workloads = new Labelled(task, this.cluster, this.first, WORKLOADS)
+    this.hooks = new HelmHooks(task, this.cluster, this.first)
   }
 
   /** Must end before the source is asked to fetch: the rollout starts by itself, ahead of this run's own pass. */
   async noteBefore(): Promise<void> {
-    if (this.#first.kind === 'HelmRelease' && !inventoryOf(this.#first)) await this.watchLabelled()
-    this.#before = await readFingerprints(this.cluster, this.#first, this.refs)
-  }
-
-  /** A release's inventory is written only when Helm has finished. */
-  async watchLabelled(): Promise<void> {
-    const { cluster, task } = this
-    if (this.#labelled) return
-    this.#labelled = await Promise.all(
-      workloadScopes(this.#first).map(async (scope) => cluster?.collection(scope).catch(tolerate(403))),
-    )
-    const onFailure = (error: unknown): void => task.wakeup.background(Promise.reject(error as Error))
-    for (const collection of this.#labelled)
-      collection?.subscribe({ onEvent: task.wakeup.ring, onFailure }, task.signal)
-  }
-
-  get #workloads(): KubeObject[] {
-    return (this.#labelled ?? []).flatMap((collection) => collection?.store.all() ?? [])
+    if (this.first.kind === 'HelmRelease' && !inventoryOf(this.first)) await this.workloads.watch()
+    this.#before = await readFingerprints(this.cluster, this.first, this.refs)
   }
 
   get refs(): Ref[] {
-    return inventoryOf(this.owner.object) ?? this.#workloads.map((workload) => identityOf(refOf(workload)))
+    return inventoryOf(this.owner.object) ?? this.workloads.all.map((workload) => identityOf(refOf(workload)))
   }
 
   /** The workloads that Helm has touched so far. The others may still be an earlier release's broken ones. */
   get touched(): Ref[] {
     const wasUnderWay =
-      isTrue(this.#first, 'Reconciling') &&
-      this.#first.status?.lastAttemptedRevision === this.owner.object.status?.lastAttemptedRevision
+      isTrue(this.first, 'Reconciling') &&
+      this.first.status?.lastAttemptedRevision === this.owner.object.status?.lastAttemptedRevision
     const isTouched = (workload: KubeObject): boolean =>
       this.#before.get(keyOf(refOf(workload))) !== fingerprintOf(workload)
-    return this.#workloads
+    return this.workloads.all
       .filter((workload) => wasUnderWay || isTouched(workload))
       .map((workload) => identityOf(refOf(workload)))
   }
@@ -86,8 +65,7 @@ export class Contents {
   /** After Flux has finished: reads everything anew, and what changed. */
   async noteAfter(): Promise<void> {
     const { object } = this.owner
-    if (!inventoryOf(object))
-      await Promise.all((this.#labelled ?? []).map(async (collection) => collection?.relist()))
+    if (!inventoryOf(object)) await this.workloads.relist()
     requireMatches(this.task.request.resources, this.refs)
     const rereading = this.monitor.reread()
     this.track(this.refs)
@@ -112,7 +90,7 @@ export class Contents {
 
   get #departed(): Ref[] {
     const now = new Set(this.refs.map(keyOf))
-    return (inventoryOf(this.#first) ?? []).filter((ref) => !now.has(keyOf(ref)))
+    return (inventoryOf(this.first) ?? []).filter((ref) => !now.has(keyOf(ref)))
   }
 
   track(refs: readonly Ref[]): void {
@@ -131,54 +109,17 @@ export class Contents {
     })
   }
 
-  /** Flux's judgement of a custom kind stands. It also lets a finished Job vanish. */
-  judge(isReady: boolean): Judge {
-    return (ref, own) => {
-      const isChecked = this.#isChecked(ref) && this.owner.ref.kind === 'Kustomization'
-      const mayHaveVanished = ref.kind === 'Job' && (isChecked || this.owner.ref.kind === 'HelmRelease')
-      if (mayHaveVanished && isReady && own?.status === 'missing')
-        return healthy('completed according to Flux')
-      if (!isChecked || hasRule(ref) || !own || own.status === 'healthy') return own
-      return isReady && own.status !== 'missing'
-        ? healthy('healthy according to Flux')
-        : progressing(own.message ?? 'not ready')
-    }
-  }
-
-  /** Why unreadable workloads leave health unproved, if they do. */
-  gapInProof(survey: Survey): string | undefined {
-    const { object } = this.owner
-    const isUnlisted = !inventoryOf(object) && (this.#labelled ?? []).some((collection) => !collection)
-    if (!inventoryOf(object) && !isUnlisted && this.refs.length === 0 && !this.#hasHelmWaited()) {
-      this.task.warn(
-        `${this.owner.label} has no inventory, and no workload in its namespace has its labels, so only its own status counts.`,
-      )
-    }
-    const unreadable = survey.that('unreadable').map(({ ref }) => ref)
-    const hasChecks = Boolean(object.spec.healthChecks?.length)
-    const unchecked = unreadable.filter((ref) => !this.#isChecked(ref) && (!hasChecks || runsPods(ref)))
-    const access = this.cluster
-      ? `permission to read ${survey.unreadableKinds || 'its workloads'}`
-      : undefined
-    if (unchecked.length === 0 && (!isUnlisted || this.#hasHelmWaited())) {
-      if (unreadable.length > 0 || isUnlisted) {
-        this.task.warn(
-          `Resource health could not be read, so Flux's own checks stand for it.${access ? ` With ${access} and pods, each resource would show its health, and a failure its cause.` : ''}`,
-        )
-      }
-      return undefined
-    }
-    const setting = object.kind === 'HelmRelease' ? 'an upgrade that Helm waits for' : 'spec.wait'
-    return `it is applied, but nothing proves that its workloads are healthy. That takes ${[access, setting].filter(Boolean).join(', or ')}; "wait: applied" asks for less.`
-  }
-
   publish(survey: Survey | undefined, isApplied: boolean, mayHaveMissed = false): void {
     const { object } = this.owner
-    const known = inventoryOf(this.#first) && new Set(inventoryOf(this.#first)?.map(keyOf))
+    const known = inventoryOf(this.first) && new Set(inventoryOf(this.first)?.map(keyOf))
     const refs = new Map([...this.refs, ...(isApplied ? [] : this.touched)].map((ref) => [keyOf(ref), ref]))
     const all: ResourceReport[] = [
       ...this.#paused.map(({ ref, mark }) => skipped(ref, `Flux does not apply it: it has ${mark}`)),
       ...[...refs.values()].map((ref) => ({ ...ref, action: this.#actionOn(ref, known, mayHaveMissed) })),
+      ...this.hooks.all.map((hook): ResourceReport => ({
+        ...hook,
+        action: survey?.of(hook)?.certain ? 'failed' : 'created',
+      })),
       ...(isApplied ? this.#departed : []).map((ref) => this.#departedRow(ref)),
     ]
     const resources = uniqBy(all, keyOf)
@@ -186,9 +127,9 @@ export class Contents {
       .map((row) => survey?.fill(row) ?? row)
     const isUnclear = resources.some(({ action }) => action === 'unknown') && this.#hasMoved()
     const changed =
-      resources.some(isChange) ||
+      resources.some((row) => !row.hook && isChange(row)) ||
       isUnclear ||
-      newestRelease(object)?.version !== newestRelease(this.#first)?.version
+      newestRelease(object)?.version !== newestRelease(this.first)?.version
     this.task.publish({ resources, changed, url: survey?.url })
   }
 
@@ -219,10 +160,7 @@ export class Contents {
   #actionOn(ref: Ref, known: Set<string> | undefined, mayHaveMissed: boolean): Action {
     if (this.task.request.operation === 'status') return 'unchanged'
     const [before, after] = [this.#before.get(keyOf(ref)), this.#after?.get(keyOf(ref))]
-    if (
-      before === undefined &&
-      (after || (known && !known.has(keyOf(ref))) || !this.#first.status?.inventory)
-    )
+    if (before === undefined && (after || (known && !known.has(keyOf(ref))) || !this.first.status?.inventory))
       return 'created'
     if (!before || !after) return this.#after && !this.#hasMoved() && !mayHaveMissed ? 'unchanged' : 'unknown'
     if (before !== after) return 'configured'
@@ -236,29 +174,7 @@ export class Contents {
         object.status?.observedGeneration,
         newestRelease(object)?.version,
       ])
-    return state(this.#first) !== state(this.owner.object)
-  }
-
-  #isChecked(ref: Ref): boolean {
-    const { spec, kind, metadata } = this.owner.object
-    if (kind === 'HelmRelease') return this.#hasHelmWaited()
-    const isListed = spec.healthChecks?.some(
-      (it) =>
-        it.kind === ref.kind &&
-        it.name === ref.name &&
-        (it.namespace ?? metadata.namespace) === ref.namespace,
-    )
-    return Boolean(spec.wait || isListed)
-  }
-
-  /** A release that is in sync never looks at its workloads again, so only an action during this run counts. */
-  #hasHelmWaited(): boolean {
-    const { object } = this.owner
-    const version = newestRelease(object)?.version
-    return (
-      version !== newestRelease(this.#first)?.version &&
-      !(version === 1 ? object.spec.install : object.spec.upgrade)?.disableWait
-    )
+    return state(this.first) !== state(this.owner.object)
   }
 }
 

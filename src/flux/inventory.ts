@@ -1,7 +1,7 @@
 import { groupBy } from 'es-toolkit/array'
 import { tolerate } from '../kube/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
-import { groupKind, keyOf, kindOf, type KubeObject, type Ref, type Scope } from '../kube/objects.js'
+import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../kube/objects.js'
 import type { FluxObject } from './objects.js'
 
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
@@ -24,12 +24,6 @@ export function inventoryOf({ status }: FluxObject): Ref[] | undefined {
 export function ownerSelector(owner: FluxObject): string {
   const { group } = kindOf(owner)
   return `${group}/name=${owner.metadata.name},${group}/namespace=${owner.metadata.namespace}`
-}
-
-/** Where a release's workloads are found when no inventory lists them. */
-export function workloadScopes(release: FluxObject): Scope[] {
-  const namespace = release.spec.targetNamespace ?? release.metadata.namespace ?? ''
-  return WORKLOADS.map((kind) => ({ ...kind, namespace, labelSelector: ownerSelector(release) }))
 }
 
 export function fingerprintOf({ metadata }: KubeObject): string {

@@ -15,6 +15,7 @@ export interface ChartSpec {
 
 interface HelmAction {
   disableWait?: boolean
+  disableWaitForJobs?: boolean
   remediation?: { retries?: number }
 }
 
@@ -28,6 +29,8 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
   chartRef?: Reference
   imageRepositoryRef?: Reference
   dependsOn?: Reference[]
+  valuesFrom?: Reference[]
+  postBuild?: { substituteFrom?: Reference[] }
   kubeConfig?: object
   targetNamespace?: string
   prune?: boolean

@@ -84,7 +84,37 @@ export function isAbout(object: FluxObject, revision: string | undefined): boole
   return named === undefined || named === revision
 }
 
-export function revisionInWork(object: FluxObject): string | undefined {
+/** Whether a Kustomization has applied this revision, and now waits for its health. */
+export function isChecking(object: FluxObject, revision: string | undefined): boolean {
+  const { observedGeneration, message = '' } = conditionOf(object, 'Reconciling') ?? {}
+  return (
+    observedGeneration === object.metadata.generation &&
+    message.startsWith('Running health checks') &&
+    isAbout(object, revision)
+  )
+}
+
+/** Whether Flux itself is now waiting for all that the object deploys. */
+export function awaitsWorkloads(object: FluxObject): boolean {
+  if (object.kind === 'Kustomization') return Boolean(object.spec.wait) && isChecking(object, undefined)
+  return isReleasing(object)
+}
+
+export function isReleasing(release: FluxObject): boolean {
+  return /^Running '(install|upgrade)'/.test(conditionOf(release, 'Reconciling')?.message ?? '')
+}
+
+/** Whether a Kustomization's objects are of this revision, healthy or not. */
+export function hasApplied(object: FluxObject, revision: string | undefined): boolean {
+  const isUnhealthy = conditionOf(object, 'Ready')?.reason === 'HealthCheckFailed'
+  return (
+    hasTaken(object, revision) ||
+    isChecking(object, revision) ||
+    (isUnhealthy && object.status?.lastAttemptedRevision === revision)
+  )
+}
+
+function revisionInWork(object: FluxObject): string | undefined {
   return /for revision (\S+)/.exec(conditionOf(object, 'Reconciling')?.message ?? '')?.[1]
 }
 

@@ -1,16 +1,22 @@
 import { Refusal } from '../base/errors.js'
 import { sentence } from '../health/survey.js'
 import { tolerate } from '../kube/api-error.js'
-import { conditionOf, isTrue } from '../kube/objects.js'
+import { conditionOf, isTrue, type KubeObject } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
+import { followChildren } from '../run/children.js'
 import { isCommit, short } from '../run/revisions.js'
 import { awaiting, type Task } from '../run/task.js'
 import { readChain, readDependencies } from './chain.js'
 import { Contents } from './contents.js'
+import { isAcknowledged } from './handshake.js'
 import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
-import { hasTaken, isAbout, revisionInWork, type Phase } from './phase.js'
+import { awaitsWorkloads, hasTaken, type Phase } from './phase.js'
+import { byFlux, gapInProof } from './proof.js'
 import { expectationsOf, liveRevision } from './revisions.js'
+import { isWorkingSinceBefore, trackRollout } from './rollout.js'
+import { lastChangeOf, readSettings } from './settings.js'
+import { awaitSuppliers } from './suppliers.js'
 import { Upstream } from './upstream.js'
 
 const MOST_FORCE_ATTEMPTS = 3
@@ -32,41 +38,59 @@ export async function reconcile(
   notes.pending.push(noting.catch(() => {}))
   const beforeFetch = (): Promise<unknown> => Promise.all(notes.pending).then(() => (notes.isClosed = true))
 
-  const [chain, dependencies] = await Promise.all([
-    readChain(task, target.object),
-    readDependencies(task, target),
-    noting,
-  ])
-  for (const dependency of dependencies) dependency.requireActive(task.isChild)
-  const upstream = new Upstream(task, target, chain, () => task.request.withSource, beforeFetch)
-  task.publish({ previousRevision: liveRevision(target.object, upstream.source) })
+  const lookAround = async (): Promise<Surroundings> => {
+    const [chain, dependencies, settings] = await Promise.all([
+      readChain(task, target.object),
+      readDependencies(task, target),
+      readSettings(task, target.object),
+      noting,
+    ])
+    for (const dependency of dependencies) dependency.requireActive(task.isChild)
+    const upstream = new Upstream(task, target, chain, () => task.request.withSource, beforeFetch)
+    return { upstream, dependencies, settings }
+  }
+  let around = await lookAround()
+  task.publish({ previousRevision: liveRevision(target.object, around.upstream.source) })
   await prepare?.()
-  const reconciliation = new Reconciliation(task, target, upstream, dependencies, contents, isLate)
+  // A child's own spec has come from its parent already.
+  const supplied = [...(task.isChild ? [] : [target.object]), ...around.settings]
+  if (await awaitSuppliers(task, supplied, beforeFetch)) around = await target.feed.reread().then(lookAround)
+  const reconciliation = new Reconciliation(task, target, around, contents, isLate)
   return task.wakeup.until(() => reconciliation.check())
 }
 
+interface Surroundings {
+  upstream: Upstream
+  dependencies: readonly Link[]
+  settings: readonly KubeObject[]
+}
+
 class Reconciliation {
+  readonly #upstream: Upstream
   readonly #first: FluxObject
   /** A plain wait starts no pass. A child gets one, since a change to its valuesFrom or substituteFrom starts none. */
   #owesRequest: boolean
   #requests = 0
   #requestedAt = 0
   #readAt?: string
+  /** A pass with older settings was seen, so its failure is not this run's. */
+  #wasQueued = false
 
   constructor(
     private readonly task: Task,
     private readonly target: Link,
-    private readonly upstream: Upstream,
-    private readonly dependencies: readonly Link[],
+    private readonly around: Surroundings,
     private readonly contents: Contents,
     private readonly isLate: boolean,
   ) {
-    this.#first = target.object
+    this.#upstream = around.upstream
+    this.#first = contents.first
     this.#owesRequest = task.request.operation !== 'wait' || task.isChild
   }
 
   async check(): Promise<Verdict | undefined> {
-    const { task, target, upstream } = this
+    const { task, target } = this
+    const upstream = this.#upstream
     target.requireActive()
     const awaitedUpstream = await upstream.check()
     if (awaitedUpstream) return awaiting(task, awaitedUpstream)
@@ -74,6 +98,10 @@ class Reconciliation {
     if (task.request.wait === 'none')
       return succeeded(`${target.label} was asked to reconcile, and "wait" is none.`)
 
+    if (this.#isQueued()) {
+      this.contents.track([])
+      return awaiting(task, 'Flux (queued behind an attempt with earlier values)')
+    }
     const phase = target.phase(upstream.revision)
     if (this.#lostItsOrders(phase))
       return this.#request().then(() => awaiting(task, 'Flux to take the request'))
@@ -82,6 +110,15 @@ class Reconciliation {
     this.#readAt = undefined
     if (phase.is === 'held') return this.#whileHeld(phase.why)
     return this.#whileWorking(phase.why)
+  }
+
+  #isQueued(): boolean {
+    const { object, handshake } = this.target
+    const isBehind = isWorkingSinceBefore(object, lastChangeOf(this.around.settings))
+    this.#wasQueued ||= isBehind
+    const isItsFailure =
+      conditionOf(object, 'Ready')?.status === 'False' && handshake && !isAcknowledged(handshake, object)
+    return isBehind || (this.#wasQueued && Boolean(isItsFailure))
   }
 
   get #orders(): string[] {
@@ -127,17 +164,20 @@ class Reconciliation {
   async #whileHeld(why: string): Promise<undefined> {
     const { task } = this
     const source = JSON.stringify(this.target.object.spec.sourceRef)
-    const awaited = this.dependencies.flatMap((dependency) => {
+    const awaited = this.around.dependencies.flatMap((dependency) => {
       dependency.requireActive()
       const sharesSource = source !== undefined && JSON.stringify(dependency.object.spec.sourceRef) === source
       const phase = dependency.phase(
         sharesSource && dependency.ref.namespace === task.target.namespace
-          ? this.upstream.revision
+          ? this.#upstream.revision
           : undefined,
       )
       // A dependency's failure may be older than this run, which asked nothing of it.
       const hasLasted = phase.is === 'failed' && task.wakeup.reached(this.#requestedAt + task.request.grace)
       if (hasLasted) throw new Refusal(`it depends on ${dependency.label}: ${phase.why}`)
+      // Its pods tell why sooner than its own timeout does.
+      if (phase.is === 'working' && awaitsWorkloads(dependency.object))
+        void followChildren(task, [dependency.ref], {})
       return phase.is === 'ready' ? [] : `its dependency ${dependency.label} (${phase.why})`
     })
     const mayAsk = this.target.handshake !== undefined && awaited.length === 0
@@ -149,11 +189,11 @@ class Reconciliation {
   /** Flux's own health check names no cause, and ends only at its timeout. */
   async #whileWorking(why: string): Promise<Verdict | undefined> {
     const { task, contents } = this
-    const isApplied = await this.#trackRollout()
+    const isApplied = await trackRollout(contents, this.#upstream.revision)
     // At a revision that was already live, the pass that changes the children may be this run's own, yet to come.
-    if (isApplied && !hasTaken(this.#first, this.upstream.revision))
-      contents.followChildren(expectationsOf(this.upstream.source))
-    const survey = await contents.monitor.survey(contents.judge(false))
+    if (isApplied && !hasTaken(this.#first, this.#upstream.revision))
+      contents.followChildren(expectationsOf(this.#upstream.source))
+    const survey = await contents.monitor.survey(byFlux(contents, false))
     // Helm may retry a failed Job, and reports the outcome itself.
     const failure = survey.that('failed').find(({ certain }) => isApplied || !certain)
     if (failure) await contents.noteChanges()
@@ -164,34 +204,6 @@ class Reconciliation {
     return awaiting(task, ...survey.awaiting, `Flux (${why})`)
   }
 
-  /** Watches the workloads that are known to be of the wanted revision. Returns whether all of it is applied. */
-  async #trackRollout(): Promise<boolean> {
-    const { contents, upstream } = this
-    const { object } = this.target
-    const activity = conditionOf(object, 'Reconciling')
-    const isAtWanted =
-      activity?.observedGeneration === object.metadata.generation && isAbout(object, upstream.revision)
-    if (object.kind === 'HelmRelease') {
-      const isReleasing = isAtWanted && /^Running '(install|upgrade)'/.test(activity?.message ?? '')
-      if (isReleasing) await contents.watchLabelled()
-      // Between attempts the workloads are being rolled back, and say nothing about this revision.
-      contents.track(isReleasing ? contents.touched : [])
-      return false
-    }
-    const isChecking =
-      isAtWanted &&
-      revisionInWork(object) !== undefined &&
-      Boolean(activity?.message?.startsWith('Running health checks'))
-    const isApplied =
-      isChecking ||
-      (hasTaken(object, upstream.revision) &&
-        object.status?.observedGeneration === object.metadata.generation)
-    // A pass that repeats the wanted revision leaves the workloads' clocks running.
-    if (isApplied) contents.track(contents.refs)
-    else if (!isAtWanted) contents.track([])
-    return isApplied
-  }
-
   async #explainFailure(why: string): Promise<Verdict> {
     const { contents, target } = this
     const { object } = target
@@ -199,9 +211,16 @@ class Reconciliation {
     const hasRolledOut =
       reason === 'HealthCheckFailed' ||
       (newestRelease(object)?.status === 'failed' && !isTrue(object, 'Remediated'))
-    if (object.kind === 'HelmRelease' && hasRolledOut) await contents.watchLabelled()
-    contents.track(hasRolledOut ? [...contents.refs, ...contents.touched] : [])
-    const [survey] = await Promise.all([contents.monitor.diagnose(), contents.noteChanges()])
+    if (object.kind === 'HelmRelease') {
+      const startedAt =
+        hasRolledOut || reason === 'TestFailed' ? newestRelease(object)?.lastDeployed : undefined
+      await Promise.all([hasRolledOut && contents.workloads.watch(), contents.hooks.note(startedAt)])
+    }
+    contents.track([...contents.hooks.all, ...(hasRolledOut ? [...contents.refs, ...contents.touched] : [])])
+    const [survey] = await Promise.all([
+      contents.monitor.diagnose(byFlux(contents, false)),
+      contents.noteChanges(),
+    ])
     contents.publish(survey, hasRolledOut, this.#mayHaveMissed)
     const culprit = [...survey.that('failed'), ...survey.that('awaited')].find(({ diagnosis }) => diagnosis)
     return {
@@ -212,7 +231,8 @@ class Reconciliation {
   }
 
   async #judgeHealth(): Promise<Verdict | undefined> {
-    const { task, target, contents, upstream } = this
+    const { task, target, contents } = this
+    const upstream = this.#upstream
     const { object } = target
     const state = JSON.stringify([
       object.status?.lastAppliedRevision,
@@ -226,14 +246,14 @@ class Reconciliation {
       await contents.noteAfter()
       contents.followChildren(expectationsOf(upstream.source))
     }
-    const survey = await contents.monitor.survey(contents.judge(true))
+    const survey = await contents.monitor.survey(byFlux(contents, true))
     contents.publish(survey, true, this.#mayHaveMissed)
     if (contents.blockage) return contents.blockage
     if (task.request.wait === 'applied')
       return succeeded(`${target.label} is applied at ${short(revision)}.`, 'applied')
     if (survey.failure) return survey.failure
     if (survey.awaiting.length > 0) return awaiting(task, ...survey.awaiting)
-    const gap = contents.gapInProof(survey)
+    const gap = gapInProof(task, contents, survey)
     if (gap) return { result: 'unknown', proved: 'applied', message: `${target.label}: ${gap}` }
     return succeeded(`${target.label} is healthy at ${short(revision)}.`, 'healthy')
   }
@@ -241,7 +261,7 @@ class Reconciliation {
   /** A child is first read after its parent's fetch has already started it. */
   get #mayHaveMissed(): boolean {
     return (
-      this.isLate && (hasTaken(this.#first, this.upstream.revision) || isTrue(this.#first, 'Reconciling'))
+      this.isLate && (hasTaken(this.#first, this.#upstream.revision) || isTrue(this.#first, 'Reconciling'))
     )
   }
 }

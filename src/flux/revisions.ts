@@ -104,8 +104,9 @@ export function comparisonOf(
   const version = chart?.status?.artifact?.revision
   const name = artifact?.includes('@') ? artifact.slice(0, artifact.lastIndexOf('@')) : undefined
   const digest = artifact?.slice(artifact.lastIndexOf('@') + 1)
-  const ofSource = hasCommit ? [artifact, name, name?.replace(/^refs\/(heads|tags)\//, ''), digest] : []
-  if ([version, version?.split('+')[0], ...ofSource].includes(wanted)) return undefined
+  const plain = (ref: string | undefined): string | undefined => ref?.replace(/^refs\/(heads|tags)\//, '')
+  const ofSource = hasCommit ? [artifact, name, digest] : []
+  if ([version, version?.split('+')[0], ...ofSource].map(plain).includes(plain(wanted))) return undefined
   if (isCommit(wanted) && commit && hasCommit) return { wanted, observed: commit, repository }
   if (isFullCommit(wanted)) {
     const advice =

@@ -10,26 +10,28 @@ import { inventoryOf } from './inventory.js'
 import type { Link } from './link.js'
 import { hasInventory } from './objects.js'
 import { phaseOf } from './phase.js'
+import { byFlux, gapInProof } from './proof.js'
 import { expectationsOf, liveRevision } from './revisions.js'
+import { readSettings } from './settings.js'
 import { Upstream } from './upstream.js'
 
 /** Judges what is live now, without writing or waiting. */
 export async function status(task: Task, target: Link): Promise<Verdict> {
   const { request } = task
   const { object, label } = target
-  const chain = await readChain(task, object)
+  const [chain] = await Promise.all([readChain(task, object), readSettings(task, object)])
   const revision = liveRevision(object, chain[0]?.feed.current)
   task.publish({ revision })
   if (object.spec.suspend) task.warn(`${label} is suspended.`)
 
   const contents = hasInventory(object) ? new Contents(task, target) : undefined
-  if (object.kind === 'HelmRelease' && !inventoryOf(object)) await contents?.watchLabelled()
+  if (object.kind === 'HelmRelease' && !inventoryOf(object)) await contents?.workloads.watch()
   requireMatches(request.resources, contents?.refs ?? [])
   contents?.track(contents.refs)
   contents?.followChildren(expectationsOf(chain[0]?.feed.current))
   await contents?.notePaused()
   const ready = conditionOf(object, 'Ready')
-  const survey = await contents?.monitor.finalSurvey(contents.judge(ready?.status === 'True'))
+  const survey = await contents?.monitor.finalSurvey(byFlux(contents, ready?.status === 'True'))
   contents?.publish(survey, true)
   if (request.wait === 'none')
     return succeeded(`${label} is at ${short(revision)}; Ready is ${ready?.status ?? 'Unknown'}.`)
@@ -49,7 +51,7 @@ export async function status(task: Task, target: Link): Promise<Verdict> {
   const phase = isAtRest ? undefined : phaseOf(object, { revision: contents && upstream.revision })
   if (phase && phase.is !== 'ready') throw new Refusal(`it is not ready (${phase.why}).`, 'unknown')
   if (request.wait === 'applied') return succeeded(`${label} is applied at ${short(revision)}.`, 'applied')
-  const gap = survey && contents?.gapInProof(survey)
+  const gap = survey && contents && gapInProof(task, contents, survey)
   return gap
     ? { result: 'unknown', proved: 'applied', message: `${label}: ${gap}` }
     : succeeded(`${label} is healthy at ${short(revision)}.`, 'healthy')

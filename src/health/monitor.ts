@@ -90,9 +90,9 @@ export class HealthMonitor {
   }
 
   /** For a failure that a controller has reported, which the watches may have yet to show. */
-  async diagnose(): Promise<Survey> {
+  async diagnose(judge?: Judge): Promise<Survey> {
     await Promise.all([this.reread(), ...[...this.#neighbourhoods.values()].map((around) => around.relist())])
-    return this.finalSurvey()
+    return this.finalSurvey(judge)
   }
 
   /** Waits until everything that has been asked for is read, logs included. */
@@ -192,6 +192,7 @@ export class HealthMonitor {
       ref,
       ...standing,
       hasStatus: object?.status !== undefined,
+      isGone: !object,
       message,
       images: images?.length ? images : undefined,
       diagnosis: diagnosis.length > 0 ? diagnosis : undefined,

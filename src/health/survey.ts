@@ -7,6 +7,7 @@ export interface Finding extends Omit<Standing, 'is'> {
   ref: Ref
   is: Standing['is'] | 'unreadable' | 'ignored'
   hasStatus?: boolean
+  isGone?: boolean
   images?: string[]
   diagnosis?: Diagnosis[]
 }

@@ -4,6 +4,7 @@ export interface Condition {
   reason?: string
   message?: string
   observedGeneration?: number
+  lastTransitionTime?: string
 }
 
 export interface Metadata {
@@ -19,7 +20,13 @@ export interface Metadata {
   annotations?: Record<string, string>
   finalizers?: string[]
   ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string }[]
-  managedFields?: { manager?: string; operation?: string; subresource?: string; fieldsV1?: unknown }[]
+  managedFields?: {
+    manager?: string
+    operation?: string
+    subresource?: string
+    time?: string
+    fieldsV1?: unknown
+  }[]
 }
 
 export interface KubeObject<Spec = unknown, Status = unknown> {

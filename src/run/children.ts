@@ -8,7 +8,7 @@ import type { ChildOptions, Task } from './task.js'
 
 /** Children get how to judge, and nothing that would sync, prune or force them. */
 export function childRequest(parent: Request): Request {
-  const { wait, timeout, grace, recursive, ignoreResources, logs, revisionMatch } = parent
+  const { wait, timeout, grace, recursive, ignoreResources, logs, revisionMatch, withSource } = parent
   const operation = parent.operation === 'status' ? 'status' : 'wait'
   return {
     ...defaultRequest(),
@@ -20,6 +20,7 @@ export function childRequest(parent: Request): Request {
     ignoreResources,
     logs,
     revisionMatch,
+    withSource,
   }
 }
 
