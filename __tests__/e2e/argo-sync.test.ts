@@ -6,6 +6,7 @@ import {
   deployment,
   hook,
   inNamespace,
+  job,
   namespace,
   service,
   wave,
@@ -462,13 +463,36 @@ scenario('a resource that something else keeps out of sync fails the step after 
   await scene.push(configMap('a', { v: '1' }), hook('PostSync', 'smoke', 'lab/unready:v1'))
   await scene.createApp()
   const running = scene.start({ targets: scene.name, ...SOON })
-  const [pod] = await until('the hook to run', async () => {
-    const pods = await scene.cluster.list(scene.ref('pod', ''))
-    return pods[0]?.status.phase === 'Running' && pods
-  })
+  await until('the hook', () => scene.get('job', 'smoke'))
   await scene.patch('ConfigMap', 'a', { data: { v: 'reverted' } })
-  await scene.patchStatus(`/api/v1/namespaces/${scene.name}/pods/${pod.metadata.name}`, {
-    phase: 'Succeeded',
-  })
+  await scene.finishPodOf('smoke')
   expectResult(await running.result, 'failed', /ConfigMap \S+\/a stays out of sync/)
 })
+
+scenario(
+  '[main] an object that the API refuses fails at once, though auto-sync would try five more times',
+  async (scene) => {
+    await scene.deployApp([job('once', 'lab/ready:v1')], AUTO)
+    await scene.push(job('once', 'lab/ready:v2'))
+    expectResult(await scene.sync(AT_ONCE), 'failed', /^Job \S+\/once: .{0,300}field is immutable\. "force"/s)
+  },
+)
+
+scenario(
+  'a Job that completes and deletes itself while the rest rolls out does not fail the sync',
+  async (scene) => {
+    await scene.push(
+      job('once', 'lab/unready:v1', { spec: { ttlSecondsAfterFinished: 0 } }),
+      deployment('web', 'lab/ready:v1', { container: { envFrom: [{ secretRef: { name: 'db' } }] } }),
+    )
+    await scene.createApp()
+    const running = scene.start({ targets: scene.name, ...AT_ONCE })
+    await running.logged('the Job has not finished')
+    await scene.finishPodOf('once')
+    await scene.gone('job', 'once')
+    await scene.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' } })
+    const step = await running.result
+    expectResult(step, 'succeeded')
+    expect(rowOf(step, 'once').health).toBe('healthy')
+  },
+)

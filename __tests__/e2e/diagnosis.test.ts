@@ -173,10 +173,11 @@ scenario(
   async (scene) => {
     await scene.push(deployment('web', 'lab/crash:v1'), configMap('later', {}, wave(1)))
     await scene.createApp()
-    const step = await scene.sync(SOON)
+    const step = await scene.sync({ wait: 'applied', ...SOON })
     expectCrashDiagnosis(step)
     expect(warningsOf(step)).toContain('still running in the cluster')
     expect((await scene.get('app')).status.operationState.phase).toBe('Running')
+    expectCrashDiagnosis(await scene.sync({ operation: 'wait', ...SOON }))
   },
 )
 

@@ -217,3 +217,23 @@ scenario(
   },
   hasSets,
 )
+
+scenario("a read-only wait holds a child that follows HEAD to its parent's commit", async (scene) => {
+  const source = { repoURL: scene.repo.url, path: 'child', targetRevision: 'HEAD' }
+  await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
+  await scene.deployApp([childApp(scene, 'child', { ...AUTO, source })])
+  const revision = await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v2') })
+  await scene.sync({ operation: 'refresh' })
+  const kubeconfig = await scene.userWith([
+    [
+      'argocd',
+      [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'list', 'watch'] }],
+    ],
+  ])
+  const waiting = scene.start({ operation: 'wait', targets: scene.name, revision, kubeconfig })
+  await waiting.logged('waiting for its source to reach')
+  await scene.run({ operation: 'refresh', targets: `${scene.name}-child` })
+  expect((await waiting.result).report.targets).toMatchObject([
+    { result: 'succeeded', children: [{ revision }] },
+  ])
+})

@@ -64,7 +64,8 @@ scenario('[main] wait after a failed hook at that revision fails', async (scene)
   for (const operation of ['wait', 'status'])
     expectResult(await scene.sync({ operation }), 'failed', /PostSync hook Job \S+\/smoke/)
   await scene.repo.commit({ 'README.md': 'text' })
-  expectResult(await scene.sync({ operation: 'wait' }), 'failed', /PostSync hook/)
+  for (const operation of ['wait', 'status'])
+    expectResult(await scene.sync({ operation }), 'failed', /PostSync hook/)
 })
 
 scenario('wait and status know a tag that a sync has deployed', async (scene) => {
@@ -72,11 +73,11 @@ scenario('wait and status know a tag that a sync has deployed', async (scene) =>
   await scene.repo.git('tag', 'v1.0.0')
   await scene.push(good('v2'))
   for (const operation of ['sync', 'wait', 'status']) {
-    expect((await scene.sync({ operation, revision: 'v1.0.0' })).outputs).toMatchObject({
-      result: 'succeeded',
-      revision,
-    })
+    const step = await scene.sync({ operation, revision: 'v1.0.0' })
+    expect(step.outputs).toMatchObject({ result: 'succeeded', revision })
+    expect(warningsOf(step).includes('may have moved since')).toBe(operation !== 'sync')
   }
+  expectResult(await scene.sync({ operation: 'status', revision: 'v2.0.0' }), 'unknown', /pass the commit/)
 })
 
 scenario(
@@ -469,3 +470,32 @@ scenario('[main] status fails for a resource that has drifted from the live revi
   await scene.untilOutOfSync()
   expectResult(await scene.sync({ operation: 'status' }), 'failed', /Deployment \S+\/web has drifted from/)
 })
+
+scenario(
+  'status behind the tip still judges the live workloads after a dry run or a selective sync',
+  async (scene) => {
+    const status = () => scene.sync({ operation: 'status' })
+    await scene.push(broken, configMap('a'))
+    await scene.createApp()
+    await scene.sync(SOON)
+    await scene.push(good('v3'), configMap('a', { v: '2' }), deployment('new', 'lab/ready:v1'))
+    await scene.sync({ 'dry-run': true })
+    expectCrashDiagnosis(await status())
+    expectResult(await scene.sync({ resources: 'Deployment/web' }), 'succeeded')
+    expectResult(await status(), 'unknown', /a selective sync has applied part of/)
+  },
+)
+
+scenario(
+  'status behind the tip does not miss what only the tip has, and a rollback names what it leaves',
+  async (scene) => {
+    await scene.deployApp([good()])
+    await scene.push(good(), deployment('new', 'lab/ready:v1'))
+    await scene.untilOutOfSync()
+    expectResult(await scene.sync({ operation: 'status' }), 'succeeded')
+    await scene.sync()
+    expect(warningsOf(await scene.sync({ operation: 'rollback' }))).toContain(
+      `not pruned: Deployment ${scene.name}/new`,
+    )
+  },
+)

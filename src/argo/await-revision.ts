@@ -35,7 +35,7 @@ import {
 import { isAccepted, matchPins, type Pins, type SourceMatch } from './pins.js'
 import { publishRows } from './publish.js'
 import { Reminder } from './reminder.js'
-import { hasResultFailed, resultsOf } from './rows.js'
+import { hasFailedAfterApplying } from './rows.js'
 import { settle } from './settle.js'
 import { takeTurn } from './start-operation.js'
 import type { WatchedApp } from './watched-app.js'
@@ -207,10 +207,7 @@ class RevisionWait {
         pins.map((pin, index) => pin ?? tip[index] ?? ''),
         attempted,
       )
-    // Being in sync after a failed PostSync hook means that what failed it is still what runs.
-    const isUnverified =
-      isInSync(now, task.request) &&
-      resultsOf(now, attempt).some((it) => it.syncPhase === 'PostSync' && hasResultFailed(it))
+    const isUnverified = isInSync(now, task.request) && hasFailedAfterApplying(attempt)
     if (
       hasFailed &&
       (start ? atTip && isNew && (await this.#isWanted(now, attempt)) : atTip || isAtPins || isUnverified)

@@ -77,6 +77,8 @@ async function wait(app: WatchedApp): Promise<Verdict> {
     refuseForeignCommit(task, app.now, pins, tipOf(app.now))
   } catch (error) {
     if (!hasStatus(error, 403)) throw error
+    // Without a refresh, only the parent's commit can show that a child is up to date.
+    if (task.isChild) pins = withoutBranches(app.now, pinsFor(task, app.now, true))
     if (!pins.some(Boolean) && !task.isChild) {
       throw new Refusal(
         'without "patch" it cannot be refreshed, so its status may be about an old commit. Set "revision".',

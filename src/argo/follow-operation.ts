@@ -24,6 +24,16 @@ const ERASED_MS = 1_000
 const HOPELESS =
   /ComparisonError.*(unable to resolve|not our ref|manifest generation error|(?:kustomize build|helm template).*failed exit status|path does not exist|failed to unmarshal)/is
 
+const REFUSED = / is invalid: |is not permitted in project/
+
+/** Auto-sync tries five more times, over five minutes, whatever the cause. */
+function isHopeless({ message = '', syncResult }: OperationState): boolean {
+  const refused = syncResult?.resources?.some(
+    (it) => it.status === 'SyncFailed' && REFUSED.test(it.message ?? ''),
+  )
+  return Boolean(refused) || HOPELESS.test(message)
+}
+
 /**
  * Follows an operation through hooks, waves and retries. Gives its final state, or under `wait: none` its first.
  * Throws when it is certain that the operation cannot end well.
@@ -35,6 +45,7 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
   const window = new WindowWatch(app, own)
   const reminder = new Reminder(task)
   let attempt = 0
+  let lastFailure: string | undefined
 
   const state = await wakeup.until(async () => {
     const { operation, status } = app.now
@@ -56,22 +67,25 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
     const retriesForEver = attempt > 0 && (state.operation.retry?.limit ?? 0) < 0
     if (
       state.finishedAt &&
-      (HOPELESS.test(state.message ?? '') || lasting.hasLasted('retrying', retriesForEver, request.grace))
+      (isHopeless(state) || lasting.hasLasted('retrying', retriesForEver, request.grace))
     ) {
       const { message } = await failureOf(app, state)
       if (own) await terminate(app, key).then(own.ended)
       throw new Verbatim(message)
     }
     if (request.wait === 'none' && !isDryRun(state) && state.syncResult?.resources?.length) return state
-    return watchWorkloads(app, state)
+    const [failure] = resultsOf(app.now, state).filter(hasResultFailed)
+    if (failure && state.finishedAt) lastFailure = `${describe(failure.ref)}: ${failure.message}`
+    const awaited = await watchWorkloads(app, state)
+    return awaiting(task, ...awaited, ...(lastFailure ? [`a retry after ${lastFailure}`] : []))
   })
   own?.ended()
   publishRows(app, state)
   return state
 }
 
-/** A crash loop in an earlier wave, or a hook that cannot start, would hold the operation until the timeout. */
-async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<undefined> {
+/** A crash loop in an earlier wave, or a hook that cannot start, would hold the operation until the timeout. Gives what is awaited. */
+async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<string[]> {
   const results = isDryRun(state)
     ? []
     : resultsOf(app.now, state).filter(({ status }) => status === 'Synced' || !status)
@@ -95,15 +109,16 @@ async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<u
   const stuck = holding.find(
     ({ is, certain, ref }) => is === 'blocked' || (is === 'failed' && !(certain && endsByItself(ref))),
   )
-  if (stuck && app.task.request.wait === 'healthy')
+  // The last wave also reads Running, but holds up nothing.
+  if (stuck && (app.task.request.wait === 'healthy' || state.message?.startsWith('waiting for')))
     throw new Verbatim(sentence(stuck), stuck.is === 'blocked' ? 'blocked' : 'failed')
   const details = holding
     .filter(({ is }) => is !== 'fine' && is !== 'unreadable')
-    .map((finding) => `${describe(finding.ref)} (${finding.message ?? 'starting'})`)
-  return awaiting(
-    app.task,
-    ...(details.length > 0 ? details : [`the operation (${state.message ?? state.phase})`]),
-  )
+    .map(
+      ({ ref, is, message = 'starting' }) =>
+        `${describe(ref)} (${is === 'ignored' ? `${message}, but Argo CD's wave waits for it` : message})`,
+    )
+  return details.length > 0 ? details : [`the operation (${state.message ?? state.phase})`]
 }
 
 function endsByItself(ref: Ref): boolean {
@@ -167,11 +182,19 @@ export async function failureOf(app: WatchedApp, state: OperationState): Promise
       proved: 'nothing',
       message: `${app.label}: the sync to ${at} failed: ${state.message}`,
     }
-  const cause = survey.of(first.ref)?.diagnosis?.[0]?.summary ?? first.message
+  const cause = survey.of(first.ref)?.diagnosis?.[0]?.summary ?? withoutDump(first.message)
   const more = others.length > 0 ? ` (and ${count(others.length, 'other failure')})` : ''
   return {
     result: 'failed',
     proved: 'nothing',
     message: `${first.hookType ? `${first.hookType} hook ` : ''}${describe(first.ref)}: ${cause}${more}`,
   }
+}
+
+/** The API prints a Job's whole template ahead of the three words that matter. */
+function withoutDump(message = ''): string {
+  return message.replace(
+    /Invalid value: .{200,}: field is immutable/s,
+    'field is immutable. "force" would replace the object.',
+  )
 }

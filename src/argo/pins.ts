@@ -1,5 +1,6 @@
 import { Refusal } from '../base/errors.js'
 import type { RevisionInput } from '../inputs/values.js'
+import { describe } from '../kube/objects.js'
 import {
   expectationFor,
   foreignCommitMessage,
@@ -9,10 +10,11 @@ import {
   matchRevision,
   repositoryOf,
   sameRevision,
+  short,
   type Match,
 } from '../run/revisions.js'
 import type { Task } from '../run/task.js'
-import { isGit, revisionsIn, sourcesOf, type Application, type Source } from './application.js'
+import { isAutomated, isGit, revisionsIn, sourcesOf, type Application, type Source } from './application.js'
 
 /** For each source, the revision that must end up live. Undefined: its tip. */
 export type Pins = readonly (string | undefined)[]
@@ -21,10 +23,12 @@ export type SourceMatch = Match & { wanted: string; observed: string }
 
 const WORST_FIRST: Match['is'][] = ['overtaken', 'other', 'unproven', 'contained']
 
-export function pinsFor(task: Task, app: Application): Pins {
+export function pinsFor(task: Task, app: Application, headMatchesAny = false): Pins {
   const sources = app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
   const pins = sources.map((source) =>
-    isGit(source) ? expectationFor(task, source.repoURL, source.targetRevision ?? '')?.commit : undefined,
+    isGit(source)
+      ? expectationFor(task, source.repoURL, source.targetRevision ?? '', headMatchesAny)?.commit
+      : undefined,
   )
   const bareFirst = task.request.revision.toSorted(
     (a, b) => Number(Boolean(a.source)) - Number(Boolean(b.source)),
@@ -118,7 +122,18 @@ export async function matchPins(
   const matching = sourcesOf(app).map(async (source, index): Promise<SourceMatch> => {
     const seen = observed[index] ?? ''
     const wanted = resolved[index] ?? seen
-    return { ...(await matchRevision(task, source.repoURL, wanted, seen)), wanted, observed: seen }
+    const match = await matchRevision(task, source.repoURL, wanted, seen)
+    const pin = pins[index]
+    if (pin && !isCommit(pin) && isGit(source)) {
+      const { operation } = task.request
+      if (match.is === 'same' && pin !== wanted && operation !== 'sync')
+        task.warn(
+          `"${pin}" was ${short(wanted)} when ${describe(task.target)} was synced to it, and may have moved since.`,
+        )
+      if (match.is === 'other' && pin === wanted && (isAutomated(app) || operation === 'status'))
+        return { is: 'unproven', why: 'Argo CD reports commits, so pass the commit', wanted, observed: seen }
+    }
+    return { ...match, wanted, observed: seen }
   })
   const matches = await Promise.all(matching)
   return WORST_FIRST.flatMap((is) => matches.filter((match) => match.is === is))[0]

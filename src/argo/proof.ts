@@ -33,11 +33,14 @@ export function proofOfHealth(
       `Permission to read ${survey.unreadableKinds} in the destination would prove it; "wait: applied" asks for less.`
     return { is: 'unprovable', why }
   }
+  // A Job that was seen to complete may since have deleted itself.
+  const hasExpired = (ref: Ref): boolean =>
+    Boolean(survey.of(ref)?.isGone) && survey.of(ref)?.health === 'healthy'
   if (isComparable) {
     const error = comparisonError(now)
     if (error) return { is: 'failing', why: error, result: 'failed' }
     if (!comparesSpec(now)) return { is: 'awaited', why: 'it has not compared the current spec' }
-    const differing = outOfSync(now, request)
+    const differing = outOfSync(now, request).filter((ref) => !hasExpired(ref))
     if (differing.length > 0) {
       const why = `${some(differing.map(describe))} stays out of sync. If something else changes it, see ignoreDifferences or "ignore-resources"`
       return { is: 'failing', why, result: 'failed' }
@@ -49,6 +52,7 @@ export function proofOfHealth(
     !isComparable ||
     request.resources.length > 0 ||
     survey.that('ignored').length > 0 ||
+    resources.some(hasExpired) ||
     awaitingPrune(now).length > 0
   const inline = new Map(
     resourcesOf(now).map((resource) => [keyOf(refTo(resource)), resource.health?.status ?? 'Healthy']),

@@ -20,10 +20,15 @@ const HOOK_HEALTH: Record<string, HealthStatus> = {
   Error: 'degraded',
 }
 
-export const NOT_PRUNED = 'no longer in Git, and not pruned'
+export const NOT_PRUNED = 'not part of this revision, and not pruned'
 
 export function hasResultFailed({ status, hookPhase }: ResourceResult): boolean {
   return status === 'SyncFailed' || hookPhase === 'Failed' || hookPhase === 'Error'
+}
+
+/** Being in sync after a failed PostSync hook means that what failed it is still what runs. */
+export function hasFailedAfterApplying(state: OperationState | undefined): boolean {
+  return (state?.syncResult?.resources ?? []).some((it) => it.syncPhase === 'PostSync' && hasResultFailed(it))
 }
 
 /** An operation's results, with the namespace taken off the cluster-scoped ones that carry the destination's. */

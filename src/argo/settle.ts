@@ -26,7 +26,7 @@ import { describeOperation, hasEnded, isDryRun, keyOfState, revisionsOfState } f
 import { matchPins } from './pins.js'
 import { proofOfHealth } from './proof.js'
 import { followChildrenOf, publishRows } from './publish.js'
-import { resultsOf } from './rows.js'
+import { NOT_PRUNED, resultsOf } from './rows.js'
 import { SecondLook } from './second-look.js'
 import type { WatchedApp } from './watched-app.js'
 
@@ -241,18 +241,14 @@ class Settling {
 
   #success(proved: 'healthy' | 'applied'): Verdict {
     const { app, deployed } = this
-    const pruned = new Set(
-      resultsOf(app.now, deployed.operation).flatMap(({ status, ref }) =>
-        status === 'PruneSkipped' ? [] : keyOf(ref),
-      ),
-    )
-    const left = awaitingPrune(app.now).filter(
-      (ref) => !pruned.has(keyOf(ref)) && isSelected(app.task.request.resources, ref),
-    )
+    const results = resultsOf(app.now, deployed.operation)
+    const handled = new Set(results.map(({ ref }) => keyOf(ref)))
+    const left = [
+      ...results.flatMap(({ status, ref }) => (status === 'PruneSkipped' ? ref : [])),
+      ...awaitingPrune(app.now).filter((ref) => !handled.has(keyOf(ref))),
+    ].filter((ref) => isSelected(app.task.request.resources, ref))
     if (left.length > 0)
-      app.task.warn(
-        `${app.label}: no longer in Git, and not pruned: ${some(left.map(describe))}. See "prune".`,
-      )
+      app.task.warn(`${app.label}: ${NOT_PRUNED}: ${some(left.map(describe))}. See "prune".`)
     const quiet = !this.#shownOperation && app.task.request.operation === 'sync' ? ' (no changes)' : ''
     return succeeded(`${app.label} is ${proved} at ${short(app.show(deployed.revisions))}${quiet}.`, proved)
   }

@@ -32,9 +32,11 @@ export async function takeTurn(app: WatchedApp): Promise<boolean> {
     return true
   }
   task.log(`waiting for ${describeOperation(operation)}`)
-  return task.wakeup.until(
-    () => !app.now.operation || awaiting(task, `${describeOperation(operation)} to end`),
-  )
+  return task.wakeup.until(() => {
+    const isRetrying = app.now.status?.operationState?.retryCount
+    const hint = isRetrying ? ' (it is retrying after a failure; "on-conflict: terminate" would end it)' : ''
+    return !app.now.operation || awaiting(task, `${describeOperation(operation)} to end${hint}`)
+  })
 }
 
 /** Undefined when someone else's operation got in first, or `build` declined. */

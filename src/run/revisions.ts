@@ -51,11 +51,18 @@ export function isWorkflowRepository(url: string, { repository }: Origin): boole
   return Boolean(repository) && repositoryOf(url).endsWith(`/${repository?.toLowerCase()}`)
 }
 
-/** What a parent requires of a child's source, if it follows the same branch. */
-export function expectationFor(task: Task, url: string, branch: string): Expectation | undefined {
+/** What a parent requires of a child's source, if it follows the same branch. Only Git knows which one `HEAD` is. */
+export function expectationFor(
+  task: Task,
+  url: string,
+  branch: string,
+  headMatchesAny = false,
+): Expectation | undefined {
   const plain = (name: string): string => name.replace(/^refs\/heads\//, '') || 'HEAD'
+  const isSame = (names: string[]): boolean =>
+    names[0] === names[1] || (headMatchesAny && names.includes('HEAD'))
   return task.expectations.find(
-    (it) => repositoryOf(it.repository) === repositoryOf(url) && plain(it.branch) === plain(branch),
+    (it) => repositoryOf(it.repository) === repositoryOf(url) && isSame([it.branch, branch].map(plain)),
   )
 }
 

@@ -95,11 +95,8 @@ export class TargetRun {
     }
     this.#life.abort(FINISHED)
     if (verdict.result !== 'succeeded') await this.#recover(verdict)
-    const undone = this.#rollback?.report()
-    const sequel =
-      undone &&
-      `${verdict.message.endsWith('.') ? '' : '.'} ${undone.result === 'succeeded' ? '' : 'The rollback did not succeed: '}${undone.message}`
-    this.#end = { ...verdict, message: verdict.message + (sequel ?? ''), at: this.run.clock.now() }
+    const message = withRollback(verdict.message, this.#rollback?.report())
+    this.#end = { ...verdict, message, at: this.run.clock.now() }
     this.run.changed()
     return this.#end
   }
@@ -277,4 +274,11 @@ export class TargetRun {
 async function verdictFromAbove(child: TargetRun): Promise<Verdict> {
   const { result, message, proved } = await child.done
   return { result, proved, message: placed(child.label, message) }
+}
+
+function withRollback(message: string, rollback: Verdict | undefined): string {
+  if (!rollback) return message
+  const caveat =
+    rollback.result === 'unknown' ? 'The rollback is unproved: ' : 'The rollback did not succeed: '
+  return `${message.replace(/\.$/, '')}. ${rollback.result === 'succeeded' ? '' : caveat}${rollback.message}`
 }

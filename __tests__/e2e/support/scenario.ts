@@ -45,6 +45,15 @@ export class TestScene extends Scene {
     return send(this.cluster, 'PATCH', `${path}/status`, { status })
   }
 
+  /** Lets a Job of `lab/unready` complete. */
+  async finishPodOf(job) {
+    const { metadata } = await until('its pod to run', async () => {
+      const pods = await this.cluster.list({ ...this.ref('pod', ''), labelSelector: `job-name=${job}` })
+      return pods.find(({ status }) => status.phase === 'Running')
+    })
+    await this.patchStatus(`/api/v1/namespaces/${this.name}/pods/${metadata.name}`, { phase: 'Succeeded' })
+  }
+
   async imageOf(name = 'web', inside = undefined) {
     return (await this.get('deployment', name, inside))?.spec.template.spec.containers[0].image
   }
