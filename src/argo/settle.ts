@@ -26,6 +26,7 @@ import { describeOperation, hasEnded, isDryRun, keyOfState, revisionsOfState } f
 import { matchPins } from './pins.js'
 import { proofOfHealth } from './proof.js'
 import { followChildrenOf, publishRows } from './publish.js'
+import { patienceOf } from './reminder.js'
 import { NOT_PRUNED, resultsOf } from './rows.js'
 import { SecondLook } from './second-look.js'
 import type { WatchedApp } from './watched-app.js'
@@ -44,8 +45,6 @@ export interface Deployed {
 const NUDGE_MS = 1_000
 /** A controller that has not compared at all is busy, and more requests would only slow it. */
 const BUSY_MS = 15_000
-/** Argo CD follows the live objects well within this, unless it has missed their change. */
-const LAG_MS = 3_000
 const NEXT_SECOND_MS = 250
 
 /** Waits for health that was assessed after the revisions were applied. */
@@ -75,7 +74,7 @@ class Settling {
     this.#operationKey = known && hasEnded(known) ? keyOfState(known) : undefined
     this.#barrier = operation && !app.predatesRun(keyOfState(operation)) ? 'not-asked' : 'passed'
     this.#lasting = new Lasting(app.task.wakeup, app.task.clock)
-    this.#earlyLook = new SecondLook(app, LAG_MS)
+    this.#earlyLook = new SecondLook(app, patienceOf(app.task))
     this.#lastLook = new SecondLook(app, app.task.request.grace)
   }
 
