@@ -32,12 +32,15 @@ const TIMEOUT_SECONDS = 240
 const TIGHT_SECONDS = 3
 const OUTAGE_MS = 10_000
 
+/** Without a retry, an outage that strikes Argo CD's own apply really fails the sync, and red is right. */
+export const RETRYING = { syncPolicy: { retry: { limit: 5 } } }
+
 const argo = (name: string, spec: object): Engine => ({
   name,
   prepare: (scene) => scene.createApp(spec).then(() => ({ targets: scene.name })),
 })
 const ENGINES: Engine[] = [
-  argo('Argo CD, manual', {}),
+  argo('Argo CD, manual', RETRYING),
   argo('Argo CD, auto-sync', { syncPolicy: { automated: {} } }),
   {
     name: 'manifests',

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
 import { restart } from '../../lab/control.js'
 import { patchesApplication, withControllerBehindProxy } from '../../lab/controller-proxy.js'
-import { runTrials } from '../../lab/fault-trials.js'
+import { RETRYING, runTrials } from '../../lab/fault-trials.js'
 import { configMap, deployment, hook } from '../../lab/fixtures.js'
 import {
   expectCrashDiagnosis,
@@ -38,7 +38,7 @@ for (const [program, downMs] of [
           deployment('web', image),
           hook('PreSync', 'migrate', 'lab/slow:v1', { env: { SECONDS: '8' } }),
         )
-        await scene.createApp()
+        await scene.createApp(RETRYING)
         steps.push(scene.start({ targets: scene.name, timeout: '4m', ...SOON }))
       }
       await Promise.all(steps.map((step) => step.logged('PreSync hook')))
