@@ -141,6 +141,28 @@ for (const [title, trouble, warning] of TROUBLES) {
   })
 }
 
+scenario('a bad input or kubeconfig turns the named reports of an earlier run red', async (scene) => {
+  const github = await scene.github()
+  const named = { comment: 'deploy', check: 'deploy', 'commit-status': 'deploy' }
+  const run = (inputs) =>
+    start(scene, github.pullRequestEvent('opened', 7, sha('1')), [configMap('a')], { ...named, ...inputs })
+      .result
+  expectResult(await run({}), 'succeeded')
+  for (const [inputs, cause] of [
+    [{ kubeconfig: '' }, /is empty/],
+    [{ timeout: 'soon' }, /timeout/],
+    [{ context: 'absent' }, /absent/],
+  ]) {
+    expectResult(await run(inputs), 'failed', cause)
+    expect([github.checks.at(-1), github.statuses.at(-1), ...github.comments]).toMatchObject([
+      { name: 'deploy', conclusion: 'failure' },
+      { context: 'deploy', state: 'failure' },
+      { body: expect.stringContaining('An input or the kubeconfig is wrong') },
+    ])
+    expect(github.comments[0].body).not.toMatch(cause)
+  }
+})
+
 for (const signal of ['SIGINT', 'SIGKILL']) {
   scenario(`after ${signal}, nothing stays pending`, async (scene) => {
     const github = await scene.github()

@@ -32,7 +32,7 @@ interface Outcome {
 export interface ReporterOptions {
   request: Request
   /** For `true`. */
-  defaultName: string
+  defaultName?: string
   environment?: Environment
   save: (pending: Pending) => void
   warn: (message: string) => void
@@ -45,7 +45,7 @@ const NO_OUTCOME: Outcome = {
   isProvedHealthy: false,
 }
 
-export function nameFor(choice: boolean | string, defaultName: string): string | undefined {
+export function nameFor(choice: boolean | string, defaultName: string | undefined): string | undefined {
   return choice === true ? defaultName : choice || undefined
 }
 

@@ -3,7 +3,7 @@ import { lifetime } from '../base/lifetime.js'
 import { messageOf } from '../base/errors.js'
 import { readContext } from '../github/context.js'
 import { closePending } from '../github/reporter.js'
-import { parseRequest } from '../inputs/request.js'
+import { parseRequest, partialRequest } from '../inputs/request.js'
 import { succeeded } from '../report/report.js'
 import { dispatch, type Planner } from '../run/dispatch.js'
 import { ENGINES } from '../run/engines.js'
@@ -24,11 +24,11 @@ export async function runPostStep(): Promise<number> {
   const host = actionHost()
   const warn = (message: string): void => core.warning(annotation(host.secrets.redactMessage(message)))
   try {
-    const request = parseRequest(host.read)
     const context = readContext(host.env)
-    if (isOpen)
-      await closePending(githubFor(host, context, request.githubToken), pending, { save: () => {}, warn })
+    const { githubToken } = partialRequest(host.read, ['githubToken'])
+    if (isOpen) await closePending(githubFor(host, context, githubToken), pending, { save: () => {}, warn })
     if (leftovers.length === 0) return 0
+    const request = parseRequest(host.read)
     const world = { ...openWorld(host, request, context, lifetime().signal), saveLeftovers: () => {} }
     const report = await dispatch({ ...request, timeout: CLEANUP_MS }, world, () => {}, abandoning(leftovers))
     if (report.result !== 'succeeded') warn(`What this run started may still be running. ${report.message}`)

@@ -9,7 +9,7 @@ import { isFork, readContext } from '../github/context.js'
 import type { Environment } from '../github/deployment.js'
 import { nameFor, Reporter, type Pending } from '../github/reporter.js'
 import { RELEASE } from '../inputs/kinds.js'
-import { parseRequest } from '../inputs/request.js'
+import { parseRequest, partialRequest } from '../inputs/request.js'
 import type { Request } from '../inputs/table.js'
 import { previewOf, type Preview } from '../preview/identity.js'
 import { PreviewRun } from '../preview/preview.js'
@@ -122,10 +122,25 @@ class Step {
   }
 
   async report(report: Report): Promise<void> {
-    const { reporter, begun } = this.#reporting ?? {}
-    reporter?.decided(report)
+    if (!this.#reporting) return this.#reportRefusal()
+    const { reporter, begun } = this.#reporting
+    reporter.decided(report)
     await begun
-    await reporter?.finish(report)
+    await reporter.finish(report)
+  }
+
+  /** Bad input must not leave an earlier run's green standing. Its error may quote a secret that only the runner masks. */
+  async #reportRefusal(): Promise<void> {
+    const { host, warn } = this
+    const context = readContext(host.env)
+    if (isFork(context)) return
+    const request = partialRequest(host.read, ['comment', 'check', 'commitStatus', 'githubToken'])
+    const save = (pending: Pending): void => host.save({ pending })
+    const reporter = new Reporter(githubFor(host, context, request.githubToken), { request, save, warn })
+    this.#reporting = { reporter, begun: reporter.begin() }
+    const message =
+      "An input or the kubeconfig is wrong, so nothing was changed. The run's summary says which."
+    await this.report(emptyReport(this.operation, 'failed', message))
   }
 
   #environmentOf(

@@ -32,7 +32,17 @@ export function parseRequest(read: ReadInput): Request {
 }
 
 export function defaultRequest(): Request {
-  return Object.fromEntries(INPUT_LIST.map((input) => [input.key, parseInput(input, undefined)])) as Request
+  return partialRequest(() => undefined, [])
+}
+
+/** The defaults, with only these inputs read: enough to report that another one is wrong. */
+export function partialRequest(read: ReadInput, keys: readonly (keyof Request)[]): Request {
+  return Object.fromEntries(
+    INPUT_LIST.map((input) => [
+      input.key,
+      parseInput(input, keys.includes(input.key) ? read(input.name) : undefined),
+    ]),
+  ) as Request
 }
 
 export function isAboutRelease({ operation, release, targets, selector }: Request): boolean {
