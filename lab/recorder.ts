@@ -14,16 +14,21 @@ export interface Recording {
   entries: Entry[]
 }
 
-/** Fields that no engine reads. */
+/** Fields that no recorded verdict rests on. */
 const DULL = new Set(
-  `managedFields kubectl.kubernetes.io/last-applied-configuration lastTransitionTime lastUpdateTime firstTimestamp
+  `fieldsV1 kubectl.kubernetes.io/last-applied-configuration lastTransitionTime lastUpdateTime firstTimestamp
   terminationMessagePath terminationMessagePolicy imagePullPolicy dnsPolicy schedulerName securityContext tolerations
   volumeMounts volumes enableServiceLinks preemptionPolicy priority serviceAccount serviceAccountName qosClass imageID
   terminationGracePeriodSeconds strategy revisionHistoryLimit progressDeadlineSeconds blockOwnerDeletion controller
   verbs singularName storageVersionHash categories reportingComponent reportingInstance eventTime size digest
-  configDigest firstReconciled lastReconciled lastReconciledDuration lastReconciledStatus totalReconciliations
+  configDigest firstReconciled lastReconciledStatus totalReconciliations
   lastAttemptedConfigDigest observedPostRenderersDigest selector`.split(/\s+/),
 )
+
+/** A ConfigMap's managedFields tell when the values that Flux reads from it changed. */
+function isDull(field: string, path: string): boolean {
+  return DULL.has(field) || (field === 'managedFields' && !path.includes('/configmaps/'))
+}
 
 export function keyOfRequest(method: string, path: string): string {
   const url = new URL(path, 'https://api')
@@ -43,8 +48,8 @@ export function recorder(
     at: Date.now() - recording.startedAt,
     key: keyOfRequest(method, path),
   })
-  const trimmed = (json: string): unknown =>
-    JSON.parse(scrub(json), (key, value: unknown) => (DULL.has(key) ? undefined : value))
+  const trimmed = (json: string, { path }: Exchange): unknown =>
+    JSON.parse(scrub(json), (key, value: unknown) => (isDull(key, path) ? undefined : value))
   return {
     recording,
     onRequest(exchange) {
@@ -61,13 +66,13 @@ export function recorder(
         const lines = all.split('\n')
         partial.set(exchange, lines.pop() ?? '')
         for (const line of lines.filter((it) => !it.includes('"BOOKMARK"')))
-          recording.entries.push({ ...stamp(exchange), type: 'event', body: trimmed(line) })
+          recording.entries.push({ ...stamp(exchange), type: 'event', body: trimmed(line, exchange) })
       } else if (chunk === '') {
         recording.entries.push({
           ...stamp(exchange),
           type: 'reply',
           status,
-          body: all.startsWith('{') ? trimmed(all) : all,
+          body: all.startsWith('{') ? trimmed(all, exchange) : all,
         })
       }
     },

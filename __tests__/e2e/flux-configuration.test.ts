@@ -3,12 +3,14 @@ import { configMap, deployment, fluxObject, gitRepository, job, kustomization } 
 import { publishChart } from './support/charts.js'
 import {
   AT_ONCE,
+  exampleRole,
   expectCrashDiagnosis,
   expectResult,
   rowOf,
   scenario,
   SOON,
   until,
+  warningsOf,
   withFlux,
 } from './support/scenario.js'
 
@@ -37,7 +39,127 @@ async function deployFromGit(scene, objects, spec = {}) {
   expectResult(await scene.run(on(scene, 'ks/apps')), 'succeeded')
 }
 
+const fluxRole = () => [
+  ...exampleRole('flux.yaml', 'gitops-sync-flux'),
+  ...exampleRole('workloads.yaml', 'gitops-sync-workloads'),
+]
+const FROM_VARIABLES = { postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'variables' }] } }
+const variables = (image) => configMap('variables', { IMAGE: image })
+
+/** Times in the cluster are whole seconds, so a change is certainly later only once two have begun. */
+async function untilClearlyAfter(scene, kind, name) {
+  const { conditions } = (await scene.get(kind, name)).status
+  const readySince = Date.parse(conditions.find(({ type }) => type === 'Ready').lastTransitionTime)
+  await until('the clock to move on', () => Date.now() >= readySince + 2_000)
+}
+
+/** `root` supplies the variables with which `apps` builds the release, each from a source of its own. */
+async function deployInTwoLevels(scene, spec = {}) {
+  await scene.repo.commit({ 'root/variables.yaml': variables('lab/ready:v1') })
+  await scene.apply(
+    gitRepository('config', scene.name, scene.repo.url),
+    kustomization('root', scene.name, {
+      path: './root',
+      sourceRef: { kind: 'GitRepository', name: 'config' },
+    }),
+  )
+  expectResult(await scene.run(on(scene, 'ks/root')), 'succeeded')
+  const release = await releaseOf(scene, { values: { image: '${IMAGE}' } })
+  await deployFromGit(scene, release, { ...FROM_VARIABLES, ...spec })
+  return async (image) => {
+    const revision = await scene.repo.commit({ 'root/variables.yaml': variables(image) })
+    await scene.run(on(scene, 'ks/apps', { operation: 'refresh' }))
+    await until('a build with the old variables', async () =>
+      (await scene.get('ks', 'apps')).status.lastAppliedRevision.endsWith(revision),
+    )
+  }
+}
+
 withFlux('Specs and values that Git supplies', () => {
+  scenario('a release gets the variables that its Kustomization takes from another', async (scene) => {
+    const pushVariable = await deployInTwoLevels(scene)
+    await pushVariable('lab/ready:v2')
+    expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
+    expect(await scene.imageOf()).toBe('lab/ready:v2')
+    await pushVariable('lab/crash:v3')
+    expectCrashDiagnosis(await scene.record('flux-broken-variable', on(scene, 'hr/web', SOON)))
+  })
+
+  scenario("a broken variable is red while that Kustomization's health check runs", async (scene) => {
+    const pushVariable = await deployInTwoLevels(scene, { wait: true })
+    await pushVariable('lab/crash:v2')
+    expectCrashDiagnosis(await scene.run(on(scene, 'hr/web', SOON)))
+  })
+
+  scenario('a Kustomization that supplies its own variables is built with the new ones', async (scene) => {
+    const web = deployment('web', '${IMAGE}')
+    await scene.apply(variables('lab/ready:v1'))
+    await deployFromGit(scene, [variables('lab/ready:v1'), web], FROM_VARIABLES)
+    for (const [operation, image] of [
+      ['sync', 'lab/ready:v2'],
+      ['wait', 'lab/ready:v3'],
+    ]) {
+      await scene.push(variables(image), web)
+      expectResult(await scene.run(on(scene, 'ks/apps', { operation })), 'succeeded')
+      expect(await scene.imageOf()).toBe(image)
+    }
+    await scene.push(variables('lab/crash:v4'), web)
+    expectCrashDiagnosis(await scene.run(on(scene, 'ks/apps', SOON)))
+  })
+
+  scenario('wait and status are not green on values that Flux has yet to read', async (scene) => {
+    const run = (operation, inputs = {}) => scene.run(on(scene, 'hr/web', { operation, ...inputs }))
+    await scene.apply(values('lab/ready:v1'), ...(await releaseOf(scene, FROM_CONFIG_MAP)))
+    expectResult(await run('sync'), 'succeeded')
+    expectResult(await run('status'), 'succeeded')
+    await untilClearlyAfter(scene, 'hr', 'web')
+    await scene.apply(values('lab/ready:v2'))
+    expectResult(await run('status'), 'unknown', /Flux to read the changed ConfigMap \S+\/values/)
+
+    const readOnly = fluxRole().map((rule) => ({ ...rule, verbs: ['get', 'list', 'watch'] }))
+    const kubeconfig = await scene.userWith([[scene.name, readOnly]])
+    const watching = scene.start(on(scene, 'hr/web', { operation: 'wait', kubeconfig, revision: '1.0.0' }))
+    await watching.logged('read the changed ConfigMap')
+    expectResult(
+      await scene.record('flux-changed-values', on(scene, 'hr/web', { operation: 'wait' })),
+      'succeeded',
+    )
+    expect(await scene.imageOf()).toBe('lab/ready:v2')
+    const watched = await watching.result
+    expectResult(watched, 'succeeded')
+    expect(watched.log).toContain('read the changed ConfigMap')
+
+    await untilClearlyAfter(scene, 'hr', 'web')
+    await scene.patch('ConfigMap', 'values', { data: { unused: 'by this release' } })
+    expectResult(await run('sync'), 'succeeded')
+    expectResult(await run('status'), 'succeeded')
+  })
+
+  scenario('status names variables that a Kustomization has yet to read', async (scene) => {
+    const status = (target) => scene.run(on(scene, target, { operation: 'status' }))
+    await deployInTwoLevels(scene)
+    expectResult(await status('hr/web'), 'succeeded')
+    await untilClearlyAfter(scene, 'ks', 'apps')
+    await scene.repo.commit({ 'root/variables.yaml': variables('lab/ready:v2') })
+    expectResult(await scene.run(on(scene, 'ks/root')), 'succeeded')
+    for (const target of ['hr/web', 'ks/apps'])
+      expectResult(await status(target), 'unknown', /to read the changed ConfigMap \S+\/variables/)
+  })
+
+  scenario('a Secret of values that cannot be read is a warning, unless it is ignored', async (scene) => {
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'values' } }
+    await scene.apply(
+      { ...secret, stringData: { 'values.yaml': 'unused: true' } },
+      ...(await releaseOf(scene, { valuesFrom: [{ kind: 'Secret', name: 'values' }] })),
+    )
+    const kubeconfig = await scene.userWith([[scene.name, fluxRole()]])
+    const run = (inputs = {}) => scene.run(on(scene, 'hr/web', { kubeconfig, ...inputs }))
+    const step = await run()
+    expectResult(step, 'succeeded')
+    expect(warningsOf(step)).toMatch(/takes values from Secret \S+\/values, and without "get"/)
+    expect(warningsOf(await run({ 'ignore-resources': 'Secret/values' }))).toBe('')
+  })
+
   scenario(
     'a release is judged on the spec that was just pushed, and fails if that cannot be applied',
     async (scene) => {

@@ -68,10 +68,10 @@ export class Link {
     return this.#await(() => this.#write(also))
   }
 
-  /** Targets that share a source share one request to it. */
-  requestOnce(before: () => Promise<unknown>): Promise<void> {
+  /** Targets that share a link share one request to it for each occasion. */
+  requestOnce(before: () => Promise<unknown>, occasion = 'fetch'): Promise<void> {
     return this.#await(() =>
-      this.task.once(`fetch ${keyOf(this.ref)}`, () => before().then(() => this.#write([]))),
+      this.task.once(`${occasion} ${keyOf(this.ref)}`, () => before().then(() => this.#write([]))),
     )
   }
 

@@ -48,6 +48,11 @@ export interface HelmSnapshot {
   ociDigest?: string
 }
 
+interface KustomizationPass {
+  lastReconciled?: string
+  lastReconciledDuration?: string
+}
+
 export interface FluxStatus {
   observedGeneration?: number
   lastHandledReconcileAt?: string
@@ -58,7 +63,7 @@ export interface FluxStatus {
   lastAttemptedRevision?: string
   lastAttemptedRevisionDigest?: string
   inventory?: { entries?: { id: string; v: string }[] | null }
-  history?: HelmSnapshot[]
+  history?: (HelmSnapshot & KustomizationPass)[]
   installFailures?: number
   upgradeFailures?: number
   latestRef?: { tag?: string }

@@ -104,14 +104,18 @@ export function isReleasing(release: FluxObject): boolean {
   return /^Running '(install|upgrade)'/.test(conditionOf(release, 'Reconciling')?.message ?? '')
 }
 
-/** Whether a Kustomization's objects are of this revision, healthy or not. */
+/** Whether a Kustomization's objects are of this revision and its present spec, healthy or not. */
 export function hasApplied(object: FluxObject, revision: string | undefined): boolean {
-  const isUnhealthy = conditionOf(object, 'Ready')?.reason === 'HealthCheckFailed'
   return (
-    hasTaken(object, revision) ||
+    (hasTaken(object, revision) && hasObserved(object)) ||
     isChecking(object, revision) ||
-    (isUnhealthy && object.status?.lastAttemptedRevision === revision)
+    (isUnhealthy(object) && object.status?.lastAttemptedRevision === revision)
   )
+}
+
+export function isUnhealthy(kustomization: FluxObject): boolean {
+  const { reason, observedGeneration } = conditionOf(kustomization, 'Ready') ?? {}
+  return reason === 'HealthCheckFailed' && observedGeneration === kustomization.metadata.generation
 }
 
 function revisionInWork(object: FluxObject): string | undefined {

@@ -1,6 +1,5 @@
 import { Refusal } from '../base/errors.js'
 import { sentence } from '../health/survey.js'
-import { tolerate } from '../kube/api-error.js'
 import { conditionOf, isTrue, type KubeObject } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { followChildren } from '../run/children.js'
@@ -11,16 +10,15 @@ import { Contents } from './contents.js'
 import { isAcknowledged } from './handshake.js'
 import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
-import { awaitsWorkloads, hasTaken, type Phase } from './phase.js'
+import { awaitsWorkloads, hasTaken } from './phase.js'
 import { byFlux, gapInProof } from './proof.js'
+import { Requests } from './requests.js'
 import { expectationsOf, liveRevision } from './revisions.js'
-import { isWorkingSinceBefore, trackRollout } from './rollout.js'
-import { lastChangeOf, readSettings } from './settings.js'
-import { awaitSuppliers } from './suppliers.js'
+import { trackRollout } from './rollout.js'
+import { readSettings, settingRefsOf } from './settings.js'
+import { isWorkingOnOlder, missedSetting } from './stale-settings.js'
+import { Suppliers, type Lag } from './suppliers.js'
 import { Upstream } from './upstream.js'
-
-const MOST_FORCE_ATTEMPTS = 3
-const FIRST_NUDGE_MS = 1_000
 
 /** `sync`, `wait` and `resume` of a Kustomization or HelmRelease. `prepare` is the first write, if it is not a request. */
 export async function reconcile(
@@ -52,10 +50,16 @@ export async function reconcile(
   let around = await lookAround()
   task.publish({ previousRevision: liveRevision(target.object, around.upstream.source) })
   await prepare?.()
-  // A child's own spec has come from its parent already.
-  const supplied = [...(task.isChild ? [] : [target.object]), ...around.settings]
-  if (await awaitSuppliers(task, supplied, beforeFetch)) around = await target.feed.reread().then(lookAround)
-  const reconciliation = new Reconciliation(task, target, around, contents, isLate)
+  const suppliers = await Suppliers.of(task, target, around.settings)
+  if (!suppliers.isEmpty) {
+    await suppliers.fetch(beforeFetch)
+    await task.wakeup.until(async () => {
+      const lag = await suppliers.check()
+      return !lag || lag.holdsOnlyGreen || awaiting(task, lag.awaited)
+    })
+    around = await target.feed.reread().then(lookAround)
+  }
+  const reconciliation = new Reconciliation(task, target, around, suppliers, contents, isLate)
   return task.wakeup.until(() => reconciliation.check())
 }
 
@@ -68,10 +72,9 @@ interface Surroundings {
 class Reconciliation {
   readonly #upstream: Upstream
   readonly #first: FluxObject
-  /** A plain wait starts no pass. A child gets one, since a change to its valuesFrom or substituteFrom starts none. */
+  readonly #requests: Requests
   #owesRequest: boolean
-  #requests = 0
-  #requestedAt = 0
+  #isSupplied: boolean
   #readAt?: string
   /** A pass with older settings was seen, so its failure is not this run's. */
   #wasQueued = false
@@ -80,12 +83,15 @@ class Reconciliation {
     private readonly task: Task,
     private readonly target: Link,
     private readonly around: Surroundings,
+    private readonly suppliers: Suppliers,
     private readonly contents: Contents,
     private readonly isLate: boolean,
   ) {
     this.#upstream = around.upstream
     this.#first = contents.first
-    this.#owesRequest = task.request.operation !== 'wait' || task.isChild
+    this.#requests = new Requests(task, target, contents.first)
+    this.#isSupplied = suppliers.isEmpty
+    this.#owesRequest = task.request.operation !== 'wait' || task.isChild || this.#hasSettings
   }
 
   async check(): Promise<Verdict | undefined> {
@@ -94,7 +100,10 @@ class Reconciliation {
     target.requireActive()
     const awaitedUpstream = await upstream.check()
     if (awaitedUpstream) return awaiting(task, awaitedUpstream)
-    if (this.#owesRequest) await this.#request()
+    const lag = await this.#checkSuppliers()
+    if (lag && !lag.holdsOnlyGreen) return awaiting(task, lag.awaited)
+    if (this.#owesRequest) await this.#requests.send()
+    this.#owesRequest = false
     if (task.request.wait === 'none')
       return succeeded(`${target.label} was asked to reconcile, and "wait" is none.`)
 
@@ -103,61 +112,47 @@ class Reconciliation {
       return awaiting(task, 'Flux (queued behind an attempt with earlier values)')
     }
     const phase = target.phase(upstream.revision)
-    if (this.#lostItsOrders(phase))
-      return this.#request().then(() => awaiting(task, 'Flux to take the request'))
-    if (phase.is === 'ready') return this.#judgeHealth()
+    if (this.#requests.lostTheirOrders(phase))
+      return this.#requests.send().then(() => awaiting(task, 'Flux to take the request'))
+    if (phase.is === 'ready') return this.#whileReady(lag)
     if (phase.is === 'failed') return this.#explainFailure(phase.why)
     this.#readAt = undefined
     if (phase.is === 'held') return this.#whileHeld(phase.why)
     return this.#whileWorking(phase.why)
   }
 
+  /** Flux does not notice a change to these, so even a plain wait asks for a pass. */
+  get #hasSettings(): boolean {
+    return settingRefsOf(this.target.object).length > 0
+  }
+
+  /** Once more, since the wanted revision may have come late. What they do after that is a later commit's. */
+  async #checkSuppliers(): Promise<Lag | undefined> {
+    if (this.#isSupplied) return undefined
+    const lag = await this.suppliers.check()
+    if (lag) return lag
+    this.#isSupplied = true
+    await this.target.feed.reread()
+    this.around.settings = await readSettings(this.task, this.target.object)
+    this.#owesRequest ||= this.#hasSettings
+    return undefined
+  }
+
+  async #whileReady(lag: Lag | undefined): Promise<Verdict | undefined> {
+    const { task, target } = this
+    const missed = !target.handshake && (await missedSetting(task, target, this.around.settings))
+    if (missed) return awaiting(task, `Flux to read the changed ${missed}`)
+    const verdict = await this.#judgeHealth()
+    return lag && verdict?.result === 'succeeded' ? awaiting(task, lag.awaited) : verdict
+  }
+
   #isQueued(): boolean {
     const { object, handshake } = this.target
-    const isBehind = isWorkingSinceBefore(object, lastChangeOf(this.around.settings))
+    const isBehind = isWorkingOnOlder(object, this.around.settings)
     this.#wasQueued ||= isBehind
     const isItsFailure =
       conditionOf(object, 'Ready')?.status === 'False' && handshake && !isAcknowledged(handshake, object)
     return isBehind || (this.#wasQueued && Boolean(isItsFailure))
-  }
-
-  get #orders(): string[] {
-    const { force, reset } = this.task.request
-    if (this.target.ref.kind !== 'HelmRelease') return []
-    return [
-      ...(force ? ['reconcile.fluxcd.io/forceAt'] : []),
-      ...(reset ? ['reconcile.fluxcd.io/resetAt'] : []),
-    ]
-  }
-
-  get #hasReleasedAnew(): boolean {
-    const attempt = (object: FluxObject): string =>
-      JSON.stringify([
-        newestRelease(object)?.version,
-        newestRelease(object)?.lastDeployed,
-        conditionOf(object, 'Released'),
-      ])
-    return attempt(this.#first) !== attempt(this.target.object)
-  }
-
-  async #request(): Promise<void> {
-    this.#owesRequest = false
-    this.#requests++
-    const requesting = this.target.request(this.#hasReleasedAnew && this.#requests > 1 ? [] : this.#orders)
-    await (this.task.isChild ? requesting.catch(tolerate(403)) : requesting)
-    this.#requestedAt = this.task.clock.now()
-  }
-
-  /** Force and reset are dropped in silence when the pass that acknowledges them ends early, or another client's comes first. */
-  #lostItsOrders(phase: Phase): boolean {
-    const { force } = this.task.request
-    if (this.#orders.length === 0 || this.#hasReleasedAnew) return false
-    const isLost =
-      phase.is === 'ready' ? force : phase.is === 'failed' && isTrue(this.target.object, 'Stalled')
-    if (isLost && phase.is === 'ready' && this.#requests >= MOST_FORCE_ATTEMPTS) {
-      throw new Refusal(`Flux acknowledged "force" ${this.#requests} times, but made no new release.`)
-    }
-    return isLost && this.#requests < MOST_FORCE_ATTEMPTS
   }
 
   /** Flux looks at dependencies only every 30 s, so it is asked again as soon as they are ready. */
@@ -173,16 +168,15 @@ class Reconciliation {
           : undefined,
       )
       // A dependency's failure may be older than this run, which asked nothing of it.
-      const hasLasted = phase.is === 'failed' && task.wakeup.reached(this.#requestedAt + task.request.grace)
+      const hasLasted =
+        phase.is === 'failed' && task.wakeup.reached(this.#requests.lastSentAt + task.request.grace)
       if (hasLasted) throw new Refusal(`it depends on ${dependency.label}: ${phase.why}`)
       // Its pods tell why sooner than its own timeout does.
       if (phase.is === 'working' && awaitsWorkloads(dependency.object))
         void followChildren(task, [dependency.ref], {})
       return phase.is === 'ready' ? [] : `its dependency ${dependency.label} (${phase.why})`
     })
-    const mayAsk = this.target.handshake !== undefined && awaited.length === 0
-    if (mayAsk && task.wakeup.reached(this.#requestedAt + FIRST_NUDGE_MS * 2 ** (this.#requests - 1)))
-      await this.#request()
+    if (awaited.length === 0) await this.#requests.nudge()
     return awaiting(task, ...(awaited.length > 0 ? awaited : [`Flux (${why})`]))
   }
 

@@ -1,13 +1,6 @@
 import { conditionOf } from '../kube/objects.js'
 import type { Contents } from './contents.js'
 import { hasTaken, isAbout, isChecking, isReleasing } from './phase.js'
-import type { FluxObject } from './objects.js'
-
-/** Whether the pass that is running began before this time, and so holds older settings. */
-export function isWorkingSinceBefore(object: FluxObject, time: string): boolean {
-  const { status, reason, lastTransitionTime = time } = conditionOf(object, 'Reconciling') ?? {}
-  return status === 'True' && reason === 'Progressing' && lastTransitionTime < time
-}
 
 /** While Flux works, watches what is known to be of the wanted revision. Returns whether all of it is applied. */
 export async function trackRollout(contents: Contents, revision: string | undefined): Promise<boolean> {

@@ -1,7 +1,8 @@
 import { compact } from 'es-toolkit/array'
 import { parseDocument, visit } from 'yaml'
-import { tolerate } from '../kube/api-error.js'
-import type { KubeObject } from '../kube/objects.js'
+import { matchesAny } from '../inputs/targets.js'
+import { hasStatus } from '../kube/api-error.js'
+import { describe, type KubeObject, type Ref } from '../kube/objects.js'
 import type { Task } from '../run/task.js'
 import type { FluxObject } from './objects.js'
 
@@ -10,13 +11,23 @@ type Settings = KubeObject & { data?: Record<string, string> }
 /** A values file also holds words such as "nginx", and hiding those would garble the report. */
 const SHORTEST_HIDDEN_VALUE = 8
 
-/** The readable ConfigMaps and Secrets behind `valuesFrom` and `substituteFrom`. Flux's errors can quote what they hold. */
-export async function readSettings(task: Task, { spec, metadata }: FluxObject): Promise<KubeObject[]> {
-  const reading = (spec.valuesFrom ?? spec.postBuild?.substituteFrom ?? []).map(
-    ({ kind = 'ConfigMap', name }) =>
-      task.cluster
-        .get<Settings>({ group: '', kind, namespace: metadata.namespace ?? '', name })
-        .catch(tolerate(403)),
+/** The ConfigMaps and Secrets behind `valuesFrom` and `substituteFrom`. */
+export function settingRefsOf({ spec, metadata: { namespace = '' } }: FluxObject): Ref[] {
+  const references = spec.valuesFrom ?? spec.postBuild?.substituteFrom ?? []
+  return references.map(({ kind = 'ConfigMap', name }) => ({ group: '', kind, namespace, name }))
+}
+
+/** Those that can be read. Flux's errors can quote what they hold, so the values of Secrets are hidden from now on. */
+export async function readSettings(task: Task, object: FluxObject): Promise<KubeObject[]> {
+  const reading = settingRefsOf(object).map((ref) =>
+    task.cluster.get<Settings>(ref).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error
+      if (!matchesAny(task.request.ignoreResources, ref))
+        task.warn(
+          `Flux takes values from ${describe(ref)}, and without "get" on it nothing shows that they are this commit's. If Git does not supply it, add it to "ignore-resources".`,
+        )
+      return undefined
+    }),
   )
   const settings = compact(await Promise.all(reading))
   for (const secret of settings.filter(({ kind }) => kind === 'Secret')) {
@@ -32,10 +43,4 @@ function valuesIn(encoded: string): string[] {
     Scalar: (role, { source = '' }) => void (role !== 'key' && values.push(source)),
   })
   return values.filter((value) => value.length >= SHORTEST_HIDDEN_VALUE)
-}
-
-/** A change to these moves neither the revision nor the generation, so only its time tells which pass has it. */
-export function lastChangeOf(settings: readonly KubeObject[]): string {
-  const times = settings.flatMap(({ metadata }) => metadata.managedFields?.map(({ time = '' }) => time) ?? [])
-  return times.sort().at(-1) ?? ''
 }

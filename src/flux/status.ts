@@ -1,6 +1,6 @@
 import { Refusal } from '../base/errors.js'
 import { requireMatches } from '../inputs/targets.js'
-import { conditionOf } from '../kube/objects.js'
+import { conditionOf, type KubeObject } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { short } from '../run/revisions.js'
 import type { Task } from '../run/task.js'
@@ -13,13 +13,15 @@ import { phaseOf } from './phase.js'
 import { byFlux, gapInProof } from './proof.js'
 import { expectationsOf, liveRevision } from './revisions.js'
 import { readSettings } from './settings.js'
+import { missedSetting } from './stale-settings.js'
+import { Suppliers } from './suppliers.js'
 import { Upstream } from './upstream.js'
 
 /** Judges what is live now, without writing or waiting. */
 export async function status(task: Task, target: Link): Promise<Verdict> {
   const { request } = task
   const { object, label } = target
-  const [chain] = await Promise.all([readChain(task, object), readSettings(task, object)])
+  const [chain, settings] = await Promise.all([readChain(task, object), readSettings(task, object)])
   const revision = liveRevision(object, chain[0]?.feed.current)
   task.publish({ revision })
   if (object.spec.suspend) task.warn(`${label} is suspended.`)
@@ -50,9 +52,21 @@ export async function status(task: Task, target: Link): Promise<Verdict> {
   const isAtRest = object.spec.suspend && ready?.status === 'True' && !upstream.wanted
   const phase = isAtRest ? undefined : phaseOf(object, { revision: contents && upstream.revision })
   if (phase && phase.is !== 'ready') throw new Refusal(`it is not ready (${phase.why}).`, 'unknown')
+  const behind = contents && !isAtRest && (await lagInConfiguration(task, target, settings))
+  if (behind) throw new Refusal(`it is waiting for ${behind}.`, 'unknown')
   if (request.wait === 'applied') return succeeded(`${label} is applied at ${short(revision)}.`, 'applied')
   const gap = survey && contents && gapInProof(task, contents, survey)
   return gap
     ? { result: 'unknown', proved: 'applied', message: `${label}: ${gap}` }
     : succeeded(`${label} is healthy at ${short(revision)}.`, 'healthy')
+}
+
+async function lagInConfiguration(
+  task: Task,
+  target: Link,
+  settings: readonly KubeObject[],
+): Promise<string | undefined> {
+  const suppliers = await Suppliers.of(task, target, settings)
+  const [lag, missed] = await Promise.all([suppliers.check(), missedSetting(task, target, settings)])
+  return lag?.awaited ?? (missed && `Flux to read the changed ${missed}, which "sync" would ask for`)
 }

@@ -1,70 +1,166 @@
-import { compact, uniqBy } from 'es-toolkit/array'
+import { compact } from 'es-toolkit/array'
 import { Refusal } from '../base/errors.js'
 import { KUSTOMIZATION } from '../inputs/kinds.js'
 import { matchesAny } from '../inputs/targets.js'
-import { hasStatus } from '../kube/api-error.js'
-import { describe, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { hasStatus, tolerate } from '../kube/api-error.js'
+import { describe, isTrue, keyOf, versionOf, type KubeObject, type Ref } from '../kube/objects.js'
 import { short } from '../run/revisions.js'
-import { awaiting, type Task } from '../run/task.js'
-import { Link } from './link.js'
+import type { Task } from '../run/task.js'
 import { readChain } from './chain.js'
+import { isAcknowledged } from './handshake.js'
+import { Link } from './link.js'
 import { neverAcknowledges } from './objects.js'
-import { hasApplied } from './phase.js'
+import { hasApplied, isChecking, isUnhealthy } from './phase.js'
+import { readSettings } from './settings.js'
+import { mayHaveMissed, missedSetting } from './stale-settings.js'
+
+export interface Lag {
+  awaited: string
+  /** The target may be the cause, as of a health check that does not end, so it is judged meanwhile. */
+  holdsOnlyGreen: boolean
+}
+
+interface Supplier {
+  link: Link
+  source: Link
+  settings: KubeObject[]
+  /** What was upstream of it when it was last read. */
+  readAt?: string
+}
 
 /**
- * Waits for the Kustomizations that apply the target's own spec or its settings, having fetched their sources.
- * Until they have, the target would be judged on what an earlier commit gave it. Returns whether there were any.
+ * The Kustomizations that apply the target's own spec or its settings, and those that apply theirs.
+ * Until they are up to date, the target would be judged on what an earlier commit gave it.
  */
-export async function awaitSuppliers(
-  task: Task,
-  supplied: readonly KubeObject[],
-  beforeFetch: () => Promise<unknown>,
-): Promise<boolean> {
-  const { withSource, wait, ignoreResources } = task.request
-  if (!withSource || wait === 'none') return false
-  const suppliers = uniqBy(compact(supplied.map(supplierOf)), keyOf).filter(
-    (ref) => keyOf(ref) !== keyOf(task.target) && !matchesAny(ignoreResources, ref),
-  )
-  for (const ref of suppliers) {
-    const doubt = await awaitSupplier(task, ref, beforeFetch).catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error
-      return 'it or its source is out of reach'
-    })
-    if (doubt)
-      task.warn(`${describe(task.target)} is configured by ${describe(ref)}, which may be behind: ${doubt}.`)
+export class Suppliers {
+  /** Furthest first. */
+  readonly #all: Supplier[] = []
+  readonly #seen = new Set<string>()
+
+  private constructor(private readonly task: Task) {}
+
+  static async of(task: Task, target: Link, settings: readonly KubeObject[]): Promise<Suppliers> {
+    const suppliers = new Suppliers(task)
+    // A child's spec has come from its parent already, and one that applies its own shows that in its generation.
+    const owner = task.isChild ? undefined : supplierOf(target.object)
+    const hasOtherOwner = owner && keyOf(owner) !== keyOf(target.ref)
+    const supplied = hasOtherOwner ? [target.object, ...settings] : settings
+    if (task.request.withSource && task.request.wait !== 'none') await suppliers.#add(supplied)
+    return suppliers
   }
-  return suppliers.length > 0
+
+  get isEmpty(): boolean {
+    return this.#all.length === 0
+  }
+
+  async fetch(beforeFetch: () => Promise<unknown>): Promise<void> {
+    const fetching = this.#all
+      .filter(({ source }) => !neverAcknowledges(source.object))
+      .map(({ link, source }) =>
+        source.requestOnce(beforeFetch).catch((error: unknown) => {
+          if (!hasStatus(error, 403)) throw error
+          this.#doubt(link.ref, `without "patch", ${source.label} cannot be fetched`)
+        }),
+      )
+    await Promise.all(fetching)
+  }
+
+  /** Undefined once all are up to date. Throws if one cannot be. */
+  async check(): Promise<Lag | undefined> {
+    const revisions = this.#all.map(({ source }) => source.object.status?.artifact?.revision).join()
+    const lags: Lag[] = []
+    for (const supplier of this.#all) {
+      const lag = await this.#lagOf(supplier, `${revisions} ${lags.length}`)
+      if (lag && !lag.holdsOnlyGreen) return lag
+      if (lag) lags.push(lag)
+    }
+    return lags[0]
+  }
+
+  async #add(supplied: readonly KubeObject[]): Promise<void> {
+    for (const ref of compact(supplied.map(supplierOf))) {
+      if (this.#seen.has(keyOf(ref)) || matchesAny(this.task.request.ignoreResources, ref)) continue
+      this.#seen.add(keyOf(ref))
+      const supplier = await this.#open(ref).catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error
+        return this.#doubt(ref, 'it or its source is out of reach')
+      })
+      if (!supplier) continue
+      await this.#add([supplier.link.object, ...supplier.settings])
+      this.#all.push(supplier)
+    }
+  }
+
+  async #open(ref: Ref): Promise<Supplier | undefined> {
+    const { task } = this
+    const link = await Link.open(task, ref, true)
+    if (!link.feed.current || link.object.metadata.deletionTimestamp) return undefined
+    if (link.object.spec.suspend) return this.#doubt(ref, 'it is suspended')
+    const [[source], settings] = await Promise.all([
+      readChain(task, link.object),
+      readSettings(task, link.object),
+    ])
+    if (!source || source.object.spec.suspend) return this.#doubt(ref, 'its source is suspended')
+    return { link, source, settings }
+  }
+
+  async #lagOf(supplier: Supplier, upstream: string): Promise<Lag | undefined> {
+    const { task } = this
+    const { link, source } = supplier
+    const revision = source.object.status?.artifact?.revision
+    const fetch = source.phase(undefined)
+    const isFetched = fetch.is === 'ready'
+    const hasTried = isFetched && (hasApplied(link.object, revision) || link.phase(revision).is === 'failed')
+    const state = `${upstream} ${link.object.metadata.generation}`
+    if (hasTried && supplier.readAt !== state) {
+      supplier.readAt = state
+      await this.#catchUp(supplier)
+    }
+
+    const isTarget = keyOf(link.ref) === keyOf(task.target)
+    const lagging = (work: string): Lag => ({
+      awaited: `${link.label}${isTarget ? '' : ', which configures it,'} to ${work}`,
+      holdsOnlyGreen: isTarget || (isFetched && isChecking(link.object, revision)),
+    })
+    if (isFetched && isDone(link, revision)) {
+      const missed = !link.handshake && (await missedSetting(task, link, supplier.settings))
+      return missed ? lagging(`read the changed ${missed}`) : undefined
+    }
+    const [behind, phase] = isFetched ? [link, link.phase(revision)] : [source, fetch]
+    const why = phase.is === 'ready' ? '' : ` (${behind.label}: ${phase.why})`
+    if (phase.is !== 'failed' || isTarget || isUnhealthy(behind.object))
+      return lagging(`apply ${short(revision)}${why}`)
+    throw new Refusal(
+      `${describe(task.target)} is configured by ${link.label}, which is not up to date${why}. To go on without it, add it to "ignore-resources".`,
+    )
+  }
+
+  /** One fetch starts all of them at once, so this one may have been built just before its spec or variables changed. */
+  async #catchUp(supplier: Supplier): Promise<void> {
+    const { task } = this
+    const { link } = supplier
+    await link.feed.reread()
+    supplier.settings = await readSettings(task, link.object)
+    if (task.request.operation === 'status' || !mayHaveMissed(link.object, supplier.settings)) return
+    const occasion = supplier.settings.map(versionOf).join()
+    await link.requestOnce(() => Promise.resolve(), occasion).catch(tolerate(403))
+  }
+
+  #doubt(supplier: Ref, why: string): undefined {
+    const { task } = this
+    task.warn(`${describe(task.target)} is configured by ${describe(supplier)}, which may be behind: ${why}.`)
+    return undefined
+  }
+}
+
+/** After a request, an earlier pass at this revision is not enough, nor is one that a dependency cut short. */
+function isDone({ handshake, object }: Link, revision: string | undefined): boolean {
+  if (!hasApplied(object, revision)) return false
+  const hasGotThrough = isTrue(object, 'Ready') || isChecking(object, revision) || isUnhealthy(object)
+  return !handshake || (isAcknowledged(handshake, object) && hasGotThrough)
 }
 
 function supplierOf({ metadata: { labels = {} } }: KubeObject): Ref | undefined {
   const [name, namespace] = ['name', 'namespace'].map((key) => labels[`${KUSTOMIZATION.group}/${key}`])
   return name && namespace ? { ...KUSTOMIZATION, namespace, name } : undefined
-}
-
-/** Gives the reason if it cannot be waited for. */
-async function awaitSupplier(
-  task: Task,
-  ref: Ref,
-  beforeFetch: () => Promise<unknown>,
-): Promise<string | undefined> {
-  const supplier = await Link.open(task, ref, true)
-  if (!supplier.feed.current || supplier.object.metadata.deletionTimestamp) return undefined
-  if (supplier.object.spec.suspend) return 'it is suspended'
-  const [source] = await readChain(task, supplier.object)
-  if (!source || source.object.spec.suspend) return 'its source is suspended'
-  if (!neverAcknowledges(source.object)) await source.requestOnce(beforeFetch)
-
-  await task.wakeup.until(() => {
-    const fetch = source.phase(undefined)
-    const revision = source.object.status?.artifact?.revision
-    if (fetch.is === 'ready' && hasApplied(supplier.object, revision)) return true
-    const [link, phase] = fetch.is === 'ready' ? [supplier, supplier.phase(revision)] : [source, fetch]
-    const why = phase.is === 'ready' ? '' : ` (${link.label}: ${phase.why})`
-    if (phase.is !== 'failed')
-      return awaiting(task, `${supplier.label}, which configures it, to apply ${short(revision)}${why}`)
-    throw new Refusal(
-      `${describe(task.target)} is configured by ${supplier.label}, which is not up to date${why}. To go on without it, add it to "ignore-resources".`,
-    )
-  })
-  return undefined
 }
