@@ -1,7 +1,15 @@
 import { expect } from '@jest/globals'
 import { startApiProxy } from '../../lab/api-proxy.js'
 import { application, configMap, deployment } from '../../lab/fixtures.js'
-import { AT_ONCE, expectResult, lab, rowOf, scenario, SOON } from './support/scenario.js'
+import {
+  AT_ONCE,
+  expectCrashDiagnosis,
+  expectResult,
+  lab,
+  rowOf,
+  scenario,
+  SOON,
+} from './support/scenario.js'
 
 const AUTO = { syncPolicy: { automated: {} } }
 const hasSets = { when: lab.argocd.isNewest }
@@ -10,6 +18,14 @@ const childApp = (scene, path, spec = AUTO) =>
     source: { repoURL: scene.repo.url, path, targetRevision: 'main' },
     ...spec,
   })
+
+const reader = (scene) =>
+  scene.userWith([
+    [
+      'argocd',
+      [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'list', 'watch'] }],
+    ],
+  ])
 
 function applicationSet(scene, spec = {}) {
   const { metadata, spec: template } = childApp(scene, '{{path.basename}}')
@@ -92,6 +108,84 @@ scenario(
     expect(await scene.imageOf()).toBeUndefined()
     expectResult(await scene.run({ targets: `${scene.name}, ${scene.name}-child` }), 'succeeded')
   },
+)
+
+const withImage = (scene, image, spec = AUTO) =>
+  childApp(scene, 'child', {
+    ...spec,
+    source: {
+      repoURL: scene.repo.url,
+      path: 'child',
+      targetRevision: 'main',
+      kustomize: { images: [`app=${image}`] },
+    },
+  })
+const KUSTOMIZED = {
+  'child/web.yaml': deployment('web', 'app'),
+  'child/kustomization.yaml': 'resources: [web.yaml]',
+}
+
+scenario('[main] a child is judged on the spec that its parent has yet to give it', async (scene) => {
+  await scene.repo.commit(KUSTOMIZED)
+  await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
+  const targets = `${scene.name}-child`
+  const revision = await scene.push(withImage(scene, 'lab/ready:v2'))
+  expect((await scene.run({ targets, revision })).outputs).toMatchObject({
+    result: 'succeeded',
+    changed: 'true',
+  })
+  expect(await scene.imageOf()).toBe('lab/ready:v2')
+  await scene.push(withImage(scene, 'lab/crash:v3'))
+  expectCrashDiagnosis(await scene.run({ targets, operation: 'wait', ...SOON }))
+  await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
+  expectResult(await scene.run({ targets, ...AT_ONCE }), 'failed', /is configured by .*ComparisonError/s)
+})
+
+scenario(
+  "a manual parent's unsynced change to a target blocks, unless it is a target or ignored",
+  async (scene) => {
+    await scene.repo.commit(KUSTOMIZED)
+    await scene.deployApp([withImage(scene, 'lab/ready:v1')])
+    const targets = `${scene.name}-child`
+    await scene.push(withImage(scene, 'lab/ready:v1'), configMap('unrelated'))
+    expectResult(await scene.run({ targets }), 'succeeded')
+    await scene.push(withImage(scene, 'lab/ready:v2'))
+    expectResult(await scene.run({ targets }), 'blocked', /its change to Application \S+-child is not synced/)
+    expectResult(await scene.run({ targets, 'ignore-resources': `Application/${scene.name}` }), 'succeeded')
+    expect(await scene.imageOf()).toBe('lab/ready:v1')
+    expectResult(await scene.run({ targets: `${targets}, ${scene.name}`, recursive: false }), 'succeeded')
+    expect(await scene.imageOf()).toBe('lab/ready:v2')
+  },
+)
+
+scenario('a read-only wait for a child also waits for its parent to reach the commit', async (scene) => {
+  await scene.repo.commit(KUSTOMIZED)
+  await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
+  const targets = `${scene.name}-child`
+  const revision = await scene.push(withImage(scene, 'lab/ready:v2'))
+  await scene.run({ targets, operation: 'refresh' })
+  const waiting = scene.start({ targets, operation: 'wait', revision, kubeconfig: await reader(scene) })
+  await waiting.logged('which configures it, to reach')
+  await scene.sync({ operation: 'refresh' })
+  expectResult(await waiting.result, 'succeeded')
+  expect(await scene.imageOf()).toBe('lab/ready:v2')
+})
+
+scenario(
+  'an Application gets the values that its ApplicationSet reads from this commit',
+  async (scene) => {
+    await scene.repo.commit({ ...KUSTOMIZED, 'settings.yaml': { image: 'lab/ready:v1' } })
+    const { metadata, spec } = withImage(scene, '{{image}}')
+    const git = { repoURL: scene.repo.url, revision: 'main', files: [{ path: 'settings.yaml' }] }
+    await scene.apply(
+      applicationSet(scene, { generators: [{ git }], template: { metadata: { name: metadata.name }, spec } }),
+    )
+    expectResult(await scene.run({ targets: `appset/${scene.name}` }), 'succeeded')
+    await scene.repo.commit({ 'settings.yaml': { image: 'lab/ready:v2' } })
+    expectResult(await scene.run({ targets: metadata.name }), 'succeeded')
+    expect(await scene.imageOf()).toBe('lab/ready:v2')
+  },
+  hasSets,
 )
 
 scenario('a change that a self-healing parent would revert is refused', async (scene) => {
@@ -224,12 +318,7 @@ scenario("a read-only wait holds a child that follows HEAD to its parent's commi
   await scene.deployApp([childApp(scene, 'child', { ...AUTO, source })])
   const revision = await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v2') })
   await scene.sync({ operation: 'refresh' })
-  const kubeconfig = await scene.userWith([
-    [
-      'argocd',
-      [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'list', 'watch'] }],
-    ],
-  ])
+  const kubeconfig = await reader(scene)
   const waiting = scene.start({ operation: 'wait', targets: scene.name, revision, kubeconfig })
   await waiting.logged('waiting for its source to reach')
   await scene.run({ operation: 'refresh', targets: `${scene.name}-child` })

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../base/errors.js'
 import { APPLICATION_SET, isKind } from '../inputs/kinds.js'
 import { requireMatches } from '../inputs/targets.js'
@@ -11,13 +12,14 @@ import { awaiting, type Task } from '../run/task.js'
 import { applicationSet } from './application-set.js'
 import { refTo, resourcesOf, revisionsIn, tipOf, type Application } from './application.js'
 import { awaitRevision } from './await-revision.js'
-import { comparesSpec, comparisonError, isInSync } from './comparison.js'
+import { comparesSpec, comparisonError, isInSync, sameRevisions } from './comparison.js'
 import { deleteApplication } from './delete.js'
 import { hydrate } from './hydration.js'
 import { pinsFor, refuseForeignCommit, withoutBranches } from './pins.js'
-import { publishRows } from './publish.js'
+import { commitsOf, publishRows } from './publish.js'
 import { rollback } from './rollback.js'
 import { status } from './status.js'
+import { awaitSuppliers } from './suppliers.js'
 import { isSuspended, resume, suspend } from './suspend.js'
 import { sync } from './sync.js'
 import { terminateOperation } from './terminate.js'
@@ -48,7 +50,9 @@ export async function argoEngine(task: Task): Promise<Verdict> {
     return succeeded(`${app.label} is suspended, and was not awaited.`)
   const live = isInSync(first, task.request) ? tipOf(first) : revisionsIn(first.status?.history?.at(-1))
   task.publish({ previousRevision: app.show(live) })
-  return OPERATIONS[operation](app)
+  await awaitSuppliers(task, feed)
+  const hasMoved = !isDeepStrictEqual(first.spec.destination, app.existing.spec.destination)
+  return OPERATIONS[operation](hasMoved ? new WatchedApp(task, feed) : app)
 }
 
 /** Only `wait` is patient, and only where an ApplicationSet could still create the target. */
@@ -90,7 +94,13 @@ async function wait(app: WatchedApp): Promise<Verdict> {
     wasRefreshed = false
   }
   if (comparesSpec(app.now)) requireMatches(resources, resourcesOf(app.now).map(refTo))
-  return awaitRevision(app, pins, undefined, wasRefreshed)
+  const tip = tipOf(app.now)
+  const verdict = await awaitRevision(app, pins, undefined, wasRefreshed)
+  if (verdict.result !== 'succeeded' || (wasRefreshed && sameRevisions(tip, tipOf(app.now)))) return verdict
+  // It found the commit by itself, and what configures it may not have yet.
+  const { spec } = app.now
+  await awaitSuppliers(task, app.feed, commitsOf(app.now, tipOf(app.now)))
+  return isDeepStrictEqual(spec, app.now.spec) ? verdict : wait(app)
 }
 
 async function refresh(app: WatchedApp): Promise<Verdict> {

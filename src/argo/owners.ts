@@ -2,7 +2,7 @@ import { Refusal } from '../base/errors.js'
 import { APPLICATION, APPLICATION_SET } from '../inputs/kinds.js'
 import { tolerate } from '../kube/api-error.js'
 import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
-import { refTo, resourcesOf, type Application } from './application.js'
+import { refTo, resourcesOf, type Application, type ResourceStatus } from './application.js'
 import type { WatchedApp } from './watched-app.js'
 
 interface Ignored {
@@ -17,9 +17,26 @@ type ApplicationSet = KubeObject<{
   preservedFields?: { annotations?: string[] }
 }>
 
-export function applicationSetOf(app: Application): Ref | undefined {
-  const owner = app.metadata.ownerReferences?.find(({ kind }) => kind === APPLICATION_SET.kind)
-  return owner && { ...APPLICATION_SET, namespace: app.metadata.namespace ?? '', name: owner.name }
+export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
+  const owner = metadata.ownerReferences?.find(({ kind }) => kind === APPLICATION_SET.kind)
+  return owner && { ...APPLICATION_SET, namespace: metadata.namespace ?? '', name: owner.name }
+}
+
+/** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
+export function parentOf(object: KubeObject): Ref | undefined {
+  const { metadata, status } = object as Application
+  const instance =
+    annotationOf(object, 'argocd.argoproj.io/tracking-id')?.split(':')[0] ??
+    metadata.labels?.['app.kubernetes.io/instance']
+  if (!instance) return undefined
+  const [name = '', namespace = status?.controllerNamespace ?? metadata.namespace ?? ''] = instance
+    .split('_')
+    .reverse()
+  return { ...APPLICATION, namespace, name }
+}
+
+export function entryOf(parent: Application, ref: Ref): ResourceStatus | undefined {
+  return resourcesOf(parent).find((resource) => keyOf(refTo(resource)) === keyOf(ref))
 }
 
 /** Refuses a change to `path`, and to an annotation that goes with it, that an owner would take back. */
@@ -49,16 +66,9 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
   if (fluxOwner)
     return task.warn(`${app.label}: the Flux Kustomization ${fluxOwner} reverts ${path} if Git declares it.`)
 
-  const instance =
-    annotationOf(now, 'argocd.argoproj.io/tracking-id')?.split(':')[0] ??
-    now.metadata.labels?.['app.kubernetes.io/instance']
-  if (!instance) return
-  const [name = '', namespace = now.status?.controllerNamespace ?? task.target.namespace] = instance
-    .split('_')
-    .reverse()
-  const parent = await task.cluster.get<Application>({ ...APPLICATION, namespace, name }).catch(tolerate(403))
-  if (!parent || !resourcesOf(parent).some((resource) => keyOf(refTo(resource)) === keyOf(task.target)))
-    return
+  const ref = parentOf(now)
+  const parent = ref && (await task.cluster.get<Application>(ref).catch(tolerate(403)))
+  if (!parent || !entryOf(parent, task.target)) return
   const rules = parent.spec.ignoreDifferences?.filter(({ kind }) => kind === APPLICATION.kind || kind === '*')
   if (covers(rules, now, path)) return
 

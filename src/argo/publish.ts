@@ -3,7 +3,7 @@ import type { Ref } from '../kube/objects.js'
 import { isChange } from '../report/report.js'
 import { followChildren } from '../run/children.js'
 import type { Expectation } from '../run/task.js'
-import { isGit, sourcesOf, type OperationState } from './application.js'
+import { isGit, sourcesOf, type Application, type OperationState } from './application.js'
 import { rowsOf } from './rows.js'
 import type { WatchedApp } from './watched-app.js'
 
@@ -23,14 +23,17 @@ export function followChildrenOf(
   resources: readonly Ref[],
   revisions: readonly string[],
 ): void {
-  const own = sourcesOf(app.existing).flatMap((source, index): Expectation[] => {
+  void followChildren(app.task, resources, {
+    expectations: [...commitsOf(app.existing, revisions), ...app.task.expectations],
+    cluster: app.destination ?? null,
+  })
+}
+
+export function commitsOf(app: Application, revisions: readonly string[]): Expectation[] {
+  return sourcesOf(app).flatMap((source, index) => {
     const commit = revisions[index]
     return commit && isGit(source)
       ? [{ repository: source.repoURL, branch: source.targetRevision ?? '', commit }]
       : []
-  })
-  void followChildren(app.task, resources, {
-    expectations: [...own, ...app.task.expectations],
-    cluster: app.destination ?? null,
   })
 }
