@@ -389,6 +389,34 @@ scenario('force never replaces a claim, or a volume that is not retained', async
   ])
 })
 
+scenario('neither force nor prune deletes a StatefulSet that would take its claims along', async (scene) => {
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
+  const database = (podManagementPolicy) =>
+    workload('StatefulSet', 'db', 'lab/ready:v1', {
+      spec: {
+        podManagementPolicy,
+        volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
+        persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
+      },
+    })
+  const run = (objects, inputs = {}) =>
+    apply(scene, [...objects, configMap('a')], { wait: 'applied', ...inputs })
+  await run([database('OrderedReady')])
+  const { uid } = (await scene.get('statefulset', 'db')).metadata
+  expectResult(await run([database('Parallel')], { force: true }), 'failed', /its claims would go with it/)
+  expect(rowOf(await run([], { prune: true }), 'db').message).toMatch(/claims would go.*"prune-kinds"/)
+  expect((await scene.get('statefulset', 'db')).metadata.uid).toBe(uid)
+  expect(rowOf(await run([], { prune: true, 'prune-kinds': 'PersistentVolumeClaim' }), 'db').action).toBe(
+    'pruned',
+  )
+})
+
+scenario('a failed Job that is applied again says that it did not run', async (scene) => {
+  const run = () => apply(scene, [job('migrate', 'lab/fail:v1')], AT_ONCE)
+  expect((await run()).report.message).not.toContain('did not run again')
+  expectResult(await run(), 'failed', /exits with code 1.*did not run again/)
+})
+
 scenario('a hook Job that deletes itself on finishing gives its real outcome', async (scene) => {
   const fleeting = (image) => hook('PreSync', 'migrate', image, { spec: { ttlSecondsAfterFinished: 0 } })
   expectResult(await apply(scene, [good(), fleeting('lab/ready:v1')], AT_ONCE), 'succeeded')
@@ -637,15 +665,23 @@ scenario('an object that an Application of the same set adopts is not pruned', a
   expect([rowOf(step, 'web').action, await scene.imageOf()]).toEqual(['skipped', 'lab/ready:v2'])
 })
 
-scenario('a CRD that is an install hook is not deleted when the hook runs again', async (scene) => {
-  const crd = schemalessCrd(`${scene.name}.example.com`, 'Widget', 'v1')
-  crd.metadata.annotations = { 'helm.sh/hook': 'pre-install' }
-  const uidAfterApply = async () => {
-    expectResult(await apply(scene, [crd, configMap('a')]), 'succeeded')
-    return (await scene.get('crd', crd.metadata.name)).metadata.uid
-  }
-  expect(await uidAfterApply()).toBe(await uidAfterApply())
-})
+scenario(
+  'a CRD that is an install hook is deleted neither after the hook nor before it runs again',
+  async (scene) => {
+    const crd = schemalessCrd(`${scene.name}.example.com`, 'Widget', 'v1')
+    crd.metadata.annotations = {
+      'helm.sh/hook': 'pre-install',
+      'helm.sh/hook-delete-policy': 'before-hook-creation,hook-succeeded',
+    }
+    const uidAfterApply = async () => {
+      const step = await apply(scene, [crd, configMap('a')])
+      expectResult(step, 'succeeded')
+      expect(warningsOf(step)).toContain('stays despite its delete policy')
+      return (await scene.get('crd', crd.metadata.name)).metadata.uid
+    }
+    expect(await uidAfterApply()).toBe(await uidAfterApply())
+  },
+)
 
 scenario("a key that leaves a Secret's stringData leaves the Secret", async (scene) => {
   const secret = (stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData })

@@ -5,6 +5,7 @@ import { groupKind, keyOf, type KubeObject } from '../kube/objects.js'
 import type { Action } from '../report/report.js'
 import type { Task } from '../run/task.js'
 import { deletePoliciesOf, hasSyncOption } from './annotations.js'
+import { whyIrreplaceable } from './data-loss.js'
 import { differs, unifiedDiff } from './diff.js'
 import { definedBy, isDefinition, isNamespace, type Item } from './items.js'
 import { strategyChange } from './strategy.js'
@@ -115,14 +116,4 @@ function immutableFieldsIn({ code, status }: ApiError): string | undefined {
   if (code !== 422 || causes.length === 0 || !causes.every(({ message = '' }) => IMMUTABLE.test(message)))
     return undefined
   return [...new Set(causes.map(({ field }) => field))].join(', ')
-}
-
-function whyIrreplaceable({ kind, spec, status }: KubeObject): string | undefined {
-  if (['CustomResourceDefinition', 'Namespace', 'PersistentVolumeClaim'].includes(kind))
-    return `a ${kind} is never replaced, as that would lose data`
-  if (kind !== 'PersistentVolume') return undefined
-  const isRetained =
-    (spec as { persistentVolumeReclaimPolicy?: string }).persistentVolumeReclaimPolicy === 'Retain'
-  const isBound = (status as { phase?: string } | undefined)?.phase === 'Bound'
-  return isRetained && !isBound ? undefined : 'only a retained PersistentVolume that is not bound is replaced'
 }

@@ -8,8 +8,9 @@ import type { ResourceReport } from '../report/report.js'
 import { holdUp } from '../run/deletion.js'
 import { awaiting, type Task } from '../run/task.js'
 import { hasSyncOption, isKeptByHelm } from './annotations.js'
+import { whyDataStays } from './data-loss.js'
 import { unifiedDiff } from './diff.js'
-import { isDefinition, isNamespace } from './items.js'
+import { isNamespace } from './items.js'
 import { readLive } from './live.js'
 import { byKind, byWave } from './order.js'
 import { foreignOwnerOf, hasMarkOf } from './ownership.js'
@@ -98,11 +99,7 @@ function reasonToKeep(
   )
   if (option) return `it is marked ${option}`
   if (isKeptByHelm(live)) return 'it is marked helm.sh/resource-policy: keep'
-  if (isDefinition(entry)) return 'CRDs are never removed'
-  const holdsData = isNamespace(entry) || entry.kind === 'PersistentVolumeClaim'
-  return holdsData && !request.pruneKinds.some((kind) => kind === entry.kind)
-    ? `"prune-kinds" does not name ${entry.kind}`
-    : undefined
+  return whyDataStays(request, live)
 }
 
 /** In the reverse of the order of applying, each step gone before the next. */

@@ -12,6 +12,7 @@ import { isChange, type ResourceReport, type Verdict } from '../report/report.js
 import { followChildren } from '../run/children.js'
 import { awaiting, type Task } from '../run/task.js'
 import { deletePoliciesOf, hasSyncOption, type DeletePolicy } from './annotations.js'
+import { whyDataStays } from './data-loss.js'
 import { byKind } from './order.js'
 import { foreignOwnerOf, hasMarkOf, takeOver } from './ownership.js'
 import type { ReleaseRecord } from './record.js'
@@ -73,15 +74,17 @@ export class Waves {
 
   /** As in Argo CD, the policies follow the outcome of the whole apply, not the hook's own. */
   async deleteHooks(policy: DeletePolicy): Promise<void> {
-    const doomed = [...this.outcomes].filter(
+    const { task } = this
+    const due = [...this.outcomes].filter(
       ([item, { uid }]) =>
         item.isHook && uid && !this.#runningHooks.has(item) && deletePoliciesOf(item.object).includes(policy),
     )
-    await Promise.all(
-      doomed.map(([{ ref }, { uid }]) =>
-        this.task.cluster.delete(ref, { uid, propagation: 'Background' }).catch(tolerate(409)),
-      ),
-    )
+    const deleting = due.map(async ([{ ref, object }, { uid }]) => {
+      const why = whyDataStays(task.request, object)
+      if (why) task.warn(`The hook ${describe(ref)} stays despite its delete policy: ${why}.`)
+      else await task.cluster.delete(ref, { uid, propagation: 'Background' }).catch(tolerate(409))
+    })
+    await Promise.all(deleting)
   }
 
   publish(): void {
@@ -215,10 +218,8 @@ export class Waves {
       const counted = survey.only(counts)
       const failure =
         counted.failure ?? verdicts.find(({ result }) => result === 'failed' || result === 'blocked')
-      const hook = step.find(
-        ({ ref, isHook }) => isHook && counted.of(ref) === counted.that('failed')[0] && counted.of(ref),
-      )
-      if (failure) return hook ? { ...failure, message: `${hook.phase} hook ${failure.message}` } : failure
+      const culprit = step.find(({ ref }) => counted.of(ref) === counted.that('failed')[0] && counted.of(ref))
+      if (failure) return { ...failure, message: explain(culprit, failure.message) }
       return (
         (counted.awaiting.length === 0 && verdicts.length === children.length) ||
         awaiting(task, ...counted.awaiting)
@@ -240,6 +241,14 @@ export class Waves {
       ended()
     }
   }
+}
+
+function explain(culprit: Planned | undefined, message: string): string {
+  if (culprit?.isHook) return `${culprit.phase} hook ${message}`
+  const isOldRun = culprit?.ref.kind === 'Job' && culprit.action === 'unchanged'
+  return isOldRun
+    ? `${message}. It is unchanged, so it did not run again: delete it, or make it a hook.`
+    : message
 }
 
 export function rowOf({ ref, action, message, diff, wave, phase, isHook }: Planned): ResourceReport {
