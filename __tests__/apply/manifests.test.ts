@@ -52,6 +52,11 @@ test.each([
   expect(parseDocuments(`key: ${text}`, 'f')[0].value.key).toBe(value)
 })
 
+test('files that were joined with their byte order marks are read as they are apart', () => {
+  const joined = parseDocuments(`${HEAD}---\n\ufeff${HEAD}\ufeff---\n${HEAD}`, 'f')
+  expect(joined.map(({ value }) => value.apiVersion)).toEqual(['v1', 'v1', 'v1'])
+})
+
 const bomb = Array.from(
   { length: 9 },
   (_, level) => `l${level + 1}: &l${level + 1} [${Array(9).fill(`*l${level}`)}]`,

@@ -51,7 +51,8 @@ export interface Located {
 
 /** The documents of a YAML or JSON text as kubectl reads them, without the empty ones. */
 export function parseDocuments(saved: string, file: string): Located[] {
-  const text = withPlainLineEnds(saved)
+  // Files that were joined keep their byte order marks.
+  const text = withPlainLineEnds(saved).replace(/^\ufeff/gm, '')
   const lineCounter = new LineCounter()
   const placeAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`
   return [...parseAllDocuments(text, { ...OPTIONS, lineCounter })].flatMap((document) => {
