@@ -67,6 +67,13 @@ test.each([
   ['StatefulSet', 'rolled out', rolling(0), rolledOut, 'healthy'],
   ['StatefulSet', 'ready but not updated', rolling(0), { ...rolledOut, updatedReplicas: 1 }, 'progressing'],
   ['StatefulSet', 'updated up to its partition', rolling(1), { ...rolledOut, updatedReplicas: 1 }, 'healthy'],
+  [
+    'StatefulSet',
+    'ready for less than minReadySeconds',
+    { ...rolling(0), minReadySeconds: 30 },
+    { ...rolledOut, availableReplicas: 1 },
+    'progressing',
+  ],
   ['StatefulSet', 'not ready', rolling(0), { ...rolledOut, readyReplicas: 1 }, 'progressing'],
   [
     'StatefulSet',

@@ -72,11 +72,14 @@ export function statefulSetHealth(set: Workload): Health {
   const { replicas: desired = 1, updateStrategy } = set.spec ?? {}
   const {
     readyReplicas: ready = 0,
+    availableReplicas: available = 0,
     updatedReplicas: updated = 0,
     currentRevision,
     updateRevision,
   } = set.status ?? {}
   if (ready < desired) return progressing(`${ready} of ${desired} replicas are ready`)
+  if (set.spec?.minReadySeconds && available < desired)
+    return progressing(`${available} of ${desired} replicas have been ready for minReadySeconds`)
   if (updateStrategy?.type === 'OnDelete') return healthy(ON_DELETE)
   const due = desired - (updateStrategy?.rollingUpdate?.partition ?? 0)
   const isBehind = updateStrategy?.rollingUpdate ? updated < due : currentRevision !== updateRevision
