@@ -419,6 +419,29 @@ for (const [kind, spec] of [
   })
 }
 
+scenario('a rollback says that overrides stay in the spec', async (scene) => {
+  await scene.repo.commit(kustomized(good()))
+  await scene.createApp()
+  await scene.sync()
+  await scene.sync({ images: 'lab/ready:v2' })
+  const step = await scene.sync({ operation: 'rollback' })
+  expectResult(step, 'succeeded')
+  expect([await scene.imageOf(), warningsOf(step)]).toEqual([
+    'lab/ready:v1',
+    expect.stringContaining('which the next sync deploys'),
+  ])
+})
+
+scenario('wait behind the tip names what differs, since that could be drift', async (scene) => {
+  const revision = await scene.deployApp([good(), configMap('a')])
+  await scene.repo.commit({ 'README.md': 'moves the tip' })
+  await scene.cluster.delete(scene.ref('ConfigMap', 'a'), {})
+  await scene.untilOutOfSync()
+  expect(warningsOf(await scene.sync({ operation: 'wait', revision }))).toMatch(
+    /differs from its tip in ConfigMap \S+\/a/,
+  )
+})
+
 scenario('parameters set Helm values', async (scene) => {
   await scene.repo.commit(chartFiles('app', '1.0.0', 'lab/ready:v1'))
   await scene.createApp()

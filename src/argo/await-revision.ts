@@ -102,7 +102,7 @@ class RevisionWait {
         !(isInSync(now, app.task.request) && attempt.phase === 'Succeeded' && (await this.#acceptsTip(now)))
       ) {
         if (attempt.phase !== 'Succeeded') return failureOf(app, attempt)
-        if (!isSelective(attempt)) return this.#settle(match, revisionsOfState(attempt), attempt)
+        if (!isSelective(attempt)) return this.#settleBehindTip(match, attempt)
       }
     }
 
@@ -272,6 +272,14 @@ class RevisionWait {
     await this.app.refresh().catch(tolerate(403))
     this.#fetchedAt = this.app.task.clock.now()
     return 'again'
+  }
+
+  #settleBehindTip(match: SourceMatch | undefined, attempt: OperationState): Promise<Verdict> {
+    const { app } = this
+    const differing = some(outOfSync(app.now, app.task.request).map(describe))
+    if (differing && app.predatesRun(keyOfState(attempt)))
+      app.task.warn(`${app.label} differs from its tip in ${differing}, which could hide a change by hand.`)
+    return this.#settle(match, revisionsOfState(attempt), attempt)
   }
 
   #settle(

@@ -7,6 +7,7 @@ import {
   revisionsIn,
   sameSources,
   sourcesIn,
+  sourcesOf,
   type Application,
   type Deployment,
   type Operation,
@@ -89,6 +90,8 @@ async function returnTo(
     isStillRight(current) ? operation(current) : undefined,
   )
   if (verdict?.result !== 'succeeded' || verdict.proved === 'nothing') return verdict
+  if (!sameSources(sourcesIn(entry), sourcesOf(app.now)) && !app.now.spec.sourceHydrator)
+    app.task.warn(`${app.label}: its spec keeps its own source and overrides, which the next sync deploys.`)
   return {
     ...verdict,
     message: `${app.label} was rolled back to ${short(app.show(revisionsIn(entry)))} (history id ${id}), and is ${verdict.proved}.`,

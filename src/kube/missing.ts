@@ -17,7 +17,8 @@ export async function missing(cluster: Cluster, ref: Ref): Promise<Refusal> {
     ref.name,
     siblings.map(({ metadata }) => metadata.name),
   )
+  const orNew = /fluxcd|argoproj/.test(ref.group) ? ' If this commit adds it, target what applies it.' : ''
   return new Refusal(
-    `${describe(ref)} does not exist.${elsewhere ?? (near || ' Check its name, "namespace" and "context".')}`,
+    `${describe(ref)} does not exist.${elsewhere ?? (near || ` Check its name, "namespace" and "context".${orNew}`)}`,
   )
 }
