@@ -54,7 +54,7 @@ async function untilClearlyAfter(scene, kind, name) {
 }
 
 /** `root` supplies the variables with which `apps` builds the release, each from a source of its own. */
-async function deployInTwoLevels(scene, spec = {}) {
+async function deployInTwoLevels(scene, spec = {}, image = '${IMAGE}') {
   await scene.repo.commit({ 'root/variables.yaml': variables('lab/ready:v1') })
   await scene.apply(
     gitRepository('config', scene.name, scene.repo.url),
@@ -64,30 +64,32 @@ async function deployInTwoLevels(scene, spec = {}) {
     }),
   )
   expectResult(await scene.run(on(scene, 'ks/root')), 'succeeded')
-  const release = await releaseOf(scene, { values: { image: '${IMAGE}' } })
+  const release = await releaseOf(scene, { values: { image } })
   await deployFromGit(scene, release, { ...FROM_VARIABLES, ...spec })
-  return async (image) => {
-    const revision = await scene.repo.commit({ 'root/variables.yaml': variables(image) })
-    await scene.run(on(scene, 'ks/apps', { operation: 'refresh' }))
-    await until('a build with the old variables', async () =>
-      (await scene.get('ks', 'apps')).status.lastAppliedRevision.endsWith(revision),
-    )
-  }
+}
+
+/** Lets `apps` take the commit ahead of `root`. */
+async function pushPastApps(scene, files) {
+  const revision = await scene.repo.commit(files)
+  await scene.run(on(scene, 'ks/apps', { operation: 'refresh' }))
+  await until('a build with the old variables', async () =>
+    (await scene.get('ks', 'apps')).status.lastAppliedRevision.endsWith(revision),
+  )
 }
 
 withFlux('Specs and values that Git supplies', () => {
   scenario('a release gets the variables that its Kustomization takes from another', async (scene) => {
-    const pushVariable = await deployInTwoLevels(scene)
-    await pushVariable('lab/ready:v2')
+    await deployInTwoLevels(scene)
+    await pushPastApps(scene, { 'root/variables.yaml': variables('lab/ready:v2') })
     expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:v2')
-    await pushVariable('lab/crash:v3')
+    await pushPastApps(scene, { 'root/variables.yaml': variables('lab/crash:v3') })
     expectCrashDiagnosis(await scene.record('flux-broken-variable', on(scene, 'hr/web', SOON)))
   })
 
   scenario("a broken variable is red while that Kustomization's health check runs", async (scene) => {
-    const pushVariable = await deployInTwoLevels(scene, { wait: true })
-    await pushVariable('lab/crash:v2')
+    await deployInTwoLevels(scene, { wait: true })
+    await pushPastApps(scene, { 'root/variables.yaml': variables('lab/crash:v2') })
     expectCrashDiagnosis(await scene.run(on(scene, 'hr/web', SOON)))
   })
 
@@ -172,6 +174,70 @@ withFlux('Specs and values that Git supplies', () => {
         await scene.run(on(scene, 'hr/web', AT_ONCE)),
         'failed',
         /configured by Kustomization.*absent\.yaml/s,
+      )
+    },
+  )
+
+  scenario(
+    'a commit that mends a reference, or ends a suspension, is not judged on the old spec',
+    async (scene) => {
+      const [charts, release] = await releaseOf(scene)
+      await deployFromGit(scene, [charts, release])
+      for (const [spec, result] of [
+        [{ dependsOn: [{ name: 'mistyped' }] }, 'failed'],
+        [{ suspend: true }, 'blocked'],
+      ]) {
+        await scene.push(charts, { ...release, spec: { ...release.spec, ...spec } })
+        expectResult(await scene.run(on(scene, 'hr/web')), result)
+        expectResult(await scene.run(on(scene, 'hr/web')), result)
+        await scene.push(charts, release)
+        expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
+      }
+    },
+  )
+
+  scenario('a Kustomization is judged on the source that this commit points it to', async (scene) => {
+    const shop = (commit) => gitRepository('shop', scene.name, scene.repo.url, { ref: { commit } })
+    const release = (image) => scene.repo.commit({ 'shop/web.yaml': deployment('web', image) })
+    await deployFromGit(scene, [shop(await release('lab/ready:v1'))])
+    await scene.apply(
+      kustomization('shop', scene.name, {
+        path: './shop',
+        sourceRef: { kind: 'GitRepository', name: 'shop' },
+      }),
+    )
+    expectResult(await scene.run(on(scene, 'ks/shop')), 'succeeded')
+    await scene.push(shop(await release('lab/crash:v2')))
+    expectCrashDiagnosis(await scene.run(on(scene, 'ks/shop', SOON)))
+  })
+
+  scenario('a release gets the default back when a commit removes optional variables', async (scene) => {
+    // Flux fills in defaults only if it has some variable.
+    const postBuild = {
+      substitute: { ANY: 'value' },
+      substituteFrom: [{ kind: 'ConfigMap', name: 'variables', optional: true }],
+    }
+    await deployInTwoLevels(scene, { postBuild }, '${IMAGE:=lab/ready:default}')
+    await pushPastApps(scene, { 'root/variables.yaml': configMap('other') })
+    expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
+    expect(await scene.imageOf()).toBe('lab/ready:default')
+  })
+
+  scenario(
+    "a release goes on once its Kustomization's dependency is ready, and fails with it",
+    async (scene) => {
+      await scene.repo.commit({ 'base/a.yaml': configMap('a') })
+      await scene.apply(kustomization('base', scene.name, { path: './base', wait: true }))
+      const [charts, release] = await releaseOf(scene)
+      await deployFromGit(scene, [charts, release], { dependsOn: [{ name: 'base' }] })
+      await scene.push(charts, { ...release, spec: { ...release.spec, values: { image: 'lab/ready:v2' } } })
+      expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
+      expect(await scene.imageOf()).toBe('lab/ready:v2')
+      await scene.repo.commit({ 'base/kustomization.yaml': 'resources: [absent.yaml]' })
+      expectResult(
+        await scene.run(on(scene, 'hr/web', SOON)),
+        'failed',
+        /apps depends on \S+ \S+\/base.*absent\.yaml/s,
       )
     },
   )

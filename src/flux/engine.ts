@@ -4,7 +4,7 @@ import { alreadyGone } from '../run/deletion.js'
 import { short } from '../run/revisions.js'
 import { awaiting, type Task } from '../run/task.js'
 import { readChain } from './chain.js'
-import { deleteObject, setSuspended, suspend } from './lifecycle.js'
+import { deleteObject, isSuspensionInGit, setSuspended, suspend } from './lifecycle.js'
 import { Link } from './link.js'
 import { hasInventory, neverAcknowledges } from './objects.js'
 import { reconcile } from './reconcile.js'
@@ -21,9 +21,11 @@ export async function fluxEngine(task: Task): Promise<Verdict> {
   if (operation === 'suspend') return suspend(task, target)
 
   const resume = operation === 'resume' ? () => setSuspended(task, target, false) : undefined
-  target.requireActive(
-    operation === 'resume' || operation === 'status' || (operation === 'refresh' && hasInventory(target.ref)),
-  )
+  const mayBeSuspended =
+    operation === 'resume' ||
+    operation === 'status' ||
+    (hasInventory(target.ref) && (operation === 'refresh' || (await mayBeResumedByGit(task, target))))
+  target.requireActive(mayBeSuspended)
   if (neverAcknowledges(target.object)) {
     if (task.request.revision.length > 0)
       throw new Refusal('"revision" cannot be proven: this kind reconciles nothing.')
@@ -39,6 +41,10 @@ export async function fluxEngine(task: Task): Promise<Verdict> {
   const verdict = await reconcile(task, target, resume)
   if (wasSuspended) task.publish({ changed: true })
   return verdict
+}
+
+async function mayBeResumedByGit(task: Task, target: Link): Promise<boolean> {
+  return Boolean(target.object.spec.suspend) && isSuspensionInGit(task, target)
 }
 
 /** `refresh` of anything, and `sync` of a source or image kind, which is the last link of its own chain. */

@@ -25,14 +25,19 @@ export async function suspend(task: Task, target: Link): Promise<Verdict> {
   return succeeded(`${target.label} ${changed ? 'is' : 'was already'} suspended.`)
 }
 
-async function refuseIfDeclared(task: Task, target: Link): Promise<void> {
+export async function isSuspensionInGit(task: Task, target: Link): Promise<boolean> {
   const { metadata } = (await task.cluster.get(target.ref)) ?? target.object
   const applied = metadata.managedFields?.find(
     ({ manager, operation }) => manager === 'kustomize-controller' && operation === 'Apply',
   )
-  if (!(applied?.fieldsV1 as { 'f:spec'?: { 'f:suspend'?: object } } | undefined)?.['f:spec']?.['f:suspend'])
-    return
-  const parent = metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  return Boolean(
+    (applied?.fieldsV1 as { 'f:spec'?: { 'f:suspend'?: object } } | undefined)?.['f:spec']?.['f:suspend'],
+  )
+}
+
+async function refuseIfDeclared(task: Task, target: Link): Promise<void> {
+  if (!(await isSuspensionInGit(task, target))) return
+  const parent = target.object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
   throw new Refusal(
     `Git declares its spec.suspend, so the Kustomization ${parent} would revert this. Change it in Git.`,
   )

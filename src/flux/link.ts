@@ -75,6 +75,11 @@ export class Link {
     )
   }
 
+  /** Starts a pass whose end nobody waits for. */
+  async nudgeOnce(occasion: string): Promise<void> {
+    await this.task.once(`nudge ${keyOf(this.ref)} ${occasion}`, () => this.#write([]))
+  }
+
   /** A failure that has lasted the grace period comes back as `failed`. Ready flickers on each retry, so only success resets it. */
   phase(revision: string | undefined): Phase {
     const phase = phaseOf(this.object, { handshake: this.handshake, revision })

@@ -8,6 +8,7 @@ import { awaiting, type Task } from '../run/task.js'
 import { readChain, readDependencies } from './chain.js'
 import { Contents } from './contents.js'
 import { isAcknowledged } from './handshake.js'
+import { awaitedDependencies } from './hold.js'
 import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
 import { awaitsWorkloads, hasTaken } from './phase.js'
@@ -47,18 +48,21 @@ export async function reconcile(
     const upstream = new Upstream(task, target, chain, () => task.request.withSource, beforeFetch)
     return { upstream, dependencies, settings }
   }
-  let around = await lookAround()
-  task.publish({ previousRevision: liveRevision(target.object, around.upstream.source) })
-  await prepare?.()
-  const suppliers = await Suppliers.of(task, target, around.settings)
-  if (!suppliers.isEmpty) {
-    await suppliers.fetch(beforeFetch)
-    await task.wakeup.until(async () => {
-      const lag = await suppliers.check()
-      return !lag || lag.holdsOnlyGreen || awaiting(task, lag.awaited)
-    })
-    around = await target.feed.reread().then(lookAround)
+  const supply = async (supplied: readonly KubeObject[]): Promise<Suppliers> => {
+    const suppliers = await Suppliers.of(task, target, supplied)
+    await suppliers.catchUp(beforeFetch)
+    return suppliers
   }
+  let around = await lookAround().catch(async (error: unknown) => {
+    // The commit may mend the very reference that is broken.
+    const isMissingLink = error instanceof Refusal && error.result === 'failed' && !prepare
+    if (!isMissingLink || (await supply([])).isEmpty) throw error
+    return lookAround()
+  })
+  task.publish({ previousRevision: liveRevision(contents.first, around.upstream.source) })
+  await prepare?.()
+  const suppliers = await supply([...around.upstream.objects, ...around.settings])
+  if (!suppliers.isEmpty) around = await lookAround()
   const reconciliation = new Reconciliation(task, target, around, suppliers, contents, isLate)
   return task.wakeup.until(() => reconciliation.check())
 }
@@ -158,23 +162,16 @@ class Reconciliation {
   /** Flux looks at dependencies only every 30 s, so it is asked again as soon as they are ready. */
   async #whileHeld(why: string): Promise<undefined> {
     const { task } = this
-    const source = JSON.stringify(this.target.object.spec.sourceRef)
-    const awaited = this.around.dependencies.flatMap((dependency) => {
-      dependency.requireActive()
-      const sharesSource = source !== undefined && JSON.stringify(dependency.object.spec.sourceRef) === source
-      const phase = dependency.phase(
-        sharesSource && dependency.ref.namespace === task.target.namespace
-          ? this.#upstream.revision
-          : undefined,
-      )
-      // A dependency's failure may be older than this run, which asked nothing of it.
-      const hasLasted =
-        phase.is === 'failed' && task.wakeup.reached(this.#requests.lastSentAt + task.request.grace)
-      if (hasLasted) throw new Refusal(`it depends on ${dependency.label}: ${phase.why}`)
+    const awaited = awaitedDependencies(task, {
+      held: this.target,
+      dependencies: this.around.dependencies,
+      revision: this.#upstream.revision,
+      since: this.#requests.lastSentAt,
+    }).map(({ dependency, phase }) => {
       // Its pods tell why sooner than its own timeout does.
       if (phase.is === 'working' && awaitsWorkloads(dependency.object))
         void followChildren(task, [dependency.ref], {})
-      return phase.is === 'ready' ? [] : `its dependency ${dependency.label} (${phase.why})`
+      return `its dependency ${dependency.label} (${phase.why})`
     })
     if (awaited.length === 0) await this.#requests.nudge()
     return awaiting(task, ...(awaited.length > 0 ? awaited : [`Flux (${why})`]))

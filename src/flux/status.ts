@@ -13,7 +13,7 @@ import { phaseOf } from './phase.js'
 import { byFlux, gapInProof } from './proof.js'
 import { expectationsOf, liveRevision } from './revisions.js'
 import { readSettings } from './settings.js'
-import { missedSetting } from './stale-settings.js'
+import { mayHaveMissed, missedSetting } from './stale-settings.js'
 import { Suppliers } from './suppliers.js'
 import { Upstream } from './upstream.js'
 
@@ -52,7 +52,7 @@ export async function status(task: Task, target: Link): Promise<Verdict> {
   const isAtRest = object.spec.suspend && ready?.status === 'True' && !upstream.wanted
   const phase = isAtRest ? undefined : phaseOf(object, { revision: contents && upstream.revision })
   if (phase && phase.is !== 'ready') throw new Refusal(`it is not ready (${phase.why}).`, 'unknown')
-  const behind = contents && !isAtRest && (await lagInConfiguration(task, target, settings))
+  const behind = contents && !isAtRest && (await lagInConfiguration(task, target, upstream, settings))
   if (behind) throw new Refusal(`it is waiting for ${behind}.`, 'unknown')
   if (request.wait === 'applied') return succeeded(`${label} is applied at ${short(revision)}.`, 'applied')
   const gap = survey && contents && gapInProof(task, contents, survey)
@@ -64,9 +64,19 @@ export async function status(task: Task, target: Link): Promise<Verdict> {
 async function lagInConfiguration(
   task: Task,
   target: Link,
+  upstream: Upstream,
   settings: readonly KubeObject[],
 ): Promise<string | undefined> {
-  const suppliers = await Suppliers.of(task, target, settings)
+  const suppliers = await Suppliers.of(task, target, [...upstream.objects, ...settings])
   const [lag, missed] = await Promise.all([suppliers.check(), missedSetting(task, target, settings)])
+  if (
+    !missed &&
+    target.ref.kind === 'Kustomization' &&
+    target.object.status?.history &&
+    mayHaveMissed(target.object, settings)
+  )
+    task.warn(
+      `${target.label} was built just as its variables changed, and may hold the old ones. "wait" would prove it.`,
+    )
   return lag?.awaited ?? (missed && `Flux to read the changed ${missed}, which "sync" would ask for`)
 }

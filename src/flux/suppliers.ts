@@ -5,9 +5,10 @@ import { matchesAny } from '../inputs/targets.js'
 import { hasStatus, tolerate } from '../kube/api-error.js'
 import { describe, isTrue, keyOf, versionOf, type KubeObject, type Ref } from '../kube/objects.js'
 import { short } from '../run/revisions.js'
-import type { Task } from '../run/task.js'
-import { readChain } from './chain.js'
+import { awaiting, type Task } from '../run/task.js'
+import { readChain, readDependencies } from './chain.js'
 import { isAcknowledged } from './handshake.js'
+import { awaitedDependencies, type Hold } from './hold.js'
 import { Link } from './link.js'
 import { neverAcknowledges } from './objects.js'
 import { hasApplied, isChecking, isUnhealthy } from './phase.js'
@@ -26,10 +27,11 @@ interface Supplier {
   settings: KubeObject[]
   /** What was upstream of it when it was last read. */
   readAt?: string
+  hold?: Hold
 }
 
 /**
- * The Kustomizations that apply the target's own spec or its settings, and those that apply theirs.
+ * The Kustomizations that apply the target's own spec, its sources or its settings, and those that apply theirs.
  * Until they are up to date, the target would be judged on what an earlier commit gave it.
  */
 export class Suppliers {
@@ -37,14 +39,18 @@ export class Suppliers {
   readonly #all: Supplier[] = []
   readonly #seen = new Set<string>()
 
-  private constructor(private readonly task: Task) {}
+  private constructor(
+    private readonly task: Task,
+    private readonly target: Link,
+  ) {}
 
-  static async of(task: Task, target: Link, settings: readonly KubeObject[]): Promise<Suppliers> {
-    const suppliers = new Suppliers(task)
+  /** `others` are its sources and settings. */
+  static async of(task: Task, target: Link, others: readonly KubeObject[]): Promise<Suppliers> {
+    const suppliers = new Suppliers(task, target)
     // A child's spec has come from its parent already, and one that applies its own shows that in its generation.
     const owner = task.isChild ? undefined : supplierOf(target.object)
     const hasOtherOwner = owner && keyOf(owner) !== keyOf(target.ref)
-    const supplied = hasOtherOwner ? [target.object, ...settings] : settings
+    const supplied = hasOtherOwner ? [target.object, ...others] : others
     if (task.request.withSource && task.request.wait !== 'none') await suppliers.#add(supplied)
     return suppliers
   }
@@ -53,7 +59,10 @@ export class Suppliers {
     return this.#all.length === 0
   }
 
-  async fetch(beforeFetch: () => Promise<unknown>): Promise<void> {
+  /** Fetches their sources, waits until the target can be judged, and reads it anew. */
+  async catchUp(beforeFetch: () => Promise<unknown>): Promise<void> {
+    const { task } = this
+    if (this.isEmpty) return
     const fetching = this.#all
       .filter(({ source }) => !neverAcknowledges(source.object))
       .map(({ link, source }) =>
@@ -63,6 +72,11 @@ export class Suppliers {
         }),
       )
     await Promise.all(fetching)
+    await task.wakeup.until(async () => {
+      const lag = await this.check()
+      return !lag || lag.holdsOnlyGreen || awaiting(task, lag.awaited)
+    })
+    await this.target.feed.reread()
   }
 
   /** Undefined once all are up to date. Throws if one cannot be. */
@@ -86,7 +100,7 @@ export class Suppliers {
         return this.#doubt(ref, 'it or its source is out of reach')
       })
       if (!supplier) continue
-      await this.#add([supplier.link.object, ...supplier.settings])
+      await this.#add([supplier.link.object, supplier.source.object, ...supplier.settings])
       this.#all.push(supplier)
     }
   }
@@ -107,16 +121,15 @@ export class Suppliers {
   async #lagOf(supplier: Supplier, upstream: string): Promise<Lag | undefined> {
     const { task } = this
     const { link, source } = supplier
+    const state = `${upstream} ${link.object.metadata.generation}`
+    if (supplier.readAt !== state && hasTried(supplier)) {
+      supplier.readAt = state
+      await this.#renew(supplier)
+    }
+
     const revision = source.object.status?.artifact?.revision
     const fetch = source.phase(undefined)
     const isFetched = fetch.is === 'ready'
-    const hasTried = isFetched && (hasApplied(link.object, revision) || link.phase(revision).is === 'failed')
-    const state = `${upstream} ${link.object.metadata.generation}`
-    if (hasTried && supplier.readAt !== state) {
-      supplier.readAt = state
-      await this.#catchUp(supplier)
-    }
-
     const isTarget = keyOf(link.ref) === keyOf(task.target)
     const lagging = (work: string): Lag => ({
       awaited: `${link.label}${isTarget ? '' : ', which configures it,'} to ${work}`,
@@ -127,6 +140,7 @@ export class Suppliers {
       return missed ? lagging(`read the changed ${missed}`) : undefined
     }
     const [behind, phase] = isFetched ? [link, link.phase(revision)] : [source, fetch]
+    if (phase.is === 'held' && !isTarget) await this.#whileHeld(supplier, revision)
     const why = phase.is === 'ready' ? '' : ` (${behind.label}: ${phase.why})`
     if (phase.is !== 'failed' || isTarget || isUnhealthy(behind.object))
       return lagging(`apply ${short(revision)}${why}`)
@@ -135,22 +149,44 @@ export class Suppliers {
     )
   }
 
-  /** One fetch starts all of them at once, so this one may have been built just before its spec or variables changed. */
-  async #catchUp(supplier: Supplier): Promise<void> {
+  /** Flux looks at dependencies only every 30 s, so it is asked again as soon as they are ready. */
+  async #whileHeld(supplier: Supplier, revision: string | undefined): Promise<void> {
     const { task } = this
     const { link } = supplier
-    await link.feed.reread()
+    supplier.hold ??= {
+      held: link,
+      since: task.clock.now(),
+      dependencies: await readDependencies(task, link),
+    }
+    const awaited = awaitedDependencies(task, { ...supplier.hold, revision })
+    if (awaited.length === 0 && task.request.operation !== 'status')
+      await link.nudgeOnce(`${revision} ${supplier.readAt}`).catch(tolerate(403))
+  }
+
+  /** One fetch starts all of them at once, so this one may have been built just before its spec or variables changed. */
+  async #renew(supplier: Supplier): Promise<void> {
+    const { task } = this
+    const { link } = supplier
+    await Promise.all([link.feed.reread(), supplier.source.feed.reread()])
+    const known = supplier.settings.length
     supplier.settings = await readSettings(task, link.object)
-    if (task.request.operation === 'status' || !mayHaveMissed(link.object, supplier.settings)) return
+    const hasLostOne = supplier.settings.length < known
+    if (task.request.operation === 'status' || !(hasLostOne || mayHaveMissed(link.object, supplier.settings)))
+      return
     const occasion = supplier.settings.map(versionOf).join()
     await link.requestOnce(() => Promise.resolve(), occasion).catch(tolerate(403))
   }
 
   #doubt(supplier: Ref, why: string): undefined {
-    const { task } = this
-    task.warn(`${describe(task.target)} is configured by ${describe(supplier)}, which may be behind: ${why}.`)
+    this.task.warn(`${describe(supplier)} configures a target, and may be behind Git: ${why}.`)
     return undefined
   }
+}
+
+function hasTried({ link, source }: Supplier): boolean {
+  const revision = source.object.status?.artifact?.revision
+  if (source.phase(undefined).is !== 'ready') return false
+  return hasApplied(link.object, revision) || link.phase(revision).is === 'failed'
 }
 
 /** After a request, an earlier pass at this revision is not enough, nor is one that a dependency cut short. */

@@ -41,7 +41,7 @@ export class Upstream {
       task.warn(
         `${external.label} takes no request, so it may be behind its own source. "revision" would prove a commit.`,
       )
-    refuseUnprovable(this.wanted, [...this.#objects, target.object])
+    refuseUnprovable(this.wanted, [...this.objects, target.object])
   }
 
   get source(): FluxObject | undefined {
@@ -55,7 +55,7 @@ export class Upstream {
     return isUnrecorded ? undefined : nearest?.status?.artifact?.revision
   }
 
-  get #objects(): FluxObject[] {
+  get objects(): FluxObject[] {
     return this.links.flatMap(({ feed }) => feed.current ?? [])
   }
 
@@ -115,7 +115,7 @@ export class Upstream {
 
   async #checkRevision(): Promise<string | undefined> {
     const { task, links, target } = this
-    const comparison = comparisonOf(task, this.wanted, this.#objects)
+    const comparison = comparisonOf(task, this.wanted, this.objects)
     if (!comparison) return undefined
     const { wanted, observed, repository } = comparison
     const match = await matchRevision(task, repository, wanted, observed)
