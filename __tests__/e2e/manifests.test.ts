@@ -759,3 +759,21 @@ scenario("a misspelt variable gets a warning, and Kustomize's error quotes no li
   expectResult(broken, 'failed', /could not build overlay.*literal source/)
   expect(broken.log + broken.summary).not.toContain('hunter2')
 })
+
+scenario('a changed custom resource whose Ready names no generation gets time to react', async (scene) => {
+  const group = `${scene.name}.example.com`
+  const run = (size) =>
+    start(scene, [
+      schemalessCrd(group, 'Widget', 'v1', true),
+      { apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name: 'w' }, spec: { size } },
+    ])
+  const report = (type) =>
+    scene.patchStatus(`/apis/${group}/v1/namespaces/${scene.name}/widgets/w`, {
+      conditions: [{ type, status: 'True' }],
+    })
+  await run(1).result
+  await report('Ready')
+  const step = await run(2).result
+  expectResult(step, 'succeeded')
+  expect(step.log).toContain('its controller has not reported yet')
+})

@@ -74,6 +74,7 @@ test.each([
     { ...rolledOut, availableReplicas: 1 },
     'progressing',
   ],
+  ['StatefulSet', 'scaling down', rolling(0), { ...rolledOut, replicas: 3 }, 'progressing'],
   ['StatefulSet', 'not ready', rolling(0), { ...rolledOut, readyReplicas: 1 }, 'progressing'],
   [
     'StatefulSet',
@@ -92,11 +93,32 @@ test.each([
   ['DaemonSet', 'rolled out', {}, nodes, 'healthy'],
   ['DaemonSet', 'partly updated', {}, { ...nodes, updatedNumberScheduled: 1 }, 'progressing'],
   ['DaemonSet', 'partly available', {}, { ...nodes, numberAvailable: 1 }, 'progressing'],
+  [
+    'DaemonSet',
+    'updated on delete',
+    { updateStrategy: { type: 'OnDelete' } },
+    { ...nodes, updatedNumberScheduled: 0 },
+    'healthy',
+  ],
+  [
+    'DaemonSet',
+    'updated on delete, and down',
+    { updateStrategy: { type: 'OnDelete' } },
+    { ...nodes, numberAvailable: 0 },
+    'progressing',
+  ],
   ['DaemonSet', 'not yet observed', {}, { observedGeneration: 1 }, 'progressing'],
   ['ReplicaSet', 'available', two, rolledOut, 'healthy'],
   ['ReplicaSet', 'short of replicas', two, {}, 'progressing'],
   ['ReplicaSet', 'refused its pods', two, has('ReplicaFailure'), 'degraded'],
   ['Pod', 'ready', {}, { phase: 'Running', ...has('Ready') }, 'healthy'],
+  [
+    'Pod',
+    'ready at an older generation',
+    {},
+    { phase: 'Running', ...has('Ready'), observedGeneration: 1 },
+    'progressing',
+  ],
   ['Pod', 'pending', {}, { phase: 'Pending' }, 'progressing'],
   [
     'Pod',
@@ -174,6 +196,27 @@ test.each([
   ['Widget', 'not ready', {}, has('Ready', 'False'), 'progressing'],
   ['Widget', 'reconciling', {}, has('Reconciling'), 'progressing'],
   ['Widget', 'degraded', {}, has('Degraded'), 'degraded'],
+  [
+    'Widget',
+    'degraded at an older generation',
+    {},
+    has('Degraded', 'True', { observedGeneration: 1 }),
+    'progressing',
+  ],
+  ['Widget', 'programmed', {}, has('Programmed'), 'healthy'],
+  ['Widget', 'not accepted', {}, has('Accepted', 'False'), 'progressing'],
+  [
+    'Widget',
+    'ready but not synced',
+    {},
+    {
+      conditions: [
+        { type: 'Ready', status: 'True' },
+        { type: 'Synced', status: 'False' },
+      ],
+    },
+    'progressing',
+  ],
   ['Widget', 'stalled', {}, has('Stalled'), 'certain'],
   [
     'Widget',

@@ -23,6 +23,12 @@ const PODS = {
   },
   unready: pod({ started: true, state: since(0) }, probed),
   inStartupProbe: pod({ started: false, state: since(0) }, probed),
+  migratingAgain: {
+    ...pod({}, {}, { initContainers: [{ name: 'migrate', image: 'shop:1' }] }),
+    status: {
+      initContainerStatuses: [{ name: 'migrate', restartCount: 2, state: since(0), lastState: failure }],
+    },
+  },
   retryingJob: pod(
     { restartCount: 2, state: since(0), lastState: failure },
     {},
@@ -114,6 +120,15 @@ test.each([
       [900, 'retryingJob'],
     ],
     ['awaited', 'awaited'],
+  ],
+  [
+    'an init container may run for long after it has crashed',
+    [
+      [0, 'crashing'],
+      [10, 'migratingAgain'],
+      [900, 'migratingAgain'],
+    ],
+    ['awaited', 'awaited', 'awaited'],
   ],
 ])('%s', (_, steps, expected) => {
   expect(standings(steps)).toEqual(expected)

@@ -152,7 +152,7 @@ export class Waves {
         (patchFirst || !hasMarkOf(task.target, live) || foreignOwnerOf(task.target, live, object))
       )
         await takeOver(task.cluster, object, applied)
-      this.#monitor.track(ref, applied)
+      this.#monitor.track(ref, applied, live)
       this.#tracked.push(item)
     } catch (error) {
       if (!(error instanceof ApiError)) throw error

@@ -9,7 +9,7 @@ import type { Task } from '../run/task.js'
 import { Evidence } from './evidence.js'
 import { progressing, type Health } from './health.js'
 import { Neighbourhood } from './neighbourhood.js'
-import { assess, hasRule, isCustom, mayHaveHealth, runsToCompletion } from './rules.js'
+import { assess, hasRule, isCustom, mayHaveHealth, reportsGeneration, runsToCompletion } from './rules.js'
 import { advance, type Memory } from './standing.js'
 import { Survey, type Finding } from './survey.js'
 import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
@@ -25,13 +25,15 @@ interface Subject {
   trackedAt: number
   uid?: string
   expectsStatus?: boolean
+  /** Its spec has just changed, and its status cannot tell whether it is about the new one. */
+  mayShowOldStatus?: boolean
   memory: Memory
   diagnosis: (() => Diagnosis)[]
 }
 
 /** Most rollouts are done before events could add anything. */
 const EVENTS_AFTER_MS = 1_000
-/** How long a new custom resource may stay without status before it counts as having none. */
+/** How long a custom resource's controller gets to react, where nothing shows that it has. */
 const FIRST_STATUS_MS = 5_000
 
 /** Keeps the health of live resources current, for every engine. */
@@ -50,10 +52,12 @@ export class HealthMonitor {
     this.#evidence = cluster && new Evidence(task, cluster)
   }
 
-  /** `written` is the answer to a write, which saves a read. Tracking again changes nothing else. */
-  track(ref: Ref, written?: KubeObject): void {
+  /** `written` is the answer to a write over `before`, which saves a read. Tracking again changes nothing else. */
+  track(ref: Ref, written?: KubeObject, before?: KubeObject): void {
     const subject = this.#subjects.get(keyOf(ref)) ?? this.#add(ref, written !== undefined)
     if (written) subject?.feed?.accept(written)
+    if (subject && written && before && !hasRule(ref) && !reportsGeneration(written))
+      subject.mayShowOldStatus = written.metadata.generation !== before.metadata.generation
   }
 
   /** Watches before the object exists, so that one that deletes itself on finishing is seen to finish. */
@@ -204,7 +208,8 @@ export class HealthMonitor {
     return { ref, is: 'awaited' }
   }
 
-  #ownHealth({ ref, trackedAt, expectsStatus }: Subject, { current, last }: Feed): Health | undefined {
+  #ownHealth(subject: Subject, { current, last }: Feed): Health | undefined {
+    const { ref, trackedAt, expectsStatus, mayShowOldStatus } = subject
     if (!current) {
       const outcome = last && runsToCompletion(ref) ? assess(last) : undefined
       return outcome?.status === 'healthy' || outcome?.certain
@@ -212,9 +217,10 @@ export class HealthMonitor {
         : { status: 'missing', message: 'it does not exist' }
     }
     const isNew = trackedAt - Date.parse(current.metadata.creationTimestamp ?? '') < FIRST_STATUS_MS
-    const isUnreported =
-      expectsStatus && isNew && !current.status && !this.task.wakeup.reached(trackedAt + FIRST_STATUS_MS)
-    return isUnreported ? progressing('its controller has not reported yet') : assess(current)
+    const health = assess(current)
+    const isDoubtful = (expectsStatus && isNew && !current.status) || (mayShowOldStatus && health)
+    const isEarly = isDoubtful && !this.task.wakeup.reached(trackedAt + FIRST_STATUS_MS)
+    return isEarly ? progressing('its controller has not reported yet') : health
   }
 
   #follow(feed: Feed): void {

@@ -35,7 +35,7 @@ export function podCause(pod: Pod, events: readonly WarningEvent[], now: number)
   const causes = [...initContainerStatuses, ...containerStatuses].flatMap((status) => {
     const spec = specs.find(({ name }) => name === status.name)
     const isInit = initContainerStatuses.includes(status)
-    const cause = spec && containerCause(spec, status, pod.spec?.restartPolicy ?? 'Always', now)
+    const cause = spec && containerCause(spec, status, lifeOf(pod, spec, isInit), now)
     const summary = `${isInit ? 'init ' : ''}container "${status.name}" ${cause?.summary}`
     return cause ? [{ ...cause, summary, container: status.name }] : []
   })
@@ -43,10 +43,17 @@ export function podCause(pod: Pod, events: readonly WarningEvent[], now: number)
   return cause ?? setupCause(pod, events)
 }
 
+type Life = 'service' | 'task' | 'setup'
+
+function lifeOf(pod: Pod, container: ContainerSpec, isInit: boolean): Life {
+  if ((pod.spec?.restartPolicy ?? 'Always') !== 'Always') return 'task'
+  return isInit && container.restartPolicy !== 'Always' ? 'setup' : 'service'
+}
+
 function containerCause(
   spec: ContainerSpec,
   status: ContainerStatus,
-  restartPolicy: string,
+  life: Life,
   now: number,
 ): Cause | undefined {
   const { waiting, running, terminated } = status.state ?? {}
@@ -63,7 +70,9 @@ function containerCause(
   }
   if (reason === 'CrashLoopBackOff' || (terminated && terminated.exitCode !== 0)) return crash(spec, status)
   // A Job's container that runs again may yet finish, however long it takes.
-  if (!running || restartPolicy !== 'Always') return undefined
+  if (!running || life === 'task') return undefined
+  if (life === 'setup')
+    return status.lastState?.terminated && { ...crash(spec, status), severity: 'settling' }
 
   const startedAt = Date.parse(running.startedAt ?? '')
   const probe = status.ready || status.started === false ? undefined : probeCause(spec, startedAt, now)

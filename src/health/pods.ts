@@ -48,6 +48,7 @@ export interface PodSpec {
 }
 
 export interface PodStatus {
+  observedGeneration?: number
   phase?: string
   reason?: string
   message?: string

@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit/array'
 import {
   conditionOf,
   groupKind,
@@ -34,6 +35,9 @@ const RULES: Record<string, (object: never) => Health> = {
   'argoproj.io/Rollout': rolloutHealth,
 }
 
+/** The Gateway API has no Ready, and Crossplane stays Ready while it cannot apply a change. */
+const ALSO_REQUIRED = ['Programmed', 'Accepted', 'Synced']
+
 const BUILT_IN =
   /^(\w*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/
 
@@ -68,7 +72,10 @@ export function assess(object: KubeObject): Health | undefined {
 
 function claimHealth({ status }: KubeObject<unknown, { phase?: string }>): Health {
   if (status?.phase === 'Lost') return failed('the claim has lost its volume')
-  return status?.phase === 'Bound' ? healthy('bound') : progressing('the claim is not bound to a volume')
+  if (status?.phase === 'Bound') return healthy('bound')
+  return progressing(
+    'the claim is not bound to a volume; one that waits for a pod that is not due yet belongs in "ignore-resources"',
+  )
 }
 
 function addressHealth({ status }: Exposed): Health {
@@ -119,11 +126,27 @@ function conventionalHealth(object: KubeObject): Health | undefined {
     return failed(explained(stalled, 'stalled'))
   }
   const ready = conditionOf(object, 'Ready') ?? conditionOf(object, 'Available')
-  if (isOld(ready?.observedGeneration)) return NOT_YET_SEEN
-  if (isTrue(object, 'Degraded')) return degraded(explained(conditionOf(object, 'Degraded'), 'degraded'))
-  if (ready && ready.status !== 'True') return progressing(explained(ready, 'not ready'))
+  const required = compact([ready, ...ALSO_REQUIRED.map((type) => conditionOf(object, type))])
+  if (required.some(({ observedGeneration }) => isOld(observedGeneration))) return NOT_YET_SEEN
+  const degradation = conditionOf(object, 'Degraded')
+  if (degradation?.status === 'True')
+    return isOld(degradation.observedGeneration) ? NOT_YET_SEEN : degraded(explained(degradation, 'degraded'))
+  const unmet = required.find((condition) => condition.status !== 'True')
+  if (unmet) return progressing(explained(unmet, `not ${unmet.type.toLowerCase()}`))
   if (isOld(status?.observedGeneration)) return NOT_YET_SEEN
   if (isTrue(object, 'Reconciling'))
     return progressing(explained(conditionOf(object, 'Reconciling'), 'reconciling'))
-  return ready && healthy(ready.message)
+  return required[0] && healthy(required[0].message)
+}
+
+/** Whether an object's status says which generation it is about. */
+export function reportsGeneration({ status }: KubeObject): boolean {
+  const { observedGeneration, conditions } = (status ?? {}) as {
+    observedGeneration?: unknown
+    conditions?: unknown
+  }
+  return (
+    observedGeneration !== undefined ||
+    (Array.isArray(conditions) && conditions.some((it?: Condition) => it?.observedGeneration))
+  )
 }

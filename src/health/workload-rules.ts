@@ -71,12 +71,15 @@ export function statefulSetHealth(set: Workload): Health {
   if (isStale(set)) return NOT_YET_SEEN
   const { replicas: desired = 1, updateStrategy } = set.spec ?? {}
   const {
+    replicas = 0,
     readyReplicas: ready = 0,
     availableReplicas: available = 0,
     updatedReplicas: updated = 0,
     currentRevision,
     updateRevision,
   } = set.status ?? {}
+  // The other counts include pods that are about to go.
+  if (replicas > desired) return progressing(`it is scaling down from ${replicas} to ${desired}`)
   if (ready < desired) return progressing(`${ready} of ${desired} replicas are ready`)
   if (set.spec?.minReadySeconds && available < desired)
     return progressing(`${available} of ${desired} replicas have been ready for minReadySeconds`)
@@ -90,14 +93,16 @@ export function statefulSetHealth(set: Workload): Health {
 
 export function daemonSetHealth(set: Workload): Health {
   if (isStale(set)) return NOT_YET_SEEN
-  if (set.spec?.updateStrategy?.type === 'OnDelete') return healthy(ON_DELETE)
   const {
     desiredNumberScheduled: desired = 0,
     updatedNumberScheduled: updated = 0,
     numberAvailable: available = 0,
   } = set.status ?? {}
-  if (updated < desired) return progressing(`${updated} of ${desired} pods are updated`)
-  return (available < desired ? progressing : healthy)(`${available} of ${desired} pods are available`)
+  const isOnDelete = set.spec?.updateStrategy?.type === 'OnDelete'
+  if (updated < desired && !isOnDelete) return progressing(`${updated} of ${desired} pods are updated`)
+  const count = `${available} of ${desired} pods are available`
+  if (available < desired) return progressing(count)
+  return healthy(updated < desired ? ON_DELETE : count)
 }
 
 export function replicaSetHealth(set: Workload): Health {
@@ -119,6 +124,8 @@ export function podHealth(pod: Pod): Health {
   if (staysUp && stuck) return degraded(explained(stuck.state?.waiting, ''))
   if (phase !== 'Running') return progressing(`the pod is ${phase ?? 'Pending'}`)
   if (!staysUp) return progressing('still running')
+  // Only newer kubelets report a generation.
+  if (pod.status?.observedGeneration && isStale(pod)) return NOT_YET_SEEN
   return isTrue(pod, 'Ready') ? healthy('ready') : progressing('running, but not ready')
 }
 
