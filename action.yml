@@ -136,7 +136,7 @@ inputs:
     description: "For GitHub's API. Unset: the job's token."
     default: ${{ github.token }}
   ttl:
-    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`.'
+    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.'
 outputs:
   result:
     description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.'

@@ -1,4 +1,5 @@
 # Require the check "manifests" in the branch's rules. It is red when the API server would refuse them.
+# A pull request from a fork gets no kubeconfig, and so cannot pass it.
 name: Check manifests
 on: pull_request
 permissions:

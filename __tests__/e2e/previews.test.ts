@@ -292,3 +292,22 @@ scenario(
     )
   },
 )
+
+scenario(
+  'closing also removes the namespace that a preview had before its branch was renamed',
+  async (scene) => {
+    const github = await scene.github()
+    const run = (action, ref) =>
+      preview(scene, github.pullRequestEvent(action, 7, sha('1'), { ref }), {
+        ...REPORTS,
+        namespace: `${scene.name}-\${BRANCH}`,
+      })
+    scene.write({ 'preview.yaml': configMap('a') })
+    expectResult(await run('opened', 'old'), 'succeeded')
+    expectResult(await run('closed', 'new'), 'succeeded', /-old was removed/)
+    expect([await scene.get('Namespace', `${scene.name}-old`, ''), statesOf(github)]).toEqual([
+      undefined,
+      ['inactive'],
+    ])
+  },
+)

@@ -1,5 +1,5 @@
 # A preview's namespace does not exist beforehand, so its rights must be cluster-wide.
-# Give previews a cluster of their own.
+# Give previews a cluster of their own, and add the other kinds that they deploy.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

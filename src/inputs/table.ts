@@ -268,7 +268,8 @@ export const INPUTS = {
   },
   githubToken: { description: "For GitHub's API. Unset: the job's token.", parse: parse.text },
   ttl: {
-    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`.',
+    description:
+      '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.',
     parse: parse.optional(parse.duration({ least: '1s', most: '3650d' })),
     fits: { release: ['sweep'] },
   },

@@ -4,7 +4,7 @@ import { deleteAndWait } from '../apply/removal.js'
 import { messageOf, Refusal } from '../base/errors.js'
 import type { GitHub } from '../github/client.js'
 import type { PullRequest } from '../github/context.js'
-import { hasStatus } from '../kube/api-error.js'
+import { hasStatus, tolerate } from '../kube/api-error.js'
 import { annotationOf, type KubeObject, type Ref } from '../kube/objects.js'
 import { succeeded, type Report, type Verdict } from '../report/report.js'
 import { short } from '../run/revisions.js'
@@ -91,13 +91,26 @@ export class PreviewRun {
 
   async #close(task: Task): Promise<Verdict> {
     const { preview } = this
-    const [current, namespace] = await Promise.all([this.#ask(task), task.cluster.get(this.#ref)])
+    const [current, namespace, renamed] = await Promise.all([
+      this.#ask(task),
+      task.cluster.get(this.#ref),
+      this.#underOtherNames(task),
+    ])
     if (current?.state === 'open')
       throw new Outdated('The pull request has been reopened, so its preview stays.')
-    if (!namespace) return succeeded('This pull request has no preview, so there was nothing to remove.')
+    let verdict = succeeded('This pull request has no preview, so there was nothing to remove.')
+    for (const old of renamed) {
+      verdict = await tearDown(
+        { ...task, target: { ...task.target, namespace: old.metadata.name } },
+        this.github,
+        old,
+      )
+      if (verdict.result !== 'succeeded') return verdict
+    }
+    if (!namespace) return verdict
     if (!belongsTo(preview.labels, namespace)) {
       task.warn(`The namespace ${preview.namespace} is not this pull request's preview, and was left alone.`)
-      return succeeded('This pull request has no preview, so there was nothing to remove.')
+      return verdict
     }
     // A closed pull request's manifests may be gone or broken, which must not keep its preview alive.
     const admitted = async (): ReturnType<typeof loadItems> => {
@@ -110,6 +123,16 @@ export class PreviewRun {
       return []
     })
     return tearDown(task, this.github, namespace, manifests)
+  }
+
+  /** What it was deployed as before its branch was renamed, or "namespace" was edited. */
+  async #underOtherNames({ cluster }: Task): Promise<KubeObject[]> {
+    const labelSelector = Object.entries(this.preview.labels)
+      .map((label) => label.join('='))
+      .join()
+    const { group, kind, name } = this.#ref
+    const all = await cluster.list({ group, kind, namespace: '', labelSelector }).catch(tolerate(403))
+    return all?.filter(({ metadata }) => metadata.name !== name) ?? []
   }
 
   async #deploy(task: Task): Promise<Verdict> {
@@ -137,7 +160,7 @@ export class PreviewRun {
     const { pullRequest, labels } = this.preview
     if (namespace && !belongsTo(labels, namespace)) {
       throw new Refusal(
-        `the namespace ${this.#ref.name} exists, and is not this pull request's preview. Choose another "namespace".`,
+        `the namespace ${this.#ref.name} exists, and is not this pull request's preview. Choose a "namespace" that differs for each pull request and release.`,
       )
     }
     if (current?.state === 'closed')
