@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals'
 import { startApiProxy } from '../../lab/api-proxy.js'
-import { application, configMap, deployment } from '../../lab/fixtures.js'
+import { application, configMap, deployment, hook } from '../../lab/fixtures.js'
 import {
   AT_ONCE,
   expectCrashDiagnosis,
@@ -9,6 +9,8 @@ import {
   rowOf,
   scenario,
   SOON,
+  until,
+  warningsOf,
 } from './support/scenario.js'
 
 const AUTO = { syncPolicy: { automated: {} } }
@@ -19,13 +21,9 @@ const childApp = (scene, path, spec = AUTO) =>
     ...spec,
   })
 
-const reader = (scene) =>
-  scene.userWith([
-    [
-      'argocd',
-      [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'list', 'watch'] }],
-    ],
-  ])
+const APPLICATIONS = { apiGroups: ['argoproj.io'], resources: ['applications'] }
+const reader = (scene, ...more) =>
+  scene.userWith([['argocd', [{ ...APPLICATIONS, verbs: ['get', 'list', 'watch'] }, ...more]]])
 
 function applicationSet(scene, spec = {}) {
   const { metadata, spec: template } = childApp(scene, '{{path.basename}}')
@@ -151,12 +149,66 @@ scenario(
     expectResult(await scene.run({ targets }), 'succeeded')
     await scene.push(withImage(scene, 'lab/ready:v2'))
     expectResult(await scene.run({ targets }), 'blocked', /its change to Application \S+-child is not synced/)
+    expectResult(await scene.run({ targets, images: 'app=lab/ready:hand' }), 'blocked')
     expectResult(await scene.run({ targets, 'ignore-resources': `Application/${scene.name}` }), 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:v1')
     expectResult(await scene.run({ targets: `${targets}, ${scene.name}`, recursive: false }), 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:v2')
   },
 )
+
+scenario('an override under a manual parent is a warning, and holds up no later run', async (scene) => {
+  await scene.repo.commit(KUSTOMIZED)
+  await scene.deployApp([withImage(scene, 'lab/ready:v1')])
+  const targets = `${scene.name}-child`
+  expectResult(await scene.run({ targets, images: 'app=lab/ready:hand' }), 'succeeded')
+  await scene.repo.commit({ 'README.md': 'moves the tip' })
+  const step = await scene.run({ targets, operation: 'wait' })
+  expectResult(step, 'succeeded')
+  expect(warningsOf(step)).toContain('could hide a change to it in Git')
+})
+
+scenario('a child waits for its parent to get through a commit that has been reverted', async (scene) => {
+  await scene.repo.commit(KUSTOMIZED)
+  await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
+  await scene.push(withImage(scene, 'lab/ready:v2'), hook('PreSync', 'gate', 'lab/unready:v1'))
+  await scene.sync({ operation: 'refresh' })
+  await until('the hook', () => scene.get('job', 'gate'))
+  await scene.push(withImage(scene, 'lab/ready:v1'))
+  const running = scene.start({ targets: `${scene.name}-child` })
+  await running.logged('to get through an earlier commit')
+  await scene.finishPodOf('gate')
+  const step = await running.result
+  expectResult(step, 'succeeded')
+  expect([step.log, await scene.imageOf()]).toEqual([
+    expect.stringContaining('an earlier commit'),
+    'lab/ready:v1',
+  ])
+})
+
+scenario("a parent's sync that keeps failing fails the child that it has yet to change", async (scene) => {
+  await scene.repo.commit(KUSTOMIZED)
+  await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
+  await scene.push(withImage(scene, 'lab/ready:v2'), hook('PreSync', 'migrate', 'lab/fail:v1'))
+  expectResult(
+    await scene.run({ targets: `${scene.name}-child`, ...SOON }),
+    'failed',
+    /its sync keeps failing/,
+  )
+})
+
+scenario('a sync that may patch only the child waits for its parent to reach the commit', async (scene) => {
+  await scene.repo.commit(KUSTOMIZED)
+  await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
+  const targets = `${scene.name}-child`
+  const kubeconfig = await reader(scene, { ...APPLICATIONS, verbs: ['patch'], resourceNames: [targets] })
+  await scene.push(withImage(scene, 'lab/ready:v2'))
+  const running = scene.start({ targets, kubeconfig })
+  await running.logged('which configures it, to reach')
+  await scene.sync({ operation: 'refresh' })
+  expectResult(await running.result, 'succeeded')
+  expect(await scene.imageOf()).toBe('lab/ready:v2')
+})
 
 scenario('a read-only wait for a child also waits for its parent to reach the commit', async (scene) => {
   await scene.repo.commit(KUSTOMIZED)

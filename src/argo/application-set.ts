@@ -15,7 +15,7 @@ export async function applicationSet(task: Task): Promise<Verdict> {
   const feed = new Feed<KubeObject<{ strategy?: { type?: string } }>>(cluster, target, wakeup)
   await feed.follow(false)
   if (!feed.current) throw await missing(cluster, target)
-  await awaitSuppliers(task, feed)
+  await awaitSuppliers(task, feed, [])
 
   // A generator that reads Git may owe an Application to the commit that was just pushed.
   if (['sync', 'wait', 'refresh'].includes(request.operation) && !request.dryRun) {

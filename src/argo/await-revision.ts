@@ -1,7 +1,6 @@
 import { Refusal } from '../base/errors.js'
 import { Lasting } from '../base/lasting.js'
 import { some } from '../base/text.js'
-import { tolerate } from '../kube/api-error.js'
 import { describe } from '../kube/objects.js'
 import { succeeded, type Verdict } from '../report/report.js'
 import { overtakenMessage, short, unprovenMessage } from '../run/revisions.js'
@@ -269,7 +268,7 @@ class RevisionWait {
   }
 
   async #refresh(): Promise<'again'> {
-    await this.app.refresh().catch(tolerate(403))
+    await this.app.refreshIfAllowed()
     this.#fetchedAt = this.app.task.clock.now()
     return 'again'
   }

@@ -50,7 +50,8 @@ export async function argoEngine(task: Task): Promise<Verdict> {
     return succeeded(`${app.label} is suspended, and was not awaited.`)
   const live = isInSync(first, task.request) ? tipOf(first) : revisionsIn(first.status?.history?.at(-1))
   task.publish({ previousRevision: app.show(live) })
-  await awaitSuppliers(task, feed)
+  if (!(await awaitSuppliers(task, feed)) && (await app.refreshIfAllowed()))
+    await awaitSuppliers(task, feed, commitsOf(app.now, tipOf(app.now)))
   const hasMoved = !isDeepStrictEqual(first.spec.destination, app.existing.spec.destination)
   return OPERATIONS[operation](hasMoved ? new WatchedApp(task, feed) : app)
 }

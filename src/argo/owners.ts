@@ -83,15 +83,20 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
   task.warn(`${app.label}: the next sync of its parent, ${label}, reverts ${path}.`)
 }
 
+export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
+  const applied = annotationOf(object, 'kubectl.kubernetes.io/last-applied-configuration')
+  return applied ? (JSON.parse(applied) as KubeObject) : undefined
+}
+
 /** An apply leaves alone what its manifest does not declare. Without the record of one, assume that it does. */
 function declares(app: Application, path: string): boolean {
-  const applied = annotationOf(app, 'kubectl.kubernetes.io/last-applied-configuration')
+  const applied = lastAppliedTo(app)
   if (!applied) return true
   const fields = path.split('/').slice(1)
   return (
     fields.reduce<unknown>(
       (value, field) => (value as Record<string, unknown> | undefined)?.[field],
-      JSON.parse(applied),
+      applied,
     ) !== undefined
   )
 }

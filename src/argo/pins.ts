@@ -21,6 +21,7 @@ export type Pins = readonly (string | undefined)[]
 
 export type SourceMatch = Match & { wanted: string; observed: string }
 
+const EXACT_VERSION = /^v?\d+\.\d+\.\d+\S*$/
 const WORST_FIRST: Match['is'][] = ['overtaken', 'other', 'unproven', 'contained']
 
 export function pinsFor(task: Task, app: Application, headMatchesAny = false): Pins {
@@ -84,9 +85,7 @@ export function refusePinAgainstAutoSync(app: Application, pins: Pins): void {
   for (const [index, source] of sourcesOf(app).entries()) {
     const [pin, follows] = [pins[index], source.targetRevision || 'HEAD']
     if (!pin || sameRevision(pin, follows)) continue
-    const mayReach = isGit(source)
-      ? isCommit(pin) && !isFullCommit(follows)
-      : !/^v?\d+\.\d+\.\d+\S*$/.test(follows)
+    const mayReach = isGit(source) ? isCommit(pin) && !isFullCommit(follows) : !EXACT_VERSION.test(follows)
     if (mayReach) continue
     throw new Refusal(
       `auto-sync holds it at "${follows}", so it cannot be pinned to "${pin}". Change targetRevision, or run "suspend" first.`,
@@ -97,9 +96,11 @@ export function refusePinAgainstAutoSync(app: Application, pins: Pins): void {
 /** A pin that only repeats the branch or tag that the source follows asks for its tip. */
 export function withoutBranches(app: Application, pins: Pins): Pins {
   const sources = sourcesOf(app)
-  return pins.map((pin, index) =>
-    pin === (sources[index]?.targetRevision || 'HEAD') && !isFullCommit(pin) ? undefined : pin,
-  )
+  return pins.map((pin, index) => {
+    const { targetRevision, chart } = sources[index] ?? {}
+    if (pin !== (targetRevision || 'HEAD')) return pin
+    return isFullCommit(pin) || (chart && EXACT_VERSION.test(pin)) ? pin : undefined
+  })
 }
 
 /** Argo CD reports commits, so a tag is known to be live only through the operation that resolved it. */

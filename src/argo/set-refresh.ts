@@ -35,7 +35,9 @@ async function refresh<T extends KubeObject>(task: Task, feed: Feed<T>): Promise
   const blameAt = clock.now() + (wasFailing ? request.grace : 0)
   return wakeup.until((): SetRefresh | undefined => {
     if (!annotationOf(feed.current, REFRESH)) return 'done'
-    if (errorOf(feed.current) && wakeup.reached(blameAt)) return 'failed'
+    // One invalid Application does not stop the pass.
+    const isPartial = conditionOf(feed.current, 'ErrorOccurred')?.reason === 'ApplicationValidationError'
+    if (errorOf(feed.current) && !isPartial && wakeup.reached(blameAt)) return 'failed'
     return awaiting(task, 'the ApplicationSet controller')
   })
 }

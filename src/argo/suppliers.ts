@@ -7,23 +7,10 @@ import { Feed } from '../kube/feed.js'
 import { describe, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
 import { expectationFor, matchRevision, short } from '../run/revisions.js'
 import { awaiting, type Expectation, type Task } from '../run/task.js'
-import {
-  isAutomated,
-  sameSources,
-  sourcesIn,
-  sourcesOf,
-  tipOf,
-  type Application,
-  type OperationState,
-} from './application.js'
-import { comparesSpec, comparisonError, sameRevisions } from './comparison.js'
-import { describeOperation, isDryRun, isSelective, revisionsOfState } from './operation-memory.js'
-import { hasOverrides } from './overrides.js'
+import { sourcesOf, tipOf, type Application } from './application.js'
 import { applicationSetOf, entryOf, parentOf } from './owners.js'
-import { patienceOf } from './reminder.js'
-import { resultsOf } from './rows.js'
+import { isAboutToApplyOther, parentLag } from './parent-lag.js'
 import { errorOf, refreshSet } from './set-refresh.js'
-import { isSuspended } from './suspend.js'
 import { skipsReconcile, WatchedApp } from './watched-app.js'
 
 /** An Application or an ApplicationSet. */
@@ -31,24 +18,28 @@ type Supplied = Pick<Feed, 'ref' | 'current' | 'last' | 'reread'>
 
 /**
  * Waits until the target's own spec is what Git declares through its parent or ApplicationSet, and theirs.
- * Until then it would be deployed and judged with an earlier commit's values. `commits` are known to have been pushed.
+ * Until then it would be deployed and judged with an earlier commit's values.
+ * Gives false if a parent could not be refreshed. A second call can then hold it to `commits`, the target's own.
  */
-export async function awaitSuppliers(task: Task, feed: Supplied, commits: Expectation[] = []): Promise<void> {
+export async function awaitSuppliers(task: Task, feed: Supplied, commits?: Expectation[]): Promise<boolean> {
   const { operation, dryRun, wait } = task.request
-  if (task.isChild || !['sync', 'wait'].includes(operation) || dryRun || wait === 'none') return
-  await new Supply(task, commits).await(feed)
+  if (task.isChild || !['sync', 'wait'].includes(operation) || dryRun || wait === 'none') return true
+  const supply = new Supply(task, commits)
+  await supply.await(feed)
+  return supply.isRefreshed
 }
 
 class Supply {
+  isRefreshed = true
   readonly #seen: Set<string>
   readonly #occasion: string
 
   constructor(
     private readonly task: Task,
-    private readonly commits: readonly Expectation[],
+    private readonly commits: readonly Expectation[] | undefined,
   ) {
     this.#seen = new Set([keyOf(task.target)])
-    this.#occasion = commits.map(({ commit }) => commit).join()
+    this.#occasion = commits?.map(({ commit }) => commit).join() ?? ''
   }
 
   async await(supplied: Supplied): Promise<void> {
@@ -86,12 +77,15 @@ class Supply {
     const parent = new WatchedApp({ ...task, target: ref, publish: () => {} }, feed)
     awaiting(task, `Argo CD to compare ${parent.label}, which configures it, with its source`)
     const isRefreshed = await task.once(`refresh ${keyOf(ref)} ${this.#occasion}`, () =>
-      parent.refresh().then(
-        () => true,
-        (error: unknown) => (hasStatus(error, 403) ? false : Promise.reject(error as Error)),
-      ),
+      parent.refreshIfAllowed(),
     )
+    this.isRefreshed &&= isRefreshed
     await feed.reread()
+    if (isAboutToApplyOther(task, parent, supplied.ref)) {
+      awaiting(task, `${parent.label}, which configures it, to get through an earlier commit`)
+      await task.wakeup.until(() => !isAboutToApplyOther(task, parent, supplied.ref))
+      await parent.refreshIfAllowed()
+    }
     const lasting = new Lasting(task.wakeup, task.clock)
     await task.wakeup.until(async () => {
       const awaited =
@@ -102,13 +96,12 @@ class Supply {
 
   /** Without a refresh, only a commit of a branch that both follow can show that the parent is up to date. */
   async #missingCommit({ now, feed }: WatchedApp): Promise<string | undefined> {
-    const expecting = { ...this.task, expectations: this.commits }
+    const expecting = { ...this.task, expectations: this.commits ?? [] }
     const shared = sourcesOf(now).flatMap(({ repoURL, targetRevision = '' }, index) => {
       const commit = expectationFor(expecting, repoURL, targetRevision, true)?.commit
       return commit ? { repoURL, commit, tip: tipOf(now)[index] ?? '' } : []
     })
-    const isLastRound = this.commits.length > 0 || this.task.request.operation === 'sync'
-    if (shared.length === 0 && isLastRound) this.#doubt(feed.ref, 'without "patch" it cannot be refreshed')
+    if (shared.length === 0 && this.commits) this.#doubt(feed.ref, 'without "patch" it cannot be refreshed')
     for (const { repoURL, commit, tip } of shared) {
       const { is } = await matchRevision(this.task, repoURL, commit, tip)
       if (is === 'other' || is === 'unproven') return `to reach ${short(commit)} (it is at ${short(tip)})`
@@ -118,29 +111,14 @@ class Supply {
 
   #lagOf({ now, feed }: WatchedApp, supplied: Supplied, lasting: Lasting): string | undefined {
     const { task } = this
-    const error = comparisonError(now)
-    if (error) throw this.#refusal(feed.ref, error)
-    if (!comparesSpec(now)) return 'to be compared with its source'
-    const entry = entryOf(now, supplied.ref)
-    if (!entry || entry.status === 'Synced' || hasApplied(now, supplied.ref)) return undefined
-    if (now.operation) return `to apply it (${describeOperation(now.operation)} is running)`
-
-    const attempt = attemptAtTip(now)
-    const isDrift = attempt?.phase === 'Succeeded' && !isSelective(attempt)
-    const isMeant =
-      isSuspended(now) || isSuspended(supplied.last as Application) || hasOverrides(task.request)
-    if (isDrift || entry.requiresPruning || (isMeant && !isAutomated(now))) {
-      task.warn(`${describe(supplied.ref)} differs from what ${describe(feed.ref)} declares for it.`)
-      return undefined
-    }
-    const hasFailed = attempt && attempt.phase !== 'Succeeded'
-    if (task.request.operation === 'wait' && !isAutomated(now) && !hasFailed) return 'to be synced'
-    // It may be another of this step's targets, about to be synced.
-    const patience = isAutomated(now) && !attempt ? task.request.grace : patienceOf(task)
-    if (!lasting.hasLasted('idle', true, patience)) return 'to be synced'
-    if (hasFailed) throw this.#refusal(feed.ref, `its sync failed: ${attempt.message}`)
-    const why = `its change to ${describe(supplied.ref)} is not synced. Sync it, or add it to "targets"`
-    throw this.#refusal(feed.ref, why, 'blocked')
+    const lag = supplied.current && parentLag(task, now, supplied.ref, supplied.current)
+    if (lag?.is === 'drifted')
+      task.warn(
+        `${describe(supplied.ref)} differs from what ${describe(feed.ref)} declares, which could hide a change to it in Git.`,
+      )
+    if (lag?.is === 'stuck' && lasting.hasLasted(`${lag.result} ${lag.afterMs}`, true, lag.afterMs))
+      throw this.#refusal(feed.ref, lag.why, lag.result)
+    return lag && 'what' in lag ? lag.what : undefined
   }
 
   async #follow<T extends KubeObject>(ref: Ref): Promise<Feed<T>> {
@@ -149,7 +127,7 @@ class Supply {
     return feed
   }
 
-  #refusal(supplier: Ref, why: string, result?: 'blocked'): Refusal {
+  #refusal(supplier: Ref, why: string, result?: 'failed' | 'blocked'): Refusal {
     return new Refusal(
       `${describe(this.task.target)} is configured by ${describe(supplier)}, which is not up to date (${why}). To go on without it, add it to "ignore-resources".`,
       result,
@@ -159,18 +137,4 @@ class Supply {
   #doubt(supplier: Ref, why: string): void {
     this.task.warn(`${describe(supplier)} configures a target, and may be behind Git: ${why}.`)
   }
-}
-
-function attemptAtTip(app: Application): OperationState | undefined {
-  const state = app.status?.operationState
-  if (!state || isDryRun(state) || !sameRevisions(revisionsOfState(state), tipOf(app))) return undefined
-  const sources = sourcesIn(state.syncResult)
-  return sources.length === 0 || sameSources(sources, sourcesOf(app)) ? state : undefined
-}
-
-/** The comparison can trail the operation, which may also have later waves to wait for, or fail in one. */
-function hasApplied(parent: Application, ref: Ref): boolean {
-  return resultsOf(parent, attemptAtTip(parent)).some(
-    (it) => it.status === 'Synced' && keyOf(it.ref) === keyOf(ref),
-  )
 }

@@ -1,5 +1,6 @@
 import { Refusal } from '../base/errors.js'
 import { HealthMonitor } from '../health/monitor.js'
+import { tolerate } from '../kube/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
 import { Feed } from '../kube/feed.js'
 import { annotationOf, describe } from '../kube/objects.js'
@@ -83,6 +84,15 @@ export class WatchedApp {
       !(await this.feed.update(() => (isRefreshing(this.now) ? undefined : { metadata: { annotations } })))
     )
     await this.refreshEnded(options.quietly)
+  }
+
+  /** Gives false without the permission. */
+  async refreshIfAllowed(): Promise<boolean> {
+    return (
+      (await this.refresh()
+        .then(() => true)
+        .catch(tolerate(403))) ?? false
+    )
   }
 
   async refreshEnded(quietly = false): Promise<void> {
