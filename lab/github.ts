@@ -32,8 +32,8 @@ export class LoopbackGitHub {
     'statuses: write',
     'deployments: write',
   ]
-  /** Answers every request, as in an outage. */
-  failure?: { status: number; message: string; headers?: Record<string, string> }
+  /** Answers every request, as in an outage, or only the next `times`. */
+  failure?: { status: number; message: string; headers?: Record<string, string>; times?: number }
   /** Repositories that only these tokens can see. */
   readonly readers = new Map<string, string>()
   readonly pulls = new Map<number, Fields & { head: { sha: string } }>()
@@ -54,10 +54,7 @@ export class LoopbackGitHub {
   async start(): Promise<this> {
     const server = createServer((request, response) => {
       void text(request).then((body) => {
-        const headers: Record<string, string> = {
-          'content-type': 'application/json',
-          ...this.failure?.headers,
-        }
+        const headers: Record<string, string> = { 'content-type': 'application/json' }
         const [status, answer] = this.#answer(request, body, headers)
         response.writeHead(status, headers).end(JSON.stringify(answer))
       })
@@ -109,7 +106,12 @@ export class LoopbackGitHub {
   #answer(request: IncomingMessage, body: string, headers: Record<string, string>): Answer {
     const url = new URL(request.url ?? '', this.url)
     this.requests.push(`${request.method} ${url.pathname}`)
-    if (this.failure) return [this.failure.status, { message: this.failure.message }]
+    const { failure } = this
+    if (failure && failure.times !== 0) {
+      if (failure.times) failure.times--
+      Object.assign(headers, failure.headers)
+      return [failure.status, { message: failure.message }]
+    }
     const denied: Answer = [403, { message: 'Resource not accessible by integration' }]
     if (url.pathname === '/api/graphql') return [200, { data: { viewer: { login: BOT.login } } }]
     if (url.pathname === '/api/v3/user') return denied

@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals'
 import { configMap, deployment, hook } from '../../lab/fixtures.js'
-import { chartFiles } from './support/charts.js'
+import { chartFiles, publishChart } from './support/charts.js'
 import {
   actionsOf,
   AT_ONCE,
@@ -55,6 +55,17 @@ scenario('wait starts no sync, and with read-only permissions needs a revision',
   await scene.sync()
   for (const wait of waits)
     expect((await wait.result).outputs).toMatchObject({ result: 'succeeded', revision })
+})
+
+scenario('a read-only wait takes the exact chart version that the Application follows', async (scene) => {
+  const repoURL = await publishChart(scene, '1.0.0', 'lab/ready:v1')
+  await scene.createApp({ source: { repoURL, chart: 'web', targetRevision: '1.0.0' } })
+  expectResult(await scene.sync(), 'succeeded')
+  const kubeconfig = await scene.userWith([
+    ['argocd', [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'watch'] }]],
+  ])
+  const step = await scene.sync({ operation: 'wait', kubeconfig, revision: '1.0.0' })
+  expect(step.outputs).toMatchObject({ result: 'succeeded', revision: '1.0.0' })
 })
 
 scenario('[main] wait after a failed hook at that revision fails', async (scene) => {

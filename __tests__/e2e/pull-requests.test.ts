@@ -141,6 +141,24 @@ for (const [title, trouble, warning] of TROUBLES) {
   })
 }
 
+const BLIPS = [
+  ['a brief outage', { status: 502, message: 'Bad Gateway' }],
+  ['a brief rate limit', { status: 403, message: 'secondary rate limit', headers: { 'retry-after': '1' } }],
+]
+for (const [title, failure] of BLIPS) {
+  scenario(`${title} is waited out, and the report arrives`, async (scene) => {
+    const github = Object.assign(await scene.github(), { failure: { ...failure, times: 2 } })
+    const event = github.pullRequestEvent('opened', 7, sha('1'))
+    const step = await start(scene, event, [configMap('a')], { 'commit-status': true }).result
+    expect(step.report).toMatchObject({ result: 'succeeded', warnings: [] })
+    expect([github.failure.times, ...github.statuses.map(({ state }) => state)]).toEqual([
+      0,
+      'pending',
+      'success',
+    ])
+  })
+}
+
 scenario('a bad input or kubeconfig turns the named reports of an earlier run red', async (scene) => {
   const github = await scene.github()
   const named = { comment: 'deploy', check: 'deploy', 'commit-status': 'deploy' }
