@@ -300,6 +300,45 @@ scenario(
   hasSets,
 )
 
+scenario(
+  'a selector also covers the Application that this commit adds to a set',
+  async (scene) => {
+    await scene.repo.commit({ 'one/web.yaml': deployment('one', 'lab/ready:v1') })
+    const set = applicationSet(scene)
+    set.spec.template.metadata.labels = { fleet: scene.name }
+    await scene.apply(set)
+    expectResult(await scene.run({ targets: `appset/${scene.name}` }), 'succeeded')
+    await scene.repo.commit({ 'two/web.yaml': deployment('two', 'lab/crash:v1') })
+    const step = await scene.run({ selector: `fleet=${scene.name}`, ...SOON })
+    expectResult(step, 'failed', /1 of 2 targets did not succeed.*two.*exits with code 1/)
+  },
+  hasSets,
+)
+
+scenario(
+  "a set's invalid Application fails the set, and does not hold up its valid one",
+  async (scene) => {
+    const settings = (project, image) => ({ project, image })
+    await scene.repo.commit({
+      ...KUSTOMIZED,
+      'settings/good.yaml': settings('default', 'lab/ready:v1'),
+    })
+    const { spec } = withImage(scene, '{{image}}', { ...AUTO, project: '{{project}}' })
+    const git = { repoURL: scene.repo.url, revision: 'main', files: [{ path: 'settings/*.yaml' }] }
+    const template = { metadata: { name: `${scene.name}-{{project}}` }, spec }
+    await scene.apply(applicationSet(scene, { generators: [{ git }], template }))
+    expectResult(await scene.run({ targets: `appset/${scene.name}` }), 'succeeded')
+    await scene.repo.commit({
+      'settings/good.yaml': settings('default', 'lab/ready:v2'),
+      'settings/bad.yaml': settings('absent', 'lab/ready:v2'),
+    })
+    expectResult(await scene.run({ targets: `${scene.name}-default` }), 'succeeded')
+    expect(await scene.imageOf()).toBe('lab/ready:v2')
+    expectResult(await scene.run({ targets: `appset/${scene.name}` }), 'failed', /project absent/)
+  },
+  hasSets,
+)
+
 scenario('a selector that matches nothing fails, unless if-no-targets allows it', async (scene) => {
   const selector = `fleet=${scene.name}`
   expectResult(await scene.run({ selector }), 'failed', /matches no Application/)

@@ -1,11 +1,20 @@
 import { expect } from '@jest/globals'
-import { configMap, deployment, fluxObject, gitRepository, job, kustomization } from '../../lab/fixtures.js'
+import {
+  application,
+  configMap,
+  deployment,
+  fluxObject,
+  gitRepository,
+  job,
+  kustomization,
+} from '../../lab/fixtures.js'
 import { publishChart } from './support/charts.js'
 import {
   AT_ONCE,
   exampleRole,
   expectCrashDiagnosis,
   expectResult,
+  lab,
   rowOf,
   scenario,
   SOON,
@@ -306,6 +315,52 @@ withFlux('Jobs, hooks and dependencies', () => {
     await scene.gone('job', 'once')
     expectResult(await scene.run(on(scene, 'hr/web')), 'unknown', /once is gone, and Flux did not wait/)
   })
+
+  scenario('a selector also covers the Kustomization that this commit adds', async (scene) => {
+    const member = (name) => {
+      const object = kustomization(name, scene.name, { path: `./${name}` })
+      return { ...object, metadata: { ...object.metadata, labels: { team: 'shop' } } }
+    }
+    await scene.repo.commit({ 'one/a.yaml': configMap('a') })
+    await deployFromGit(scene, [member('one')])
+    await scene.repo.commit({
+      'app/all.yaml': [member('one'), member('two')],
+      'two/web.yaml': deployment('web', 'lab/crash:v1'),
+    })
+    expectCrashDiagnosis(
+      await scene.run({ kind: 'ks', namespace: scene.name, selector: 'team=shop', ...SOON }),
+    )
+  })
+
+  scenario('an Application that Flux applies is taken as it is, with a warning', async (scene) => {
+    const source = { repoURL: scene.repo.url, path: 'inner', targetRevision: 'main' }
+    const app = application(scene.name, scene.repo.url, scene.name, { source, syncPolicy: { automated: {} } })
+    await scene.repo.commit({ 'inner/a.yaml': configMap('a') })
+    await deployFromGit(scene, [app], { targetNamespace: undefined })
+    const step = await scene.sync()
+    expectResult(step, 'succeeded')
+    expect(warningsOf(step)).toContain(
+      `Kustomization ${scene.name}/apps may have yet to apply a change to it`,
+    )
+    expect(warningsOf(await scene.sync({ 'ignore-resources': 'Kustomization/apps' }))).toBe('')
+    expect(warningsOf(await scene.run(on(scene, 'ks/apps')))).toBe('')
+  })
+
+  scenario(
+    'a Kustomization that Argo CD applies is taken as it is, with a warning',
+    async (scene) => {
+      await scene.repo.commit({ 'inner/a.yaml': configMap('a') })
+      await scene.apply(gitRepository('repo', scene.name, scene.repo.url))
+      await scene.deployApp([kustomization('apps', scene.name, { path: './inner' })])
+      const step = await scene.run(on(scene, 'ks/apps'))
+      expectResult(step, 'succeeded')
+      expect(warningsOf(step)).toContain(
+        `Application argocd/${scene.name} may have yet to apply a change to it`,
+      )
+      expect(warningsOf(await scene.sync())).toBe('')
+    },
+    { when: lab.argocd.isNewest },
+  )
 
   scenario("a crash in a dependency ends the step ahead of Flux's health check", async (scene) => {
     await scene.repo.commit({ 'base/web.yaml': deployment('web', 'lab/ready:v1') })

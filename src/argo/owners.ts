@@ -1,7 +1,8 @@
 import { Refusal } from '../base/errors.js'
-import { APPLICATION, APPLICATION_SET } from '../inputs/kinds.js'
+import { APPLICATION, APPLICATION_SET, KUSTOMIZATION } from '../inputs/kinds.js'
 import { tolerate } from '../kube/api-error.js'
 import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { applicationNamed, fluxApplierOf, trackedInstanceOf } from '../run/appliers.js'
 import { refTo, resourcesOf, type Application, type ResourceStatus } from './application.js'
 import type { WatchedApp } from './watched-app.js'
 
@@ -25,14 +26,9 @@ export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
 /** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
 export function parentOf(object: KubeObject): Ref | undefined {
   const { metadata, status } = object as Application
-  const instance =
-    annotationOf(object, 'argocd.argoproj.io/tracking-id')?.split(':')[0] ??
-    metadata.labels?.['app.kubernetes.io/instance']
+  const instance = trackedInstanceOf(object) ?? metadata.labels?.['app.kubernetes.io/instance']
   if (!instance) return undefined
-  const [name = '', namespace = status?.controllerNamespace ?? metadata.namespace ?? ''] = instance
-    .split('_')
-    .reverse()
-  return { ...APPLICATION, namespace, name }
+  return applicationNamed(instance, status?.controllerNamespace ?? metadata.namespace ?? '')
 }
 
 export function entryOf(parent: Application, ref: Ref): ResourceStatus | undefined {
@@ -62,7 +58,7 @@ export async function refuseIfReverted(app: WatchedApp, path: string, annotation
 async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<void> {
   const { task, now } = app
   if (!declares(now, path)) return
-  const fluxOwner = now.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  const fluxOwner = fluxApplierOf(now, KUSTOMIZATION)?.name
   if (fluxOwner)
     return task.warn(`${app.label}: the Flux Kustomization ${fluxOwner} reverts ${path} if Git declares it.`)
 

@@ -5,6 +5,7 @@ import { matchesAny } from '../inputs/targets.js'
 import { hasStatus } from '../kube/api-error.js'
 import { Feed } from '../kube/feed.js'
 import { describe, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { warnIfFluxApplies } from '../run/appliers.js'
 import { expectationFor, matchRevision, short } from '../run/revisions.js'
 import { awaiting, type Expectation, type Task } from '../run/task.js'
 import { sourcesOf, tipOf, type Application } from './application.js'
@@ -44,6 +45,7 @@ class Supply {
 
   async await(supplied: Supplied): Promise<void> {
     const { task } = this
+    if (supplied.current) warnIfFluxApplies(task, supplied.current)
     const ref = supplied.current && (applicationSetOf(supplied.current) ?? parentOf(supplied.current))
     if (!ref || this.#seen.has(keyOf(ref)) || matchesAny(task.request.ignoreResources, ref)) return
     this.#seen.add(keyOf(ref))

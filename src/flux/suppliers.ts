@@ -4,6 +4,7 @@ import { KUSTOMIZATION } from '../inputs/kinds.js'
 import { matchesAny } from '../inputs/targets.js'
 import { hasStatus, tolerate } from '../kube/api-error.js'
 import { describe, isTrue, keyOf, versionOf, type KubeObject, type Ref } from '../kube/objects.js'
+import { fluxApplierOf, warnIfArgoApplies } from '../run/appliers.js'
 import { short } from '../run/revisions.js'
 import { awaiting, type Task } from '../run/task.js'
 import { readChain, readDependencies } from './chain.js'
@@ -48,9 +49,9 @@ export class Suppliers {
   static async of(task: Task, target: Link, others: readonly KubeObject[]): Promise<Suppliers> {
     const suppliers = new Suppliers(task, target)
     // A child's spec has come from its parent already, and one that applies its own shows that in its generation.
-    const owner = task.isChild ? undefined : supplierOf(target.object)
-    const hasOtherOwner = owner && keyOf(owner) !== keyOf(target.ref)
-    const supplied = hasOtherOwner ? [target.object, ...others] : others
+    const owner = supplierOf(target.object)
+    const isCurrent = task.isChild || (owner && keyOf(owner) === keyOf(target.ref))
+    const supplied = isCurrent ? others : [target.object, ...others]
     if (task.request.withSource && task.request.wait !== 'none') await suppliers.#add(supplied)
     return suppliers
   }
@@ -92,6 +93,7 @@ export class Suppliers {
   }
 
   async #add(supplied: readonly KubeObject[]): Promise<void> {
+    for (const object of supplied) warnIfArgoApplies(this.task, object)
     for (const ref of compact(supplied.map(supplierOf))) {
       if (this.#seen.has(keyOf(ref)) || matchesAny(this.task.request.ignoreResources, ref)) continue
       this.#seen.add(keyOf(ref))
@@ -196,7 +198,6 @@ function isDone({ handshake, object }: Link, revision: string | undefined): bool
   return !handshake || (isAcknowledged(handshake, object) && hasGotThrough)
 }
 
-function supplierOf({ metadata: { labels = {} } }: KubeObject): Ref | undefined {
-  const [name, namespace] = ['name', 'namespace'].map((key) => labels[`${KUSTOMIZATION.group}/${key}`])
-  return name && namespace ? { ...KUSTOMIZATION, namespace, name } : undefined
+function supplierOf(object: KubeObject): Ref | undefined {
+  return fluxApplierOf(object, KUSTOMIZATION)
 }

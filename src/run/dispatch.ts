@@ -39,18 +39,20 @@ export async function dispatch(
 
   try {
     const cluster = world.clusters.home
-    const planned = await abortable(plan(request, cluster.within(signal)), signal)
-    world.log(
-      `Targets: ${
-        some(
-          planned.map(({ ref }) => describe(ref)),
-          20,
-        ) || 'none'
-      }`,
-    )
-    const inFleet = planned.length > 1
-    run.targets.push(...planned.map((it) => new TargetRun(run, { ...it, request, cluster, inFleet }, signal)))
-    await Promise.all(run.targets.map((target) => target.done))
+    const planNow = (): ReturnType<Planner> => abortable(plan(request, cluster.within(signal)), signal)
+    let planned = await planNow()
+    do {
+      const names = planned.map(({ ref }) => describe(ref))
+      world.log(`${run.targets.length === 0 ? 'Targets' : 'More targets'}: ${some(names, 20) || 'none'}`)
+      const inFleet = run.targets.length + planned.length > 1
+      run.targets.push(
+        ...planned.map((it) => new TargetRun(run, { ...it, request, cluster, inFleet }, signal)),
+      )
+      await Promise.all(run.targets.map((target) => target.done))
+      const known = new Set(latest().map(describe))
+      planned = mayHaveGrown(request, latest()) ? await planNow() : []
+      planned = planned.filter(({ ref }) => !known.has(describe(ref)))
+    } while (planned.length > 0)
     const targets = latest()
     const result = worstOf(targets.map((target) => target.result))
     return report(result, headline(targets, result))
@@ -61,6 +63,12 @@ export async function dispatch(
   } finally {
     release()
   }
+}
+
+/** What configures the targets has caught up with Git by now, and may have added more that the selector matches. */
+function mayHaveGrown({ selector, operation, dryRun, wait }: Request, targets: TargetReport[]): boolean {
+  const deploys = ['sync', 'wait'].includes(operation) && !dryRun && wait !== 'none'
+  return Boolean(selector) && deploys && targets.every(({ result }) => result === 'succeeded')
 }
 
 export function emptyReport(operation: string, result: Result, message: string): Report {
