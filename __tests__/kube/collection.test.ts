@@ -100,6 +100,28 @@ test('transient errors are retried after Retry-After, and permanent ones are not
   await expect(clock.through(cluster.get({ ...PODS, name: 'a' }))).rejects.toThrow('typed patch')
 })
 
+test.each([
+  [
+    'one 500 after a minute of outage is retried',
+    (second) => (second < 60 ? 503 : second < 62 ? 500 : 200),
+    'a',
+    62,
+  ],
+  ['nothing but 500s fails after 30 s', () => 500, 'broken', 30],
+  ['500s amid an outage fail after 2 minutes', (second) => (second % 20 < 10 ? 500 : 503), 'broken', 120],
+])('%s', async (_, statusAt, outcome, seconds) => {
+  const { clock, cluster } = clusterOver(async () => {
+    const status = statusAt(clock.now() / 1000)
+    return json(status, status === 200 ? pod('a', 1) : { message: 'broken' })
+  })
+  const read = cluster.get({ ...PODS, name: 'a' }).then(
+    ({ metadata }) => metadata.name,
+    ({ message }) => message,
+  )
+  expect(await clock.through(read)).toBe(outcome)
+  expect(Math.floor(clock.now() / 2000) * 2).toBe(seconds)
+})
+
 test('requests are bounded, however many are asked for', async () => {
   let open = 0
   const { cluster } = clusterOver(() => new Promise(() => open++))

@@ -2,14 +2,16 @@ import pLimit from 'p-limit'
 import { sleep, type Clock } from '../base/clock.js'
 import { codeOf, messageOf, Refusal } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
-import { ApiError } from './api-error.js'
+import { ApiError, hasStatus } from './api-error.js'
 import type { ApiRequest, Transport } from './transport.js'
 
 export const MOST_REQUESTS = 32
 
 const FIRST_SILENCE_MS = 10_000
-/** How long to keep trying: a server that never answered, one that went away, one that answers with errors. */
-const PATIENCE_MS = { unreached: 15_000, lost: 120_000, erring: 30_000 }
+/** How long to keep trying: a server that never answered, and one that went away. */
+const PATIENCE_MS = { unreached: 15_000, lost: 120_000 }
+/** Nothing but 500s for this long is a fault that will stay, such as a broken admission webhook. */
+const ERRING_MS = 30_000
 /** A server that has just restarted refuses and misses things until its caches fill. */
 const WARM_UP_MS = 5_000
 const HOPELESS = /^(ENOTFOUND|EPROTO|ERR_INVALID|ERR_TLS|ERR_SSL|CERT_|UNABLE_TO|DEPTH_ZERO|SELF_SIGNED)/
@@ -39,6 +41,7 @@ export class Api {
 
   async text(request: ApiRequest, signal: AbortSignal, retry = true): Promise<string> {
     let failingSince: number | undefined
+    let erringSince: number | undefined
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.#limit(async () => {
@@ -55,9 +58,13 @@ export class Api {
         })
       } catch (error) {
         signal.throwIfAborted()
-        failingSince ??= this.clock.now()
+        const now = this.clock.now()
+        failingSince ??= now
+        erringSince = hasStatus(error, 500) ? (erringSince ?? now) : undefined
+        const isLasting =
+          now - failingSince >= this.#patience(error) || now - (erringSince ?? now) >= ERRING_MS
         if (attempt > 0) this.setback = undefined
-        if (!retry || this.clock.now() - failingSince >= this.#patience(error)) throw this.#explain(error)
+        if (!retry || isLasting) throw this.#explain(error)
         this.setback = messageOf(error) || codeOf(error)
         await sleep(this.clock, backoff(attempt, error), signal)
       }
@@ -102,7 +109,6 @@ export class Api {
     const warmingUp = this.clock.now() - this.#refusedAt < WARM_UP_MS
     if (warmingUp && (error.code === 401 || error.code === 403 || error.isUnknownPath))
       return PATIENCE_MS.lost
-    if (error.code === 500) return error.isTransient ? PATIENCE_MS.erring : 0
     return error.isTransient ? PATIENCE_MS.lost : 0
   }
 
