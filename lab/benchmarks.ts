@@ -19,6 +19,7 @@ const show = ({ ms, mebibytes = NaN }: Sample): string =>
   `${seconds(ms)}, ${Math.round(mebibytes)} MiB (one run)`
 
 function argocd(lab: LabInfo, ...args: string[]): string[][] {
+  if (!lab.argocd.server) throw new Error('This benchmark needs a lab with argocd-server. Unset LAB.')
   return ['sync', 'wait'].map((verb) => [
     lab.argocd.binary,
     'app',
