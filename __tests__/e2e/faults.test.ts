@@ -67,6 +67,25 @@ scenario(
 )
 
 scenario(
+  "a live object that the controller's cache has yet to see is awaited, and not taken for drift",
+  async (scene) => {
+    let letGo
+    const held = new Promise((resolve) => (letGo = resolve))
+    const onRequest = ({ isWatch, path }) => isWatch && path.includes('/deployments') && held
+    await withControllerBehindProxy(lab, { onRequest }, async () => {
+      await scene.push(deployment('web', 'lab/ready:v1'))
+      await scene.createApp()
+      const step = scene.start({ targets: scene.name, grace: '0s' })
+      await Promise.race([step.logged('its cache is behind'), step.result])
+      letGo()
+      expectResult(await step.result, 'succeeded')
+      expect((await step.result).log).toContain('its cache is behind')
+    })
+  },
+  { alone: true },
+)
+
+scenario(
   "suspend during someone else's refresh keeps the block that resume needs",
   async (scene) => {
     const automated = { prune: true, selfHeal: true }

@@ -41,6 +41,8 @@ export function proofOfHealth(
     if (error) return { is: 'failing', why: error, result: 'failed' }
     if (!comparesSpec(now)) return { is: 'awaited', why: 'it has not compared the current spec' }
     const differing = outOfSync(now, request).filter((ref) => !hasExpired(ref))
+    if (differing.length > 0 && missesLiveObjects(now, survey))
+      return { is: 'awaited', why: `its cache is behind: it misses ${some(differing.map(describe))}` }
     if (differing.length > 0) {
       const why = `${some(differing.map(describe))} stays out of sync. If something else changes it, see ignoreDifferences or "ignore-resources"`
       return { is: 'failing', why, result: 'failed' }
@@ -76,4 +78,13 @@ export function proofOfHealth(
   if (countsMore && !hasInlineHealth)
     return { is: 'failing', why: `${why} or from a resource that does not count`, result: 'unknown' }
   return { is: 'failing', why, result: status === 'Suspended' ? 'blocked' : 'failed' }
+}
+
+/** Argo CD reads a cache even on a refresh, and under load that can be minutes behind the cluster. */
+function missesLiveObjects(now: Application, survey: Survey): boolean {
+  const isLive = (ref: Ref): boolean => survey.of(ref)?.is === 'fine' && !survey.of(ref)?.isGone
+  return (
+    now.status?.health?.status === 'Missing' &&
+    resourcesOf(now).every((resource) => resource.requiresPruning || isLive(refTo(resource)))
+  )
 }
