@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path'
 import { parse } from 'yaml'
 import type { Cluster } from '../src/kube/cluster.js'
-import type { KubeObject } from '../src/kube/objects.js'
+import type { KubeObject } from '../src/model/objects.js'
 import { installCrds, schemalessCrd } from './crds.js'
 import type { Workshop } from './lab.js'
 import { freeAddress, freePort, LOOPBACK } from './loopback.js'

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises'
 import type { Cluster } from '../src/kube/cluster.js'
-import { isTrue, refOf, type KubeObject } from '../src/kube/objects.js'
+import { isTrue, refOf, type KubeObject } from '../src/model/objects.js'
 
 export function schemalessCrd(
   group: string,

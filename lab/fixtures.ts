@@ -1,4 +1,4 @@
-import type { KubeObject } from '../src/kube/objects.js'
+import type { KubeObject } from '../src/model/objects.js'
 
 type Annotations = Record<string, string>
 

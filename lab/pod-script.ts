@@ -1,4 +1,4 @@
-import type { ContainerSpec, ContainerStatus } from '../src/health/pods.js'
+import type { ContainerSpec, ContainerStatus } from '../src/model/pods.js'
 
 /** What the simulated node does with an image named `lab/<behaviour>:<any tag>`. Any other image just works. */
 type Behaviour =

@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { parse } from 'yaml'
-import type { Report } from '../src/report/report.js'
+import type { Report } from '../src/model/report.js'
 
 export const ROOT = fileURLToPath(new URL('..', import.meta.url))
 

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { assess } from '../../src/health/rules.js'
+import { assess } from '../../src/health/rules/assess.js'
 import { urlOf } from '../../src/health/url.js'
 
 const API_VERSIONS = {

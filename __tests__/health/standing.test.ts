@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { podCause } from '../../src/health/pod-cause.js'
+import { podCause } from '../../src/health/diagnosis/pod-cause.js'
 import { advance } from '../../src/health/standing.js'
 
 const GRACE = 60_000

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
 import { PassThrough, Readable } from 'node:stream'
 import { lifetime } from '../../src/base/lifetime.js'
-import { MOST_REQUESTS } from '../../src/kube/api.js'
+import { MOST_REQUESTS } from '../../src/http/api.js'
 import { connect } from '../../src/kube/cluster.js'
 import { settle, VirtualClock } from '../support/virtual-clock.js'
 

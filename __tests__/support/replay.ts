@@ -4,7 +4,7 @@ import { keyOfRequest, parseRecording } from '../../lab/recorder.js'
 import { Refusal } from '../../src/base/errors.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Secrets } from '../../src/base/secrets.js'
-import { parseRequest } from '../../src/inputs/request.js'
+import { defaultRequest, parseRequest } from '../../src/inputs/request.js'
 import { connect } from '../../src/kube/cluster.js'
 import { ProgressLog } from '../../src/report/progress.js'
 import { dispatch } from '../../src/run/dispatch.js'
@@ -115,12 +115,13 @@ export async function replay(name, lagOf = () => 0) {
   })
   const lines = []
   const log = (line) => lines.push(line)
-  const world = {
+  const services = {
     clusters: { home, forDestination: (_, local) => local },
     clock,
     log,
     cancelled: new AbortController().signal,
     origin: { actor: 'replay' },
+    defaults: defaultRequest(),
     secrets: new Secrets(),
     ancestry: async () => ({ is: 'unknown', why: 'a replay has no GitHub' }),
     newId: () => ids.shift() ?? 'unrecorded',
@@ -129,7 +130,7 @@ export async function replay(name, lagOf = () => 0) {
   const progress = new ProgressLog(clock, log)
   let hasEnded = false
   const request = parseRequest((input) => inputs[input]?.toString())
-  const running = dispatch(request, world, progress.changed).finally(() => (hasEnded = true))
+  const running = dispatch(request, services, progress.changed).finally(() => (hasEnded = true))
   await player.play(() => hasEnded)
   const report = await clock.through(running)
   progress.close()

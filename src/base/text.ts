@@ -20,7 +20,7 @@ export function count(amount: number, noun: string): string {
 }
 
 /** "a, b, c and 4 more" */
-export function some(names: readonly string[], most = 5): string {
+export function joinNames(names: readonly string[], most = 5): string {
   const more = names.length - most
   return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '')
 }

@@ -1,6 +1,6 @@
 import { abortable } from '../base/clock.js'
 import { messageOf } from '../base/errors.js'
-import { isWorkflowRepository, repositoryOf, type Ancestry, type Relation } from '../run/revisions.js'
+import { isWorkflowRepository, repositoryOf, type Ancestry, type Relation } from '../model/revisions.js'
 import { GitHubError, type GitHub } from './client.js'
 
 const PERMISSION = 'contents: read'

@@ -1,6 +1,6 @@
+import { oneLine } from '../base/escape.js'
 import { clip } from '../base/text.js'
-import { oneLine } from '../report/escape.js'
-import type { Result } from '../report/report.js'
+import type { Result } from '../model/report.js'
 import type { GitHub } from './client.js'
 
 export const MOST_CHECK_BYTES = 65_535

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import type { Origin } from '../run/task.js'
+import type { Origin } from '../model/revisions.js'
 
 export interface PullRequest {
   number: number

@@ -1,4 +1,4 @@
-import type { HealthStatus } from '../report/report.js'
+import type { HealthStatus } from '../model/report.js'
 
 export interface Health {
   status: HealthStatus

@@ -1,18 +1,25 @@
-import { deploysOthers } from '../inputs/kinds.js'
-import { matchesAny } from '../inputs/targets.js'
-import { hasStatus } from '../kube/api-error.js'
+import type { Task } from '../engines/task.js'
+import { hasStatus } from '../http/api-error.js'
 import type { Cluster } from '../kube/cluster.js'
 import { Feed } from '../kube/feed.js'
-import { annotationOf, describe, imagesOf, keyOf, type KubeObject, type Ref } from '../kube/objects.js'
-import type { Diagnosis } from '../report/report.js'
-import type { Task } from '../run/task.js'
-import { Evidence } from './evidence.js'
+import { deploysOthers } from '../model/kinds.js'
+import { annotationOf, describe, imagesOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
+import { matchesAny } from '../model/patterns.js'
+import type { Diagnosis } from '../model/report.js'
+import { Evidence } from './diagnosis/evidence.js'
+import { NamespaceWatch } from './diagnosis/namespace-watch.js'
+import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './diagnosis/troubles.js'
 import { progressing, type Health } from './health.js'
-import { Neighbourhood } from './neighbourhood.js'
-import { assess, hasRule, isCustom, mayHaveHealth, reportsGeneration, runsToCompletion } from './rules.js'
+import {
+  assess,
+  hasBuiltInRule,
+  isCustom,
+  mayHaveHealth,
+  reportsGeneration,
+  runsToCompletion,
+} from './rules/assess.js'
 import { advance, type Memory } from './standing.js'
 import { Survey, type Finding } from './survey.js'
-import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
 import { urlOf } from './url.js'
 
 /** Lets a controller's judgement replace the rules' own. */
@@ -39,7 +46,7 @@ const FIRST_STATUS_MS = 5_000
 /** Keeps the health of live resources current, for every engine. */
 export class HealthMonitor {
   readonly #subjects = new Map<string, Subject>()
-  readonly #neighbourhoods = new Map<string, Neighbourhood>()
+  readonly #neighbourhoods = new Map<string, NamespaceWatch>()
   readonly #evidence?: Evidence
   readonly #confirmed = new Set<string>()
   #busy = false
@@ -56,7 +63,7 @@ export class HealthMonitor {
   track(ref: Ref, written?: KubeObject, before?: KubeObject): void {
     const subject = this.#subjects.get(keyOf(ref)) ?? this.#add(ref, written !== undefined)
     if (written) subject?.feed?.accept(written)
-    if (subject && written && before && !hasRule(ref) && !reportsGeneration(written))
+    if (subject && written && before && !hasBuiltInRule(ref) && !reportsGeneration(written))
       subject.mayShowOldStatus = written.metadata.generation !== before.metadata.generation
   }
 
@@ -116,7 +123,7 @@ export class HealthMonitor {
     const subject: Subject = { ref, feed, access, trackedAt: task.clock.now(), memory: {}, diagnosis: [] }
     this.#subjects.set(keyOf(ref), subject)
     if (access === 'reading') task.wakeup.background(this.#read(subject))
-    if (cluster && feed && !hasRule(ref)) {
+    if (cluster && feed && !hasBuiltInRule(ref)) {
       subject.expectsStatus = true
       // The read asks the same, and deals with a failure.
       const finding = cluster.find(ref).catch(() => undefined)
@@ -238,7 +245,7 @@ export class HealthMonitor {
     const { cluster, task } = this
     if (!cluster || (runsToCompletion(ref) && health?.status === 'healthy')) return []
     const around =
-      this.#neighbourhoods.get(ref.namespace) ?? new Neighbourhood(cluster, ref.namespace, task.wakeup)
+      this.#neighbourhoods.get(ref.namespace) ?? new NamespaceWatch(cluster, ref.namespace, task.wakeup)
     this.#neighbourhoods.set(ref.namespace, around)
     if (!(usesReplicaSets(ref) ? around.open('pods', 'replicasets') : around.open('pods'))) return undefined
     if (health?.status !== 'healthy' && (isFinal || task.wakeup.reached(trackedAt + EVENTS_AFTER_MS))) {

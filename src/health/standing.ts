@@ -1,6 +1,6 @@
-import type { HealthStatus } from '../report/report.js'
+import type { HealthStatus } from '../model/report.js'
+import type { Cause } from './diagnosis/pod-cause.js'
 import type { Health } from './health.js'
-import type { Cause } from './pod-cause.js'
 
 export interface Observation {
   health: Health | undefined

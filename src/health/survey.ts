@@ -1,6 +1,6 @@
-import { some } from '../base/text.js'
-import { describe, keyOf, type Ref } from '../kube/objects.js'
-import type { Diagnosis, ResourceReport, Verdict } from '../report/report.js'
+import { joinNames } from '../base/text.js'
+import { describe, keyOf, type Ref } from '../model/objects.js'
+import type { Diagnosis, ResourceReport, Verdict } from '../model/report.js'
 import type { Standing } from './standing.js'
 
 export interface Finding extends Omit<Standing, 'is'> {
@@ -62,7 +62,7 @@ export class Survey {
   }
 
   get unreadableKinds(): string {
-    return some([...new Set(this.that('unreadable').map(({ ref }) => ref.kind))])
+    return joinNames([...new Set(this.that('unreadable').map(({ ref }) => ref.kind))])
   }
 
   /** Adds live health to a row. What the row says of a failed or skipped action stays. */

@@ -1,5 +1,5 @@
-import type { KubeObject } from '../kube/objects.js'
-import type { Exposed } from './rules.js'
+import type { KubeObject } from '../model/objects.js'
+import type { Exposed } from './rules/assess.js'
 
 type Routed = KubeObject<{
   hostnames?: string[]

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { withoutInputs } from '../base/environment.js'
-import type { Request } from '../inputs/table.js'
-import { sameRevision, short } from '../run/revisions.js'
+import type { Request } from '../model/request.js'
+import { sameRevision, short } from '../model/revisions.js'
 
 /** Many workflows commit a new image tag, and then ask for the commit that they started from. */
 export async function staleRevisionWarning(

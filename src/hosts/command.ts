@@ -1,15 +1,16 @@
 import { getIDToken } from '@actions/core'
 import { parseArgs } from 'node:util'
 import { messageOf } from '../base/errors.js'
+import { logText } from '../base/escape.js'
 import { Secrets } from '../base/secrets.js'
 import { didYouMean } from '../base/text.js'
-import * as parsers from '../inputs/parsers.js'
-import { INPUT_LIST, OPERATIONS } from '../inputs/table.js'
-import { logText } from '../report/escape.js'
+import { INPUT_LIST } from '../inputs/table.js'
+import { OPERATIONS } from '../model/request.js'
 import { titleOf } from '../report/markdown.js'
 import { detailsOf, resourceTable } from '../report/terminal.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
+import * as parsers from '../inputs/parsers.js'
 
 const SWITCHES = INPUT_LIST.filter(
   ({ parse }) => parse === parsers.boolean || parse === parsers.switchOrName,

@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto'
 import { systemClock } from '../base/clock.js'
 import { Refusal } from '../base/errors.js'
+import { logText } from '../base/escape.js'
 import type { Secrets } from '../base/secrets.js'
+import type { Leftover } from '../engines/task.js'
 import { ancestryFrom } from '../github/ancestry.js'
 import { GitHub } from '../github/client.js'
 import type { GitHubContext } from '../github/context.js'
-import type { Pending } from '../github/reporter.js'
-import type { ReadInput } from '../inputs/request.js'
-import type { Request } from '../inputs/table.js'
+import { defaultRequest, type ReadInput } from '../inputs/request.js'
 import { Clusters } from '../kube/clusters.js'
 import { findKubeconfig } from '../kube/kubeconfig-source.js'
 import { Kubeconfig } from '../kube/kubeconfig.js'
-import { logText } from '../report/escape.js'
-import type { World } from '../run/run.js'
-import type { Leftover } from '../run/task.js'
+import type { Request } from '../model/request.js'
+import type { Pending } from '../report/github-reporter.js'
+import type { Services } from '../run/run.js'
 
 /** What the main step leaves for the post step. */
 export interface State {
@@ -50,12 +50,12 @@ export function githubFor(host: Host, context: GitHubContext, token: string | un
   return new GitHub(context, chosen)
 }
 
-export function openWorld(
+export function openServices(
   host: Host,
   request: Request,
   context: GitHubContext,
   signal: AbortSignal,
-): World & { clusters: Clusters } {
+): Services & { clusters: Clusters } {
   const { env, secrets } = host
   const { oidcAudience } = request
   if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
@@ -75,6 +75,7 @@ export function openWorld(
     clock: systemClock,
     cancelled: host.cancelled,
     origin: context,
+    defaults: defaultRequest(),
     ancestry: ancestryFrom(githubFor(host, context, request.sourceToken ?? request.githubToken)),
     newId: randomUUID,
     log: logTo(host),

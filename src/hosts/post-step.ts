@@ -1,15 +1,15 @@
 import * as core from '@actions/core'
-import { lifetime } from '../base/lifetime.js'
 import { messageOf } from '../base/errors.js'
+import { lifetime } from '../base/lifetime.js'
+import type { Leftover } from '../engines/task.js'
 import { readContext } from '../github/context.js'
-import { closePending } from '../github/reporter.js'
 import { parseRequest, partialRequest } from '../inputs/request.js'
-import { succeeded } from '../report/report.js'
+import { succeeded } from '../model/report.js'
+import { closePending } from '../report/github-reporter.js'
 import { dispatch, type Planner } from '../run/dispatch.js'
 import { ENGINES } from '../run/engines.js'
-import type { Leftover } from '../run/task.js'
 import { actionHost, annotation } from './action.js'
-import { githubFor, openWorld, type State } from './host.js'
+import { githubFor, openServices, type State } from './host.js'
 
 const CLEANUP_MS = 30_000
 
@@ -29,8 +29,13 @@ export async function runPostStep(): Promise<number> {
     if (isOpen) await closePending(githubFor(host, context, githubToken), pending, { save: () => {}, warn })
     if (leftovers.length === 0) return 0
     const request = parseRequest(host.read)
-    const world = { ...openWorld(host, request, context, lifetime().signal), saveLeftovers: () => {} }
-    const report = await dispatch({ ...request, timeout: CLEANUP_MS }, world, () => {}, abandoning(leftovers))
+    const services = { ...openServices(host, request, context, lifetime().signal), saveLeftovers: () => {} }
+    const report = await dispatch(
+      { ...request, timeout: CLEANUP_MS },
+      services,
+      () => {},
+      abandoning(leftovers),
+    )
     if (report.result !== 'succeeded') warn(`What this run started may still be running. ${report.message}`)
   } catch (error) {
     warn(messageOf(error))

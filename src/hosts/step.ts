@@ -1,25 +1,25 @@
-import { fillVariables } from '../apply/manifests.js'
 import { abortable, systemClock } from '../base/clock.js'
 import { messageOf, Refusal } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import { clip } from '../base/text.js'
+import { fillVariables } from '../engines/manifests/manifests.js'
 import type { GitHub } from '../github/client.js'
 import { commentKey } from '../github/comment.js'
 import { isFork, readContext } from '../github/context.js'
 import type { Environment } from '../github/deployment.js'
-import { nameFor, Reporter, type Pending } from '../github/reporter.js'
-import { RELEASE } from '../inputs/kinds.js'
 import { parseRequest, partialRequest } from '../inputs/request.js'
-import type { Request } from '../inputs/table.js'
-import { previewOf, type Preview } from '../preview/identity.js'
-import { PreviewRun } from '../preview/preview.js'
-import { planSweep } from '../preview/sweep.js'
+import { RELEASE } from '../model/kinds.js'
+import type { Report } from '../model/report.js'
+import type { Request } from '../model/request.js'
+import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
-import type { Report } from '../report/report.js'
 import { dispatch, emptyReport, type Planner } from '../run/dispatch.js'
+import { previewOf, type Preview } from '../workflows/preview/identity.js'
+import { PreviewRun } from '../workflows/preview/preview.js'
+import { planSweep } from '../workflows/preview/sweep.js'
 import { staleRevisionWarning } from './checkout.js'
-import { githubFor, logTo, openWorld, type Host } from './host.js'
+import { githubFor, logTo, openServices, type Host } from './host.js'
 
 /** After a cancel, what GitHub has not taken by now is left to the post step. */
 const REPORTING_AFTER_CANCEL_MS = 6_500
@@ -75,9 +75,9 @@ class Step {
     }
     const request = parseRequest(host.read)
     this.operation = request.operation
-    const world = openWorld(host, request, context, this.signal)
-    const { name, cluster } = world.clusters.context
-    world.log(`Cluster: ${cluster.server} (context ${name})`)
+    const services = openServices(host, request, context, this.signal)
+    const { name, cluster } = services.clusters.context
+    services.log(`Cluster: ${cluster.server} (context ${name})`)
 
     const github = githubFor(host, context, request.githubToken)
     const preview = request.operation === 'preview' ? previewOf(request, context) : undefined
@@ -107,7 +107,7 @@ class Step {
       )
     const progress = new ProgressLog(systemClock, logTo(host))
     const [report, stale] = await Promise.all([
-      dispatch(request, world, progress.changed, plannerFor(request, github, preview, previewRun)).finally(
+      dispatch(request, services, progress.changed, plannerFor(request, github, preview, previewRun)).finally(
         () => progress.close(),
       ),
       staleRevisionWarning(request, host.env),

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../base/errors.js'
-import type { Kind } from '../kube/objects.js'
-import { familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from './kinds.js'
+import { familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/kinds.js'
+import type { Kind } from '../model/objects.js'
+import { isAboutRelease, SUPPORTED, type Fit, type Operation, type Request } from '../model/request.js'
 import { dnsLabel } from './parsers.js'
-import { INPUT_LIST, SUPPORTED, type Fit, type Operation, type Request } from './table.js'
+import { INPUT_LIST } from './table.js'
 
 /** Gives undefined for an input that was not set at all. */
 export type ReadInput = (name: string) => string | undefined
@@ -43,11 +44,6 @@ export function partialRequest(read: ReadInput, keys: readonly (keyof Request)[]
       parseInput(input, keys.includes(input.key) ? read(input.name) : undefined),
     ]),
   ) as Request
-}
-
-export function isAboutRelease({ operation, release, targets, selector }: Request): boolean {
-  if (!SUPPORTED.release.includes(operation)) return false
-  return !SUPPORTED.argo.includes(operation) || (release !== undefined && targets.length === 0 && !selector)
 }
 
 function parseInput(input: (typeof INPUT_LIST)[number], given: string | undefined): unknown {

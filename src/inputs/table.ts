@@ -1,33 +1,7 @@
-import type { Family } from './kinds.js'
-import * as parse from './parsers.js'
+import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
+import * as parse from './parsers.js'
 import * as values from './values.js'
-
-export const OPERATIONS = [
-  'sync',
-  'wait',
-  'status',
-  'refresh',
-  'rollback',
-  'terminate',
-  'suspend',
-  'resume',
-  'delete',
-  'apply',
-  'diff',
-  'preview',
-  'sweep',
-] as const
-export type Operation = (typeof OPERATIONS)[number]
-
-export type Fit = Partial<Record<Family, readonly Operation[]>>
-
-export const SUPPORTED: Required<Fit> = {
-  argo: ['sync', 'wait', 'status', 'refresh', 'rollback', 'terminate', 'suspend', 'resume', 'delete'],
-  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete'],
-  workload: ['wait', 'status'],
-  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep'],
-}
 
 export interface Input<T> {
   description: string
@@ -273,10 +247,7 @@ export const INPUTS = {
     parse: parse.optional(parse.duration({ least: '1s', most: '3650d' })),
     fits: { release: ['sweep'] },
   },
-} satisfies Record<string, Input<unknown>>
-
-/** The inputs as one typed value. */
-export type Request = { readonly [Key in keyof typeof INPUTS]: ReturnType<(typeof INPUTS)[Key]['parse']> }
+} satisfies { [Key in keyof Required<Request>]: Input<Request[Key]> }
 
 export const INPUT_LIST = Object.entries<Input<unknown>>(INPUTS).map(([key, input]) => ({
   ...input,

@@ -1,20 +1,11 @@
 import picomatch from 'picomatch'
 import { Refusal } from '../base/errors.js'
 import { didYouMean } from '../base/text.js'
-import type { Kind, Ref } from '../kube/objects.js'
-import { findKind, KIND_NAMES } from './kinds.js'
+import { findKind, KIND_NAMES } from '../model/kinds.js'
+import type { Kind } from '../model/objects.js'
+import type { ResourcePattern } from '../model/patterns.js'
+import type { TargetInput } from '../model/request.js'
 import { dnsLabel } from './parsers.js'
-
-export interface TargetInput {
-  kind?: Kind
-  namespace?: string
-  name: string
-}
-
-export interface ResourcePattern {
-  text: string
-  matches(ref: Ref): boolean
-}
 
 export function parseKind(spelling: string): Kind {
   const kind = findKind(spelling)
@@ -64,23 +55,4 @@ export function parseResourcePattern(text: string): ResourcePattern {
     matches: (ref) =>
       isGroup(ref.group) && isKind(ref.kind) && isNamespace(ref.namespace) && isName(ref.name),
   }
-}
-
-export function matchesAny(patterns: readonly ResourcePattern[], ref: Ref): boolean {
-  return patterns.some((pattern) => pattern.matches(ref))
-}
-
-/** An empty list selects everything. */
-export function isSelected(patterns: readonly ResourcePattern[], ref: Ref): boolean {
-  return patterns.length === 0 || matchesAny(patterns, ref)
-}
-
-/** A pattern that selects nothing would otherwise pass as a sync or wait of nothing. */
-export function requireMatches(patterns: readonly ResourcePattern[], refs: readonly Ref[]): void {
-  const idle = patterns.find((pattern) => !refs.some((ref) => pattern.matches(ref)))
-  if (!idle) return
-  const names = refs.map((ref) => `${ref.kind}/${ref.name}`)
-  throw new Refusal(
-    `"resources" has "${idle.text}", which matches no resource.${didYouMean(idle.text, names)}`,
-  )
 }

@@ -1,20 +1,8 @@
 import { existsSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
+import { imageName } from '../model/objects.js'
+import type { ImageOverride, RevisionInput, RollbackTarget } from '../model/request.js'
 import { assignments, lines, list } from './parsers.js'
-
-export interface RevisionInput {
-  /** A position, name or repository. Absent for a bare revision. */
-  source?: string
-  revision: string
-}
-
-export interface ImageOverride {
-  /** The image to replace, without tag or digest. */
-  name: string
-  image: string
-}
-
-export type RollbackTarget = { previous: true } | { id: number } | { revision: string }
 
 export function parseRevisions(text: string): RevisionInput[] {
   if (text.toLowerCase() === 'auto') return []
@@ -27,10 +15,6 @@ export function parseRevisions(text: string): RevisionInput[] {
     throw new Refusal('takes one revision, or one source=revision on each line.')
   }
   return revisions
-}
-
-export function imageName(image: string): string {
-  return image.replace(/@.*$/, '').replace(/:[^:/]*$/, '')
 }
 
 export function parseImage(text: string): ImageOverride {

@@ -1,11 +1,11 @@
 import { abortable, type Clock } from '../base/clock.js'
-import { tolerate } from './api-error.js'
-import { Api } from './api.js'
+import { tolerate } from '../http/api-error.js'
+import { Api } from '../http/api.js'
+import type { Transport } from '../http/transport.js'
+import { groupKind, refOf, type Kind, type KubeObject, type Ref, type Scope } from '../model/objects.js'
 import { Collection } from './collection.js'
 import { Discovery, NotServed, pathOf, type Resource } from './discovery.js'
 import { listAll } from './list.js'
-import { groupKind, refOf, type Kind, type KubeObject, type Ref, type Scope } from './objects.js'
-import type { Transport } from './transport.js'
 
 export const FIELD_MANAGER = 'gitops-sync'
 

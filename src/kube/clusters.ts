@@ -1,6 +1,6 @@
 import { connect, type Cluster } from './cluster.js'
 import type { CredentialOptions } from './credentials.js'
-import type { KubeContext, Kubeconfig } from './kubeconfig.js'
+import type { Kubeconfig, KubeContext } from './kubeconfig.js'
 import { httpTransport } from './transport.js'
 
 export interface ClustersOptions extends CredentialOptions {

@@ -1,11 +1,11 @@
 import { sleep } from '../base/clock.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
-import { ApiError, hasStatus, tolerate, type Status } from './api-error.js'
-import { backoff, type Api } from './api.js'
+import { ApiError, hasStatus, tolerate, type Status } from '../http/api-error.js'
+import { backoff, type Api } from '../http/api.js'
+import type { KubeObject, Scope } from '../model/objects.js'
 import { pathOf, type Resource } from './discovery.js'
 import { lighten, listAll, type Listing } from './list.js'
 import { ObjectStore } from './object-store.js'
-import type { KubeObject, Scope } from './objects.js'
 
 export interface Listener {
   /** Only events about the object of this name. */

@@ -1,7 +1,7 @@
 import { Refusal } from '../base/errors.js'
-import { tolerate } from './api-error.js'
-import type { Api } from './api.js'
-import { groupKind, type Kind } from './objects.js'
+import { tolerate } from '../http/api-error.js'
+import type { Api } from '../http/api.js'
+import { groupKind, type Kind } from '../model/objects.js'
 
 export interface Resource extends Required<Kind> {
   plural: string

@@ -1,7 +1,7 @@
 import type { Wakeup } from '../base/wakeup.js'
-import { hasStatus, tolerate } from './api-error.js'
+import { hasStatus, tolerate } from '../http/api-error.js'
+import { versionOf, type KubeObject, type Ref } from '../model/objects.js'
 import type { Cluster } from './cluster.js'
-import { versionOf, type KubeObject, type Ref } from './objects.js'
 
 /** One object over time: the newest version from any read, write or watch. */
 export class Feed<T extends KubeObject = KubeObject> {

@@ -9,7 +9,7 @@ import { dirname, resolve } from 'node:path'
 import { parseDocument } from 'yaml'
 import { Refusal } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
-import { didYouMean, some } from '../base/text.js'
+import { didYouMean, joinNames } from '../base/text.js'
 import { withPlainLineEnds, yamlProblem } from '../base/yaml-text.js'
 import type { KubeconfigText } from './kubeconfig-source.js'
 
@@ -84,11 +84,13 @@ export class Kubeconfig {
       )
     }
     if (!name)
-      throw new Refusal(`The kubeconfig has no current context. Set "context" to one of: ${some(names)}.`)
+      throw new Refusal(
+        `The kubeconfig has no current context. Set "context" to one of: ${joinNames(names)}.`,
+      )
     const context = this.#contexts.find((it) => it.name === name)
     if (!context) {
       throw new Refusal(
-        `The kubeconfig has no context "${name}". It has: ${some(names)}.${didYouMean(name, names)}`,
+        `The kubeconfig has no context "${name}". It has: ${joinNames(names)}.${didYouMean(name, names)}`,
       )
     }
     const cluster = this.#clusters.find((it) => it.name === context.cluster)

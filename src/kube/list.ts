@@ -1,6 +1,6 @@
-import type { Api } from './api.js'
+import type { Api } from '../http/api.js'
+import type { KubeObject, Scope } from '../model/objects.js'
 import { pathOf, type Resource } from './discovery.js'
-import type { KubeObject, Scope } from './objects.js'
 
 export interface Listing<T = KubeObject> {
   items: T[]

@@ -1,8 +1,8 @@
 import { Refusal } from '../base/errors.js'
 import { didYouMean } from '../base/text.js'
-import { tolerate } from './api-error.js'
+import { tolerate } from '../http/api-error.js'
+import { describe, type Ref } from '../model/objects.js'
 import type { Cluster } from './cluster.js'
-import { describe, type Ref } from './objects.js'
 
 /** Says that an object does not exist, with the near names and other namespaces that permissions let it see. */
 export async function missing(cluster: Cluster, ref: Ref): Promise<Refusal> {

@@ -1,5 +1,5 @@
+import { versionOf, type KubeObject } from '../model/objects.js'
 import type { Listing } from './list.js'
-import { versionOf, type KubeObject } from './objects.js'
 
 /** The newest known version of each object in a scope, whether a list or a watch brought it. */
 export class ObjectStore {

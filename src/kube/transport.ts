@@ -1,30 +1,13 @@
-import { HttpsProxyAgent } from 'https-proxy-agent'
 import http from 'node:http'
 import https from 'node:https'
 import { checkServerIdentity, createSecureContext } from 'node:tls'
 import { getProxyForUrl } from 'proxy-from-env'
-import { SocksProxyAgent } from 'socks-proxy-agent'
 import { abortable } from '../base/clock.js'
 import { codeOf, Refusal } from '../base/errors.js'
+import { agentFor } from '../http/agent.js'
+import type { ApiRequest, Transport } from '../http/transport.js'
 import { Credentials, readPem, type Credential, type CredentialOptions } from './credentials.js'
 import type { KubeContext, KubeUser } from './kubeconfig.js'
-
-export interface ApiRequest {
-  method: 'GET' | 'POST' | 'PATCH' | 'DELETE'
-  path: string
-  body?: string
-  contentType?: string
-  accept?: string
-}
-
-export interface ApiResponse {
-  status: number
-  retryAfter?: string
-  body: AsyncIterable<string>
-}
-
-/** One attempt at one request. Tests record and replay at this seam. */
-export type Transport = (request: ApiRequest, signal: AbortSignal) => Promise<ApiResponse>
 
 export function httpTransport(context: KubeContext, options: CredentialOptions): Transport {
   const credentials = new Credentials(context, options)
@@ -97,13 +80,6 @@ function connect({ cluster }: KubeContext, { cert, key }: Credential): https.Req
   } catch (error) {
     throw new Refusal(`The kubeconfig's certificates or proxy cannot be used (${codeOf(error)}).`)
   }
-}
-
-function agentFor(server: string, proxy: string): http.Agent {
-  const options = { keepAlive: true }
-  if (proxy.startsWith('socks')) return new SocksProxyAgent(proxy, options)
-  if (proxy) return new HttpsProxyAgent(proxy, options)
-  return server.startsWith('https:') ? new https.Agent(options) : new http.Agent(options)
 }
 
 function impersonation(user: KubeUser): http.OutgoingHttpHeaders {

@@ -1,8 +1,15 @@
-import { count, duration, some } from '../base/text.js'
-import { describe } from '../kube/objects.js'
-import { short } from '../run/revisions.js'
-import { code, fenced, inline } from './escape.js'
-import type { Diagnosis, HealthStatus, HistoryEntry, ResourceReport, Result, TargetReport } from './report.js'
+import { code, fenced, inline } from '../base/escape.js'
+import { count, duration, joinNames } from '../base/text.js'
+import { describe } from '../model/objects.js'
+import type {
+  Diagnosis,
+  HealthStatus,
+  HistoryEntry,
+  ResourceReport,
+  Result,
+  TargetReport,
+} from '../model/report.js'
+import { short } from '../model/revisions.js'
 
 export const RESULT_ICONS: Record<Result, string> = {
   succeeded: '✅',
@@ -79,7 +86,7 @@ export function diagnosisBlock(
 ): string {
   const lines = [
     `**${code(describe(row))}**: ${inline(summary, 1000)}`,
-    pods.length > 0 && `${count(pods.length, 'pod')}: ${some(pods.map(code), 3)}`,
+    pods.length > 0 && `${count(pods.length, 'pod')}: ${joinNames(pods.map(code), 3)}`,
     events.map((event) => `- ${inline(event)}`).join('\n'),
     withLog && log && `Last lines of ${code(container ?? '')}:\n\n${fenced(log)}`,
   ]

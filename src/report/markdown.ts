@@ -1,9 +1,15 @@
+import { code, inline, link } from '../base/escape.js'
 import { count, duration } from '../base/text.js'
-import { describe } from '../kube/objects.js'
-import { code, inline, link } from './escape.js'
-import * as parts from './markdown-parts.js'
+import { describe } from '../model/objects.js'
+import {
+  everyTarget,
+  type Report,
+  type ResourceReport,
+  type Result,
+  type TargetReport,
+} from '../model/report.js'
 import { outputsOf } from './outputs.js'
-import { everyTarget, type Report, type ResourceReport, type Result, type TargetReport } from './report.js'
+import * as parts from './markdown-parts.js'
 
 export interface View {
   mostBytes: number

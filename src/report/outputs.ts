@@ -1,4 +1,4 @@
-import { everyTarget, type Report } from './report.js'
+import { everyTarget, type Report } from '../model/report.js'
 
 export const OUTPUTS = {
   result:

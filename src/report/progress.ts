@@ -1,8 +1,8 @@
 import type { Clock } from '../base/clock.js'
-import { clip, duration, some } from '../base/text.js'
-import { describe, keyOf } from '../kube/objects.js'
+import { clip, duration, joinNames } from '../base/text.js'
+import { describe, keyOf } from '../model/objects.js'
+import { everyTarget, type ResourceReport, type TargetReport } from '../model/report.js'
 import { urgencyOf } from './markdown.js'
-import { everyTarget, type ResourceReport, type TargetReport } from './report.js'
 
 const SAMPLE_MS = 200
 const HEARTBEAT_MS = 15_000
@@ -89,7 +89,7 @@ export class ProgressLog {
 
   #showAwaited(target: TargetReport, shown: Shown): void {
     const now = this.clock.now()
-    const text = some(target.awaiting.map((it) => clip(it, 2_000)))
+    const text = joinNames(target.awaiting.map((it) => clip(it, 2_000)))
     if (shown.awaiting?.text !== text) shown.awaiting = { text, since: now }
     const { since, saidAt } = shown.awaiting
     if (!text || now < (saidAt === undefined ? since + LINGER_MS : saidAt + HEARTBEAT_MS)) return

@@ -1,5 +1,5 @@
 import type { Secrets } from '../base/secrets.js'
-import type { Report } from './report.js'
+import type { Report } from '../model/report.js'
 
 const MESSAGES = new Set(['message', 'summary', 'events', 'awaiting', 'warnings'])
 const OTHER_FREE_TEXT = new Set(['log', 'diff', 'images'])

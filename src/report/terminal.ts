@@ -1,8 +1,8 @@
-import { clip, some } from '../base/text.js'
-import { describe } from '../kube/objects.js'
-import { oneLine } from './escape.js'
+import { oneLine } from '../base/escape.js'
+import { clip, joinNames } from '../base/text.js'
+import { describe } from '../model/objects.js'
+import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { urgencyOf } from './markdown.js'
-import { everyTarget, type Report, type ResourceReport } from './report.js'
 
 const MOST_ROWS = 200
 const MOST_DETAILS = 50
@@ -12,7 +12,7 @@ export function detailsOf(report: Report): string[] {
   const rows = everyTarget(report.targets).flatMap((target) => target.resources)
   const diagnoses = rows.flatMap((row) =>
     (row.diagnosis ?? []).map(({ summary, pods, events, log }) =>
-      [`${describe(row)}: ${summary}`, pods.length > 0 && `pods: ${some(pods)}`, ...events, log]
+      [`${describe(row)}: ${summary}`, pods.length > 0 && `pods: ${joinNames(pods)}`, ...events, log]
         .filter(Boolean)
         .join('\n'),
     ),

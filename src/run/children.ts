@@ -1,17 +1,13 @@
-import { deploysOthers } from '../inputs/kinds.js'
-import { defaultRequest } from '../inputs/request.js'
-import type { Request } from '../inputs/table.js'
-import { matchesAny } from '../inputs/targets.js'
-import { describe, type Ref } from '../kube/objects.js'
-import type { HealthStatus, ResourceReport, TargetReport, Verdict } from '../report/report.js'
-import type { ChildOptions, Task } from './task.js'
+import { describe } from '../model/objects.js'
+import type { HealthStatus, ResourceReport, TargetReport } from '../model/report.js'
+import type { Request } from '../model/request.js'
 
 /** Children get how to judge, and nothing that would sync, prune or force them. */
-export function childRequest(parent: Request): Request {
+export function childRequest(parent: Request, defaults: Request): Request {
   const { wait, timeout, grace, recursive, ignoreResources, logs, revisionMatch, withSource } = parent
   const operation = parent.operation === 'status' ? 'status' : 'wait'
   return {
-    ...defaultRequest(),
+    ...defaults,
     operation,
     wait,
     timeout,
@@ -22,18 +18,6 @@ export function childRequest(parent: Request): Request {
     revisionMatch,
     withSource,
   }
-}
-
-/** Follows those of these resources that deploy things of their own. */
-export function followChildren(
-  task: Task,
-  resources: readonly Ref[],
-  options: ChildOptions,
-): Promise<Verdict>[] {
-  const { recursive, ignoreResources, wait, operation } = task.request
-  if (!recursive || (wait === 'none' && operation !== 'status')) return []
-  const children = resources.filter((ref) => deploysOthers(ref) && !matchesAny(ignoreResources, ref))
-  return children.flatMap((ref) => task.followChild(ref, options) ?? [])
 }
 
 /** Among several targets, a sentence about a workload also has to say whose it is. */

@@ -1,16 +1,16 @@
 import { abortable } from '../base/clock.js'
 import { messageOf, Refusal } from '../base/errors.js'
-import { count, some } from '../base/text.js'
-import type { Request } from '../inputs/table.js'
+import { count, joinNames } from '../base/text.js'
+import type { Engine } from '../engines/task.js'
 import type { Cluster } from '../kube/cluster.js'
-import { describe, type Ref } from '../kube/objects.js'
-import { worstOf, type Report, type Result, type TargetReport } from '../report/report.js'
+import { describe, type Ref } from '../model/objects.js'
+import { worstOf, type Report, type Result, type TargetReport } from '../model/report.js'
+import type { Request } from '../model/request.js'
 import { placed } from './children.js'
 import { ENGINES } from './engines.js'
 import { resolveTargets } from './resolve-targets.js'
-import { Run, type World } from './run.js'
-import { Interruption, TargetRun } from './target-run.js'
-import type { Engine } from './task.js'
+import { Interruption, Run, type Services } from './run.js'
+import { TargetRun } from './target-run.js'
 
 /** Decides what to run. Previews bring their own. */
 export type Planner = (request: Request, cluster: Cluster) => Promise<{ ref: Ref; engine: Engine }[]>
@@ -21,29 +21,31 @@ const planTargets: Planner = async (request, cluster) =>
 /** Runs every target under one deadline. `onChange` can ask for the latest reports at any time. */
 export async function dispatch(
   request: Request,
-  world: World,
+  services: Services,
   onChange: (latest: () => TargetReport[]) => void,
   plan: Planner = planTargets,
 ): Promise<Report> {
-  const startedAt = world.clock.now()
+  const startedAt = services.clock.now()
   const latest = (): TargetReport[] => run.targets.map((target) => target.report())
-  const run: Run = new Run(world, ENGINES, () => onChange(latest))
+  const run: Run = new Run(services, ENGINES, () => onChange(latest))
   const { signal, release } = run.deadline(request.timeout, true)
   const report = (result: Result, message: string): Report => ({
     ...emptyReport(request.operation, result, message),
     dryRun: request.dryRun || request.operation === 'diff',
-    durationMs: world.clock.now() - startedAt,
+    durationMs: services.clock.now() - startedAt,
     warnings: [...run.warnings],
     targets: latest(),
   })
 
   try {
-    const cluster = world.clusters.home
+    const cluster = services.clusters.home
     const planNow = (): ReturnType<Planner> => abortable(plan(request, cluster.within(signal)), signal)
     let planned = await planNow()
     do {
       const names = planned.map(({ ref }) => describe(ref))
-      world.log(`${run.targets.length === 0 ? 'Targets' : 'More targets'}: ${some(names, 20) || 'none'}`)
+      services.log(
+        `${run.targets.length === 0 ? 'Targets' : 'More targets'}: ${joinNames(names, 20) || 'none'}`,
+      )
       const inFleet = run.targets.length + planned.length > 1
       run.targets.push(
         ...planned.map((it) => new TargetRun(run, { ...it, request, cluster, inFleet }, signal)),

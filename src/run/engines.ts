@@ -1,12 +1,12 @@
-import { abandonHook } from '../apply/hooks.js'
-import { releaseEngine } from '../apply/engine.js'
-import { argoEngine } from '../argo/engine.js'
-import { abandonOperation } from '../argo/terminate.js'
-import { fluxEngine } from '../flux/engine.js'
-import { workloadEngine } from '../health/engine.js'
-import { familyOf, type Family } from '../inputs/kinds.js'
+import { argoEngine } from '../engines/argo/engine.js'
+import { abandonOperation } from '../engines/argo/terminate.js'
+import { fluxEngine } from '../engines/flux/engine.js'
+import { releaseEngine } from '../engines/manifests/engine.js'
+import { abandonHook } from '../engines/manifests/hooks.js'
+import type { Engine } from '../engines/task.js'
+import { workloadEngine } from '../engines/workload/engine.js'
+import { familyOf, type Family } from '../model/kinds.js'
 import type { Engines } from './run.js'
-import type { Engine } from './task.js'
 
 const BY_FAMILY: Record<Family, Engine> = {
   argo: argoEngine,

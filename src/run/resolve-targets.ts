@@ -1,10 +1,9 @@
 import { uniqBy } from 'es-toolkit/array'
 import { Refusal } from '../base/errors.js'
-import { familyOf, RELEASE } from '../inputs/kinds.js'
-import { isAboutRelease } from '../inputs/request.js'
-import type { Request } from '../inputs/table.js'
 import type { Cluster } from '../kube/cluster.js'
-import { identityOf, keyOf, refOf, type Kind, type Ref } from '../kube/objects.js'
+import { familyOf, RELEASE } from '../model/kinds.js'
+import { identityOf, keyOf, refOf, type Kind, type Ref } from '../model/objects.js'
+import { isAboutRelease, type Request } from '../model/request.js'
 
 export async function resolveTargets(request: Request, cluster: Cluster): Promise<Ref[]> {
   const namespaceFor = (kind: Kind): string =>

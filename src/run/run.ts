@@ -1,19 +1,22 @@
 import type { Clock } from '../base/clock.js'
 import { lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
+import type { Engine, Leftover, Task } from '../engines/task.js'
 import type { Clusters } from '../kube/clusters.js'
-import type { Kind } from '../kube/objects.js'
-import type { Ancestry } from './revisions.js'
-import { Interruption, type TargetRun } from './target-run.js'
-import type { Engine, Leftover, Origin, Task } from './task.js'
+import type { Kind } from '../model/objects.js'
+import type { Request } from '../model/request.js'
+import type { Ancestry, Origin } from '../model/revisions.js'
+import type { TargetRun } from './target-run.js'
 
 /** What the host, an action or a command, gives to a run. */
-export interface World {
+export interface Services {
   clusters: Pick<Clusters, 'home' | 'forDestination'>
   clock: Clock
   /** Aborts when the job is cancelled. */
   cancelled: AbortSignal
   origin: Origin
+  /** The request of a step that sets no input. */
+  defaults: Request
   secrets: Secrets
   ancestry: Ancestry
   newId: () => string
@@ -37,11 +40,11 @@ export class Run {
   readonly #leftovers = new Set<Leftover>()
 
   constructor(
-    readonly world: World,
+    readonly services: Services,
     readonly engines: Engines,
     readonly changed: () => void,
   ) {
-    this.clock = world.clock
+    this.clock = services.clock
   }
 
   warn(message: string): void {
@@ -57,7 +60,7 @@ export class Run {
   /** Cleanup after a cancel needs a deadline that the cancel has not already ended. */
   deadline(ms: number, endsOnCancel: boolean): { signal: AbortSignal; release: () => void } {
     const life = lifetime()
-    const { cancelled } = this.world
+    const { cancelled } = this.services
     const cancel = (): void => life.abort(new Interruption('cancelled'))
     if (endsOnCancel && cancelled.aborted) cancel()
     if (endsOnCancel) cancelled.addEventListener('abort', cancel)
@@ -80,10 +83,17 @@ export class Run {
 
   noteLeftover(leftover: Leftover): void {
     this.#leftovers.add(leftover)
-    this.world.saveLeftovers([...this.#leftovers])
+    this.services.saveLeftovers([...this.#leftovers])
   }
 
   forgetLeftover(leftover: Leftover): void {
-    if (this.#leftovers.delete(leftover)) this.world.saveLeftovers([...this.#leftovers])
+    if (this.#leftovers.delete(leftover)) this.services.saveLeftovers([...this.#leftovers])
+  }
+}
+
+/** Why a deadline or a cancelled job ended a run. */
+export class Interruption extends Error {
+  constructor(readonly result: 'timed-out' | 'cancelled') {
+    super(result)
   }
 }

@@ -3,20 +3,14 @@ import { messageOf, Refusal, Verbatim } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import { duration } from '../base/text.js'
 import { Wakeup } from '../base/wakeup.js'
-import type { Request } from '../inputs/table.js'
+import type { ChildOptions, Engine, Leftover, Task } from '../engines/task.js'
 import type { Cluster } from '../kube/cluster.js'
-import { describe, keyOf, type Ref } from '../kube/objects.js'
-import { worstOf, type Progress, type TargetReport, type Verdict } from '../report/report.js'
+import { describe, keyOf, type Ref } from '../model/objects.js'
+import { worstOf, type Progress, type TargetReport, type Verdict } from '../model/report.js'
+import type { Request } from '../model/request.js'
+import type { Expectation } from '../model/revisions.js'
 import { childRequest, placed, withChildRows } from './children.js'
-import type { Run } from './run.js'
-import type { ChildOptions, Engine, Expectation, Leftover, Task } from './task.js'
-
-/** Why a deadline or a cancelled job ended a run. */
-export class Interruption extends Error {
-  constructor(readonly result: 'timed-out' | 'cancelled') {
-    super(result)
-  }
-}
+import { Interruption, type Run } from './run.js'
 
 export interface Assignment {
   ref: Ref
@@ -181,7 +175,7 @@ export class TargetRun {
   #task(signal: AbortSignal): Task {
     const { run, assignment } = this
     const { ref, request, cluster, inFleet, isChild = false, expectations = [] } = assignment
-    const { origin, secrets, ancestry, newId } = run.world
+    const { origin, secrets, ancestry, newId } = run.services
     return {
       target: ref,
       request,
@@ -197,8 +191,8 @@ export class TargetRun {
       cluster: cluster.within(signal),
       wakeup: new Wakeup(run.clock, signal),
       once: (key, work) => abortable(run.once(`${cluster.connection.api.server} ${key}`, work), signal),
-      clusterFor: (destination) => run.world.clusters.forDestination(destination, cluster)?.within(signal),
-      log: (line) => run.world.log(`${this.label}: ${line}`),
+      clusterFor: (destination) => run.services.clusters.forDestination(destination, cluster)?.within(signal),
+      log: (line) => run.services.log(`${this.label}: ${line}`),
       warn: (message) => run.warn(message),
       publish: (progress) => {
         if (signal.aborted) return
@@ -248,7 +242,8 @@ export class TargetRun {
     const own = run.engines.for(ref)
     const engine: Engine = twin ? (task) => twin.done.then(() => own(task)) : own
 
-    const request = role === 'member' ? assignment.request : childRequest(assignment.request)
+    const request =
+      role === 'member' ? assignment.request : childRequest(assignment.request, run.services.defaults)
     const isChild = role === 'member' ? assignment.isChild : role !== 'staged member'
     const child = new TargetRun(
       run,

@@ -15,6 +15,9 @@ export { until }
 export const lab = JSON.parse(readFileSync(process.env.LAB, 'utf8'))
 export const CA = Buffer.from(lab.authority.cert).toString('base64')
 
+/** Set by `npm run test:full`, which also runs what is too slow for CI. */
+export const FULL = Boolean(process.env.FULL)
+
 /** A grace period longer than the step's timeout: a red result under it did not wait for either. */
 export const AT_ONCE = { grace: '1h' }
 export const SOON = { grace: '2s' }

@@ -1,8 +1,0 @@
-import { tolerate } from '../kube/api-error.js'
-import { describe } from '../kube/objects.js'
-import type { Leftover, Task } from '../run/task.js'
-
-export async function abandonHook(task: Task, { ref, uid }: Leftover & { type: 'hook' }): Promise<void> {
-  await task.cluster.delete(ref, { uid, propagation: 'Background' }).catch(tolerate(409))
-  task.log(`deleted the running hook ${describe(ref)}`)
-}

@@ -1,0 +1,196 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { KubeObject, Ref } from '../../model/objects.js'
+
+export interface Source {
+  repoURL: string
+  path?: string
+  chart?: string
+  name?: string
+  ref?: string
+  targetRevision?: string
+  kustomize?: { images?: string[] }
+  helm?: { parameters?: { name: string; value?: string; forceString?: boolean }[] }
+}
+
+/** Argo CD has a singular and a plural of each, and silently ignores the one that does not fit. */
+export interface Pinned {
+  revision?: string
+  revisions?: string[]
+  source?: Source
+  sources?: Source[]
+}
+
+export interface Retry {
+  limit?: number
+  refresh?: boolean
+}
+
+export interface Automated {
+  enabled?: boolean
+  prune?: boolean
+  selfHeal?: boolean
+  allowEmpty?: boolean
+}
+
+export interface SyncOperation extends Pinned {
+  prune?: boolean
+  dryRun?: boolean
+  syncOptions?: string[]
+  syncStrategy?: { hook?: { force?: boolean }; apply?: { force?: boolean } }
+  resources?: Ref[]
+}
+
+export interface Operation {
+  initiatedBy?: { username?: string; automated?: boolean }
+  info?: { name: string; value: string }[]
+  retry?: Retry
+  sync?: SyncOperation
+}
+
+interface Named {
+  group?: string
+  version?: string
+  kind: string
+  namespace?: string
+  name: string
+}
+
+export interface ResourceResult extends Named {
+  status?: 'Synced' | 'SyncFailed' | 'Pruned' | 'PruneSkipped'
+  message?: string
+  hookType?: string
+  hookPhase?: string
+  syncPhase?: string
+  images?: string[]
+}
+
+export interface ResourceStatus extends Named {
+  status?: string
+  health?: { status?: string; message?: string }
+  hook?: boolean
+  requiresPruning?: boolean
+  requiresDeletionConfirmation?: boolean
+  syncWave?: number
+}
+
+export interface OperationState {
+  operation: Operation
+  phase: 'Running' | 'Terminating' | 'Succeeded' | 'Failed' | 'Error'
+  message?: string
+  startedAt: string
+  finishedAt?: string
+  retryCount?: number
+  syncResult?: Pinned & { resources?: ResourceResult[] }
+}
+
+export interface Deployment extends Pinned {
+  id?: number
+  deployedAt?: string
+  deployStartedAt?: string
+  initiatedBy?: Operation['initiatedBy']
+}
+
+export interface Hydration {
+  phase?: string
+  message?: string
+  startedAt?: string
+  drySHA?: string
+  hydratedSHA?: string
+}
+
+export interface ApplicationSpec {
+  project?: string
+  source?: Source
+  sources?: Source[]
+  sourceHydrator?: {
+    drySource: Source
+    hydrateTo?: { targetBranch: string }
+    syncSource: { repoURL?: string; path: string; targetBranch: string }
+  }
+  destination: { server?: string; name?: string; namespace?: string }
+  syncPolicy?: { automated?: Automated | null; syncOptions?: string[]; retry?: Retry }
+  ignoreDifferences?: { kind: string; name?: string; jsonPointers?: string[]; jqPathExpressions?: string[] }[]
+}
+
+export interface ApplicationStatus {
+  sync?: Pinned & { status?: string; comparedTo?: Pinned & { destination?: { namespace?: string } } }
+  health?: { status?: string; message?: string }
+  resources?: ResourceStatus[]
+  conditions?: { type: string; message: string }[]
+  operationState?: OperationState
+  history?: Deployment[]
+  reconciledAt?: string
+  controllerNamespace?: string
+  sourceType?: string
+  sourceTypes?: string[]
+  summary?: { images?: string[]; externalURLs?: string[] }
+  sourceHydrator?: { currentOperation?: Hydration; lastSuccessfulOperation?: Hydration }
+}
+
+export interface Application extends KubeObject<ApplicationSpec, ApplicationStatus> {
+  spec: ApplicationSpec
+  operation?: Operation
+}
+
+export function isMultiSource({ spec }: Application): boolean {
+  return !spec.sourceHydrator && Boolean(spec.sources?.length)
+}
+
+export function sourcesOf({ spec }: Application): Source[] {
+  if (!spec.sourceHydrator) return sourcesIn(spec)
+  const { drySource, syncSource } = spec.sourceHydrator
+  return [
+    {
+      repoURL: syncSource.repoURL || drySource.repoURL,
+      path: syncSource.path,
+      targetRevision: syncSource.targetBranch,
+    },
+  ]
+}
+
+export function sourcesIn(pinned: Pinned | undefined): Source[] {
+  if (pinned?.sources?.length) return pinned.sources
+  return pinned?.source?.repoURL ? [pinned.source] : []
+}
+
+export function revisionsIn(pinned: Pinned | undefined): string[] {
+  if (pinned?.revisions?.length) return pinned.revisions
+  return pinned?.revision ? [pinned.revision] : []
+}
+
+/** What the last comparison found the sources to point at. */
+export function tipOf(app: Application): string[] {
+  const { revision, revisions = [] } = app.status?.sync ?? {}
+  return isMultiSource(app) ? revisions : revisionsIn({ revision })
+}
+
+export function isGit(source: Source): boolean {
+  return !source.chart && !source.repoURL.startsWith('oci://')
+}
+
+export function isAutomated({ spec }: Application): boolean {
+  const automated = spec.syncPolicy?.automated
+  return Boolean(automated) && automated?.enabled !== false
+}
+
+export function refTo({ group = '', kind, namespace = '', name }: Named): Ref {
+  return { group, kind, namespace, name }
+}
+
+/** Without hooks and what is marked Skip, which have no sync status. */
+export function resourcesOf(app: Application): ResourceStatus[] {
+  return (app.status?.resources ?? []).filter((resource) => resource.status && !resource.hook)
+}
+
+/** The controller drops and adds empty values when it copies a source. */
+export function sameSources(a: readonly Source[], b: readonly Source[]): boolean {
+  return isDeepStrictEqual(a.map(withoutEmpty), b.map(withoutEmpty))
+}
+
+function withoutEmpty(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value || undefined
+  const kept = Object.entries(value)
+    .map(([key, child]) => [key, withoutEmpty(child)] as const)
+    .filter(([, child]) => child !== undefined)
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined
+}

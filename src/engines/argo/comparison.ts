@@ -1,0 +1,45 @@
+import type { Ref } from '../../model/objects.js'
+import { isSelected, matchesAny } from '../../model/patterns.js'
+import type { Request } from '../../model/request.js'
+import { sameRevision } from '../../model/revisions.js'
+import { refTo, resourcesOf, sameSources, sourcesIn, sourcesOf, type Application } from './application.js'
+
+const UNUSABLE = ['ComparisonError', 'InvalidSpecError', 'UnknownError']
+
+export function sameRevisions(a: readonly string[], b: readonly string[]): boolean {
+  return a.length === b.length && a.every((revision, index) => sameRevision(revision, b[index] ?? ''))
+}
+
+/** Argo CD's own words for why it has no comparison. */
+export function comparisonError(app: Application, types = UNUSABLE): string | undefined {
+  const condition = app.status?.conditions?.find(({ type }) => types.includes(type))
+  return condition && `${condition.type}: ${condition.message}`
+}
+
+export function comparesSpec(app: Application): boolean {
+  const { comparedTo, status } = app.status?.sync ?? {}
+  if (!comparedTo || status === 'Unknown' || comparisonError(app)) return false
+  const sameNamespace = (comparedTo.destination?.namespace ?? '') === (app.spec.destination.namespace ?? '')
+  return (
+    sameNamespace && (Boolean(app.spec.sourceHydrator) || sameSources(sourcesIn(comparedTo), sourcesOf(app)))
+  )
+}
+
+/** The resources that count and differ from Git. One that merely awaits pruning does not count. */
+export function outOfSync(app: Application, { resources, ignoreResources }: Request): Ref[] {
+  return resourcesOf(app)
+    .filter((resource) => resource.status !== 'Synced' && !resource.requiresPruning)
+    .map(refTo)
+    .filter((ref) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
+}
+
+/** Also the evidence that the controller's cache holds the applied objects, and so that its health is about them. */
+export function isInSync(app: Application, request: Request): boolean {
+  return comparesSpec(app) && outOfSync(app, request).length === 0
+}
+
+export function awaitingPrune(app: Application): Ref[] {
+  return resourcesOf(app)
+    .filter((resource) => resource.requiresPruning)
+    .map(refTo)
+}

@@ -1,0 +1,46 @@
+import { runsPods } from '../../health/diagnosis/troubles.js'
+import { healthy, NOT_YET_SEEN, progressing, type Health } from '../../health/health.js'
+import type { Judge } from '../../health/monitor.js'
+import { hasBuiltInRule, isCustom } from '../../health/rules/assess.js'
+import { tolerate } from '../../http/api-error.js'
+import { deploysOthers } from '../../model/kinds.js'
+import { keyOf, type KubeObject, type Ref } from '../../model/objects.js'
+import type { HealthStatus } from '../../model/report.js'
+import { refTo, resourcesOf, type Application } from './application.js'
+import type { WatchedApp } from './watched-app.js'
+
+export type HasCheck = (ref: Ref) => boolean
+
+/** Argo CD may know better about a custom kind, so its conditions alone fail nothing until Argo CD has spoken. */
+export const duringOperation: Judge = (ref, own) =>
+  !hasBuiltInRule(ref) && own?.status === 'degraded' ? progressing(own.message ?? 'degraded') : own
+
+/** Which kinds Argo CD is known to judge. It has more checks built in, but does not publish which. */
+export async function knownChecks(app: WatchedApp, refs: readonly Ref[]): Promise<HasCheck> {
+  if (!refs.some((ref) => isCustom(ref) && !hasBuiltInRule(ref) && !deploysOthers(ref))) return hasBuiltInRule
+  const namespace = app.existing.status?.controllerNamespace ?? app.task.target.namespace
+  const ref = { group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }
+  const settings = await app.task.cluster
+    .get<KubeObject & { data?: Record<string, string> }>(ref)
+    .catch(tolerate(403))
+  const data = settings?.data ?? {}
+  return ({ group, kind, ...rest }) =>
+    hasBuiltInRule({ group, kind, ...rest }) ||
+    `resource.customizations.health.${group}_${kind}` in data ||
+    new RegExp(`${group}/${kind}"?:\\s+health\\.lua`).test(data['resource.customizations'] ?? '')
+}
+
+/** For an Application whose health is known to be about the applied objects. */
+export function byArgoCd(app: Application, hasCheck: HasCheck): Judge {
+  const inline = new Map(resourcesOf(app).map((resource) => [keyOf(refTo(resource)), resource.health]))
+  return (ref, own): Health | undefined => {
+    // The live object is never older than Argo CD's view of it, and its pods tell more.
+    if (runsPods(ref) || own?.status === 'missing' || own === NOT_YET_SEEN) return own
+    const judged = inline.get(keyOf(ref))
+    if (judged?.status && isCustom(ref))
+      return { status: judged.status.toLowerCase() as HealthStatus, message: judged.message }
+    const isVouchedFor =
+      judged?.status === 'Healthy' || (app.status?.health?.status === 'Healthy' && hasCheck(ref))
+    return isVouchedFor && own?.status !== 'healthy' ? healthy('healthy according to Argo CD') : own
+  }
+}

@@ -1,0 +1,80 @@
+import { keyOf, versionOf } from '../../model/objects.js'
+import {
+  refTo,
+  resourcesOf,
+  revisionsIn,
+  type Application,
+  type Operation,
+  type OperationState,
+} from './application.js'
+
+export const RUN_ID = 'gitops-sync/run'
+
+/** What the Application forgets: the next operation erases the last, and health overwrites what an apply did. */
+export interface Memory {
+  operations: ReadonlyMap<
+    string,
+    { version: number; state: OperationState; verbs: ReadonlyMap<string, string> }
+  >
+  /** Resources seen out of sync at any time. */
+  differed: ReadonlySet<string>
+}
+
+export const NO_MEMORY: Memory = { operations: new Map(), differed: new Set() }
+
+const VERB = /\s(created|configured|unchanged|replaced)(?: \((?:server )?dry run\))?(?:\.|$)/
+
+/** The pure step. Versions may arrive out of order. */
+export function remember(memory: Memory, app: Application): Memory {
+  const differing = resourcesOf(app).filter(({ status }) => status === 'OutOfSync')
+  const differed = new Set([...memory.differed, ...differing.map((resource) => keyOf(refTo(resource)))])
+  const state = app.status?.operationState
+  if (!state) return { ...memory, differed }
+
+  const key = keyOfState(state)
+  const known = memory.operations.get(key)
+  const said = (state.syncResult?.resources ?? []).flatMap((result): [string, string][] => {
+    const verb = VERB.exec(result.message ?? '')?.[1]
+    return verb ? [[keyOf(refTo(result)), verb]] : []
+  })
+  // The first verb stays: a retry finds unchanged what the first attempt changed.
+  const verbs = new Map([...said, ...(known?.verbs ?? [])])
+  const newest = known && known.version > versionOf(app) ? known : { version: versionOf(app), state }
+  return { differed, operations: new Map([...memory.operations, [key, { ...newest, verbs }]]) }
+}
+
+export function runIdOf(operation: Operation | undefined): string | undefined {
+  return operation?.info?.find(({ name }) => name === RUN_ID)?.value
+}
+
+/** This run's id for its own operations, and the nearest thing to an identity for those of others. */
+export function keyOfState({ operation, startedAt }: OperationState): string {
+  const revisions = operation.retry?.refresh ? [] : revisionsIn(operation.sync)
+  return runIdOf(operation) ?? [startedAt, operation.initiatedBy?.username, ...revisions].join(' ')
+}
+
+export function hasEnded({ phase }: OperationState): boolean {
+  return phase !== 'Running' && phase !== 'Terminating'
+}
+
+export function isDryRun({ operation }: OperationState): boolean {
+  return Boolean(operation.sync?.dryRun)
+}
+
+export function isSelective({ operation }: OperationState): boolean {
+  return Boolean(operation.sync?.resources?.length)
+}
+
+export function isParked(state: OperationState | undefined): boolean {
+  return Boolean(state && !hasEnded(state) && state.message?.includes('blocked by sync window'))
+}
+
+export function revisionsOfState(state: OperationState): string[] {
+  const applied = revisionsIn(state.syncResult)
+  return applied.length > 0 ? applied : revisionsIn(state.operation.sync)
+}
+
+export function describeOperation({ initiatedBy, info }: Operation): string {
+  const run = info?.find(({ name }) => name === 'Run')?.value
+  return `an operation started by ${initiatedBy?.automated ? 'auto-sync' : (initiatedBy?.username ?? 'someone else')}${run ? ` (${run})` : ''}`
+}

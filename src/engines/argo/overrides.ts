@@ -1,0 +1,149 @@
+import { Refusal } from '../../base/errors.js'
+import { joinNames } from '../../base/text.js'
+import { imageName } from '../../model/objects.js'
+import type { ImageOverride, Request } from '../../model/request.js'
+import {
+  isMultiSource,
+  sameSources,
+  sourcesIn,
+  sourcesOf,
+  type Application,
+  type Pinned,
+  type Source,
+} from './application.js'
+import { isInSync } from './comparison.js'
+import { refuseIfReverted } from './owners.js'
+import type { Undo } from './rollback.js'
+import type { WatchedApp } from './watched-app.js'
+
+export function hasOverrides({ images, parameters }: Request): boolean {
+  return images.length > 0 || parameters.size > 0
+}
+
+export async function checkOverrides(app: WatchedApp): Promise<void> {
+  const { images, parameters } = app.task.request
+  if (app.now.spec.sourceHydrator)
+    throw new Refusal('a hydrated Application takes no "images" or "parameters". Commit the change.')
+  const fields = [
+    ...(images.length > 0 ? ['kustomize/images'] : []),
+    ...(parameters.size > 0 ? ['helm/parameters'] : []),
+  ]
+  const paths = isMultiSource(app.now) ? ['/spec/sources'] : fields.map((field) => `/spec/source/${field}`)
+  for (const path of paths) await refuseIfReverted(app, path)
+}
+
+/** As `argocd app set` does. Returns whether the spec changed. */
+export async function writeOverrides(app: WatchedApp, undo: Undo): Promise<boolean> {
+  const { request } = app.task
+  const known = imagesIn(app.now)
+  // Only an Application that is in sync is known to run every image that Git names.
+  if (known.length > 0 && isInSync(app.now, request)) {
+    const names = known.map(imageName)
+    const idle = request.images.find(
+      ({ name, image }) => !names.includes(name) && !names.includes(imageName(image)),
+    )
+    if (idle) throw matchesNothing(idle, known)
+  }
+  let changed = false
+  await app.feed.update(() => {
+    const before = sourcesOf(app.now)
+    const after = overridden(app.now, request)
+    if (sameSources(before, after)) return undefined
+    const asSpec = (sources: Source[]): Pinned =>
+      isMultiSource(app.now) ? { sources } : { source: sources[0] }
+    undo.coverOverrides(asSpec(before), asSpec(after))
+    changed = true
+    return { spec: asSpec(after) }
+  })
+  return changed
+}
+
+/** The verdict must be about the new values. */
+export async function verifyOverrides(app: WatchedApp): Promise<void> {
+  const { request } = app.task
+  const { status } = app.now
+  const wanted = overridden(app.now, request)
+  const deployed = [
+    status?.operationState?.syncResult,
+    isInSync(app.now, request) ? status?.sync?.comparedTo : undefined,
+  ]
+  if (!deployed.some((pinned) => sameSources(sourcesIn(pinned), wanted))) {
+    throw new Refusal(
+      'what is live lacks this run\'s "images" or "parameters": something else changed its source, or a later commit was left in place.',
+    )
+  }
+  const survey = await app.monitor.survey()
+  const surveyed = survey.that('fine').flatMap(({ images = [] }) => images)
+  const known = [...surveyed, ...imagesIn(app.now)]
+  const idle = request.images.find(({ image }) => !known.includes(image))
+  const canTell =
+    request.resources.length === 0 &&
+    (request.wait === 'healthy' ? known.length > 0 : appliedImages(app.now).length > 0)
+  if (idle && canTell)
+    throw new Refusal(`${matchesNothing(idle, known).message} The override stays in its spec.`)
+}
+
+function matchesNothing({ name }: ImageOverride, known: string[]): Refusal {
+  return new Refusal(
+    `"images" names ${name}, which matches no image. It runs ${joinNames([...new Set(known.map(imageName))])}.`,
+  )
+}
+
+function appliedImages({ status }: Application): string[] {
+  return (status?.operationState?.syncResult?.resources ?? []).flatMap(({ images = [] }) => images)
+}
+
+function imagesIn(app: Application): string[] {
+  return [...(app.status?.summary?.images ?? []), ...appliedImages(app)]
+}
+
+function overridden(app: Application, { images, parameters }: Request): Source[] {
+  const sources = structuredClone(sourcesOf(app))
+  if (images.length > 0) {
+    for (const source of sourcesOfType(app, sources, 'Kustomize', 'images')) {
+      const kept = (source.kustomize?.images ?? []).filter(
+        (old) => !images.some(({ name }) => name === imageName(old.split('=')[0] ?? '')),
+      )
+      const entries = images.map(({ name, image }) =>
+        name === imageName(image) ? image : `${name}=${image}`,
+      )
+      source.kustomize = {
+        ...source.kustomize,
+        images: inOrderOf(source.kustomize?.images, [...kept, ...entries]),
+      }
+    }
+  }
+  if (parameters.size > 0) {
+    const [source, another] = sourcesOfType(app, sources, 'Helm', 'parameters')
+    if (!source || another)
+      throw new Refusal('it has several Helm sources, so "parameters" is ambiguous. Set the values in Git.')
+    const merged = new Map((source.helm?.parameters ?? []).map((parameter) => [parameter.name, parameter]))
+    for (const [name, value] of parameters) merged.set(name, { ...merged.get(name), name, value })
+    source.helm = { ...source.helm, parameters: [...merged.values()] }
+  }
+  return sources
+}
+
+/** Setting the same images again must not count as a change. */
+function inOrderOf(old: string[] = [], entries: string[]): string[] {
+  return [
+    ...old.filter((entry) => entries.includes(entry)),
+    ...entries.filter((entry) => !old.includes(entry)),
+  ]
+}
+
+function sourcesOfType(
+  app: Application,
+  sources: Source[],
+  type: 'Kustomize' | 'Helm',
+  input: string,
+): Source[] {
+  const types = (isMultiSource(app) ? app.status?.sourceTypes : [app.status?.sourceType]) ?? []
+  const declares = (source: Source): boolean =>
+    Boolean(type === 'Helm' ? (source.chart ?? source.helm) : source.kustomize)
+  const matching = sources.filter((source, index) => types[index] === type || declares(source))
+  if (matching.length > 0) return matching
+  throw new Refusal(
+    `"${input}" needs a ${type} source, and this Application has ${types.filter(Boolean).join(' and ') || 'none that renders'}.`,
+  )
+}

@@ -1,0 +1,184 @@
+import { uniqBy } from 'es-toolkit/array'
+import { joinNames } from '../../base/text.js'
+import { HealthMonitor } from '../../health/monitor.js'
+import type { Survey } from '../../health/survey.js'
+import type { Cluster } from '../../kube/cluster.js'
+import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { isSelected, matchesAny, requireMatches } from '../../model/patterns.js'
+import { isChange, type Action, type ResourceReport, type Verdict } from '../../model/report.js'
+import type { Expectation } from '../../model/revisions.js'
+import { followChildren } from '../children.js'
+import type { Task } from '../task.js'
+import { HelmHooks } from './helm-hooks.js'
+import { fingerprintOf, inventoryOf, readFingerprints, WORKLOADS, type Fingerprints } from './inventory.js'
+import { Labelled } from './labelled.js'
+import type { Link } from './link.js'
+import { newestRelease, type FluxObject } from './objects.js'
+import { readPaused, readSurvivors, type Paused } from './passed-over.js'
+
+/** What a Kustomization or HelmRelease deploys: its rows, their health, and what changed during this run. */
+export class Contents {
+  /** Undefined with `spec.kubeConfig`: the objects are elsewhere, and namesakes here mean nothing. */
+  readonly cluster?: Cluster
+  readonly monitor: HealthMonitor
+  /** The owner as this run first read it. */
+  readonly first: FluxObject
+  readonly workloads: Labelled
+  readonly hooks: HelmHooks
+  #before: Fingerprints = new Map()
+  #after?: Fingerprints
+  #survivors = new Set<string>()
+  #paused: Paused[] = []
+
+  constructor(
+    private readonly task: Task,
+    readonly owner: Link,
+  ) {
+    this.first = owner.object
+    this.cluster = owner.object.spec.kubeConfig ? undefined : task.cluster
+    this.monitor = new HealthMonitor(task, this.cluster)
+    this.workloads = new Labelled(task, this.cluster, this.first, WORKLOADS)
+    this.hooks = new HelmHooks(task, this.cluster, this.first)
+  }
+
+  /** Must end before the source is asked to fetch: the rollout starts by itself, ahead of this run's own pass. */
+  async noteBefore(): Promise<void> {
+    if (this.first.kind === 'HelmRelease' && !inventoryOf(this.first)) await this.workloads.watch()
+    this.#before = await readFingerprints(this.cluster, this.first, this.refs)
+  }
+
+  get refs(): Ref[] {
+    return inventoryOf(this.owner.object) ?? this.workloads.all.map((workload) => identityOf(refOf(workload)))
+  }
+
+  /** The workloads that Helm has touched so far. The others may still be an earlier release's broken ones. */
+  get touched(): Ref[] {
+    const wasUnderWay =
+      isTrue(this.first, 'Reconciling') &&
+      this.first.status?.lastAttemptedRevision === this.owner.object.status?.lastAttemptedRevision
+    const isTouched = (workload: KubeObject): boolean =>
+      this.#before.get(keyOf(refOf(workload))) !== fingerprintOf(workload)
+    return this.workloads.all
+      .filter((workload) => wasUnderWay || isTouched(workload))
+      .map((workload) => identityOf(refOf(workload)))
+  }
+
+  /** After Flux has finished: reads everything anew, and what changed. */
+  async noteAfter(): Promise<void> {
+    const { object } = this.owner
+    if (!inventoryOf(object)) await this.workloads.relist()
+    requireMatches(this.task.request.resources, this.refs)
+    const rereading = this.monitor.reread()
+    this.track(this.refs)
+    await Promise.all([this.noteChanges(), this.notePaused(), rereading])
+  }
+
+  async notePaused(): Promise<void> {
+    const { cluster, owner } = this
+    if (!cluster || owner.ref.kind !== 'Kustomization') return
+    const { resources, ignoreResources } = this.task.request
+    const paused = await readPaused(cluster, owner.object, [...this.refs, ...this.#departed])
+    this.#paused = paused.filter(({ ref }) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
+  }
+
+  /** The revision is not live where Flux has been told to keep its hands off. */
+  get blockage(): Verdict | undefined {
+    const [paused] = this.#paused
+    if (!paused) return undefined
+    const message = `${describe(paused.ref)}: Flux does not apply it while it has ${paused.mark}. Remove that, or add it to "ignore-resources".`
+    return { result: 'blocked', proved: 'nothing', message }
+  }
+
+  get #departed(): Ref[] {
+    const now = new Set(this.refs.map(keyOf))
+    return (inventoryOf(this.first) ?? []).filter((ref) => !now.has(keyOf(ref)))
+  }
+
+  track(refs: readonly Ref[]): void {
+    const { resources, wait, operation } = this.task.request
+    const counted =
+      wait === 'healthy' || operation === 'status' ? refs.filter((ref) => isSelected(resources, ref)) : []
+    this.monitor.keepOnly(counted)
+    for (const ref of counted) this.monitor.track(ref)
+  }
+
+  followChildren(expectations: Expectation[]): void {
+    const refs = this.refs.filter((ref) => isSelected(this.task.request.resources, ref))
+    void followChildren(this.task, refs, {
+      expectations: [...expectations, ...this.task.expectations],
+      cluster: this.cluster ?? null,
+    })
+  }
+
+  publish(survey: Survey | undefined, isApplied: boolean, mayHaveMissed = false): void {
+    const { object } = this.owner
+    const known = inventoryOf(this.first) && new Set(inventoryOf(this.first)?.map(keyOf))
+    const refs = new Map([...this.refs, ...(isApplied ? [] : this.touched)].map((ref) => [keyOf(ref), ref]))
+    const all: ResourceReport[] = [
+      ...this.#paused.map(({ ref, mark }) => skipped(ref, `Flux does not apply it: it has ${mark}`)),
+      ...[...refs.values()].map((ref) => ({ ...ref, action: this.#actionOn(ref, known, mayHaveMissed) })),
+      ...this.hooks.all.map((hook): ResourceReport => ({
+        ...hook,
+        action: survey?.of(hook)?.certain ? 'failed' : 'created',
+      })),
+      ...(isApplied ? this.#departed : []).map((ref) => this.#departedRow(ref)),
+    ]
+    const resources = uniqBy(all, keyOf)
+      .filter((row) => isSelected(this.task.request.resources, row))
+      .map((row) => survey?.fill(row) ?? row)
+    const isUnclear = resources.some(({ action }) => action === 'unknown') && this.#hasMoved()
+    const changed =
+      resources.some((row) => !row.hook && isChange(row)) ||
+      isUnclear ||
+      newestRelease(object)?.version !== newestRelease(this.first)?.version
+    this.task.publish({ resources, changed, url: survey?.url })
+  }
+
+  /** For the action column, also of a failed run as far as it can be told. */
+  async noteChanges(): Promise<void> {
+    const { cluster, owner } = this
+    const [after, survivors = []] = await Promise.all([
+      readFingerprints(cluster, owner.object, this.refs),
+      cluster && readSurvivors(cluster, this.#departed),
+    ])
+    this.#after = after
+    this.#survivors = new Set(survivors.map(keyOf))
+    if (survivors.length > 0)
+      this.task.warn(
+        `${owner.label} no longer tracks, and has left in place: ${joinNames(survivors.map(describe))}.`,
+      )
+  }
+
+  #departedRow(ref: Ref): ResourceReport {
+    const { kind, spec } = this.owner.object
+    if (kind === 'Kustomization' && !spec.prune)
+      return skipped(ref, 'no longer tracked, and spec.prune is off')
+    return this.#survivors.has(keyOf(ref))
+      ? skipped(ref, 'no longer tracked, and left in place')
+      : { ...ref, action: 'pruned' }
+  }
+
+  #actionOn(ref: Ref, known: Set<string> | undefined, mayHaveMissed: boolean): Action {
+    if (this.task.request.operation === 'status') return 'unchanged'
+    const [before, after] = [this.#before.get(keyOf(ref)), this.#after?.get(keyOf(ref))]
+    if (before === undefined && (after || (known && !known.has(keyOf(ref))) || !this.first.status?.inventory))
+      return 'created'
+    if (!before || !after) return this.#after && !this.#hasMoved() && !mayHaveMissed ? 'unchanged' : 'unknown'
+    if (before !== after) return 'configured'
+    return mayHaveMissed ? 'unknown' : 'unchanged'
+  }
+
+  #hasMoved(): boolean {
+    const state = (object: FluxObject): string =>
+      JSON.stringify([
+        object.status?.lastAppliedRevision,
+        object.status?.observedGeneration,
+        newestRelease(object)?.version,
+      ])
+    return state(this.first) !== state(this.owner.object)
+  }
+}
+
+function skipped(ref: Ref, message: string): ResourceReport {
+  return { ...ref, action: 'skipped', message }
+}

@@ -1,0 +1,96 @@
+import type { KubeObject } from '../../model/objects.js'
+
+export interface Reference {
+  kind?: string
+  name: string
+  namespace?: string
+}
+
+export interface ChartSpec {
+  chart?: string
+  version?: string
+  sourceRef?: Reference
+  reconcileStrategy?: string
+}
+
+interface HelmAction {
+  disableWait?: boolean
+  disableWaitForJobs?: boolean
+  remediation?: { retries?: number }
+}
+
+/** The fields that matter here, of all Flux kinds together. */
+export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
+  suspend?: boolean
+  type?: string
+  url?: string
+  ref?: { branch?: string; name?: string }
+  chart?: string | { spec?: ChartSpec }
+  chartRef?: Reference
+  imageRepositoryRef?: Reference
+  dependsOn?: Reference[]
+  valuesFrom?: Reference[]
+  postBuild?: { substituteFrom?: Reference[] }
+  kubeConfig?: object
+  targetNamespace?: string
+  prune?: boolean
+  wait?: boolean
+  healthChecks?: Reference[]
+  install?: HelmAction
+  upgrade?: HelmAction
+}
+
+export interface HelmSnapshot {
+  version: number
+  status?: string
+  chartVersion?: string
+  lastDeployed?: string
+  ociDigest?: string
+}
+
+interface KustomizationPass {
+  lastReconciled?: string
+  lastReconciledDuration?: string
+}
+
+export interface FluxStatus {
+  observedGeneration?: number
+  lastHandledReconcileAt?: string
+  artifact?: { revision: string; metadata?: Record<string, string> }
+  observedSourceArtifactRevision?: string
+  lastAppliedRevision?: string
+  lastAppliedOriginRevision?: string
+  lastAttemptedRevision?: string
+  lastAttemptedRevisionDigest?: string
+  inventory?: { entries?: { id: string; v: string }[] | null }
+  history?: (HelmSnapshot & KustomizationPass)[]
+  installFailures?: number
+  upgradeFailures?: number
+  latestRef?: { tag?: string }
+  lastPushCommit?: string
+}
+
+export interface FluxObject extends KubeObject<FluxSpec, FluxStatus> {
+  spec: FluxSpec
+}
+
+export function chartTemplateOf({ spec }: FluxObject): ChartSpec | undefined {
+  return typeof spec.chart === 'object' ? spec.chart.spec : undefined
+}
+
+export function newestRelease(release: FluxObject): HelmSnapshot | undefined {
+  return release.kind === 'HelmRelease'
+    ? release.status?.history?.toSorted((a, b) => b.version - a.version)[0]
+    : undefined
+}
+
+/** These never echo a request, so waiting for one would hang. */
+export function neverAcknowledges({ kind, apiVersion, spec }: FluxObject): boolean {
+  if (kind === 'HelmRepository') return spec.type === 'oci'
+  if (kind === 'ImagePolicy') return apiVersion.includes('beta')
+  return ['Alert', 'Provider', 'ExternalArtifact'].includes(kind)
+}
+
+export function hasInventory({ kind }: { kind: string }): boolean {
+  return kind === 'Kustomization' || kind === 'HelmRelease'
+}

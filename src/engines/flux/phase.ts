@@ -1,0 +1,168 @@
+import { explained } from '../../health/health.js'
+import { conditionOf, isTrue, type Condition } from '../../model/objects.js'
+import { short } from '../../model/revisions.js'
+import { isAcknowledged, type Handshake } from './handshake.js'
+import { newestRelease, type FluxObject } from './objects.js'
+
+export type Phase =
+  | { is: 'ready' }
+  | { is: 'working' | 'held'; why: string }
+  /** `failing` may heal, and counts once it has lasted. */
+  | { is: 'failing' | 'failed'; why: string }
+
+export interface Wanted {
+  /** Absent when this run made no request. */
+  handshake?: Handshake
+  /** The artifact that the object must have taken from upstream. */
+  revision?: string
+}
+
+const HELD = /^(DependencyNotReady|SourceNotReady)$/
+const HELM_ACTION = /^(Install|Upgrade|Test|Rollback|Uninstall)/
+const UNRENDERABLE =
+  /template: |parse error|execution error|don't meet the specifications|unable to build kubernetes objects/
+
+/** What one snapshot of a Flux object proves about the wanted revision. */
+export function phaseOf(object: FluxObject, wanted: Wanted): Phase {
+  const { handshake, revision } = wanted
+  const isCurrent = (condition: Condition | undefined): condition is Condition =>
+    condition !== undefined &&
+    (condition.observedGeneration ?? object.status?.observedGeneration) === object.metadata.generation
+  const ready = conditionOf(object, 'Ready')
+  const isAnswered = !handshake || isAcknowledged(handshake, object)
+  const working: Phase = { is: 'working', why: activityOf(object, revision) }
+  if (!isCurrent(ready)) return working
+
+  if (ready.status === 'False' && HELD.test(ready.reason ?? ''))
+    return isAnswered ? { is: 'held', why: explained(ready, '') } : working
+  const stalled = conditionOf(object, 'Stalled')
+  if (ready.status === 'False' || (stalled?.status === 'True' && isCurrent(stalled))) {
+    // The pass before ours does the rollout. If its health check has just failed, ours would only repeat it.
+    const isNews = isAnswered || (ready.reason === 'HealthCheckFailed' && handshake.sawProgress)
+    return isNews && isAbout(object, revision) ? failureOf(object, ready) : working
+  }
+  const isSettled = ready.status === 'True' && !isTrue(object, 'Reconciling') && hasObserved(object)
+  return isAnswered && isSettled && hasTaken(object, revision) ? { is: 'ready' } : working
+}
+
+/** An ExternalArtifact has no observedGeneration of its own. */
+function hasObserved({ metadata, status }: FluxObject): boolean {
+  return (status?.observedGeneration ?? metadata.generation) === metadata.generation
+}
+
+/** Even a pass that acknowledges the request can have read the previous artifact from a cache. */
+export function hasTaken(object: FluxObject, revision: string | undefined): boolean {
+  const release = newestRelease(object)
+  if (object.kind === 'HelmRelease')
+    return (
+      release?.status === 'deployed' &&
+      (!revision || isChart(revision, release.chartVersion, release.ociDigest))
+    )
+  if (!revision) return true
+  if (object.kind === 'Kustomization') return object.status?.lastAppliedRevision === revision
+  return object.kind !== 'HelmChart' || object.status?.observedSourceArtifactRevision === revision
+}
+
+function isChart(revision: string, version: string | undefined, digest: string | undefined): boolean {
+  const wantedDigest = /sha256:[0-9a-f]+$/.exec(revision)?.[0]
+  return wantedDigest ? wantedDigest === digest : revision === version
+}
+
+/** Whether the latest attempt was at the wanted revision, and not at the one before. */
+export function isAbout(object: FluxObject, revision: string | undefined): boolean {
+  if (!revision) return true
+  if (object.kind === 'HelmChart')
+    return conditionOf(object, 'Ready')?.reason === 'SourceUnavailable' || hasTaken(object, revision)
+  if (object.kind === 'HelmRelease') {
+    const { lastAttemptedRevision, lastAttemptedRevisionDigest } = object.status ?? {}
+    const reason = conditionOf(object, 'Ready')?.reason ?? ''
+    const hasActed = reason === 'Progressing' || HELM_ACTION.test(reason)
+    return !hasActed || isChart(revision, lastAttemptedRevision, lastAttemptedRevisionDigest)
+  }
+  // lastAttemptedRevision stays old when the path is missing, but this message names every attempt.
+  const named = revisionInWork(object)
+  return named === undefined || named === revision
+}
+
+/** Whether a Kustomization has applied this revision, and now waits for its health. */
+export function isChecking(object: FluxObject, revision: string | undefined): boolean {
+  const { observedGeneration, message = '' } = conditionOf(object, 'Reconciling') ?? {}
+  return (
+    observedGeneration === object.metadata.generation &&
+    message.startsWith('Running health checks') &&
+    isAbout(object, revision)
+  )
+}
+
+/** Whether Flux itself is now waiting for all that the object deploys. */
+export function awaitsWorkloads(object: FluxObject): boolean {
+  if (object.kind === 'Kustomization') return Boolean(object.spec.wait) && isChecking(object, undefined)
+  return isReleasing(object)
+}
+
+export function isReleasing(release: FluxObject): boolean {
+  return /^Running '(install|upgrade)'/.test(conditionOf(release, 'Reconciling')?.message ?? '')
+}
+
+/** Whether a Kustomization's objects are of this revision and its present spec, healthy or not. */
+export function hasApplied(object: FluxObject, revision: string | undefined): boolean {
+  return (
+    (hasTaken(object, revision) && hasObserved(object)) ||
+    isChecking(object, revision) ||
+    (isUnhealthy(object) && object.status?.lastAttemptedRevision === revision)
+  )
+}
+
+export function isUnhealthy(kustomization: FluxObject): boolean {
+  const { reason, observedGeneration } = conditionOf(kustomization, 'Ready') ?? {}
+  return reason === 'HealthCheckFailed' && observedGeneration === kustomization.metadata.generation
+}
+
+function revisionInWork(object: FluxObject): string | undefined {
+  return /for revision (\S+)/.exec(conditionOf(object, 'Reconciling')?.message ?? '')?.[1]
+}
+
+function activityOf(object: FluxObject, revision: string | undefined): string {
+  const reconciling = conditionOf(object, 'Reconciling')
+  if (reconciling?.reason !== 'Progressing') return 'its controller has yet to answer'
+  const message = short(reconciling.message)
+  return isAbout(object, revision) ? message : `queued behind an earlier revision: ${message}`
+}
+
+function failureOf(object: FluxObject, ready: Condition): Phase {
+  const why = explained(ready, 'it is not ready')
+  if (object.kind === 'HelmRelease') return releaseFailure(object, ready)
+  if (isTrue(object, 'Stalled')) return { is: 'failed', why }
+  if (object.kind !== 'Kustomization') return { is: 'failing', why }
+  if (ready.reason === 'HealthCheckCanceled') return { is: 'working', why }
+  if (ready.reason === 'ArtifactFailed' && !ready.message?.includes('path not found'))
+    return { is: 'failing', why }
+  return { is: 'failed', why }
+}
+
+function releaseFailure(release: FluxObject, ready: Condition): Phase {
+  const released = conditionOf(release, 'Released')
+  const cause =
+    released?.status === 'False' && released.message !== ready.message ? `${released.message}. ` : ''
+  const why = cause + explained(ready, 'it is not ready')
+  const stalled = conditionOf(release, 'Stalled')
+  if (stalled?.status === 'True') {
+    const advice =
+      stalled.reason === 'RetriesExceeded'
+        ? ' Flux has stopped trying. Once the cause is fixed, run with "reset: true".'
+        : ''
+    return { is: 'failed', why: `${why} (${explained(stalled, 'stalled')}).${advice}` }
+  }
+  if (
+    UNRENDERABLE.test(ready.message ?? '') ||
+    conditionOf(release, 'Reconciling')?.message?.startsWith('retrying after')
+  ) {
+    return { is: 'failed', why }
+  }
+  // Only failures that stored a release are counted, and only those run out.
+  const { installFailures = 0, upgradeFailures = 0 } = release.status ?? {}
+  const retries =
+    (upgradeFailures > 0 ? release.spec.upgrade : release.spec.install)?.remediation?.retries ?? 0
+  const isCounted = installFailures + upgradeFailures > 0 && HELM_ACTION.test(ready.reason ?? '')
+  return isCounted && retries >= 0 ? { is: 'working', why: `retrying after: ${why}` } : { is: 'failing', why }
+}

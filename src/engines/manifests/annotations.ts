@@ -1,0 +1,79 @@
+import { annotationOf, type KubeObject } from '../../model/objects.js'
+
+export const HOOK_PHASES = ['PreSync', 'Sync', 'PostSync', 'SyncFail', 'PreDelete', 'PostDelete'] as const
+export type Phase = (typeof HOOK_PHASES)[number]
+export type DeletePolicy = 'BeforeHookCreation' | 'HookSucceeded' | 'HookFailed'
+
+const ARGO = 'argocd.argoproj.io/'
+const HELM_PHASES: Record<string, Phase> = {
+  'pre-install': 'PreSync',
+  'pre-upgrade': 'PreSync',
+  'post-install': 'PostSync',
+  'post-upgrade': 'PostSync',
+  'pre-delete': 'PreDelete',
+  'post-delete': 'PostDelete',
+}
+const HELM_POLICIES: Record<string, DeletePolicy> = {
+  'before-hook-creation': 'BeforeHookCreation',
+  'hook-succeeded': 'HookSucceeded',
+  'hook-failed': 'HookFailed',
+}
+
+function valuesOf(object: KubeObject, annotation: string): string[] {
+  return (annotationOf(object, annotation) ?? '')
+    .split(',')
+    .map((value) => value.trim())
+    .filter(Boolean)
+}
+
+export function isHook(object: KubeObject): boolean {
+  return (
+    valuesOf(object, `${ARGO}hook`).length > 0 ||
+    valuesOf(object, 'helm.sh/hook').some((hook) => hook !== 'crd-install')
+  )
+}
+
+/** Argo CD's annotation outranks Helm's. */
+export function hookPhasesOf(object: KubeObject): Phase[] {
+  const own = valuesOf(object, `${ARGO}hook`)
+  const named = own.length > 0 ? own : valuesOf(object, 'helm.sh/hook').map((hook) => HELM_PHASES[hook])
+  return HOOK_PHASES.filter((phase) => named.includes(phase))
+}
+
+export function unknownHookOf(object: KubeObject): string | undefined {
+  return valuesOf(object, `${ARGO}hook`).find(
+    (hook) => hook !== 'Skip' && !HOOK_PHASES.includes(hook as Phase),
+  )
+}
+
+/** Skip, and Helm's test and rollback hooks. */
+export function isSkipped(object: KubeObject): boolean {
+  return isHook(object) && hookPhasesOf(object).length === 0 && !unknownHookOf(object)
+}
+
+export function deletePoliciesOf(object: KubeObject): DeletePolicy[] {
+  const named = [
+    ...valuesOf(object, `${ARGO}hook-delete-policy`),
+    ...valuesOf(object, 'helm.sh/hook-delete-policy').map((it) => HELM_POLICIES[it]),
+  ]
+  const policies = Object.values(HELM_POLICIES).filter((policy) => named.includes(policy))
+  return policies.length > 0 ? policies : ['BeforeHookCreation']
+}
+
+/** NaN when the annotation is not a whole number. */
+export function waveOf(object: KubeObject): number {
+  const text = (
+    annotationOf(object, `${ARGO}sync-wave`) ??
+    annotationOf(object, 'helm.sh/hook-weight') ??
+    '0'
+  ).trim()
+  return /^[-+]?\d+$/.test(text) ? Number(text) : NaN
+}
+
+export function hasSyncOption(object: KubeObject, option: string): boolean {
+  return valuesOf(object, `${ARGO}sync-options`).includes(option)
+}
+
+export function isKeptByHelm(object: KubeObject): boolean {
+  return annotationOf(object, 'helm.sh/resource-policy')?.trim() === 'keep'
+}

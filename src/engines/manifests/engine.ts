@@ -1,0 +1,64 @@
+import { Refusal } from '../../base/errors.js'
+import { HealthMonitor } from '../../health/monitor.js'
+import { describe, identityOf, keyOf } from '../../model/objects.js'
+import { isSelected, requireMatches } from '../../model/patterns.js'
+import { succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
+import { followChildren } from '../children.js'
+import type { Task } from '../task.js'
+import { applyRelease } from './apply.js'
+import { deleteRelease } from './delete.js'
+import { readLive } from './live.js'
+import { ReleaseRecord } from './record.js'
+
+export function releaseEngine(task: Task): Promise<Verdict> {
+  if (task.request.operation === 'delete') return deleteRelease(task)
+  return task.request.operation === 'status' ? status(task) : applyRelease(task)
+}
+
+async function status(task: Task): Promise<Verdict> {
+  const { request, cluster } = task
+  const { release } = await ReleaseRecord.read(task)
+  if (!release) throw new Refusal('it does not exist. Check "release" and "namespace".')
+  const about = `${describe(task.target)} (version ${release.version})`
+  requireMatches(request.resources, release.objects)
+  const entries = release.objects.filter((entry) => !entry.hook && isSelected(request.resources, entry))
+  const wanted = entries.filter(({ isDeparted }) => !isDeparted).map(identityOf)
+
+  const live = await readLive(cluster, wanted)
+  const monitor = new HealthMonitor(task, cluster)
+  for (const ref of wanted) if (live.has(keyOf(ref))) monitor.track(ref, live.get(keyOf(ref)))
+  void followChildren(
+    task,
+    wanted.filter((ref) => live.has(keyOf(ref))),
+    {},
+  )
+  const survey = await monitor.finalSurvey()
+  const resources = entries.map((entry): ResourceReport => {
+    const row = {
+      ...identityOf(entry),
+      action: entry.action ?? 'unknown',
+      wave: entry.wave,
+      message: entry.error,
+    }
+    if (entry.isDeparted) return { ...row, message: 'no longer in the manifests' }
+    // A Job that has finished may delete itself.
+    return live.has(keyOf(entry)) || entry.kind === 'Job'
+      ? survey.fill(row)
+      : { ...row, health: 'missing', message: row.message ?? 'it does not exist' }
+  })
+  task.publish({ resources, releaseVersion: release.version, url: survey.url })
+
+  if (request.wait === 'none') return succeeded(`${about} is ${release.phase}.`)
+  if (request.wait === 'healthy' && survey.unsettled) return survey.unsettled
+  if (release.phase === 'applying' || release.phase === 'deleting')
+    throw new Refusal(`a run is ${release.phase} it, or was interrupted.`, 'unknown')
+  if (release.phase !== 'deployed')
+    throw new Refusal(
+      release.phase === 'failed'
+        ? 'an apply failed, and no whole one has succeeded since.'
+        : 'it was deleted.',
+    )
+  const absent = resources.find(({ health }) => health === 'missing')
+  if (absent) throw new Refusal(`${describe(absent)} does not exist.`)
+  return succeeded(`${about} is ${request.wait}.`, request.wait)
+}

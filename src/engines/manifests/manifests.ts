@@ -1,0 +1,140 @@
+import { Refusal } from '../../base/errors.js'
+import type { Secrets } from '../../base/secrets.js'
+import { didYouMean, joinNames } from '../../base/text.js'
+import { containersOf, imageName, type KubeObject } from '../../model/objects.js'
+import type { ImageOverride } from '../../model/request.js'
+import type { ManifestText } from '../../render/files.js'
+import { parseDocuments, type Located } from '../../render/kubectl-yaml.js'
+import { isSkipped } from './annotations.js'
+import { encodeStringData, isSecret } from './secret-data.js'
+
+export interface Manifest {
+  object: KubeObject
+  place: string
+}
+
+export interface Rendering {
+  variables: ReadonlyMap<string, string>
+  images: readonly ImageOverride[]
+  secrets: Secrets
+}
+
+const VARIABLE = /\$\{(\w+)\}/g
+const MOST_OBJECTS = 20_000
+/** The API server's own limit on a request. */
+const MOST_OBJECT_BYTES = 3 * 1024 * 1024
+const MOST_DEPTH = 200
+/** What `kubectl get -o yaml` adds, and an apply must not carry. */
+const SERVER_FIELDS = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'managedFields',
+  'selfLink',
+]
+
+export function renderManifests(
+  texts: readonly ManifestText[],
+  { variables, images, secrets }: Rendering,
+): Manifest[] {
+  const documents = texts.flatMap(({ name, text }) => parseDocuments(text, name))
+  const manifests = documents
+    .flatMap(unwrapLists)
+    .map(({ value, place }) => ({ object: validate(fill(value, variables, place), place), place }))
+  if (manifests.length > MOST_OBJECTS)
+    throw new Refusal(`"manifests" has more than the limit of ${MOST_OBJECTS} objects.`)
+  for (const { object, place } of manifests) {
+    if (!isSecret(object)) continue
+    encodeStringData(object, place)
+    secrets.addValuesOf(object)
+  }
+  const kept = manifests.filter(({ object }) => !isSkipped(object))
+  replaceImages(kept, images)
+  return kept
+}
+
+export function fillVariables(text: string, variables: ReadonlyMap<string, string>): string {
+  return text.replace(VARIABLE, (whole, name: string) => variables.get(name) ?? whole)
+}
+
+/** A misspelt name would leave its `${NAME}` in what is deployed. */
+export function unusedVariableWarnings(
+  texts: readonly ManifestText[],
+  variables: ReadonlyMap<string, string>,
+): string[] {
+  const used = new Set(texts.flatMap(({ text }) => [...text.matchAll(VARIABLE)].map(([, name = '']) => name)))
+  const unfilled = [...used].filter((name) => !variables.has(name))
+  return [...variables.keys()]
+    .filter((name) => !used.has(name))
+    .map((name) => `"variables" gives ${name}, which no manifest uses.${didYouMean(name, unfilled)}`)
+}
+
+function unwrapLists({ value, place }: Located): Located[] {
+  const { kind, items } = value as { kind?: unknown; items?: unknown }
+  if (typeof kind !== 'string' || !kind.endsWith('List') || !(Array.isArray(items) || items === null))
+    return [{ value, place }]
+  return ((items ?? []) as unknown[]).flatMap((item, index) =>
+    unwrapLists({ value: item ?? {}, place: `${place}, item ${index + 1}` }),
+  )
+}
+
+/** Copies the value, which also parts what aliases share. It works on parsed strings, so no value can change the structure. */
+function fill(document: unknown, variables: ReadonlyMap<string, string>, place: string): unknown {
+  let bytes = 0
+  const copy = (value: unknown, depth: number): unknown => {
+    bytes += typeof value === 'string' ? value.length + 2 : 2
+    if (bytes > MOST_OBJECT_BYTES || depth > MOST_DEPTH)
+      throw new Refusal(`${place}: the object is over the limit of 3 MiB, or of ${MOST_DEPTH} levels.`)
+    if (typeof value === 'string') return fillVariables(value, variables)
+    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1))
+    if (typeof value !== 'object' || value === null) return value
+    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, copy(child, depth + 1)]))
+  }
+  return copy(document, 0)
+}
+
+function validate(value: unknown, place: string): KubeObject {
+  const refuse = (why: string): never => {
+    throw new Refusal(`${place}: ${why}.`)
+  }
+  if (typeof value !== 'object' || Array.isArray(value)) refuse('not a Kubernetes object')
+  const object = value as KubeObject
+  const { apiVersion, kind, metadata } = object
+  if (typeof apiVersion !== 'string' || !/^([\w.-]+\/)?\w+$/.test(apiVersion))
+    refuse('apiVersion is missing or malformed')
+  if (typeof kind !== 'string' || !/^[A-Z]\w*$/.test(kind)) refuse('kind is missing or malformed')
+  if ((metadata?.name ?? '') === '' && !metadata?.generateName) refuse('metadata.name is missing')
+  for (const field of ['name', 'generateName', 'namespace'] as const) {
+    const text: unknown = metadata[field] ?? ''
+    if (typeof text !== 'string') refuse(`metadata.${field} must be text: put it in quotes`)
+    if (/\$\{/.test(text as string))
+      refuse(`metadata.${field} uses a variable that "variables" does not give`)
+    if (/[/%\s]|^\.\.?$/.test(text as string)) refuse(`metadata.${field} is not a valid name`)
+  }
+  for (const field of ['labels', 'annotations'] as const) {
+    const entries = Object.entries<unknown>(metadata[field] ?? {})
+    const odd = entries.find(([, text]) => typeof text !== 'string' && text !== null)
+    if (odd) refuse(`metadata.${field}.${odd[0]} must be text: put it in quotes`)
+    // kubectl reads a key with no value as empty text.
+    metadata[field] =
+      entries.length > 0
+        ? Object.fromEntries(entries.map(([key, text]) => [key, (text ?? '') as string]))
+        : undefined
+  }
+  for (const field of SERVER_FIELDS) delete (metadata as unknown as Record<string, unknown>)[field]
+  return object
+}
+
+function replaceImages(manifests: readonly Manifest[], images: readonly ImageOverride[]): void {
+  const containers = images.length > 0 ? manifests.flatMap(({ object }) => containersOf(object.spec)) : []
+  const names = containers.map(({ image }) => imageName(image))
+  const idle = images.find(({ name }) => !names.includes(name))
+  if (idle)
+    throw new Refusal(
+      `"images" names ${idle.name}, which matches no container. The manifests have: ${joinNames([...new Set(names)]) || 'none'}.`,
+    )
+  for (const container of containers)
+    container.image =
+      images.findLast(({ name }) => name === imageName(container.image))?.image ?? container.image
+}

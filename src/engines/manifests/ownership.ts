@@ -1,0 +1,122 @@
+import { createHash } from 'node:crypto'
+import { hasStatus } from '../../http/api-error.js'
+import { FIELD_MANAGER, type Cluster } from '../../kube/cluster.js'
+import { annotationOf, refOf, type KubeObject, type Metadata, type Ref } from '../../model/objects.js'
+
+const PART_OF = 'applyset.kubernetes.io/part-of'
+const RELEASE_NAME = 'gitops-sync/release'
+export const ARGO_INSTANCE = 'app.kubernetes.io/instance'
+
+interface Marks {
+  owner: string
+  field: 'labels' | 'annotations'
+  /** The first holds the owner's name. */
+  keys: string[]
+}
+
+const FOREIGN_MARKS: Marks[] = [
+  { owner: 'the Argo CD Application', field: 'annotations', keys: ['argocd.argoproj.io/tracking-id'] },
+  { owner: 'the Argo CD Application', field: 'labels', keys: ['argocd.argoproj.io/instance'] },
+  {
+    owner: 'the Flux Kustomization',
+    field: 'labels',
+    keys: ['kustomize.toolkit.fluxcd.io/name', 'kustomize.toolkit.fluxcd.io/namespace'],
+  },
+  {
+    owner: 'the Flux HelmRelease',
+    field: 'labels',
+    keys: ['helm.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/namespace'],
+  },
+  {
+    owner: 'the Helm release',
+    field: 'annotations',
+    keys: ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'],
+  },
+]
+
+export function recordRefOf(release: Ref): Ref {
+  return { group: '', kind: 'ConfigMap', namespace: release.namespace, name: `gitops-sync-${release.name}` }
+}
+
+/** As the ApplySet convention derives it from the parent object. */
+export function applySetId(release: Ref): string {
+  const { name, namespace, kind, group } = recordRefOf(release)
+  return `applyset-${createHash('sha256').update([name, namespace, kind, group].join('.')).digest('base64url')}-v1`
+}
+
+export function marked(object: KubeObject, release: Ref): KubeObject {
+  const { metadata } = object
+  const labels = { ...metadata.labels, [PART_OF]: applySetId(release) }
+  const annotations = { ...metadata.annotations, [RELEASE_NAME]: `${release.namespace}/${release.name}` }
+  return { ...object, metadata: { ...metadata, labels, annotations } }
+}
+
+export function hasMarkOf(release: Ref, live: KubeObject): boolean {
+  return live.metadata.labels?.[PART_OF] === applySetId(release)
+}
+
+/** Who else manages the object. Marks that this release's own manifest carries prove nothing. */
+export function foreignOwnerOf(release: Ref, live: KubeObject, manifest?: KubeObject): string | undefined {
+  const { labels, managedFields } = live.metadata
+  const isMarked = hasMarkOf(release, live)
+  if (labels?.[PART_OF] && !isMarked)
+    return `the release ${annotationOf(live, RELEASE_NAME) ?? labels[PART_OF]}`
+  for (const { owner, field, keys } of FOREIGN_MARKS) {
+    const [key = ''] = keys
+    const name = live.metadata[field]?.[key]
+    if (name && !(isMarked && manifest?.metadata[field]?.[key] === name))
+      return `${owner} ${name.split(':')[0]}`
+  }
+  // Argo CD 2 tracks by a label that every chart sets, so it counts only beside Argo CD's own writes.
+  const isArgos =
+    !isMarked &&
+    labels?.[ARGO_INSTANCE] &&
+    managedFields?.some(({ manager }) => manager?.startsWith('argocd'))
+  return isArgos ? `the Argo CD Application ${labels[ARGO_INSTANCE]}` : undefined
+}
+
+/**
+ * After the first apply to an object that existed: drops the former owner's marks, so that it does not prune the
+ * object, and its share of the manifest's fields, which would keep them alive once they leave the manifest.
+ */
+export async function takeOver(cluster: Cluster, manifest: KubeObject, applied: KubeObject): Promise<void> {
+  const stale = (field: Marks['field']): object => {
+    const keys = FOREIGN_MARKS.filter((marks) => marks.field === field).flatMap((marks) => marks.keys)
+    return Object.fromEntries(
+      keys.filter((key) => !manifest.metadata[field]?.[key]).map((key) => [key, null]),
+    )
+  }
+  for (let live: KubeObject | undefined = applied; live; live = await cluster.get(refOf(manifest))) {
+    const { resourceVersion, managedFields = [] }: Metadata = live.metadata
+    const ours = managedFields.find(
+      ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
+    )
+    const parted = managedFields
+      .map((entry) =>
+        entry === ours || entry.subresource
+          ? entry
+          : { ...entry, fieldsV1: without(entry.fieldsV1, ours?.fieldsV1) },
+      )
+      .filter(({ fieldsV1 }) => fieldsV1)
+    try {
+      const metadata = {
+        resourceVersion,
+        managedFields: parted,
+        labels: stale('labels'),
+        annotations: stale('annotations'),
+      }
+      return void (await cluster.patch(refOf(manifest), { metadata }))
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error
+    }
+  }
+}
+
+function without(theirs: unknown, ours: unknown): object | undefined {
+  if (!ours) return theirs as object
+  const left = Object.entries(theirs as object).flatMap(([field, children]) => {
+    const rest = without(children, (ours as Record<string, unknown>)[field])
+    return rest ? [[field, rest] as const] : []
+  })
+  return left.length > 0 ? Object.fromEntries(left) : undefined
+}

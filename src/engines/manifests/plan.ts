@@ -1,0 +1,166 @@
+import { Refusal, Verbatim } from '../../base/errors.js'
+import { count, joinNames } from '../../base/text.js'
+import { tolerate } from '../../http/api-error.js'
+import { describe, keyOf, type KubeObject } from '../../model/objects.js'
+import { isSelected, requireMatches } from '../../model/patterns.js'
+import type { ResourceReport } from '../../model/report.js'
+import { readManifestTexts } from '../../render/files.js'
+import type { Task } from '../task.js'
+import { dryRun, type Planned } from './dry-run.js'
+import { isNamespace, toItems, type Item } from './items.js'
+import { readLive } from './live.js'
+import { renderManifests, unusedVariableWarnings } from './manifests.js'
+import { hoistPrerequisites } from './order.js'
+import { ARGO_INSTANCE, foreignOwnerOf, hasMarkOf, recordRefOf } from './ownership.js'
+import { ReleaseRecord } from './record.js'
+import { planRemovals, type Removal } from './removal.js'
+import { rowOf } from './waves.js'
+
+/** What a preview adds to an apply. */
+export interface Policy {
+  /** Throws for an item that is not allowed. */
+  admit?: (item: Item) => void
+  adopts?: boolean
+  /** Runs before the first write, and makes the release's namespace exist. */
+  provideNamespace?: () => Promise<void>
+}
+
+export interface Plan {
+  record: ReleaseRecord
+  items: Planned[]
+  /** The keys of everything in the manifests, whether or not this run applies it. */
+  declared: Set<string>
+  removals: Removal[]
+  hasDeleteHooks: boolean
+  isNamespaceMissing: boolean
+}
+
+export async function loadItems(task: Task): Promise<Item[]> {
+  const { manifests, variables, images, operation } = task.request
+  const texts = await readManifestTexts(manifests, task.signal)
+  // A preview has variables of its own, and also fills them into other inputs.
+  if (operation !== 'preview') unusedVariableWarnings(texts, variables).forEach(task.warn)
+  return hoistPrerequisites(
+    await toItems(task, renderManifests(texts, { variables, images, secrets: task.secrets })),
+  )
+}
+
+/** Everything that can be known and refused without a write. */
+export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
+  const { request, cluster, target } = task
+  const [record, all] = await Promise.all([ReleaseRecord.read(task), loadItems(task)])
+  const isDeleteHook = ({ phase }: Item): boolean => phase.endsWith('Delete')
+  if (all.every(({ isHook }) => isHook) && (request.prune || all.length === 0)) {
+    throw new Refusal(
+      `the manifests hold no resources${request.prune ? ', and pruning would remove the whole release. To do that, use "delete"' : ''}.`,
+    )
+  }
+  for (const item of all) admit(task, item, policy)
+  requireMatches(
+    request.resources,
+    all.flatMap(({ ref, isHook }) => (isHook ? [] : ref)),
+  )
+  // As in Argo CD, a selective sync runs no hooks.
+  const runsHooks = !request.skipHooks && request.resources.length === 0
+  const items = all.filter((item) =>
+    item.isHook ? runsHooks && !isDeleteHook(item) : isSelected(request.resources, item.ref),
+  )
+
+  const declared = new Set(all.map(({ ref }) => keyOf(ref)))
+  const departed = (record.release?.objects ?? []).filter((entry) => !declared.has(keyOf(entry)))
+  const inUse = new Set([target.namespace, ...all.map(({ ref }) => ref.namespace)])
+  const [live, removals, namespace] = await Promise.all([
+    readLive(
+      cluster,
+      items.map(({ ref }) => ref),
+    ),
+    planRemovals(task, departed, 'Prune', inUse),
+    // A user who may not read the namespace learns from the dry run whether it exists.
+    record.release
+      ? true
+      : cluster
+          .get({ group: '', kind: 'Namespace', namespace: '', name: target.namespace })
+          .then(Boolean, (error) => tolerate(403)(error) ?? true),
+  ])
+  const arrives =
+    request.createNamespace ||
+    policy.provideNamespace ||
+    items.some(({ ref }) => isNamespace(ref) && ref.name === target.namespace)
+  if (!namespace && !arrives)
+    throw new Refusal(
+      `the namespace ${target.namespace} does not exist. Set "create-namespace: true", or add it to the manifests.`,
+    )
+
+  await checkOwners(task, items, live, policy)
+  const planned = await dryRun(task, items, live, namespace ? [] : [target.namespace])
+  refuseFailures(task, planned)
+  return {
+    record,
+    items: planned,
+    declared,
+    removals,
+    hasDeleteHooks: all.some(isDeleteHook),
+    isNamespaceMissing: !namespace,
+  }
+}
+
+function admit({ request, target }: Task, item: Item, policy: Policy): void {
+  const { ref, place } = item
+  if (keyOf(ref) === keyOf(recordRefOf(target)))
+    throw new Refusal(`${place}: ${describe(ref)} is the name of this release's own record.`)
+  if (request.restrictNamespace && (isNamespace(ref) ? ref.name : ref.namespace) !== target.namespace) {
+    throw new Refusal(
+      `${place}: ${describe(ref)} is outside the namespace ${target.namespace}, and "restrict-namespace" is set.`,
+    )
+  }
+  policy.admit?.(item)
+}
+
+async function checkOwners(
+  task: Task,
+  items: readonly Item[],
+  live: ReadonlyMap<string, KubeObject>,
+  policy: Policy,
+): Promise<void> {
+  const { target, request, cluster } = task
+  const adopted: string[] = []
+  const check = async ({ ref, object }: Item): Promise<void> => {
+    const listed = live.get(keyOf(ref))
+    if (!listed) return
+    const needsManagers =
+      listed.metadata.labels?.[ARGO_INSTANCE] && !listed.metadata.managedFields && !hasMarkOf(target, listed)
+    const existing = (needsManagers && (await cluster.get(ref))) || listed
+    const owner = foreignOwnerOf(target, existing, object)
+    if (!owner && hasMarkOf(target, existing)) return
+    if (policy.adopts === false)
+      throw new Refusal(
+        `${describe(ref)} already exists${owner ? ` and belongs to ${owner}` : ''}, and a preview adopts nothing.`,
+      )
+    if (owner && !request.takeOwnership)
+      throw new Refusal(`${describe(ref)} belongs to ${owner}. To take it over, set "take-ownership: true".`)
+    adopted.push(owner ? `${describe(ref)} (from ${owner})` : describe(ref))
+  }
+  await Promise.all(items.map(check))
+  if (adopted.length > 0)
+    task.warn(
+      `${describe(target)} adopts ${count(adopted.length, 'existing object')}: ${joinNames(adopted.sort())}.`,
+    )
+}
+
+function refuseFailures(task: Task, planned: readonly Planned[]): void {
+  const [first, ...others] = planned.filter(({ action }) => action === 'failed')
+  if (!first) return
+  const unwritten = (item: Planned): ResourceReport => ({
+    ...rowOf(item),
+    action: 'skipped',
+    message: undefined,
+    diff: undefined,
+  })
+  task.publish({
+    resources: planned.map((item) => (item.action === 'failed' ? rowOf(item) : unwritten(item))),
+  })
+  const more = others.length > 0 ? `, like ${count(others.length, 'other')},` : ''
+  throw new Verbatim(
+    `${describe(first.ref)} (${first.place})${more} failed the dry run, so nothing was changed: ${first.message}`,
+  )
+}

@@ -1,0 +1,42 @@
+import { Refusal } from '../../base/errors.js'
+import type { KubeObject } from '../../model/objects.js'
+
+export type Secret = KubeObject & { data?: Record<string, unknown>; stringData?: Record<string, unknown> }
+
+const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/
+
+export function isSecret(object: KubeObject): object is Secret {
+  return object.kind === 'Secret' && object.apiVersion === 'v1'
+}
+
+/**
+ * Moves `stringData` into `data`: the server owns no key of the first, so one that left the manifest would live on.
+ * Mistakes are refused here, where the message need not quote them.
+ */
+export function encodeStringData(secret: Secret, place: string): void {
+  const entriesOf = (field: 'data' | 'stringData'): [string, string][] => {
+    const entries = secret[field] ?? {}
+    if (typeof entries !== 'object' || Array.isArray(entries))
+      throw new Refusal(`${place}: ${field} must map keys to values. Is a space missing after a colon?`)
+    return Object.entries(entries).map(([key, given], index) => {
+      const value = given ?? ''
+      if (!/^[\w.-]+$/.test(key))
+        throw new Refusal(
+          `${place}: key ${index + 1} of ${field} is not valid. Is a space missing after its colon?`,
+        )
+      if (typeof value !== 'string')
+        throw new Refusal(`${place}: ${field}.${key} must be text: put it in quotes.`)
+      if (field === 'data' && !isBase64(value))
+        throw new Refusal(`${place}: data.${key} is not base64. Plain text goes in stringData.`)
+      return [key, field === 'data' ? value : Buffer.from(value).toString('base64')]
+    })
+  }
+  const entries = [...entriesOf('data'), ...entriesOf('stringData')]
+  secret.data = entries.length > 0 ? Object.fromEntries(entries) : undefined
+  delete secret.stringData
+}
+
+function isBase64(text: string): boolean {
+  const packed = text.replace(/[\r\n]/g, '')
+  return packed.length % 4 === 0 && BASE64.test(packed)
+}

@@ -1,0 +1,263 @@
+import pLimit from 'p-limit'
+import { sleep } from '../../base/clock.js'
+import { count } from '../../base/text.js'
+import { failed, progressing } from '../../health/health.js'
+import { HealthMonitor, type Judge } from '../../health/monitor.js'
+import { mayHaveHealth } from '../../health/rules/assess.js'
+import { Survey } from '../../health/survey.js'
+import { ApiError, tolerate } from '../../http/api-error.js'
+import { MOST_REQUESTS } from '../../http/api.js'
+import { describe, identityOf, keyOf, type KubeObject } from '../../model/objects.js'
+import { isChange, type ResourceReport, type Verdict } from '../../model/report.js'
+import { followChildren } from '../children.js'
+import { awaiting, type Task } from '../task.js'
+import { deletePoliciesOf, hasSyncOption, type DeletePolicy } from './annotations.js'
+import { whyDataStays } from './data-loss.js'
+import { isRecreated, type Planned } from './dry-run.js'
+import { byKind } from './order.js'
+import { foreignOwnerOf, hasMarkOf, takeOver } from './ownership.js'
+import type { ReleaseRecord } from './record.js'
+import { deleteAndWait } from './removal.js'
+
+export interface Outcome {
+  uid?: string
+  error?: string
+  /** A hook's row as it was when the hook ended. */
+  row?: ResourceReport
+}
+
+const DISCOVERY_POLL_MS = 100
+/** A new namespace gets its default ServiceAccount a moment after it exists. */
+const NOT_YET = /serviceaccount "default" not found/
+const MOST_NOT_YET_ATTEMPTS = 100
+
+/** Applies waves of items, and waits for their hooks and health. */
+export class Waves {
+  readonly outcomes = new Map<Planned, Outcome>()
+  survey = new Survey(new Map())
+  /** Rows for what is being removed. */
+  otherRows: ResourceReport[] = []
+  readonly #monitor: HealthMonitor
+  readonly #tracked: Planned[] = []
+  readonly #hookObjects = new Map<string, KubeObject>()
+  readonly #runningHooks = new Map<Planned, () => void>()
+
+  constructor(
+    private readonly task: Task,
+    private readonly items: readonly Planned[],
+    private readonly record: ReleaseRecord,
+  ) {
+    this.#monitor = new HealthMonitor(task, task.cluster)
+  }
+
+  /** Gives the verdict of the first step that fails. The last step's health is awaited only under `awaitLast`. */
+  async run(steps: readonly Planned[][], awaitLast: boolean): Promise<Verdict | undefined> {
+    for (const step of steps) {
+      const [first] = step
+      if (first && this.items.length > step.length)
+        this.task.log(`${first.phase} wave ${first.wave}: ${count(step.length, 'object')}`)
+      await this.record.confirmHeld()
+      const failure =
+        (await this.#write(step)) ?? (await this.#await(step, awaitLast || step !== steps.at(-1)))
+      this.publish()
+      if (failure) return failure
+    }
+    return undefined
+  }
+
+  /** After a failure, only the SyncFail hooks count. */
+  setAside(): void {
+    for (const [item, outcome] of this.outcomes) outcome.row ??= this.#rowOf(item)
+    this.#tracked.length = 0
+    this.#monitor.keepOnly([])
+  }
+
+  /** As in Argo CD, the policies follow the outcome of the whole apply, not the hook's own. */
+  async deleteHooks(policy: DeletePolicy): Promise<void> {
+    const { task } = this
+    const due = [...this.outcomes].filter(
+      ([item, { uid }]) =>
+        item.isHook && uid && !this.#runningHooks.has(item) && deletePoliciesOf(item.object).includes(policy),
+    )
+    const deleting = due.map(async ([{ ref, object }, { uid }]) => {
+      const why = whyDataStays(task.request, object)
+      if (why) task.warn(`The hook ${describe(ref)} stays despite its delete policy: ${why}.`)
+      else await task.cluster.delete(ref, { uid, propagation: 'Background' }).catch(tolerate(409))
+    })
+    await Promise.all(deleting)
+  }
+
+  publish(): void {
+    const resources = [
+      ...this.items.flatMap((item) => (item.isHook && !this.outcomes.has(item) ? [] : this.#rowOf(item))),
+      ...this.otherRows,
+    ]
+    this.task.publish({
+      resources,
+      url: this.survey.url,
+      changed: resources.some((row) => !row.hook && isChange(row)),
+    })
+  }
+
+  #rowOf(item: Planned): ResourceReport {
+    const outcome = this.outcomes.get(item)
+    const row = rowOf(item)
+    if (!outcome) return { ...row, action: 'skipped', message: 'not reached' }
+    if (outcome.error) return { ...row, action: 'failed', message: outcome.error }
+    const filled = outcome.row ?? this.survey.fill({ ...row, message: undefined })
+    return item.isHook && filled.health === 'degraded' ? { ...filled, action: 'failed' } : filled
+  }
+
+  async #write(step: readonly Planned[]): Promise<Verdict | undefined> {
+    const limit = pLimit(MOST_REQUESTS)
+    for (const group of byKind(step)) {
+      awaiting(this.task, `${count(group.length, `${group[0]?.ref.kind} object`)} to be applied`)
+      await Promise.all(group.map((item) => limit(() => this.#writeOne(item))))
+      this.publish()
+      const refused = group.find((item) => this.outcomes.get(item)?.error)
+      if (refused)
+        return {
+          result: 'failed',
+          proved: 'nothing',
+          message: `${describe(refused.ref)}: ${this.outcomes.get(refused)?.error}`,
+        }
+    }
+    return undefined
+  }
+
+  async #writeOne(item: Planned): Promise<void> {
+    const { task } = this
+    const { ref, object, live, isHook, patchFirst } = item
+    try {
+      await this.#awaitServed(item)
+      // A hook of two phases meets its own earlier run.
+      const earlierRun = isRecreated(object) ? this.#hookObjects.get(keyOf(ref)) : undefined
+      const old = earlierRun ?? (item.recreate || live?.metadata.deletionTimestamp ? live : undefined)
+      this.record.requireHeld()
+      if (old) await deleteAndWait(task, [{ ref, live: old }], 'Foreground')
+      else if (patchFirst) await task.cluster.patch(ref, patchFirst)
+      if (isHook || ref.kind === 'Job') await this.#monitor.expect(ref)
+
+      const applied = await this.#apply(item)
+      this.outcomes.set(item, { uid: applied.metadata.uid })
+      if (isHook) this.#hookObjects.set(keyOf(ref), applied)
+      if (isHook && mayHaveHealth(ref))
+        this.#runningHooks.set(
+          item,
+          task.noteLeftover({ type: 'hook', ref, uid: applied.metadata.uid ?? '' }),
+        )
+      if (
+        live &&
+        !old &&
+        (patchFirst || !hasMarkOf(task.target, live) || foreignOwnerOf(task.target, live, object))
+      )
+        await takeOver(task.cluster, object, applied)
+      this.#monitor.track(ref, applied, live)
+      this.#tracked.push(item)
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error
+      this.outcomes.set(item, {
+        ...this.outcomes.get(item),
+        error: task.secrets.redactMessage(error.message),
+      })
+    }
+  }
+
+  async #apply({ object }: Planned): Promise<KubeObject> {
+    const { cluster, clock, signal } = this.task
+    for (let attempt = 0; ; attempt++) {
+      this.record.requireHeld()
+      try {
+        return await cluster.apply(object, { validate: !hasSyncOption(object, 'Validate=false') })
+      } catch (error) {
+        // With several API servers, one may not serve a CRD that another already lists.
+        const isEarly =
+          error instanceof ApiError &&
+          (NOT_YET.test(error.message) || error.isUnknownPath || error.code === 409)
+        if (!isEarly || attempt >= MOST_NOT_YET_ATTEMPTS) throw error
+        await sleep(clock, DISCOVERY_POLL_MS, signal)
+      }
+    }
+  }
+
+  /** Discovery cannot be watched. */
+  async #awaitServed({ ref }: Planned): Promise<void> {
+    const { cluster, clock, signal, request } = this.task
+    const giveUpAt = clock.now() + Math.max(request.grace, 10_000)
+    for (let pause = DISCOVERY_POLL_MS; !(await cluster.find(ref)); pause = Math.min(pause * 2, 2_000)) {
+      if (clock.now() > giveUpAt)
+        throw new ApiError(404, {
+          message: `the cluster does not serve ${ref.kind} in ${ref.group}/${ref.version}`,
+        })
+      awaiting(this.task, `the cluster to serve ${ref.kind}`)
+      await sleep(clock, pause, signal)
+      cluster.connection.discovery.forget(ref.group)
+    }
+  }
+
+  async #await(step: readonly Planned[], needsHealth: boolean): Promise<Verdict | undefined> {
+    const { task } = this
+    const verdicts: Verdict[] = []
+    const refs = step.flatMap(({ ref, isHook }) => (isHook ? [] : identityOf(ref)))
+    const children = followChildren(task, refs, { role: 'awaited', expectations: [...task.expectations] })
+    for (const child of children) task.wakeup.background(child.then((verdict) => verdicts.push(verdict)))
+    const hooks = new Set(step.filter(({ isHook }) => isHook).map(({ ref }) => keyOf(ref)))
+    const judge: Judge = (ref, own) => {
+      if (!hooks.has(keyOf(ref))) return own
+      if (own?.status === 'missing') return failed('the hook was deleted before it finished')
+      return own?.status === 'suspended' ? progressing(own.message ?? 'suspended') : own
+    }
+
+    const verdict = await task.wakeup.until(async () => {
+      this.record.requireHeld()
+      const survey = await this.#monitor.survey(judge)
+      this.survey = survey
+      const counts = ({ ref }: { ref: Planned['ref'] }): boolean => needsHealth || hooks.has(keyOf(ref))
+      this.#noteEndedHooks(survey)
+      this.publish()
+      const counted = survey.only(counts)
+      const failure =
+        counted.failure ?? verdicts.find(({ result }) => result === 'failed' || result === 'blocked')
+      const culprit = step.find(({ ref }) => counted.of(ref) === counted.that('failed')[0] && counted.of(ref))
+      if (failure) return { ...failure, message: explain(culprit, failure.message) }
+      return (
+        (counted.awaiting.length === 0 && verdicts.length === children.length) ||
+        awaiting(task, ...counted.awaiting)
+      )
+    })
+    if (verdict !== true) return verdict
+    // A hook that has ended may be deleted, or run again in a later phase.
+    this.#monitor.keepOnly(this.#tracked.flatMap(({ ref, isHook }) => (isHook ? [] : ref)))
+    return undefined
+  }
+
+  #noteEndedHooks(survey: Survey): void {
+    for (const [item, ended] of this.#runningHooks) {
+      const { is, certain } = survey.of(item.ref) ?? { is: 'fine' }
+      const outcome = this.outcomes.get(item)
+      if (!outcome || outcome.row || is === 'awaited' || (is === 'failed' && !certain)) continue
+      outcome.row = this.#rowOf(item)
+      this.#runningHooks.delete(item)
+      ended()
+    }
+  }
+}
+
+function explain(culprit: Planned | undefined, message: string): string {
+  if (culprit?.isHook) return `${culprit.phase} hook ${message}`
+  const isOldRun = culprit?.ref.kind === 'Job' && culprit.action === 'unchanged'
+  return isOldRun
+    ? `${message}. It is unchanged, so it did not run again: delete it, or make it a hook.`
+    : message
+}
+
+export function rowOf({ ref, action, message, diff, wave, phase, isHook }: Planned): ResourceReport {
+  return {
+    ...identityOf(ref),
+    action,
+    message,
+    diff,
+    wave: wave || undefined,
+    hook: isHook ? phase : undefined,
+  }
+}

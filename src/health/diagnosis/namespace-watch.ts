@@ -1,0 +1,73 @@
+import type { Wakeup } from '../../base/wakeup.js'
+import { tolerate } from '../../http/api-error.js'
+import type { Cluster } from '../../kube/cluster.js'
+import type { Collection } from '../../kube/collection.js'
+import type { KubeObject } from '../../model/objects.js'
+import type { Pod, WarningEvent } from '../../model/pods.js'
+import type { Surroundings } from './troubles.js'
+
+const SCOPES = {
+  pods: { group: '', kind: 'Pod' },
+  replicasets: { group: 'apps', kind: 'ReplicaSet' },
+  events: { group: '', kind: 'Event', fieldSelector: 'type=Warning' },
+}
+
+export type Neighbours = keyof typeof SCOPES
+
+/** The pods, ReplicaSets and Warning events of one namespace, each watched from when it is first needed. */
+export class NamespaceWatch implements Surroundings {
+  readonly #opened = new Map<Neighbours, Collection | 'opening' | 'denied'>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly namespace: string,
+    private readonly wakeup: Wakeup,
+  ) {}
+
+  /** Whether all of these have answered. */
+  open(...wanted: Neighbours[]): boolean {
+    for (const neighbours of wanted) {
+      if (this.#opened.has(neighbours)) continue
+      this.#opened.set(neighbours, 'opening')
+      this.wakeup.background(this.#open(neighbours))
+    }
+    return wanted.every((neighbours) => this.#opened.get(neighbours) !== 'opening')
+  }
+
+  get denied(): Neighbours[] {
+    return [...this.#opened].filter(([, state]) => state === 'denied').map(([neighbours]) => neighbours)
+  }
+
+  async relist(): Promise<void> {
+    const collections = [...this.#opened.values()].filter((state) => typeof state === 'object')
+    await Promise.all(collections.map((collection) => collection.relist()))
+  }
+
+  podsOf(owner: KubeObject): Pod[] {
+    return this.#belongingTo('pods', owner)
+  }
+
+  replicaSetsOf(owner: KubeObject): KubeObject[] {
+    return this.#belongingTo('replicasets', owner)
+  }
+
+  eventsAbout(object: KubeObject): WarningEvent[] {
+    return this.#belongingTo<WarningEvent>('events', object).sort((a, b) =>
+      (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''),
+    )
+  }
+
+  #belongingTo<T extends KubeObject>(neighbours: Neighbours, owner: KubeObject): T[] {
+    const collection = this.#opened.get(neighbours)
+    return typeof collection === 'object' ? collection.store.belongingTo(owner) : []
+  }
+
+  async #open(neighbours: Neighbours): Promise<void> {
+    const collection = await this.cluster
+      .collection({ ...SCOPES[neighbours], namespace: this.namespace })
+      .catch(tolerate(403))
+    const onFailure = (error: unknown): void => this.wakeup.background(Promise.reject(error as Error))
+    collection?.subscribe({ onEvent: this.wakeup.ring, onFailure }, this.cluster.signal)
+    this.#opened.set(neighbours, collection ?? 'denied')
+  }
+}

@@ -1,0 +1,152 @@
+import { compact } from 'es-toolkit/array'
+import {
+  conditionOf,
+  groupKind,
+  isTrue,
+  kindOf,
+  type Condition,
+  type Kind,
+  type KubeObject,
+} from '../../model/objects.js'
+import { degraded, explained, failed, healthy, NOT_YET_SEEN, progressing, type Health } from '../health.js'
+import { rolloutHealth, workflowHealth } from './argo.js'
+import * as workloads from './workloads.js'
+
+export type Exposed = KubeObject<
+  { type?: string },
+  { loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] } }
+>
+
+const RULES: Record<string, (object: never) => Health> = {
+  'apps/Deployment': workloads.deploymentHealth,
+  'apps/StatefulSet': workloads.statefulSetHealth,
+  'apps/DaemonSet': workloads.daemonSetHealth,
+  'apps/ReplicaSet': workloads.replicaSetHealth,
+  '/Pod': workloads.podHealth,
+  'batch/Job': workloads.jobHealth,
+  '/PersistentVolumeClaim': claimHealth,
+  '/Service': (service: Exposed) =>
+    service.spec?.type === 'LoadBalancer' ? addressHealth(service) : healthy(),
+  'networking.k8s.io/Ingress': addressHealth,
+  'autoscaling/HorizontalPodAutoscaler': autoscalerHealth,
+  'apiregistration.k8s.io/APIService': apiServiceHealth,
+  'apiextensions.k8s.io/CustomResourceDefinition': definitionHealth,
+  'argoproj.io/Workflow': workflowHealth,
+  'argoproj.io/Rollout': rolloutHealth,
+}
+
+/** The Gateway API has no Ready, and Crossplane stays Ready while it cannot apply a change. */
+const ALSO_REQUIRED = ['Programmed', 'Accepted', 'Synced']
+
+const BUILT_IN =
+  /^(\w*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/
+
+export function isCustom({ group }: Kind): boolean {
+  return !BUILT_IN.test(group)
+}
+
+export function hasBuiltInRule(kind: Kind): boolean {
+  return groupKind(kind) in RULES
+}
+
+/** Kinds for which this is false, such as Secrets, are never read for health. */
+export function mayHaveHealth(kind: Kind): boolean {
+  return hasBuiltInRule(kind) || isCustom(kind)
+}
+
+/** Kinds that end, and whose outcome outlives them. */
+export function runsToCompletion(kind: Kind): boolean {
+  return ['batch/Job', 'argoproj.io/Workflow'].includes(groupKind(kind))
+}
+
+/** Undefined when the object has no notion of health. */
+export function assess(object: KubeObject): Health | undefined {
+  const kind = kindOf(object)
+  const health =
+    RULES[groupKind(kind)]?.(object as never) ?? (isCustom(kind) ? conventionalHealth(object) : undefined)
+  const hasEnded = runsToCompletion(kind) && (health?.status === 'healthy' || health?.certain)
+  return health && object.metadata.deletionTimestamp && !hasEnded
+    ? progressing('it is being deleted')
+    : health
+}
+
+function claimHealth({ status }: KubeObject<unknown, { phase?: string }>): Health {
+  if (status?.phase === 'Lost') return failed('the claim has lost its volume')
+  if (status?.phase === 'Bound') return healthy('bound')
+  return progressing(
+    'the claim is not bound to a volume; one that waits for a pod that is not due yet belongs in "ignore-resources"',
+  )
+}
+
+function addressHealth({ status }: Exposed): Health {
+  return status?.loadBalancer?.ingress?.length
+    ? healthy()
+    : progressing('no load balancer has given it an address')
+}
+
+function autoscalerHealth(autoscaler: KubeObject<unknown, { conditions?: Condition[] }>): Health {
+  const conditions = autoscaler.status?.conditions ?? []
+  const failure = conditions.find(({ reason = '' }) =>
+    /^(FailedGetScale|FailedUpdateScale|InvalidSelector)$/.test(reason),
+  )
+  if (failure) return degraded(explained(failure, ''))
+  // Metrics for new pods take a minute or two to arrive, so their absence never ends a deploy early.
+  const noMetrics = conditions.find(({ reason = '' }) =>
+    /^Failed(Get\w+Metric|ComputeMetricsReplicas)$/.test(reason),
+  )
+  if (noMetrics) return progressing(explained(noMetrics, ''))
+  return isTrue(autoscaler, 'AbleToScale') || isTrue(autoscaler, 'ScalingLimited')
+    ? healthy()
+    : progressing('it cannot scale yet')
+}
+
+function apiServiceHealth(service: KubeObject): Health {
+  return isTrue(service, 'Available')
+    ? healthy()
+    : progressing(explained(conditionOf(service, 'Available'), 'not available yet'))
+}
+
+function definitionHealth(definition: KubeObject): Health {
+  const names = conditionOf(definition, 'NamesAccepted')
+  if (names?.status === 'False') return failed(explained(names, 'its names were refused'))
+  return isTrue(definition, 'Established') ? healthy('established') : progressing('not established yet')
+}
+
+function conventionalHealth(object: KubeObject): Health | undefined {
+  const { metadata, spec, status } = object as KubeObject<
+    { suspend?: boolean },
+    { observedGeneration?: unknown }
+  >
+  // A suspended Flux object never reports again, and Flux itself does not count it.
+  if (spec?.suspend === true && kindOf(object).group.endsWith('.fluxcd.io')) return undefined
+  const isOld = (generation: unknown): boolean =>
+    typeof generation === 'number' && generation < (metadata.generation ?? 0)
+  const stalled = conditionOf(object, 'Stalled')
+  if (stalled?.status === 'True' && !isOld(stalled.observedGeneration ?? status?.observedGeneration)) {
+    return failed(explained(stalled, 'stalled'))
+  }
+  const ready = conditionOf(object, 'Ready') ?? conditionOf(object, 'Available')
+  const required = compact([ready, ...ALSO_REQUIRED.map((type) => conditionOf(object, type))])
+  if (required.some(({ observedGeneration }) => isOld(observedGeneration))) return NOT_YET_SEEN
+  const degradation = conditionOf(object, 'Degraded')
+  if (degradation?.status === 'True')
+    return isOld(degradation.observedGeneration) ? NOT_YET_SEEN : degraded(explained(degradation, 'degraded'))
+  const unmet = required.find((condition) => condition.status !== 'True')
+  if (unmet) return progressing(explained(unmet, `not ${unmet.type.toLowerCase()}`))
+  if (isOld(status?.observedGeneration)) return NOT_YET_SEEN
+  if (isTrue(object, 'Reconciling'))
+    return progressing(explained(conditionOf(object, 'Reconciling'), 'reconciling'))
+  return required[0] && healthy(required[0].message)
+}
+
+/** Whether an object's status says which generation it is about. */
+export function reportsGeneration({ status }: KubeObject): boolean {
+  const { observedGeneration, conditions } = (status ?? {}) as {
+    observedGeneration?: unknown
+    conditions?: unknown
+  }
+  return (
+    observedGeneration !== undefined ||
+    (Array.isArray(conditions) && conditions.some((it?: Condition) => it?.observedGeneration))
+  )
+}

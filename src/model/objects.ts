@@ -1,0 +1,119 @@
+export interface Condition {
+  type: string
+  status?: string
+  reason?: string
+  message?: string
+  observedGeneration?: number
+  lastTransitionTime?: string
+}
+
+export interface Metadata {
+  name: string
+  namespace?: string
+  generateName?: string
+  uid?: string
+  resourceVersion?: string
+  generation?: number
+  creationTimestamp?: string
+  deletionTimestamp?: string
+  labels?: Record<string, string>
+  annotations?: Record<string, string>
+  finalizers?: string[]
+  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string }[]
+  managedFields?: {
+    manager?: string
+    operation?: string
+    subresource?: string
+    time?: string
+    fieldsV1?: unknown
+  }[]
+}
+
+export interface KubeObject<Spec = unknown, Status = unknown> {
+  apiVersion: string
+  kind: string
+  metadata: Metadata
+  spec?: Spec
+  status?: Status
+}
+
+export interface Kind {
+  group: string
+  kind: string
+  /** Absent: the version that the server prefers. */
+  version?: string
+}
+
+/** Cluster-scoped objects have an empty namespace. */
+export interface Ref extends Kind {
+  namespace: string
+  name: string
+}
+
+export interface Scope extends Kind {
+  namespace: string
+  labelSelector?: string
+  fieldSelector?: string
+}
+
+export function kindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): Required<Kind> {
+  const slash = apiVersion.lastIndexOf('/')
+  return { group: apiVersion.slice(0, Math.max(0, slash)), version: apiVersion.slice(slash + 1), kind }
+}
+
+export function refOf(object: KubeObject): Ref {
+  return { ...kindOf(object), namespace: object.metadata.namespace ?? '', name: object.metadata.name }
+}
+
+export function identityOf({ group, kind, namespace, name }: Ref): Ref {
+  return { group, kind, namespace, name }
+}
+
+export function groupKind({ group, kind }: Kind): string {
+  return `${group}/${kind}`
+}
+
+/** The same for every API version of an object. */
+export function keyOf(ref: Ref): string {
+  return `${groupKind(ref)}/${ref.namespace}/${ref.name}`
+}
+
+export function describe(ref: Pick<Ref, 'kind' | 'namespace' | 'name'>): string {
+  return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`
+}
+
+export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {
+  const conditions = (object?.status as { conditions?: unknown } | undefined)?.conditions
+  return Array.isArray(conditions) ? (conditions as Condition[]).find((it) => it.type === type) : undefined
+}
+
+export function isTrue(object: KubeObject | undefined, type: string): boolean {
+  return conditionOf(object, type)?.status === 'True'
+}
+
+export function annotationOf(object: KubeObject | undefined, name: string): string | undefined {
+  return object?.metadata.annotations?.[name]
+}
+
+/** Versions of one resource type are ordered integers. */
+export function versionOf(object: { metadata: { resourceVersion?: string } } | undefined): number {
+  return Number(object?.metadata.resourceVersion ?? 0)
+}
+
+/** Every mapping in an object that declares a container, at any depth, so that custom kinds count too. */
+export function containersOf(value: unknown): { image: string }[] {
+  if (typeof value !== 'object' || value === null) return []
+  return Object.entries(value).flatMap(([key, child]: [string, unknown]) =>
+    (key === 'containers' || key === 'initContainers') && Array.isArray(child)
+      ? (child as { image: string }[]).filter((container) => typeof container?.image === 'string')
+      : containersOf(child),
+  )
+}
+
+export function imagesOf(object: KubeObject): string[] {
+  return [...new Set(containersOf(object.spec).map(({ image }) => image))]
+}
+
+export function imageName(image: string): string {
+  return image.replace(/@.*$/, '').replace(/:[^:/]*$/, '')
+}

@@ -1,0 +1,67 @@
+import type { Condition, KubeObject } from './objects.js'
+
+export interface Probe {
+  initialDelaySeconds?: number
+  periodSeconds?: number
+  failureThreshold?: number
+}
+
+export interface ContainerSpec {
+  name: string
+  image: string
+  restartPolicy?: string
+  readinessProbe?: Probe
+  startupProbe?: Probe
+  resources?: { limits?: { memory?: string } }
+  env?: { name: string; value?: string; valueFrom?: { secretKeyRef?: { name: string } } }[]
+  envFrom?: { secretRef?: { name: string } }[]
+}
+
+export interface ContainerState {
+  waiting?: { reason?: string; message?: string }
+  running?: { startedAt?: string }
+  terminated?: { exitCode: number; reason?: string; startedAt?: string; finishedAt?: string }
+}
+
+export interface ContainerStatus {
+  name: string
+  image?: string
+  ready?: boolean
+  started?: boolean
+  restartCount?: number
+  state?: ContainerState
+  lastState?: ContainerState
+}
+
+export interface PodSpec {
+  containers: ContainerSpec[]
+  initContainers?: ContainerSpec[]
+  restartPolicy?: string
+  nodeSelector?: Record<string, string>
+  volumes?: {
+    name: string
+    configMap?: { name: string }
+    secret?: { secretName: string }
+    projected?: { sources?: { secret?: { name: string } }[] }
+    persistentVolumeClaim?: { claimName: string }
+  }[]
+}
+
+export interface PodStatus {
+  observedGeneration?: number
+  phase?: string
+  reason?: string
+  message?: string
+  conditions?: Condition[]
+  containerStatuses?: ContainerStatus[]
+  initContainerStatuses?: ContainerStatus[]
+}
+
+export type Pod = KubeObject<PodSpec, PodStatus>
+
+export interface WarningEvent extends KubeObject {
+  reason?: string
+  message?: string
+  count?: number
+  lastTimestamp?: string
+}

@@ -1,0 +1,105 @@
+import type { Ref } from './objects.js'
+
+/** Among targets, the first in this order wins. */
+export const RESULTS = ['cancelled', 'failed', 'blocked', 'timed-out', 'unknown', 'succeeded'] as const
+export type Result = (typeof RESULTS)[number]
+
+export type Proof = 'healthy' | 'applied' | 'nothing'
+export type HealthStatus = 'healthy' | 'progressing' | 'degraded' | 'suspended' | 'missing' | 'unknown'
+export type Action =
+  'created' | 'configured' | 'unchanged' | 'replaced' | 'pruned' | 'skipped' | 'failed' | 'unknown'
+
+/** One cause, and the pods that share it. */
+export interface Diagnosis {
+  cause: string
+  summary: string
+  pods: string[]
+  container?: string
+  events: string[]
+  log?: string
+}
+
+export interface ResourceReport extends Omit<Ref, 'version'> {
+  action: Action
+  health?: HealthStatus
+  message?: string
+  hook?: string
+  wave?: number
+  images?: string[]
+  diagnosis?: Diagnosis[]
+  diff?: string
+}
+
+export interface HistoryEntry {
+  id: number
+  revision: string
+  deployedAt?: string
+  by?: string
+  /** The earlier entry that this one went back to. */
+  rollbackTo?: number
+}
+
+export interface Verdict {
+  result: Result
+  message: string
+  proved: Proof
+}
+
+/** What an engine knows so far. */
+export interface Progress {
+  revision?: string
+  previousRevision?: string
+  changed: boolean
+  resources: ResourceReport[]
+  /** Everything that the verdict still waits for, each with its last state. */
+  awaiting: string[]
+  url?: string
+  conditions?: { type: string; message: string }[]
+  history?: HistoryEntry[]
+  /** The version of a release of manifests. */
+  releaseVersion?: number
+}
+
+export interface TargetReport extends Verdict, Progress {
+  kind: string
+  namespace: string
+  name: string
+  durationMs: number
+  children: TargetReport[]
+  /** What `rollback-on-failure` did. */
+  rollback?: TargetReport
+}
+
+export interface Report {
+  version: 1
+  operation: string
+  result: Result
+  message: string
+  dryRun: boolean
+  durationMs: number
+  warnings: string[]
+  targets: TargetReport[]
+  /** The `environment-url` input, filled in. */
+  url?: string
+  preview?: { namespace: string; state: 'deployed' | 'removed' | 'skipped' }
+}
+
+export function worstOf(results: readonly Result[]): Result {
+  return RESULTS.find((result) => results.includes(result)) ?? 'succeeded'
+}
+
+export function succeeded(message: string, proved: Proof = 'nothing'): Verdict {
+  return { result: 'succeeded', message, proved }
+}
+
+/** Every target, child and rollback, parents first. */
+export function everyTarget(targets: readonly TargetReport[]): TargetReport[] {
+  return targets.flatMap((target) => [
+    target,
+    ...everyTarget([...target.children, ...(target.rollback ? [target.rollback] : [])]),
+  ])
+}
+
+export function isChange({ action }: ResourceReport): boolean {
+  return ['created', 'configured', 'replaced', 'pruned'].includes(action)
+}

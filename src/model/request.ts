@@ -1,0 +1,109 @@
+import type { Family } from './kinds.js'
+import type { Kind } from './objects.js'
+import type { ResourcePattern } from './patterns.js'
+
+export const OPERATIONS = [
+  'sync',
+  'wait',
+  'status',
+  'refresh',
+  'rollback',
+  'terminate',
+  'suspend',
+  'resume',
+  'delete',
+  'apply',
+  'diff',
+  'preview',
+  'sweep',
+] as const
+
+export type Operation = (typeof OPERATIONS)[number]
+
+export interface TargetInput {
+  kind?: Kind
+  namespace?: string
+  name: string
+}
+
+export interface RevisionInput {
+  /** A position, name or repository. Absent for a bare revision. */
+  source?: string
+  revision: string
+}
+
+export interface ImageOverride {
+  /** The image to replace, without tag or digest. */
+  name: string
+  image: string
+}
+
+export type RollbackTarget = { previous: true } | { id: number } | { revision: string }
+
+/** The inputs as one typed value. inputs/table.ts says what each means. Durations are in milliseconds. */
+export type Request = Readonly<{
+  kubeconfig?: string
+  context?: string
+  oidcAudience?: string
+  operation: Operation
+  targets: TargetInput[]
+  selector?: string
+  ifNoTargets: 'fail' | 'succeed'
+  kind: Kind
+  namespace?: string
+  revision: RevisionInput[]
+  revisionMatch: 'contains' | 'exact'
+  sourceToken?: string
+  wait: 'healthy' | 'applied' | 'none'
+  timeout: number
+  grace: number
+  recursive: boolean
+  resources: ResourcePattern[]
+  ignoreResources: ResourcePattern[]
+  onConflict: 'wait' | 'terminate' | 'fail'
+  onCancel: 'leave' | 'terminate'
+  prune: boolean
+  dryRun: boolean
+  force: boolean
+  skipHooks: boolean
+  rollbackOnFailure: boolean
+  logs: boolean
+  images: ImageOverride[]
+  syncOptions: string[]
+  retryLimit?: number
+  hardRefresh: boolean
+  parameters: Map<string, string>
+  rollbackTo: RollbackTarget
+  cascade: 'foreground' | 'background' | 'orphan'
+  withSource: boolean
+  reset: boolean
+  manifests: string[]
+  release?: string
+  variables: Map<string, string>
+  createNamespace: boolean
+  restrictNamespace: boolean
+  takeOwnership: boolean
+  pruneKinds: ('Namespace' | 'PersistentVolumeClaim')[]
+  comment: boolean | string
+  check: boolean | string
+  commitStatus: boolean | string
+  commentDetails: boolean
+  githubEnvironment?: string
+  environmentUrl?: string
+  githubToken?: string
+  ttl?: number
+}>
+
+export type Fit = Partial<Record<Family, readonly Operation[]>>
+
+export const SUPPORTED: Required<Fit> = {
+  argo: ['sync', 'wait', 'status', 'refresh', 'rollback', 'terminate', 'suspend', 'resume', 'delete'],
+  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete'],
+  workload: ['wait', 'status'],
+  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep'],
+}
+
+export function isAboutRelease({ operation, release, targets, selector }: Request): boolean {
+  if (!SUPPORTED.release.includes(operation)) return false
+  return !SUPPORTED.argo.includes(operation) || (release !== undefined && targets.length === 0 && !selector)
+}

@@ -1,0 +1,210 @@
+import { messageOf } from '../base/errors.js'
+import { inline } from '../base/escape.js'
+import { clip } from '../base/text.js'
+import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from '../github/checks.js'
+import type { GitHub, GitHubError } from '../github/client.js'
+import { commentKey, findPullRequest, MOST_COMMENT_BYTES, writeComment } from '../github/comment.js'
+import {
+  createDeployment,
+  retireDeployments,
+  setDeploymentState,
+  type Environment,
+} from '../github/deployment.js'
+import { deploysOthers, familyOf, findKind } from '../model/kinds.js'
+import type { Report, Result, TargetReport } from '../model/report.js'
+import type { Request } from '../model/request.js'
+import { isFullCommit } from '../model/revisions.js'
+import { renderMarkdown, titleOf } from './markdown.js'
+import { outputsOf } from './outputs.js'
+
+/** What is pending on GitHub. Plain data, so that a post step can close it. */
+export interface Pending {
+  check?: number
+  status?: string
+  deployment?: number
+  /** Set once the verdict is known. */
+  outcome?: Outcome
+}
+
+interface Outcome {
+  result: Result
+  title: string
+  message: string
+  isProvedHealthy: boolean
+  url?: string
+}
+
+export interface ReporterOptions {
+  request: Request
+  /** For `true`. */
+  defaultName?: string
+  environment?: Environment
+  save: (pending: Pending) => void
+  warn: (message: string) => void
+}
+
+const NO_OUTCOME: Outcome = {
+  result: 'cancelled',
+  title: 'The step ended without a verdict',
+  message: 'The step was cancelled or crashed before it had a verdict.',
+  isProvedHealthy: false,
+}
+
+export function nameFor(choice: boolean | string, defaultName: string | undefined): string | undefined {
+  return choice === true ? defaultName : choice || undefined
+}
+
+/** The opt-in views of a report on GitHub. None of them can change the verdict. */
+export class Reporter {
+  readonly #pending: Pending = {}
+
+  constructor(
+    private readonly github: GitHub,
+    private readonly options: ReporterOptions,
+  ) {}
+
+  async begin(): Promise<void> {
+    const { github } = this
+    const { request, defaultName, warn } = this.options
+    const [check, status] = [nameFor(request.check, defaultName), nameFor(request.commitStatus, defaultName)]
+    if (check)
+      await attempt('The check was not created', warn, async () =>
+        this.#note({ check: await openCheck(github, check) }),
+      )
+    if (status) {
+      // Noted first: unlike the others it has no id to wait for, and may land just as the job is cancelled.
+      this.#note({ status })
+      await attempt('The commit status was not set', warn, () =>
+        setStatus(github, status, 'pending', `Running ${request.operation}`),
+      )
+    }
+  }
+
+  async beginDeployment(): Promise<void> {
+    const { request, environment } = this.options
+    const { headSha } = this.github.context
+    // Which commit a rollback deploys is known only at its end.
+    if (!environment || request.operation === 'rollback') return
+    const named = request.revision.find(({ source, revision }) => !source && isFullCommit(revision))?.revision
+    await this.#openDeployment(environment, named ?? headSha, headSha)
+  }
+
+  /** Lets a post step report the real verdict even if `finish` is cut short. */
+  decided(report: Report): void {
+    const isProvedHealthy =
+      report.targets.some(deploys) && report.targets.every(({ proved }) => proved === 'healthy')
+    const { result, message } = report
+    this.#note({
+      outcome: {
+        result,
+        title: titleOf(report),
+        message: clip(message, 1500),
+        isProvedHealthy,
+        url: outputsOf(report).url,
+      },
+    })
+  }
+
+  async finish(report: Report): Promise<void> {
+    const { github } = this
+    const { request, defaultName, environment, save, warn } = this.options
+    const view = { details: request.commentDetails, runUrl: github.context.runUrl }
+    const { revision } = outputsOf(report)
+    if (environment && request.operation === 'rollback' && isFullCommit(revision))
+      await this.#openDeployment(environment, revision)
+
+    const { deployment } = this.#pending
+    await closePending(github, this.#pending, {
+      save,
+      warn,
+      summary: renderMarkdown(report, { ...view, mostBytes: MOST_CHECK_BYTES }),
+    })
+    if (environment?.preview && deployment && report.result === 'succeeded') {
+      await attempt('Earlier deployments were not marked inactive', warn, () =>
+        retireDeployments(github, environment, 'Replaced', deployment),
+      )
+    }
+    const comment = nameFor(request.comment, defaultName)
+    if (!comment || report.preview?.state === 'skipped') return
+    await attempt('The comment was not written', warn, async () => {
+      const pullRequest = await findPullRequest(github)
+      if (!pullRequest) return warn('No comment was written, since this commit belongs to no pull request.')
+      const markdown = renderMarkdown(report, { ...view, mostBytes: MOST_COMMENT_BYTES })
+      await writeComment(
+        github,
+        pullRequest,
+        commentKey(comment),
+        markdown,
+        report.preview?.state !== 'removed',
+      )
+    })
+  }
+
+  /** `otherwise` is for a commit of a separate config repository, which this one does not have. */
+  #openDeployment(environment: Environment, ref = '', otherwise = ref): Promise<boolean> {
+    return attempt('The deployment was not recorded', this.options.warn, async () => {
+      const deployment = await createDeployment(this.github, environment, ref).catch((error: GitHubError) => {
+        if (error.status !== 422 || otherwise === ref) throw error
+        return createDeployment(this.github, environment, otherwise)
+      })
+      this.#note({ deployment })
+      await setDeploymentState(
+        this.github,
+        deployment,
+        'in_progress',
+        `Running ${this.options.request.operation}`,
+      )
+    })
+  }
+
+  #note(more: Pending): void {
+    this.options.save(Object.assign(this.#pending, more))
+  }
+}
+
+/** A source that has fetched has deployed nothing. */
+function deploys({ kind }: TargetReport): boolean {
+  const known = findKind(kind)
+  return !known || familyOf(known) !== 'flux' || deploysOthers(known)
+}
+
+/** Takes each item off `pending` as it is closed. */
+export async function closePending(
+  github: GitHub,
+  pending: Pending,
+  { save, warn, summary }: Pick<ReporterOptions, 'save' | 'warn'> & { summary?: string },
+): Promise<void> {
+  const {
+    check,
+    status,
+    deployment,
+    outcome: { result, title, message, isProvedHealthy, url } = NO_OUTCOME,
+  } = pending
+  const close = async (item: keyof Pending, what: string, work: () => Promise<void>): Promise<void> => {
+    if (pending[item] === undefined || !(await attempt(`The ${what} was not completed`, warn, work))) return
+    delete pending[item]
+    save(pending)
+  }
+  await close('check', 'check', () =>
+    closeCheck(github, check ?? 0, result, { title, summary: summary ?? inline(message, 1500) }),
+  )
+  await close('status', 'commit status', () => setStatus(github, status ?? '', result, message))
+  const state = result === 'succeeded' && !isProvedHealthy ? 'inactive' : stateOf(result)
+  await close('deployment', 'deployment', () =>
+    setDeploymentState(github, deployment ?? 0, state, message, url),
+  )
+}
+
+export async function attempt(
+  failure: string,
+  warn: (message: string) => void,
+  work: () => Promise<void>,
+): Promise<boolean> {
+  try {
+    await work()
+    return true
+  } catch (error) {
+    warn(`${failure}: ${messageOf(error)}.`)
+    return false
+  }
+}

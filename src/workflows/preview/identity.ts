@@ -1,0 +1,106 @@
+import { createHash } from 'node:crypto'
+import { Refusal } from '../../base/errors.js'
+import { fillVariables } from '../../engines/manifests/manifests.js'
+import type { GitHubContext, PullRequest } from '../../github/context.js'
+import type { KubeObject } from '../../model/objects.js'
+import type { Request } from '../../model/request.js'
+
+export const LABELS = {
+  repository: 'gitops-sync/repository',
+  pullRequest: 'gitops-sync/pull-request',
+  release: 'gitops-sync/preview',
+  keep: 'gitops-sync/keep',
+}
+
+export const ANNOTATIONS = {
+  repository: 'gitops-sync/repository-name',
+  commit: 'gitops-sync/commit',
+  eventAt: 'gitops-sync/event-at',
+  deployedAt: 'gitops-sync/deployed-at',
+  comment: 'gitops-sync/comment',
+  environment: 'gitops-sync/environment',
+}
+
+export interface Preview {
+  pullRequest: PullRequest
+  release: string
+  namespace: string
+  /** What marks a namespace as this preview's. */
+  labels: Record<string, string>
+  variables: Map<string, string>
+  isClosing: boolean
+}
+
+const MOST_NAME_LENGTH = 63
+const HASH_LENGTH = 8
+
+function hash(text: string, length: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, length)
+}
+
+/** A label cannot hold a slash, and two servers can have a repository of the same name. */
+export function repositoryLabel({ serverUrl, repository }: GitHubContext): string {
+  if (!repository) throw new Refusal('Previews belong to a repository, and GITHUB_REPOSITORY is not set.')
+  return hash(`${new URL(serverUrl).hostname}/${repository}`.toLowerCase(), 32)
+}
+
+export function previewOf(request: Request, context: GitHubContext): Preview {
+  const { pullRequest, repository = '' } = context
+  if (!pullRequest)
+    throw new Refusal(
+      'Operation "preview" needs a pull_request event. To clean up on a schedule, use "sweep".',
+    )
+  const release = request.release ?? 'preview'
+  const labels = {
+    [LABELS.repository]: repositoryLabel(context),
+    [LABELS.pullRequest]: String(pullRequest.number),
+    [LABELS.release]: release,
+  }
+  const names = new Map([
+    ['PR_NUMBER', String(pullRequest.number)],
+    ['BRANCH', pullRequest.head.ref],
+    ['REPOSITORY', repository.split('/')[1] ?? ''],
+    ['RELEASE', release],
+  ])
+  const namespace = namespaceName(request.namespace, names, Object.values(labels).join())
+  const own = new Map([
+    ['PR_NUMBER', String(pullRequest.number)],
+    ['SHA', pullRequest.head.sha],
+    ['NAMESPACE', namespace],
+  ])
+  const taken = [...own.keys()].find((name) => request.variables.has(name))
+  if (taken) throw new Refusal(`"variables" sets ${taken}, which a preview sets itself.`)
+  return {
+    pullRequest,
+    release,
+    namespace,
+    labels,
+    variables: new Map([...request.variables, ...own]),
+    isClosing: context.activity === 'closed',
+  }
+}
+
+/** A template that gives a valid name is taken as it is. Anything else is made valid, and unique by a hash. */
+export function namespaceName(
+  template: string | undefined,
+  names: ReadonlyMap<string, string>,
+  identity: string,
+): string {
+  const unknown = [...(template ?? '').matchAll(/\$\{(\w+)\}/g)].find(([, name = '']) => !names.has(name))
+  if (unknown)
+    throw new Refusal(
+      `"namespace" uses ${unknown[0]}. A preview's name takes ${[...names.keys()].map((name) => `\${${name}}`).join(', ')}.`,
+    )
+  const filled = fillVariables(template ?? 'pr-${PR_NUMBER}-${REPOSITORY}', names)
+  if (template && /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(filled)) return filled
+  const slug = filled
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .slice(0, MOST_NAME_LENGTH - HASH_LENGTH - 1)
+    .replace(/^-|-$/g, '')
+  return `${slug || 'pr'}-${hash(identity, HASH_LENGTH)}`
+}
+
+export function belongsTo(labels: Record<string, string>, namespace: KubeObject): boolean {
+  return Object.entries(labels).every(([name, value]) => namespace.metadata.labels?.[name] === value)
+}
