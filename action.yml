@@ -5,14 +5,7 @@ branding:
   icon: refresh-cw
   color: green
 inputs:
-  kubeconfig:
-    description: "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account."
-    default: auto
-  context:
-    description: 'The kubeconfig context. `auto`: the current one.'
-    default: auto
-  oidc-audience:
-    description: Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.
+  # Targets
   operation:
     description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `delete`, `apply`, `diff`, `preview`, `sweep`. `reconcile` means `sync`.
     default: sync
@@ -28,6 +21,8 @@ inputs:
     default: application
   namespace:
     description: "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. For a preview, a template for its name."
+
+  # Revision
   revision:
     description: 'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now.'
     default: auto
@@ -36,6 +31,8 @@ inputs:
     default: contains
   source-token:
     description: 'Reads ancestry in a separate config repository. Unset: `github-token`.'
+
+  # Verdict
   wait:
     description: 'What the step must prove: `healthy`, `applied` or `none`.'
     default: healthy
@@ -52,6 +49,11 @@ inputs:
     description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.'
   ignore-resources:
     description: Resources and children that do not count, in the form of `resources`.
+  logs:
+    description: Show container logs in the diagnosis.
+    default: 'true'
+
+  # Changes
   on-conflict:
     description: 'When another Argo CD operation is running: `wait`, `terminate` or `fail`.'
     default: wait
@@ -73,11 +75,13 @@ inputs:
   rollback-on-failure:
     description: Return a manually synced Application to what was live before. The step stays red.
     default: 'false'
-  logs:
-    description: Show container logs in the diagnosis.
-    default: 'true'
   images:
     description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist.'
+  cascade:
+    description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.'
+    default: foreground
+
+  # Argo CD
   sync-options:
     description: Argo CD sync options, merged with the Application's by key.
   retry-limit:
@@ -90,15 +94,16 @@ inputs:
   rollback-to:
     description: '`previous`, `id:N` from the history, or a revision.'
     default: previous
-  cascade:
-    description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.'
-    default: foreground
+
+  # Flux
   with-source:
     description: Fetch a Flux object's sources first.
     default: 'true'
   reset:
     description: Reset a HelmRelease's failure counts.
     default: 'false'
+
+  # Manifests
   manifests:
     description: Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.
   release:
@@ -116,6 +121,12 @@ inputs:
     default: 'false'
   prune-kinds:
     description: Lets `prune` and `delete` remove `Namespace` or `PersistentVolumeClaim` objects.
+
+  # Previews
+  ttl:
+    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.'
+
+  # Reports on GitHub
   comment:
     description: 'Keep one pull request comment up to date: `true`, or a name for it.'
     default: 'false'
@@ -135,8 +146,16 @@ inputs:
   github-token:
     description: "For GitHub's API. Unset: the job's token."
     default: ${{ github.token }}
-  ttl:
-    description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.'
+
+  # Connection
+  kubeconfig:
+    description: "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account."
+    default: auto
+  context:
+    description: 'The kubeconfig context. `auto`: the current one.'
+    default: auto
+  oidc-audience:
+    description: Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.
 outputs:
   result:
     description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.'

@@ -1,14 +1,19 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { format, resolveConfig } from 'prettier'
-import { parse, stringify } from 'yaml'
+import { stringify } from 'yaml'
 import { describeFit } from '../src/inputs/request.js'
-import { INPUT_LIST } from '../src/inputs/table.js'
+import { INPUT_GROUPS, INPUT_LIST } from '../src/inputs/table.js'
 import { OUTPUTS } from '../src/report/outputs.js'
 
-type Entries = Record<string, { description: string; default?: string }>
+const HEADER = '# Made from src/inputs/table.ts by "npm run generate".'
+const MARKER = '<!-- The rest is made from src/inputs/table.ts by "npm run generate". -->'
 
 async function write(file: string, text: string): Promise<void> {
   writeFileSync(file, await format(text, { ...(await resolveConfig(file)), filepath: file }))
+}
+
+function defaultOf(input: (typeof INPUT_LIST)[number]): string | undefined {
+  return input.name === 'github-token' ? '${{ github.token }}' : input.default
 }
 
 const action = {
@@ -17,30 +22,29 @@ const action = {
     'Deploy through Argo CD, Flux or plain manifests. Green means live and healthy; red comes early and says why.',
   branding: { icon: 'refresh-cw', color: 'green' },
   inputs: Object.fromEntries(
-    INPUT_LIST.map(({ name, description, default: byDefault }) => [
-      name,
-      { description, default: name === 'github-token' ? '${{ github.token }}' : byDefault },
-    ]),
+    INPUT_LIST.map((input) => [input.name, { description: input.description, default: defaultOf(input) }]),
   ),
   outputs: Object.fromEntries(Object.entries(OUTPUTS).map(([name, description]) => [name, { description }])),
   runs: { using: 'node24', main: 'dist/main.js', post: 'dist/post.js' },
 }
-await write(
-  'action.yml',
-  `# Made from src/inputs/table.ts by "npm run generate".\n${stringify(action, { lineWidth: 0 })}`,
+const withTitles = INPUT_GROUPS.reduce(
+  (text, { title, inputs }) => text.replace(`\n  ${inputs[0]?.name}:\n`, `\n\n  # ${title}$&`),
+  stringify(action, { lineWidth: 0 }),
 )
+await write('action.yml', `${HEADER}\n${withTitles}`)
 
-const { inputs, outputs } = parse(readFileSync('action.yml', 'utf8')) as { inputs: Entries; outputs: Entries }
-const inputRows = Object.entries(inputs).map(([name, input]) => {
-  const fits = INPUT_LIST.find((it) => it.name === name)?.fits
-  return `| \`${name}\` | ${input.default ? `\`${input.default}\`` : ''} | ${input.description} | ${fits ? describeFit(fits) : 'all'} |`
-})
 const tables = [
-  '## Inputs\n\n| Input | Default | Meaning | Applies to |\n|-|-|-|-|',
-  ...inputRows,
+  '## Inputs',
+  ...INPUT_GROUPS.flatMap(({ title, inputs }) => [
+    `\n### ${title}\n\n| Input | Default | Meaning | Applies to |\n|-|-|-|-|`,
+    ...inputs.map((input) => {
+      const byDefault = defaultOf(input) ? `\`${defaultOf(input)}\`` : ''
+      const fit = input.fits ? describeFit(input.fits) : 'all'
+      return `| \`${input.name}\` | ${byDefault} | ${input.description} | ${fit} |`
+    }),
+  ]),
   '\n## Outputs\n\n| Output | Value |\n|-|-|',
-  ...Object.entries(outputs).map(([name, { description }]) => `| \`${name}\` | ${description} |`),
+  ...Object.entries(OUTPUTS).map(([name, description]) => `| \`${name}\` | ${description} |`),
 ]
-const MARKER = '<!-- The rest is made from action.yml by "npm run generate". -->'
 const [introduction] = readFileSync('docs/inputs.md', 'utf8').split(MARKER)
 await write('docs/inputs.md', `${introduction}${MARKER}\n\n${tables.join('\n')}\n`)

@@ -31,8 +31,9 @@ const flag = (description: string, fits?: Fit, byDefault = false): Input<boolean
   fits,
 })
 
-/** The one table of inputs. action.yml, the command's flags and docs/inputs.md are made from it. */
-export const INPUTS = {
+type Inputs = { [Key in keyof Required<Request>]: Input<Request[Key]> }
+
+const CONNECTION = {
   kubeconfig: {
     description:
       "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account.",
@@ -49,6 +50,9 @@ export const INPUTS = {
       "Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.",
     parse: parse.text,
   },
+} satisfies Partial<Inputs>
+
+const TARGETS = {
   operation: {
     description: `One of ${OPERATIONS.map((name) => `\`${name}\``).join(', ')}. \`reconcile\` means \`sync\`.`,
     default: 'sync',
@@ -78,6 +82,9 @@ export const INPUTS = {
       "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. For a preview, a template for its name.",
     parse: parse.text,
   },
+} satisfies Partial<Inputs>
+
+const REVISION = {
   revision: {
     description:
       'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now.',
@@ -95,6 +102,9 @@ export const INPUTS = {
     description: 'Reads ancestry in a separate config repository. Unset: `github-token`.',
     parse: parse.text,
   },
+} satisfies Partial<Inputs>
+
+const VERDICT = {
   wait: {
     description: 'What the step must prove: `healthy`, `applied` or `none`.',
     default: 'healthy',
@@ -126,6 +136,10 @@ export const INPUTS = {
     parse: parse.list(parseResourcePattern),
     fits: JUDGES,
   },
+  logs: flag('Show container logs in the diagnosis.', undefined, true),
+} satisfies Partial<Inputs>
+
+const CHANGES = {
   onConflict: {
     description: 'When another Argo CD operation is running: `wait`, `terminate` or `fail`.',
     default: 'wait',
@@ -154,13 +168,21 @@ export const INPUTS = {
     'Return a manually synced Application to what was live before. The step stays red.',
     ARGO_SYNC,
   ),
-  logs: flag('Show container logs in the diagnosis.', undefined, true),
   images: {
     description:
       '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist.',
     parse: parse.list(values.parseImage),
     fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
   },
+  cascade: {
+    description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.',
+    default: 'foreground',
+    parse: parse.choice(['foreground', 'background', 'orphan']),
+    fits: { argo: ['delete'], flux: ['delete'], release: ['delete'] },
+  },
+} satisfies Partial<Inputs>
+
+const ARGO = {
   syncOptions: {
     description: "Argo CD sync options, merged with the Application's by key.",
     parse: values.parseSyncOptions,
@@ -183,14 +205,14 @@ export const INPUTS = {
     parse: values.parseRollbackTarget,
     fits: { argo: ['rollback'] },
   },
-  cascade: {
-    description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.',
-    default: 'foreground',
-    parse: parse.choice(['foreground', 'background', 'orphan']),
-    fits: { argo: ['delete'], flux: ['delete'], release: ['delete'] },
-  },
+} satisfies Partial<Inputs>
+
+const FLUX = {
   withSource: flag("Fetch a Flux object's sources first.", { flux: ['sync', 'wait', 'resume'] }, true),
   reset: flag("Reset a HelmRelease's failure counts.", { flux: ['sync'] }),
+} satisfies Partial<Inputs>
+
+const MANIFESTS = {
   manifests: {
     description:
       'Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.',
@@ -218,6 +240,9 @@ export const INPUTS = {
     parse: values.parsePruneKinds,
     fits: { release: ['apply', 'diff', 'preview', 'delete'] },
   },
+} satisfies Partial<Inputs>
+
+const GITHUB = {
   comment: {
     description: 'Keep one pull request comment up to date: `true`, or a name for it.',
     default: 'false',
@@ -241,16 +266,44 @@ export const INPUTS = {
     parse: parse.optional(parse.url),
   },
   githubToken: { description: "For GitHub's API. Unset: the job's token.", parse: parse.text },
+} satisfies Partial<Inputs>
+
+const PREVIEWS = {
   ttl: {
     description:
       '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.',
     parse: parse.optional(parse.duration({ least: '1s', most: '3650d' })),
     fits: { release: ['sweep'] },
   },
-} satisfies { [Key in keyof Required<Request>]: Input<Request[Key]> }
+} satisfies Partial<Inputs>
 
-export const INPUT_LIST = Object.entries<Input<unknown>>(INPUTS).map(([key, input]) => ({
-  ...input,
-  key: key as keyof Request,
-  name: key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+/** The one table of inputs. action.yml, the command's help and docs/inputs.md are made from it, in this order. */
+const GROUPS = {
+  Targets: TARGETS,
+  Revision: REVISION,
+  Verdict: VERDICT,
+  Changes: CHANGES,
+  'Argo CD': ARGO,
+  Flux: FLUX,
+  Manifests: MANIFESTS,
+  Previews: PREVIEWS,
+  'Reports on GitHub': GITHUB,
+  Connection: CONNECTION,
+}
+
+type KeysOf<Group> = Group extends object ? keyof Group : never
+type Unlisted = Exclude<keyof Request, KeysOf<(typeof GROUPS)[keyof typeof GROUPS]>>
+
+// Does not compile while a field of Request is in no group.
+export const INPUT_GROUPS = Object.entries(
+  GROUPS satisfies Record<keyof typeof GROUPS, object> & Record<Unlisted, never>,
+).map(([title, group]) => ({
+  title,
+  inputs: Object.entries<Input<unknown>>(group).map(([key, input]) => ({
+    ...input,
+    key: key as keyof Request,
+    name: key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+  })),
 }))
+
+export const INPUT_LIST = INPUT_GROUPS.flatMap(({ inputs }) => inputs)
