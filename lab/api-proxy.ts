@@ -58,7 +58,7 @@ export async function startApiProxy(
         method,
         path: url.slice(prefix.length),
         body: body.toString(),
-        isWatch: url.includes('watch=true'),
+        isWatch: /watch=true|\/api\/v1\/stream\//.test(url),
       }
       exchanges.push(exchange)
       await options.onRequest?.(exchange)

@@ -3,33 +3,42 @@ import { join } from 'node:path'
 import { parse } from 'yaml'
 import type { Cluster } from '../src/kube/cluster.js'
 import type { KubeObject } from '../src/model/objects.js'
+import {
+  callServer,
+  issueTokens,
+  loginSettings,
+  serverObjects,
+  settingNamed,
+  type ArgoServer,
+} from './argocd-server.js'
 import { installCrds, schemalessCrd } from './crds.js'
+import { startDex } from './dex.js'
+import type { Kubernetes } from './kubernetes.js'
 import type { Workshop } from './lab.js'
 import { freeAddress, freePort, LOOPBACK } from './loopback.js'
 import { installArgoCd, NEWEST_ARGOCD } from './tools.js'
 
-export interface ArgoCd {
+export interface ArgoCd extends ArgoServer {
   version: string
   binary: string
   /** The one that its programs read when they start. */
   kubeconfig: string
   /** Only the newest version runs with the ApplicationSet controller and the source hydrator. */
   isNewest: boolean
-  /** argocd-server's address. Only the benchmark's peer needs one. */
-  server?: string
 }
 
 export async function startArgoCd(
   { folder, bin, processes }: Workshop,
   cluster: Cluster,
-  kubeconfig: string,
-  withServer: boolean,
+  { kubeconfig, authority }: Kubernetes,
 ): Promise<ArgoCd> {
   const version = process.env.ARGOCD_VERSION ?? NEWEST_ARGOCD
   const binary = installArgoCd(version)
   const crds = crdsOf(version)
   await installCrds(cluster, crds)
-  for (const object of settings()) await cluster.apply(object)
+  const port = await freePort()
+  const server = `https://${LOOPBACK}:${port}`
+  for (const object of [...settings(server), ...serverObjects(authority)]) await cluster.apply(object)
 
   // Argo CD takes its own namespace from the context.
   const own = join(folder, 'argocd.kubeconfig')
@@ -97,20 +106,21 @@ export async function startArgoCd(
       `--webhook-addr=${await freeAddress()}`,
     ])
   }
-  await processes.answers('argocd-application-controller', `http://${LOOPBACK}:${metrics}/healthz`)
-  if (!withServer) return { version, binary, isNewest, kubeconfig: own }
-
-  const port = await freePort()
-  const noLogin = ['--insecure', '--disable-auth', `--dex-server=${await freeAddress()}`]
   start('argocd-server', [
     ...shared,
     ...onLoopback,
-    ...noLogin,
+    ...(isNewest ? ['--hydrator-enabled'] : []),
     `--port=${port}`,
     `--metrics-port=${await freePort()}`,
+    `--dex-server=${await startDex(`${server}/api/dex`, authority)}`,
+    '--dex-server-plaintext',
   ])
-  await processes.answers('argocd-server', `http://${LOOPBACK}:${port}/healthz`)
-  return { version, binary, isNewest, kubeconfig: own, server: `${LOOPBACK}:${port}` }
+  await processes.answers('argocd-application-controller', `http://${LOOPBACK}:${metrics}/healthz`)
+  await processes.ready('argocd-server', () =>
+    callServer({ server, ca: authority.cert }, 'GET', '/api/version').then(Boolean),
+  )
+  const tokens = await issueTokens(cluster, server, authority.cert)
+  return { version, binary, isNewest, kubeconfig: own, server, tokens }
 }
 
 /** The conda package ships none. `ARGOCD_CRDS` names the published ones, or a folder of them by version. */
@@ -125,18 +135,13 @@ function crdsOf(version: string): KubeObject[] {
   return files.map((file) => parse(readFileSync(join(folder, file), 'utf8')) as KubeObject)
 }
 
-function settings(): KubeObject[] {
-  const named = (name: string): KubeObject['metadata'] => ({
-    name,
-    namespace: 'argocd',
-    labels: { 'app.kubernetes.io/part-of': 'argocd' },
-  })
-  const tracking = { data: { 'application.resourceTrackingMethod': 'annotation' } }
+function settings(server: string): KubeObject[] {
+  const general = { data: { 'application.resourceTrackingMethod': 'annotation', ...loginSettings(server) } }
   const key = { stringData: { 'server.secretkey': 'lab' } }
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'argocd' } },
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata: named('argocd-cm'), ...tracking },
-    { apiVersion: 'v1', kind: 'Secret', metadata: named('argocd-secret'), ...key },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: settingNamed('argocd-cm'), ...general },
+    { apiVersion: 'v1', kind: 'Secret', metadata: settingNamed('argocd-secret'), ...key },
     openProject('default'),
   ]
 }

@@ -8,7 +8,7 @@ const unknown = chosen.find((name) => !(name in BENCHMARKS))
 if (unknown)
   throw new Error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`)
 
-const own = process.env.LAB ? undefined : await startLab({ argocdServer: true })
+const own = process.env.LAB ? undefined : await startLab()
 try {
   const lab = own ?? (JSON.parse(readFileSync(process.env.LAB ?? '', 'utf8')) as LabInfo)
   console.log(

@@ -19,14 +19,14 @@ const show = ({ ms, mebibytes = NaN }: Sample): string =>
   `${seconds(ms)}, ${Math.round(mebibytes)} MiB (one run)`
 
 function argocd(lab: LabInfo, ...args: string[]): string[][] {
-  if (!lab.argocd.server) throw new Error('This benchmark needs a lab with argocd-server. Unset LAB.')
   return ['sync', 'wait'].map((verb) => [
     lab.argocd.binary,
     'app',
     verb,
     ...args,
-    `--server=${lab.argocd.server}`,
-    '--plaintext',
+    `--server=${new URL(lab.argocd.server).host}`,
+    `--server-crt=${join(lab.folder, 'lab.crt')}`,
+    `--auth-token=${lab.argocd.tokens.deployer}`,
   ])
 }
 

@@ -29,9 +29,7 @@ export interface LabInfo extends Kubernetes {
   control: string
 }
 
-export async function startLab(
-  options = { argocdServer: false },
-): Promise<LabInfo & { stop(): Promise<void> }> {
+export async function startLab(): Promise<LabInfo & { stop(): Promise<void> }> {
   const bin = installTools()
   const folder = mkdtempSync(join(tmpdir(), 'lab-'))
   const processes = new Processes(folder)
@@ -56,7 +54,7 @@ export async function startLab(
     const { FLUX_BIN } = process.env
     console.error(FLUX_BIN ? 'Starting Flux and Argo CD' : 'Starting Argo CD (not Flux: FLUX_BIN is not set)')
     const flux = FLUX_BIN ? await startFlux(workshop, cluster, kubeconfig, FLUX_BIN) : undefined
-    const argocd = await startArgoCd(workshop, cluster, kubeconfig, options.argocdServer)
+    const argocd = await startArgoCd(workshop, cluster, kubernetes)
 
     const served = join(folder, 'served')
     mkdirSync(served)

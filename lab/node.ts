@@ -29,7 +29,9 @@ export class SimulatedNode {
         (it) => it.name === container,
       )
       response.statusCode = found ? 200 : 404
-      response.end(found && logOf(found, url.searchParams.get('previous') === 'true'))
+      const log = found ? logOf(found, url.searchParams.get('previous') === 'true') : ''
+      const stamp = url.searchParams.get('timestamps') === 'true' ? `${new Date().toISOString()} ` : ''
+      response.end(log.replace(/.*\n/g, (line) => stamp + line))
     })
     const status = {
       addresses: [{ type: 'InternalIP', address: LOOPBACK }],

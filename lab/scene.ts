@@ -75,6 +75,17 @@ export class Scene {
     writeFiles(this.workspace, files)
   }
 
+  /** The inputs that reach Argo CD through its server, with no kubeconfig. */
+  viaServer(account: keyof LabInfo['argocd']['tokens'] = 'admin'): Inputs {
+    const { argocd, authority } = this.lab
+    return {
+      kubeconfig: '',
+      'argocd-server': argocd.server,
+      'argocd-token': argocd.tokens[account],
+      'argocd-ca': authority.cert,
+    }
+  }
+
   start(inputs: Inputs, options: Partial<StepOptions> = {}): Step {
     const { lab } = this
     return startStep(

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { startLab } from './lab.js'
 
-const lab = await startLab({ argocdServer: process.argv.includes('--argocd-server') })
+const lab = await startLab()
 const file = join(lab.folder, 'lab.json')
 writeFileSync(file, JSON.stringify(lab))
 console.log(`export LAB=${file} KUBECONFIG=${lab.kubeconfig} PATH=${lab.bin}:$PATH`)
