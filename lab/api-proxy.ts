@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http'
 import { Agent, createServer, request as send } from 'node:https'
 import { buffer } from 'node:stream/consumers'
 import { setTimeout } from 'node:timers/promises'
@@ -9,6 +9,8 @@ import { listen, LOOPBACK } from './loopback.js'
 export interface Exchange {
   method: string
   path: string
+  /** `onRequest` may change them. */
+  headers: IncomingHttpHeaders
   body: string
   isWatch: boolean
 }
@@ -57,6 +59,7 @@ export async function startApiProxy(
       const exchange = {
         method,
         path: url.slice(prefix.length),
+        headers,
         body: body.toString(),
         isWatch: /watch=true|\/api\/v1\/stream\//.test(url),
       }

@@ -17,10 +17,13 @@ import {
   AT_ONCE,
   exampleRole,
   expectCrashDiagnosis,
+  expectLogged,
   expectResult,
+  FULL,
   lab,
   rowOf,
   scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -30,29 +33,25 @@ const AUTO = { syncPolicy: { automated: {} } }
 const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
 const broken = (tag = 'v2') => deployment('web', `lab/crash:${tag}`)
 const slowHook = (seconds) => hook('PreSync', 'migrate', 'lab/slow:v1', { env: { SECONDS: String(seconds) } })
-const ROUNDS = lab.argocd.isNewest ? 20 : 3
+const ROUNDS = FULL && lab.argocd.isNewest ? 20 : 2
 
 for (const [kind, spec] of [
   ['a manual', undefined],
   ['an auto-sync', AUTO],
 ]) {
-  scenario(`[main] a broken commit on ${kind} app that is healthy never succeeds`, async (scene) => {
+  recorded(`[main] a broken commit on ${kind} app that is healthy never succeeds`, async (scene) => {
     await scene.deployApp([good()], spec)
     for (let round = 0; round < ROUNDS; round++) {
       const revision = await scene.push(broken(round))
       const inputs = { targets: scene.name, revision, grace: '0s' }
-      expectCrashDiagnosis(
-        await (round === 0
-          ? scene.record(`argo-broken-${spec ? 'auto' : 'manual'}`, inputs)
-          : scene.run(inputs)),
-      )
+      expectCrashDiagnosis(await scene.run(inputs))
       await scene.push(good(round))
       expectResult(await scene.sync({ grace: '20s' }), 'succeeded')
     }
   })
 }
 
-scenario(
+recorded(
   '[main] the first sync creates the namespace, and has a created row for each resource',
   async (scene) => {
     const revision = await scene.push(good(), service('web'), configMap('settings'))
@@ -61,7 +60,7 @@ scenario(
         syncPolicy: { syncOptions: ['CreateNamespace=true'] },
       }),
     )
-    const step = await scene.record('argo-first-sync', { targets: scene.name })
+    const step = await scene.run({ targets: scene.name })
     expectResult(step, 'succeeded')
     expect(step.outputs).toMatchObject({ revision, changed: 'true', 'rolled-back': 'false' })
     expect(actionsOf(step)).toMatchObject({
@@ -78,7 +77,7 @@ scenario(
   },
 )
 
-scenario('the operation is marked with the run, its actor and its URL', async (scene) => {
+recorded('the operation is marked with the run, its actor and its URL', async (scene) => {
   const github = await scene.github()
   const revision = await scene.push(good())
   await scene.createApp()
@@ -89,7 +88,7 @@ scenario('the operation is marked with the run, its actor and its URL', async (s
   expect(github.requests).toEqual([])
 })
 
-scenario(
+recorded(
   '[main] a good commit on an auto-sync app succeeds at that commit, and its hook runs once',
   async (scene) => {
     const named = {
@@ -101,7 +100,7 @@ scenario(
       (await scene.cluster.list({ group: 'batch', kind: 'Job', namespace: scene.name })).length
     const previousRevision = await scene.deployApp([good()], AUTO)
     const revision = await scene.push(good('v2'), named)
-    const step = await scene.record('argo-auto-sync', { targets: scene.name, revision })
+    const step = await scene.run({ targets: scene.name, revision })
     expectResult(step, 'succeeded')
     expect(step.report.targets[0]).toMatchObject({ revision, previousRevision })
     expect(actionsOf(step)['Deployment/web']).toBe('configured')
@@ -114,7 +113,7 @@ for (const [kind, spec] of [
   ['a manual', undefined],
   ['an auto-sync', AUTO],
 ]) {
-  scenario(`[main] a commit outside the path of ${kind} app succeeds unchanged`, async (scene) => {
+  recorded(`[main] a commit outside the path of ${kind} app succeeds unchanged`, async (scene) => {
     await scene.deployApp([good()], spec)
     const revision = await scene.repo.commit({ 'README.md': 'text' })
     const step = await scene.sync({ revision })
@@ -123,15 +122,15 @@ for (const [kind, spec] of [
   })
 }
 
-scenario('a good commit on a broken app is not blamed for the old failure', async (scene) => {
+recorded('a good commit on a broken app is not blamed for the old failure', async (scene) => {
   await scene.push(broken())
   await scene.createApp()
   expectCrashDiagnosis(await scene.sync(SOON))
   await scene.push(deployment('web', 'lab/slow:v3'))
-  expectResult(await scene.record('argo-fix', { targets: scene.name, grace: '0s' }), 'succeeded')
+  expectResult(await scene.run({ targets: scene.name, grace: '0s' }), 'succeeded')
 })
 
-scenario('[main] a sync waits for a running operation, or with on-conflict fail refuses', async (scene) => {
+recorded('[main] a sync waits for a running operation, or with on-conflict fail refuses', async (scene) => {
   await scene.push(good(), hook('PreSync', 'migrate', 'lab/unready:v1'))
   await scene.createApp()
   expectResult(await scene.sync({ wait: 'none' }), 'succeeded', /has started/)
@@ -149,7 +148,7 @@ scenario('[main] a sync waits for a running operation, or with on-conflict fail 
   expect(step.outputs.revision).toBe(revision)
 })
 
-scenario('two runs that start together each report an operation of their own', async (scene) => {
+recorded('two runs that start together each report an operation of their own', async (scene) => {
   await scene.push(good(), slowHook(1))
   await scene.createApp()
   const steps = await Promise.all(
@@ -163,7 +162,7 @@ scenario('two runs that start together each report an operation of their own', a
   ])
 })
 
-scenario('[main] a sync inherits neither the selection nor the prune of the one before', async (scene) => {
+recorded('[main] a sync inherits neither the selection nor the prune of the one before', async (scene) => {
   await scene.deployApp([configMap('a'), configMap('b'), configMap('old')])
   await scene.push(configMap('a', { v: '2' }), configMap('b', { v: '2' }, wave(1)))
   expect(actionsOf(await scene.sync({ resources: 'ConfigMap/a', prune: true }))).toEqual({
@@ -180,27 +179,27 @@ scenario('[main] a sync inherits neither the selection nor the prune of the one 
 })
 
 for (const phase of ['PreSync', 'PostSync']) {
-  scenario(`[main] a failing ${phase} hook fails the step by name`, async (scene) => {
+  recorded(`[main] a failing ${phase} hook fails the step by name`, async (scene) => {
     await scene.deployApp([good()])
     await scene.push(good(), hook(phase, 'migrate', 'lab/fail:v1'))
-    const step = await scene.record(`argo-${phase.toLowerCase()}-hook`, { targets: scene.name, ...AT_ONCE })
+    const step = await scene.run({ targets: scene.name, ...AT_ONCE })
     expectResult(step, 'failed', `${phase} hook Job ${scene.name}/migrate: container "api" exits with code 1`)
     expect(rowOf(step, 'migrate')).toMatchObject({ hook: phase, action: 'failed' })
     expectResult(await scene.sync({ 'skip-hooks': true }), 'succeeded')
   })
 }
 
-scenario("[main] a first attempt that fails is retried by the app's own policy", async (scene) => {
+recorded("[main] a first attempt that fails is retried by the app's own policy", async (scene) => {
   await scene.push(good(), hook('PreSync', 'migrate', 'lab/fails-once:v1'))
   await scene.createApp({ syncPolicy: { retry: { limit: 2, backoff: { duration: '1s' } } } })
-  const step = await scene.record('argo-retry', { targets: scene.name })
+  const step = await scene.run({ targets: scene.name })
   expectResult(step, 'succeeded')
-  expect(step.log).toContain('Retrying attempt #1')
+  expectLogged(step, 'Retrying attempt #1')
   await scene.push(good(), hook('PreSync', 'migrate', 'lab/fails-once:v2'))
   expectResult(await scene.sync({ 'retry-limit': 0 }), 'failed', /PreSync hook/)
 })
 
-scenario(
+recorded(
   "[main] manifests that do not render, and a revision that does not exist, fail with Argo CD's message",
   async (scene) => {
     const github = await scene.github()
@@ -223,7 +222,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   '[main] a resource that left Git is skipped with a warning, or with prune is pruned',
   async (scene) => {
     await scene.deployApp([good(), configMap('old')])
@@ -242,13 +241,13 @@ scenario(
   },
 )
 
-scenario('prune on an auto-sync app that does not prune by itself starts a sync', async (scene) => {
+recorded('prune on an auto-sync app that does not prune by itself starts a sync', async (scene) => {
   await scene.deployApp([good(), configMap('old')], AUTO)
   await scene.push(good())
   expect(rowOf(await scene.sync({ prune: true }), 'old').action).toBe('pruned')
 })
 
-scenario('[main] of a chart and Git values, a bare commit goes only to the Git source', async (scene) => {
+recorded('[main] of a chart and Git values, a bare commit goes only to the Git source', async (scene) => {
   const repoURL = await publishChart(scene, '1.0.0', 'lab/ready:chart')
   const pinned = await scene.repo.commit({ 'values.yaml': { image: 'lab/ready:pinned' } })
   await scene.repo.commit({ 'values.yaml': { image: 'lab/ready:tip' } })
@@ -268,7 +267,7 @@ scenario('[main] of a chart and Git values, a bare commit goes only to the Git s
   expectResult(await scene.sync({ revision: '3=main' }), 'failed', /names the source "3"/)
 })
 
-scenario('[main] a deny window blocks, and nothing deploys when it opens', async (scene) => {
+recorded('[main] a deny window blocks, and nothing deploys when it opens', async (scene) => {
   const window = { kind: 'deny', schedule: '* * * * *', duration: '24h', applications: ['*'] }
   await scene.apply(openProject(scene.name, { syncWindows: [window] }))
   await scene.push(good())
@@ -284,14 +283,14 @@ scenario('[main] a deny window blocks, and nothing deploys when it opens', async
   expectResult(await scene.sync(), 'succeeded')
 })
 
-scenario('an app that is being deleted fails at once, naming its finalizers', async (scene) => {
+recorded('an app that is being deleted fails at once, naming its finalizers', async (scene) => {
   await scene.deployApp([configMap('a')])
   await scene.patch('app', scene.name, { metadata: { finalizers: ['example.com/hold'] } })
   await scene.cluster.delete(scene.ref('app', scene.name), { propagation: 'Background' })
   expectResult(await scene.sync(AT_ONCE), 'failed', /being deleted.*example\.com\/hold/)
 })
 
-scenario('an app that is deleted mid-sync fails at once', async (scene) => {
+recorded('an app that is deleted mid-sync fails at once', async (scene) => {
   await scene.push(good(), slowHook(600))
   await scene.createApp()
   const running = scene.start({ targets: scene.name, ...AT_ONCE })
@@ -300,7 +299,7 @@ scenario('an app that is deleted mid-sync fails at once', async (scene) => {
   expectResult(await running.result, 'failed', /deleted/)
 })
 
-scenario('an app marked skip-reconcile is blocked at once', async (scene) => {
+recorded('an app marked skip-reconcile is blocked at once', async (scene) => {
   await scene.deployApp([configMap('a')])
   await scene.patch('app', scene.name, {
     metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } },
@@ -308,7 +307,7 @@ scenario('an app marked skip-reconcile is blocked at once', async (scene) => {
   expectResult(await scene.sync(AT_ONCE), 'blocked', /skip-reconcile/)
 })
 
-scenario('[main] a prune that would empty the app is refused unless it sets allowEmpty', async (scene) => {
+recorded('[main] a prune that would empty the app is refused unless it sets allowEmpty', async (scene) => {
   await scene.deployApp([configMap('a')])
   const empty = await scene.repo.commit({ 'app/all.yaml': null, 'app/.keep': '' })
   expectResult(await scene.sync({ prune: true }), 'failed', /would remove all of its resources/)
@@ -335,7 +334,7 @@ scenario('an empty kubeconfig, context or revision is an error, and nothing is w
   expect([app.operation, app.status?.operationState]).toEqual([undefined, undefined])
 })
 
-scenario(
+recorded(
   '[main] credentials that reach only Applications give the same verdicts, with a note',
   async (scene) => {
     const kubeconfig = await scene.userWith([
@@ -343,11 +342,8 @@ scenario(
     ])
     await scene.push(good())
     await scene.createApp()
-    for (const run of [
-      scene.record('argo-applications-only', { targets: scene.name, kubeconfig }),
-      undefined,
-    ]) {
-      const step = await (run ?? scene.sync({ kubeconfig }))
+    for (let round = 0; round < 2; round++) {
+      const step = await scene.sync({ kubeconfig })
       expectResult(step, 'succeeded')
       expect(warningsOf(step)).toMatch(/Argo CD's overall health stands.*permission to read Deployment/)
     }
@@ -362,7 +358,7 @@ scenario(
   },
 )
 
-scenario('a missing app suggests near names, and a missing permission is named', async (scene) => {
+recorded('a missing app suggests near names, and a missing permission is named', async (scene) => {
   await scene.deployApp([configMap('a')])
   expectResult(await scene.run({ targets: `${scene.name}x` }), 'failed', `Did you mean "${scene.name}"`)
   const kubeconfig = await scene.userWith([
@@ -373,7 +369,7 @@ scenario('a missing app suggests near names, and a missing permission is named',
   expect(step.log).not.toMatch(/^\s+at /m)
 })
 
-scenario('a pin against auto-sync is refused, and a dry run there warns', async (scene) => {
+recorded('a pin against auto-sync is refused, and a dry run there warns', async (scene) => {
   await scene.deployApp([good()], AUTO)
   await scene.repo.git('tag', 'v1')
   expectResult(await scene.sync({ revision: 'v1' }), 'failed', /auto-sync holds it at "main"/)
@@ -382,7 +378,7 @@ scenario('a pin against auto-sync is refused, and a dry run there warns', async 
   expect(warningsOf(dry)).toContain('counts a dry run as an attempt')
 })
 
-scenario('an auto-sync app is synced by the step when the controller will not', async (scene) => {
+recorded('an auto-sync app is synced by the step when the controller will not', async (scene) => {
   await scene.deployApp([configMap('a', { v: '1' })], AUTO)
   await scene.patch('ConfigMap', 'a', { data: { v: 'drifted' } })
   await scene.untilOutOfSync()
@@ -390,13 +386,13 @@ scenario('an auto-sync app is synced by the step when the controller will not', 
   expect((await scene.get('ConfigMap', 'a')).data.v).toBe('1')
 })
 
-scenario('without proof of ancestry, an overtaken commit is unknown', async (scene) => {
+recorded('without proof of ancestry, an overtaken commit is unknown', async (scene) => {
   const revision = await scene.deployApp([good()], AUTO)
   await scene.push(good('v2'))
   expectResult(await scene.sync({ revision, ...AT_ONCE }), 'unknown', /nothing proves that this contains/)
 })
 
-scenario("force keeps hooks, and sync options merge with the app's by key", async (scene) => {
+recorded("force keeps hooks, and sync options merge with the app's by key", async (scene) => {
   await scene.push(good(), hook('PreSync', 'migrate', 'lab/ready:v1'))
   await scene.createApp({ syncPolicy: { syncOptions: ['CreateNamespace=true', 'Validate=true'] } })
   const step = await scene.sync({ force: true, 'sync-options': 'Validate=false', 'hard-refresh': true })
@@ -412,7 +408,7 @@ scenario("force keeps hooks, and sync options merge with the app's by key", asyn
   })
 })
 
-scenario('[main] an app in another namespace syncs', async (scene) => {
+recorded('[main] an app in another namespace syncs', async (scene) => {
   await scene.push(good())
   await scene.apply(
     namespace(`team-${scene.name}`),
@@ -421,7 +417,7 @@ scenario('[main] an app in another namespace syncs', async (scene) => {
   expectResult(await scene.run({ targets: `team-${scene.name}/shop` }), 'succeeded')
 })
 
-scenario(
+recorded(
   'a hydrated app is synced to the hydration of the dry commit',
   async (scene) => {
     const labels = { 'argocd.argoproj.io/secret-type': 'repository-write' }
@@ -459,7 +455,7 @@ scenario(
   { when: lab.argocd.isNewest },
 )
 
-scenario('a resource that something else keeps out of sync fails the step after grace', async (scene) => {
+recorded('a resource that something else keeps out of sync fails the step after grace', async (scene) => {
   await scene.push(configMap('a', { v: '1' }), hook('PostSync', 'smoke', 'lab/unready:v1'))
   await scene.createApp()
   const running = scene.start({ targets: scene.name, ...SOON })
@@ -469,7 +465,7 @@ scenario('a resource that something else keeps out of sync fails the step after 
   expectResult(await running.result, 'failed', /ConfigMap \S+\/a stays out of sync/)
 })
 
-scenario(
+recorded(
   '[main] an object that the API refuses fails at once, though auto-sync would try five more times',
   async (scene) => {
     await scene.deployApp([job('once', 'lab/ready:v1')], AUTO)
@@ -478,7 +474,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   'a Job that completes and deletes itself while the rest rolls out does not fail the sync',
   async (scene) => {
     await scene.push(

@@ -6,10 +6,11 @@ import {
   AT_ONCE,
   CA,
   expectCrashDiagnosis,
+  expectLogged,
   expectResult,
   lab,
   rowOf,
-  scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -18,7 +19,7 @@ import {
 const waitFor = (scene, targets, inputs = {}) =>
   scene.run({ operation: 'wait', targets, namespace: scene.name, ...SOON, ...inputs })
 
-scenario(
+recorded(
   '[main] a crash loop fails after grace, with the container, exit code, events and log, and pods grouped',
   async (scene) => {
     await scene.push(deployment('web', 'lab/crash:v1', { replicas: 3 }))
@@ -87,13 +88,13 @@ const CAUSES = [
   ['a container that is Ready between its crashes', deployment('web', 'lab/flap:v1'), /exits with code 1/],
 ]
 for (const [title, object, message] of CAUSES) {
-  scenario(`${title} is named as the cause`, async (scene) => {
+  recorded(`${title} is named as the cause`, async (scene) => {
     await scene.apply(object)
     expectResult(await waitFor(scene, `${object.kind}/web`), 'failed', message)
   })
 }
 
-scenario('wait on a Job gives its outcome, and a failure at once', async (scene) => {
+recorded('wait on a Job gives its outcome, and a failure at once', async (scene) => {
   await scene.apply(job('good', 'lab/ready:v1'), job('migrate', 'lab/fail:v1'))
   expectResult(await waitFor(scene, 'job/good'), 'succeeded')
   const step = await waitFor(scene, 'job/migrate', AT_ONCE)
@@ -101,7 +102,7 @@ scenario('wait on a Job gives its outcome, and a failure at once', async (scene)
   expect(step.summary).toContain('FATAL')
 })
 
-scenario('[main] a failing hook that is deleted on failure has its log in the summary', async (scene) => {
+recorded('[main] a failing hook that is deleted on failure has its log in the summary', async (scene) => {
   const annotations = { 'argocd.argoproj.io/hook-delete-policy': 'HookFailed' }
   await scene.push(
     configMap('a'),
@@ -117,7 +118,7 @@ scenario('[main] a failing hook that is deleted on failure has its log in the su
   await scene.gone('job', 'migrate')
 })
 
-scenario('a failure that heals within grace succeeds, with a note', async (scene) => {
+recorded('a failure that heals within grace succeeds, with a note', async (scene) => {
   await scene.push(
     deployment('web', 'lab/ready:v1', { container: { envFrom: [{ secretRef: { name: 'db' } }] } }),
   )
@@ -130,7 +131,7 @@ scenario('a failure that heals within grace succeeds, with a note', async (scene
   expect(warningsOf(step)).toMatch(/recovered within the grace period from: .*secret "db" not found/)
 })
 
-scenario('old pods that crash do not fail new ones that are slow but good', async (scene) => {
+recorded('old pods that crash do not fail new ones that are slow but good', async (scene) => {
   await scene.apply(deployment('web', 'lab/crash:v1'))
   expectResult(await waitFor(scene, 'deployment/web'), 'failed')
   await scene.apply(deployment('web', 'lab/slow:v2', { env: { SECONDS: '5' } }))
@@ -138,7 +139,7 @@ scenario('old pods that crash do not fail new ones that are slow but good', asyn
 })
 
 for (const kind of ['Deployment', 'StatefulSet']) {
-  scenario(`a quota that refuses the pods of a ${kind} has its message in the summary`, async (scene) => {
+  recorded(`a quota that refuses the pods of a ${kind} has its message in the summary`, async (scene) => {
     await scene.apply({
       apiVersion: 'v1',
       kind: 'ResourceQuota',
@@ -153,7 +154,7 @@ for (const kind of ['Deployment', 'StatefulSet']) {
   })
 }
 
-scenario(
+recorded(
   'pods that wait for a node never end it early, and the timeout lists all that is awaited',
   async (scene) => {
     await scene.push(
@@ -168,7 +169,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   '[main] a crash loop that holds up an earlier wave counts while the operation runs',
   async (scene) => {
     await scene.push(deployment('web', 'lab/crash:v1'), configMap('later', {}, wave(1)))
@@ -181,7 +182,7 @@ scenario(
   },
 )
 
-scenario("ignore-resources and Argo CD's ignore-healthcheck annotation are honoured", async (scene) => {
+recorded("ignore-resources and Argo CD's ignore-healthcheck annotation are honoured", async (scene) => {
   const annotations = { 'argocd.argoproj.io/ignore-healthcheck': 'true' }
   await scene.push(
     deployment('web', 'lab/ready:v1'),
@@ -197,7 +198,7 @@ scenario("ignore-resources and Argo CD's ignore-healthcheck annotation are honou
   ])
 })
 
-scenario('workflow commands and Markdown in a log stay text', async (scene) => {
+recorded('workflow commands and Markdown in a log stay text', async (scene) => {
   const LOG = '::error::injected\n  ::add-mask::x\nx ##[error]old\r::warning::cr\n```\n</details> | @octocat'
   await scene.apply(deployment('web', 'lab/crash:v1', { env: { LOG } }))
   const step = await waitFor(scene, 'deployment/web')
@@ -207,7 +208,7 @@ scenario('workflow commands and Markdown in a log stay text', async (scene) => {
   expect(step.summary).toMatch(/\n````text\n[^]*\n```\n<\/details> \| @octocat\n````\n/)
 })
 
-scenario("a Secret's value appears nowhere, whether an API error or a log quotes it", async (scene) => {
+recorded("a Secret's value appears nowhere, whether an API error or a log quotes it", async (scene) => {
   const value = 'hunter2-swordfish'
   const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: scene.name } }
   const matchConstraints = {
@@ -271,7 +272,7 @@ scenario("a Secret's value appears nowhere, whether an API error or a log quotes
   }
 })
 
-scenario(
+recorded(
   'an app that deploys to another cluster is diagnosed through the matching context',
   async (scene) => {
     const labels = { 'argocd.argoproj.io/secret-type': 'cluster' }
@@ -299,7 +300,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   "a custom kind is judged by its conditions, unless Argo CD's own check has judged it",
   async (scene) => {
     const group = `${scene.name}.example.com`
@@ -325,7 +326,7 @@ scenario(
   { alone: true },
 )
 
-scenario('a Rollout paused at a canary step is blocked, not awaited', async (scene) => {
+recorded('a Rollout paused at a canary step is blocked, not awaited', async (scene) => {
   await installCrds(scene.cluster, [schemalessCrd('argoproj.io', 'Rollout', 'v1alpha1', true)])
   await scene.apply({
     apiVersion: 'argoproj.io/v1alpha1',
@@ -338,7 +339,7 @@ scenario('a Rollout paused at a canary step is blocked, not awaited', async (sce
   expectResult(await waitFor(scene, 'rollout/web', AT_ONCE), 'blocked', /paused until someone promotes it/)
 })
 
-scenario('a custom resource that reads Ready at first still counts when it fails later', async (scene) => {
+recorded('a custom resource that reads Ready at first still counts when it fails later', async (scene) => {
   const group = `${scene.name}.example.com`
   await installCrds(scene.cluster, [schemalessCrd(group, 'Widget', 'v1')])
   const widget = {
@@ -361,7 +362,7 @@ scenario('a custom resource that reads Ready at first still counts when it fails
   expectResult(await running.result, 'failed', /NoParts/)
 })
 
-scenario('ignore-resources holds beside a custom resource that has no status', async (scene) => {
+recorded('ignore-resources holds beside a custom resource that has no status', async (scene) => {
   const group = `${scene.name}.example.com`
   await installCrds(scene.cluster, [schemalessCrd(group, 'Monitor', 'v1')])
   await scene.push(
@@ -372,13 +373,13 @@ scenario('ignore-resources holds beside a custom resource that has no status', a
   expectResult(await scene.sync({ 'ignore-resources': 'Deployment/web' }), 'succeeded')
 })
 
-scenario('a hook whose image name is invalid fails at once', async (scene) => {
+recorded('a hook whose image name is invalid fails at once', async (scene) => {
   await scene.push(configMap('a'), hook('PreSync', 'migrate', 'lab/unpullable:'))
   await scene.createApp()
   expectResult(await scene.sync(AT_ONCE), 'failed', /InvalidImageName/)
 })
 
-scenario(
+recorded(
   'a fix that waits behind the broken pod of a StatefulSet says so, and goes on without it',
   async (scene) => {
     await scene.apply(workload('StatefulSet', 'db', 'lab/crash:v1'))
@@ -389,6 +390,6 @@ scenario(
     await scene.cluster.delete(scene.ref('pod', 'db-0'), { propagation: 'Background' })
     const step = await running.result
     expectResult(step, 'succeeded')
-    expect(step.log).toMatch(/db-0 is of an earlier revision.*someone deletes it.*exits with code 1/)
+    expectLogged(step, /db-0 is of an earlier revision.*someone deletes it.*exits with code 1/)
   },
 )

@@ -7,7 +7,7 @@ import {
   expectResult,
   lab,
   rowOf,
-  scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -36,7 +36,7 @@ function applicationSet(scene, spec = {}) {
   }
 }
 
-scenario(
+recorded(
   '[main] an app of apps reports its tree at one revision, and fails with a broken grandchild',
   async (scene) => {
     await scene.repo.commit({
@@ -66,18 +66,18 @@ scenario(
   },
 )
 
-scenario('[main] a parent that manages itself finishes', async (scene) => {
+recorded('[main] a parent that manages itself finishes', async (scene) => {
   await scene.deployApp([application(scene.name, scene.repo.url, scene.name), configMap('a')])
   expect((await scene.sync()).report.targets).toMatchObject([{ result: 'succeeded', children: [] }])
 })
 
-scenario('two apps that manage each other finish', async (scene) => {
+recorded('two apps that manage each other finish', async (scene) => {
   await scene.repo.commit({ 'one/app.yaml': childApp(scene, 'two'), 'two/app.yaml': childApp(scene, 'one') })
   await scene.apply(childApp(scene, 'one'), childApp(scene, 'two'))
   expectResult(await scene.run({ targets: `${scene.name}-one ${scene.name}-two` }), 'succeeded')
 })
 
-scenario('a suspended child gets a row, and its parent succeeds', async (scene) => {
+recorded('a suspended child gets a row, and its parent succeeds', async (scene) => {
   await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
   await scene.deployApp([childApp(scene, 'child')])
   await scene.patch('app', `${scene.name}-child`, {
@@ -92,7 +92,7 @@ scenario('a suspended child gets a row, and its parent succeeds', async (scene) 
   })
 })
 
-scenario(
+recorded(
   '[main] a manually synced child that is out of sync blocks, unless it is a target too',
   async (scene) => {
     await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
@@ -123,7 +123,7 @@ const KUSTOMIZED = {
   'child/kustomization.yaml': 'resources: [web.yaml]',
 }
 
-scenario('[main] a child is judged on the spec that its parent has yet to give it', async (scene) => {
+recorded('[main] a child is judged on the spec that its parent has yet to give it', async (scene) => {
   await scene.repo.commit(KUSTOMIZED)
   await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
   const targets = `${scene.name}-child`
@@ -139,7 +139,7 @@ scenario('[main] a child is judged on the spec that its parent has yet to give i
   expectResult(await scene.run({ targets, ...AT_ONCE }), 'failed', /is configured by .*ComparisonError/s)
 })
 
-scenario(
+recorded(
   "a manual parent's unsynced change to a target blocks, unless it is a target or ignored",
   async (scene) => {
     await scene.repo.commit(KUSTOMIZED)
@@ -157,7 +157,7 @@ scenario(
   },
 )
 
-scenario('an override under a manual parent is a warning, and holds up no later run', async (scene) => {
+recorded('an override under a manual parent is a warning, and holds up no later run', async (scene) => {
   await scene.repo.commit(KUSTOMIZED)
   await scene.deployApp([withImage(scene, 'lab/ready:v1')])
   const targets = `${scene.name}-child`
@@ -168,7 +168,7 @@ scenario('an override under a manual parent is a warning, and holds up no later 
   expect(warningsOf(step)).toContain('could hide a change to it in Git')
 })
 
-scenario('a child waits for its parent to get through a commit that has been reverted', async (scene) => {
+recorded('a child waits for its parent to get through a commit that has been reverted', async (scene) => {
   await scene.repo.commit(KUSTOMIZED)
   await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
   await scene.push(withImage(scene, 'lab/ready:v2'), hook('PreSync', 'gate', 'lab/unready:v1'))
@@ -186,7 +186,7 @@ scenario('a child waits for its parent to get through a commit that has been rev
   ])
 })
 
-scenario("a parent's sync that keeps failing fails the child that it has yet to change", async (scene) => {
+recorded("a parent's sync that keeps failing fails the child that it has yet to change", async (scene) => {
   await scene.repo.commit(KUSTOMIZED)
   await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
   await scene.push(withImage(scene, 'lab/ready:v2'), hook('PreSync', 'migrate', 'lab/fail:v1'))
@@ -197,7 +197,7 @@ scenario("a parent's sync that keeps failing fails the child that it has yet to 
   )
 })
 
-scenario('a sync that may patch only the child waits for its parent to reach the commit', async (scene) => {
+recorded('a sync that may patch only the child waits for its parent to reach the commit', async (scene) => {
   await scene.repo.commit(KUSTOMIZED)
   await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
   const targets = `${scene.name}-child`
@@ -210,7 +210,7 @@ scenario('a sync that may patch only the child waits for its parent to reach the
   expect(await scene.imageOf()).toBe('lab/ready:v2')
 })
 
-scenario('a read-only wait for a child also waits for its parent to reach the commit', async (scene) => {
+recorded('a read-only wait for a child also waits for its parent to reach the commit', async (scene) => {
   await scene.repo.commit(KUSTOMIZED)
   await scene.deployApp([withImage(scene, 'lab/ready:v1')], AUTO)
   const targets = `${scene.name}-child`
@@ -223,7 +223,7 @@ scenario('a read-only wait for a child also waits for its parent to reach the co
   expect(await scene.imageOf()).toBe('lab/ready:v2')
 })
 
-scenario(
+recorded(
   'an Application gets the values that its ApplicationSet reads from this commit',
   async (scene) => {
     await scene.repo.commit({ ...KUSTOMIZED, 'settings.yaml': { image: 'lab/ready:v1' } })
@@ -240,7 +240,7 @@ scenario(
   hasSets,
 )
 
-scenario('a change that a self-healing parent would revert is refused', async (scene) => {
+recorded('a change that a self-healing parent would revert is refused', async (scene) => {
   await scene.repo.commit({ 'child/a.yaml': configMap('a') })
   await scene.deployApp([childApp(scene, 'child')], { syncPolicy: { automated: { selfHeal: true } } })
   expectResult(
@@ -250,7 +250,7 @@ scenario('a change that a self-healing parent would revert is refused', async (s
   )
 })
 
-scenario(
+recorded(
   'an ApplicationSet stands for its Applications, also those that a commit adds',
   async (scene) => {
     await scene.repo.commit({ 'one/web.yaml': deployment('one', 'lab/ready:v1') })
@@ -276,7 +276,7 @@ scenario(
   hasSets,
 )
 
-scenario(
+recorded(
   'what an ApplicationSet would revert is refused, until it is told to leave it',
   async (scene) => {
     await scene.repo.commit({ 'one/a.yaml': configMap('a'), 'one/kustomization.yaml': 'resources: [a.yaml]' })
@@ -300,7 +300,7 @@ scenario(
   hasSets,
 )
 
-scenario(
+recorded(
   'a selector also covers the Application that this commit adds to a set',
   async (scene) => {
     await scene.repo.commit({ 'one/web.yaml': deployment('one', 'lab/ready:v1') })
@@ -315,7 +315,7 @@ scenario(
   hasSets,
 )
 
-scenario(
+recorded(
   "a set's invalid Application fails the set, and does not hold up its valid one",
   async (scene) => {
     const settings = (project, image) => ({ project, image })
@@ -339,13 +339,13 @@ scenario(
   hasSets,
 )
 
-scenario('a selector that matches nothing fails, unless if-no-targets allows it', async (scene) => {
+recorded('a selector that matches nothing fails, unless if-no-targets allows it', async (scene) => {
   const selector = `fleet=${scene.name}`
   expectResult(await scene.run({ selector }), 'failed', /matches no Application/)
   expectResult(await scene.run({ selector, 'if-no-targets': 'succeed' }), 'succeeded')
 })
 
-scenario(
+recorded(
   '[main] one broken target of ten fails the step and hides no other, over one watch for each kind',
   async (scene) => {
     const names = Array.from({ length: 10 }, (_, index) => `n${index}`)
@@ -380,7 +380,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   'a RollingSync set keeps its order: a broken stage leaves the next alone',
   async (scene) => {
     await scene.repo.commit({
@@ -403,7 +403,7 @@ scenario(
   hasSets,
 )
 
-scenario("a read-only wait holds a child that follows HEAD to its parent's commit", async (scene) => {
+recorded("a read-only wait holds a child that follows HEAD to its parent's commit", async (scene) => {
   const source = { repoURL: scene.repo.url, path: 'child', targetRevision: 'HEAD' }
   await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
   await scene.deployApp([childApp(scene, 'child', { ...AUTO, source })])

@@ -13,10 +13,11 @@ import {
   AT_ONCE,
   exampleRole,
   expectCrashDiagnosis,
+  expectLogged,
   expectResult,
   lab,
   rowOf,
-  scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -87,22 +88,22 @@ async function pushPastApps(scene, files) {
 }
 
 withFlux('Specs and values that Git supplies', () => {
-  scenario('a release gets the variables that its Kustomization takes from another', async (scene) => {
+  recorded('a release gets the variables that its Kustomization takes from another', async (scene) => {
     await deployInTwoLevels(scene)
     await pushPastApps(scene, { 'root/variables.yaml': variables('lab/ready:v2') })
     expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:v2')
     await pushPastApps(scene, { 'root/variables.yaml': variables('lab/crash:v3') })
-    expectCrashDiagnosis(await scene.record('flux-broken-variable', on(scene, 'hr/web', SOON)))
+    expectCrashDiagnosis(await scene.run(on(scene, 'hr/web', SOON)))
   })
 
-  scenario("a broken variable is red while that Kustomization's health check runs", async (scene) => {
+  recorded("a broken variable is red while that Kustomization's health check runs", async (scene) => {
     await deployInTwoLevels(scene, { wait: true })
     await pushPastApps(scene, { 'root/variables.yaml': variables('lab/crash:v2') })
     expectCrashDiagnosis(await scene.run(on(scene, 'hr/web', SOON)))
   })
 
-  scenario('a Kustomization that supplies its own variables is built with the new ones', async (scene) => {
+  recorded('a Kustomization that supplies its own variables is built with the new ones', async (scene) => {
     const web = deployment('web', '${IMAGE}')
     await scene.apply(variables('lab/ready:v1'))
     await deployFromGit(scene, [variables('lab/ready:v1'), web], FROM_VARIABLES)
@@ -118,7 +119,7 @@ withFlux('Specs and values that Git supplies', () => {
     expectCrashDiagnosis(await scene.run(on(scene, 'ks/apps', SOON)))
   })
 
-  scenario('wait and status are not green on values that Flux has yet to read', async (scene) => {
+  recorded('wait and status are not green on values that Flux has yet to read', async (scene) => {
     const run = (operation, inputs = {}) => scene.run(on(scene, 'hr/web', { operation, ...inputs }))
     await scene.apply(values('lab/ready:v1'), ...(await releaseOf(scene, FROM_CONFIG_MAP)))
     expectResult(await run('sync'), 'succeeded')
@@ -131,14 +132,11 @@ withFlux('Specs and values that Git supplies', () => {
     const kubeconfig = await scene.userWith([[scene.name, readOnly]])
     const watching = scene.start(on(scene, 'hr/web', { operation: 'wait', kubeconfig, revision: '1.0.0' }))
     await watching.logged('read the changed ConfigMap')
-    expectResult(
-      await scene.record('flux-changed-values', on(scene, 'hr/web', { operation: 'wait' })),
-      'succeeded',
-    )
+    expectResult(await scene.run(on(scene, 'hr/web', { operation: 'wait' })), 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:v2')
     const watched = await watching.result
     expectResult(watched, 'succeeded')
-    expect(watched.log).toContain('read the changed ConfigMap')
+    expectLogged(watched, 'read the changed ConfigMap')
 
     await untilClearlyAfter(scene, 'hr', 'web')
     await scene.patch('ConfigMap', 'values', { data: { unused: 'by this release' } })
@@ -146,7 +144,7 @@ withFlux('Specs and values that Git supplies', () => {
     expectResult(await run('status'), 'succeeded')
   })
 
-  scenario('status names variables that a Kustomization has yet to read', async (scene) => {
+  recorded('status names variables that a Kustomization has yet to read', async (scene) => {
     const status = (target) => scene.run(on(scene, target, { operation: 'status' }))
     await deployInTwoLevels(scene)
     expectResult(await status('hr/web'), 'succeeded')
@@ -157,7 +155,7 @@ withFlux('Specs and values that Git supplies', () => {
       expectResult(await status(target), 'unknown', /to read the changed ConfigMap \S+\/variables/)
   })
 
-  scenario('a Secret of values that cannot be read is a warning, unless it is ignored', async (scene) => {
+  recorded('a Secret of values that cannot be read is a warning, unless it is ignored', async (scene) => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'values' } }
     await scene.apply(
       { ...secret, stringData: { 'values.yaml': 'unused: true' } },
@@ -171,13 +169,13 @@ withFlux('Specs and values that Git supplies', () => {
     expect(warningsOf(await run({ 'ignore-resources': 'Secret/values' }))).toBe('')
   })
 
-  scenario(
+  recorded(
     'a release is judged on the spec that was just pushed, and fails if that cannot be applied',
     async (scene) => {
       const [charts, release] = await releaseOf(scene)
       await deployFromGit(scene, [charts, release])
       await scene.push(charts, { ...release, spec: { ...release.spec, values: { image: 'lab/crash:v2' } } })
-      expectCrashDiagnosis(await scene.record('flux-broken-spec', on(scene, 'hr/web', SOON)))
+      expectCrashDiagnosis(await scene.run(on(scene, 'hr/web', SOON)))
       await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
       expectResult(
         await scene.run(on(scene, 'hr/web', AT_ONCE)),
@@ -187,7 +185,7 @@ withFlux('Specs and values that Git supplies', () => {
     },
   )
 
-  scenario(
+  recorded(
     'a commit that mends a reference, or ends a suspension, is not judged on the old spec',
     async (scene) => {
       const [charts, release] = await releaseOf(scene)
@@ -205,7 +203,7 @@ withFlux('Specs and values that Git supplies', () => {
     },
   )
 
-  scenario('a Kustomization is judged on the source that this commit points it to', async (scene) => {
+  recorded('a Kustomization is judged on the source that this commit points it to', async (scene) => {
     const shop = (commit) => gitRepository('shop', scene.name, scene.repo.url, { ref: { commit } })
     const release = (image) => scene.repo.commit({ 'shop/web.yaml': deployment('web', image) })
     await deployFromGit(scene, [shop(await release('lab/ready:v1'))])
@@ -220,7 +218,7 @@ withFlux('Specs and values that Git supplies', () => {
     expectCrashDiagnosis(await scene.run(on(scene, 'ks/shop', SOON)))
   })
 
-  scenario('a release gets the default back when a commit removes optional variables', async (scene) => {
+  recorded('a release gets the default back when a commit removes optional variables', async (scene) => {
     // Flux fills in defaults only if it has some variable.
     const postBuild = {
       substitute: { ANY: 'value' },
@@ -232,7 +230,7 @@ withFlux('Specs and values that Git supplies', () => {
     expect(await scene.imageOf()).toBe('lab/ready:default')
   })
 
-  scenario(
+  recorded(
     "a release goes on once its Kustomization's dependency is ready, and fails with it",
     async (scene) => {
       await scene.repo.commit({ 'base/a.yaml': configMap('a') })
@@ -251,7 +249,7 @@ withFlux('Specs and values that Git supplies', () => {
     },
   )
 
-  scenario('a release beside its Kustomization gets the values of this commit', async (scene) => {
+  recorded('a release beside its Kustomization gets the values of this commit', async (scene) => {
     await scene.apply(...(await releaseOf(scene, FROM_CONFIG_MAP)))
     await deployFromGit(scene, [values('lab/ready:v1')])
     await scene.push(values('lab/ready:v2'))
@@ -259,7 +257,7 @@ withFlux('Specs and values that Git supplies', () => {
     expect(await scene.imageOf()).toBe('lab/ready:v2')
   })
 
-  scenario('a fix to the values is not blamed for the attempt that it queues behind', async (scene) => {
+  recorded('a fix to the values is not blamed for the attempt that it queues behind', async (scene) => {
     const release = await releaseOf(scene, { ...FROM_CONFIG_MAP, upgrade: { timeout: '30s' } })
     await deployFromGit(scene, [...release, values('lab/ready:v1')])
     await scene.push(...release, values('lab/crash:v2'))
@@ -273,7 +271,7 @@ withFlux('Specs and values that Git supplies', () => {
     ])
   })
 
-  scenario("the values of a release's Secret stay out of Flux's message", async (scene) => {
+  recorded("the values of a release's Secret stay out of Flux's message", async (scene) => {
     const stringData = { 'values.yaml': 'db: {password: hunter2-swordfish}' }
     await scene.apply(
       { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'values' }, stringData },
@@ -290,7 +288,7 @@ withFlux('Specs and values that Git supplies', () => {
 })
 
 withFlux('Jobs, hooks and dependencies', () => {
-  scenario('a Helm hook that fails or cannot start is named, with its cause', async (scene) => {
+  recorded('a Helm hook that fails or cannot start is named, with its cause', async (scene) => {
     await scene.apply(...(await releaseOf(scene)))
     expectResult(await scene.run(on(scene, 'hr/web')), 'succeeded')
     await publishChart(scene, '1.1.0', 'lab/ready:v2', { 'hook.yaml': helmHook('lab/fail:v1') })
@@ -306,7 +304,7 @@ withFlux('Jobs, hooks and dependencies', () => {
     expectResult(await scene.run(on(scene, 'hr/web', SOON)), 'failed', /migrate.*cannot pull image/)
   })
 
-  scenario('a Job that is gone, and that Helm did not wait for, leaves health unproved', async (scene) => {
+  recorded('a Job that is gone, and that Helm did not wait for, leaves health unproved', async (scene) => {
     const fleeting = job('once', 'lab/fail:v1', { spec: { ttlSecondsAfterFinished: 0 } })
     await scene.apply(
       ...(await releaseOf(scene, { install: { disableWait: true } }, { 'job.yaml': fleeting })),
@@ -316,7 +314,7 @@ withFlux('Jobs, hooks and dependencies', () => {
     expectResult(await scene.run(on(scene, 'hr/web')), 'unknown', /once is gone, and Flux did not wait/)
   })
 
-  scenario('a selector also covers the Kustomization that this commit adds', async (scene) => {
+  recorded('a selector also covers the Kustomization that this commit adds', async (scene) => {
     const member = (name) => {
       const object = kustomization(name, scene.name, { path: `./${name}` })
       return { ...object, metadata: { ...object.metadata, labels: { team: 'shop' } } }
@@ -332,7 +330,7 @@ withFlux('Jobs, hooks and dependencies', () => {
     )
   })
 
-  scenario('an Application that Flux applies is taken as it is, with a warning', async (scene) => {
+  recorded('an Application that Flux applies is taken as it is, with a warning', async (scene) => {
     const source = { repoURL: scene.repo.url, path: 'inner', targetRevision: 'main' }
     const app = application(scene.name, scene.repo.url, scene.name, { source, syncPolicy: { automated: {} } })
     await scene.repo.commit({ 'inner/a.yaml': configMap('a') })
@@ -346,7 +344,7 @@ withFlux('Jobs, hooks and dependencies', () => {
     expect(warningsOf(await scene.run(on(scene, 'ks/apps')))).toBe('')
   })
 
-  scenario(
+  recorded(
     'a Kustomization that Argo CD applies is taken as it is, with a warning',
     async (scene) => {
       await scene.repo.commit({ 'inner/a.yaml': configMap('a') })
@@ -362,7 +360,7 @@ withFlux('Jobs, hooks and dependencies', () => {
     { when: lab.argocd.isNewest },
   )
 
-  scenario("a crash in a dependency ends the step ahead of Flux's health check", async (scene) => {
+  recorded("a crash in a dependency ends the step ahead of Flux's health check", async (scene) => {
     await scene.repo.commit({ 'base/web.yaml': deployment('web', 'lab/ready:v1') })
     await scene.apply(kustomization('base', scene.name, { path: './base', wait: true }))
     await deployFromGit(scene, [configMap('a')], { dependsOn: [{ name: 'base' }] })

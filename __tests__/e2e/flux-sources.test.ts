@@ -8,7 +8,7 @@ import {
   expectCrashDiagnosis,
   expectResult,
   lab,
-  scenario,
+  recorded,
   SOON,
   withFlux,
 } from './support/scenario.js'
@@ -22,7 +22,7 @@ const imageObject = (kind, spec) => ({
 })
 
 withFlux('Buckets', () => {
-  scenario('a Kustomization is judged on what its Bucket holds now, and proven by digest', async (scene) => {
+  recorded('a Kustomization is judged on what its Bucket holds now, and proven by digest', async (scene) => {
     const upload = (image) =>
       writeFiles(join(lab.flux.s3.folder, scene.name), { 'app/all.yaml': deployment('web', image) })
     upload('lab/ready:v1')
@@ -39,7 +39,7 @@ withFlux('Buckets', () => {
     )
     const earlier = (await scene.run(on(scene, 'ks/apps'))).outputs.revision
     upload('lab/ready:second')
-    const step = await scene.record('flux-bucket', on(scene, 'ks/apps'))
+    const step = await scene.run(on(scene, 'ks/apps'))
     expectResult(step, 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:second')
 
@@ -74,7 +74,7 @@ withFlux(
       return { image, push }
     }
 
-    scenario('a tag that was just pushed is found, and committed by the automation', async (scene) => {
+    recorded('a tag that was just pushed is found, and committed by the automation', async (scene) => {
       const { image, push } = await trackImage(scene, '1.x')
       const marker = JSON.stringify({ $imagepolicy: `${scene.name}:web` })
       await scene.repo.commit({
@@ -91,17 +91,17 @@ withFlux(
       const kubeconfig = await scene.userWith([[scene.name, exampleRole('flux.yaml', 'gitops-sync-flux')]])
       expect((await scene.run(on(scene, 'imagepolicy/web', { kubeconfig }))).outputs.revision).toBe('1.0.0')
       await push('1.1.0')
-      const policy = await scene.record('flux-image-policy', on(scene, 'imagepolicy/web'))
+      const policy = await scene.run(on(scene, 'imagepolicy/web'))
       expect(policy.outputs).toMatchObject({ result: 'succeeded', revision: '1.1.0', changed: 'true' })
 
-      const update = await scene.record('flux-image-update', on(scene, 'iua/web'))
+      const update = await scene.run(on(scene, 'iua/web'))
       expectResult(update, 'succeeded')
       expect(await scene.repo.git('show', `${update.outputs.revision}:app/pod.yaml`)).toContain(
         `${image}:1.1.0`,
       )
     })
 
-    scenario(
+    recorded(
       'a policy that no tag fits, and a registry that lacks the image, fail by name',
       async (scene) => {
         await trackImage(scene, '9.x')

@@ -7,10 +7,11 @@ import {
   AT_ONCE,
   exampleRole,
   expectCrashDiagnosis,
+  expectLogged,
   expectResult,
   lab,
   rowOf,
-  scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -64,7 +65,7 @@ async function pushArtifact(scene, revision) {
 }
 
 withFlux('Flux', () => {
-  scenario('a good commit succeeds at that commit, with a row for each resource', async (scene) => {
+  recorded('a good commit succeeds at that commit, with a row for each resource', async (scene) => {
     const role = {
       apiVersion: 'rbac.authorization.k8s.io/v1',
       kind: 'ClusterRole',
@@ -77,7 +78,7 @@ withFlux('Flux', () => {
       role,
     ])
     const revision = await scene.push(good('v2'), configMap('same'), configMap('new'), role)
-    const step = await scene.record('flux-good-commit', ks(scene, { revision }))
+    const step = await scene.run(ks(scene, { revision }))
     expectResult(step, 'succeeded')
     expect(step.report.targets[0]).toMatchObject({
       revision,
@@ -101,42 +102,37 @@ withFlux('Flux', () => {
   })
 
   for (const wait of [false, true]) {
-    scenario(
+    recorded(
       `a broken commit ${wait ? 'with' : 'without'} spec.wait fails after grace, with its diagnosis`,
       async (scene) => {
         await deployKustomization(scene, [good()], { wait })
         const revision = await scene.push(broken)
-        expectCrashDiagnosis(
-          await scene.record(`flux-broken${wait ? '-wait' : ''}`, ks(scene, { revision, ...SOON })),
-        )
+        expectCrashDiagnosis(await scene.run(ks(scene, { revision, ...SOON })))
       },
     )
 
-    scenario(
+    recorded(
       `a broken chart ${wait ? 'with' : 'without'} Helm's wait fails after grace, with its diagnosis`,
       async (scene) => {
         await deployRelease(scene, { upgrade: { disableWait: !wait } })
         await publishChart(scene, '1.1.0', 'lab/crash:v2')
-        expectCrashDiagnosis(await scene.record(`flux-broken-chart${wait ? '-wait' : ''}`, hr(scene, SOON)))
+        expectCrashDiagnosis(await scene.run(hr(scene, SOON)))
       },
     )
   }
 
-  scenario(
+  recorded(
     "with credentials that reach only Flux's objects, only its own checks prove health",
     async (scene) => {
       await deployKustomization(scene, [good()])
       const kubeconfig = await scene.userWith([[scene.name, exampleRole('flux.yaml', 'gitops-sync-flux')]])
       await scene.push(broken)
       expectResult(
-        await scene.record('flux-unreadable', ks(scene, { kubeconfig })),
+        await scene.run(ks(scene, { kubeconfig })),
         'unknown',
         /permission to read Deployment, or spec\.wait/,
       )
-      expectResult(
-        await scene.record('flux-unreadable-applied', ks(scene, { kubeconfig, wait: 'applied' })),
-        'succeeded',
-      )
+      expectResult(await scene.run(ks(scene, { kubeconfig, wait: 'applied' })), 'succeeded')
       await scene.push(good('v3'))
       await scene.run(ks(scene))
       await scene.apply(kustomization('apps', scene.name, { wait: true }))
@@ -146,7 +142,7 @@ withFlux('Flux', () => {
     },
   )
 
-  scenario(
+  recorded(
     'an OCI artifact is proven by its origin commit, and without one is refused with the remedy',
     async (scene) => {
       scene.write({ 'app/all.yaml': good() })
@@ -158,72 +154,64 @@ withFlux('Flux', () => {
       expectResult(await scene.run(ks(scene, { revision })), 'failed', /names no commit.*--revision=/)
       scene.write({ 'app/all.yaml': good('v2') })
       await pushArtifact(scene, `main@sha1:${revision}`)
-      const step = await scene.record('flux-oci', ks(scene, { revision }))
+      const step = await scene.run(ks(scene, { revision }))
       expectResult(step, 'succeeded')
       expect([step.outputs.revision, await scene.imageOf()]).toEqual([revision, 'lab/ready:v2'])
     },
   )
 
-  scenario(
+  recorded(
     "a build error, a missing path and a refused object fail at once with Flux's message, and a fix succeeds",
     async (scene) => {
       await deployKustomization(scene, [good()])
       await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
-      expectResult(
-        await scene.record('flux-build-error', ks(scene, AT_ONCE)),
-        'failed',
-        /BuildFailed.*absent\.yaml/s,
-      )
+      expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /BuildFailed.*absent\.yaml/s)
       await scene.repo.commit({ 'app/kustomization.yaml': null, 'app/all.yaml': null, 'other/file': 'text' })
-      expectResult(await scene.record('flux-missing-path', ks(scene, AT_ONCE)), 'failed', /path not found/)
+      expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /path not found/)
       await scene.push(good('v2'))
-      expectResult(await scene.record('flux-fix', ks(scene, AT_ONCE)), 'succeeded')
+      expectResult(await scene.run(ks(scene, AT_ONCE)), 'succeeded')
       await scene.push(deployment('web', 'lab/ready:v3', { replicas: -1 }))
       expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /ReconciliationFailed.*replicas/s)
     },
   )
 
-  scenario(
+  recorded(
     "a fix that queues behind a broken commit's health check succeeds, and the log says so",
     async (scene) => {
       await deployKustomization(scene, [good()], { wait: true, timeout: '30s' })
       const earlier = await scene.push(broken)
       expectResult(await scene.run(ks(scene, { grace: '0s' })), 'failed')
       const revision = await scene.push(good('v3'))
-      const step = await scene.record('flux-queued-fix', ks(scene, { revision, grace: '0s' }))
+      const step = await scene.run(ks(scene, { revision, grace: '0s' }))
       expectResult(step, 'succeeded')
-      expect(step.log).toMatch(new RegExp(`queued behind an earlier revision.*${earlier.slice(0, 7)}`))
+      expectLogged(step, new RegExp(`queued behind an earlier revision.*${earlier.slice(0, 7)}`))
     },
   )
 
-  scenario("Flux's failed health check ends the step, without waiting for a second one", async (scene) => {
+  recorded("Flux's failed health check ends the step, without waiting for a second one", async (scene) => {
     await deployKustomization(scene, [good()], { wait: true, timeout: '30s' })
     await scene.push(broken)
-    expectResult(
-      await scene.record('flux-health-check', ks(scene, AT_ONCE)),
-      'failed',
-      /exits with code 1.*HealthCheckFailed/,
-    )
+    expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /exits with code 1.*HealthCheckFailed/)
   })
 
-  scenario('a source that cannot fetch fails the step, though its consumer is Ready', async (scene) => {
+  recorded('a source that cannot fetch fails the step, though its consumer is Ready', async (scene) => {
     await deployKustomization(scene, [good()])
     await scene.apply(gitRepository('repo', scene.name, scene.repo.url, { ref: { branch: 'absent' } }))
     expectResult(
-      await scene.record('flux-source-fails', ks(scene, SOON)),
+      await scene.run(ks(scene, SOON)),
       'failed',
       `GitRepository ${scene.name}/repo: GitOperationFailed`,
     )
     expectResult(await scene.run(ks(scene, { operation: 'status' })), 'failed', /GitRepository/)
   })
 
-  scenario(
+  recorded(
     'a commit that the source does not have does not succeed, and a later one that contains it does',
     async (scene) => {
       const first = await deployKustomization(scene, [good()])
       expectResult(await scene.run(ks(scene, { revision: 'refs/heads/main' })), 'succeeded')
       const revision = 'ab'.repeat(20)
-      expectResult(await scene.record('flux-absent-commit', ks(scene, { revision, ...SOON })), 'unknown')
+      expectResult(await scene.run(ks(scene, { revision, ...SOON })), 'unknown')
       const env = (await scene.github()).env('push', first)
       expectResult(
         await scene.run(ks(scene, { revision, ...SOON }), { env }),
@@ -242,7 +230,7 @@ withFlux('Flux', () => {
     },
   )
 
-  scenario('a suspended or missing link is named before anything is written', async (scene) => {
+  recorded('a suspended or missing link is named before anything is written', async (scene) => {
     await scene.push(good())
     await scene.apply(
       gitRepository('repo', scene.name, scene.repo.url),
@@ -255,11 +243,7 @@ withFlux('Flux', () => {
       ['ks', 'base', 'dependency'],
     ]) {
       await scene.patch(kind, name, { spec: { suspend: true } })
-      expectResult(
-        await scene.record(`flux-suspended-${label}`, ks(scene, AT_ONCE)),
-        'blocked',
-        `${scene.name}/${name} is suspended`,
-      )
+      expectResult(await scene.run(ks(scene, AT_ONCE)), 'blocked', `${scene.name}/${name} is suspended`)
       await scene.patch(kind, name, { spec: { suspend: null } })
     }
     await scene.apply(
@@ -274,7 +258,7 @@ withFlux('Flux', () => {
       expect(object.metadata.annotations).toBeUndefined()
   })
 
-  scenario('a slow dependency is named in the log, and then the step succeeds', async (scene) => {
+  recorded('a slow dependency is named in the log, and then the step succeeds', async (scene) => {
     await scene.repo.commit({ 'base/db.yaml': deployment('db', 'lab/ready:v1') })
     await scene.apply(kustomization('base', scene.name, { path: './base', wait: true }))
     await deployKustomization(scene, [good()], { dependsOn: [{ name: 'base' }] })
@@ -282,16 +266,16 @@ withFlux('Flux', () => {
       'base/db.yaml': deployment('db', 'lab/slow:v2', { env: { SECONDS: '6' } }),
       'app/all.yaml': good('v2'),
     })
-    const step = await scene.record('flux-slow-dependency', ks(scene, SOON))
+    const step = await scene.run(ks(scene, SOON))
     expectResult(step, 'succeeded')
-    expect(step.log).toContain(`waiting for its dependency Kustomization ${scene.name}/base`)
+    expectLogged(step, `waiting for its dependency Kustomization ${scene.name}/base`)
   })
 
   for (const [title, image, result] of [
     ['good', 'lab/slow:v2', 'succeeded'],
     ['broken', 'lab/crash:v2', 'failed'],
   ]) {
-    scenario(
+    recorded(
       `another client's request just after this run's does not change the verdict on a ${title} commit`,
       async (scene) => {
         await deployKustomization(scene, [good()], { wait: true })
@@ -299,21 +283,20 @@ withFlux('Flux', () => {
           (await scene.get('ks', 'apps')).metadata.annotations['reconcile.fluxcd.io/requestedAt']
         const before = await token()
         await scene.push(deployment('web', image))
-        const step = await scene.record(`flux-other-client-${title}`, ks(scene, SOON), async () => {
-          await until("this run's request", async () => (await token()) !== before)
-          await scene.patch('ks', 'apps', {
-            metadata: { annotations: { 'reconcile.fluxcd.io/requestedAt': 'someone-else' } },
-          })
+        const running = scene.start(ks(scene, SOON))
+        await until("this run's request", async () => (await token()) !== before)
+        await scene.patch('ks', 'apps', {
+          metadata: { annotations: { 'reconcile.fluxcd.io/requestedAt': 'someone-else' } },
         })
-        expectResult(step, result)
+        expectResult(await running.result, result)
       },
     )
   }
 
-  scenario('a new chart version within the range succeeds at that version', async (scene) => {
+  recorded('a new chart version within the range succeeds at that version', async (scene) => {
     await deployRelease(scene)
     await publishChart(scene, '1.1.0', 'lab/ready:v2')
-    const step = await scene.record('flux-chart-version', hr(scene, { revision: '1.1.0' }))
+    const step = await scene.run(hr(scene, { revision: '1.1.0' }))
     expectResult(step, 'succeeded')
     expect(step.report.targets[0]).toMatchObject({ revision: '1.1.0', previousRevision: '1.0.0' })
     expect(rowOf(step, 'web')).toMatchObject({
@@ -329,25 +312,21 @@ withFlux('Flux', () => {
     expectResult(await scene.run(hr(scene, { revision: 'ab'.repeat(20) })), 'failed', /records no commit/)
   })
 
-  scenario('a chart that does not render fails well before the timeout', async (scene) => {
+  recorded('a chart that does not render fails well before the timeout', async (scene) => {
     await deployRelease(scene)
     await publishChart(scene, '1.1.0', 'lab/ready:v2', {
       'bad.yaml': '{{ required "set the host" .Values.host }}',
     })
-    expectResult(await scene.record('flux-chart-render', hr(scene, AT_ONCE)), 'failed', /set the host/)
+    expectResult(await scene.run(hr(scene, AT_ONCE)), 'failed', /set the host/)
   })
 
-  scenario('an upgrade that Helm rolls back fails', async (scene) => {
+  recorded('an upgrade that Helm rolls back fails', async (scene) => {
     await deployRelease(scene, { upgrade: { timeout: '8s', remediation: { remediateLastFailure: true } } })
     await publishChart(scene, '1.1.0', 'lab/unready:v2')
-    expectResult(
-      await scene.record('flux-helm-rollback', hr(scene, AT_ONCE)),
-      'failed',
-      /upgrade failed.*rollback/is,
-    )
+    expectResult(await scene.run(hr(scene, AT_ONCE)), 'failed', /upgrade failed.*rollback/is)
   })
 
-  scenario('exhausted retries point to reset, which succeeds once the cause is fixed', async (scene) => {
+  recorded('exhausted retries point to reset, which succeeds once the cause is fixed', async (scene) => {
     await deployRelease(scene, { upgrade: { timeout: '8s' } })
     const needsSecret = deployment('worker', 'lab/ready:v1', {
       container: { envFrom: [{ secretRef: { name: 'db' } }] },
@@ -355,13 +334,13 @@ withFlux('Flux', () => {
     await publishChart(scene, '1.1.0', 'lab/ready:v2', { 'worker.yaml': needsSecret })
     expectResult(await scene.run(hr(scene, AT_ONCE)), 'failed', /secret "db" not found/)
     await scene.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' } })
-    expectResult(await scene.record('flux-exhausted', hr(scene, AT_ONCE)), 'failed', /"reset: true"/)
-    expectResult(await scene.record('flux-reset', hr(scene, { reset: true })), 'succeeded')
+    expectResult(await scene.run(hr(scene, AT_ONCE)), 'failed', /"reset: true"/)
+    expectResult(await scene.run(hr(scene, { reset: true })), 'succeeded')
   })
 
-  scenario('force makes a new release of an unchanged chart', async (scene) => {
+  recorded('force makes a new release of an unchanged chart', async (scene) => {
     await deployRelease(scene)
-    const step = await scene.record('flux-force', hr(scene, { force: true }))
+    const step = await scene.run(hr(scene, { force: true }))
     expectResult(step, 'succeeded')
     expect([step.outputs.changed, (await scene.get('hr', 'web')).status.history[0].version]).toEqual([
       'true',
@@ -369,7 +348,7 @@ withFlux('Flux', () => {
     ])
   })
 
-  scenario("a release without an inventory is judged by the workloads with Flux's labels", async (scene) => {
+  recorded("a release without an inventory is judged by the workloads with Flux's labels", async (scene) => {
     await deployRelease(scene)
     await scene.patchStatus(`/apis/helm.toolkit.fluxcd.io/v2/namespaces/${scene.name}/helmreleases/web`, {
       inventory: null,
@@ -380,7 +359,7 @@ withFlux('Flux', () => {
     expect((await scene.get('hr', 'web')).status.inventory).toBeUndefined()
   })
 
-  scenario(
+  recorded(
     'a chart in Git proves a commit only under reconcileStrategy Revision, also through chartRef',
     async (scene) => {
       const revision = await scene.repo.commit(chartFiles('chart', '1.0.0', 'lab/ready:v1'))
@@ -404,7 +383,7 @@ withFlux('Flux', () => {
     },
   )
 
-  scenario('a chart in an OCI registry is proven by its tag', async (scene) => {
+  recorded('a chart in an OCI registry is proven by its tag', async (scene) => {
     scene.write(chartFiles('chart', '2.0.0', 'lab/ready:oci'))
     await tool('helm', ['package', 'chart'], scene.workspace)
     await tool(
@@ -424,7 +403,7 @@ withFlux('Flux', () => {
     expectResult(await scene.run(hr(scene, { revision: '2.0.0' })), 'succeeded', /healthy at 2\.0\.0/)
   })
 
-  scenario('targets that share a source fetch it once, beside an Argo CD Application', async (scene) => {
+  recorded('targets that share a source fetch it once, beside an Argo CD Application', async (scene) => {
     await scene.repo.commit({ 'second/c.yaml': configMap('second'), 'third/c.yaml': configMap('third') })
     await scene.apply(kustomization('second', scene.name, { path: './second' }))
     await deployKustomization(scene, [good()])
@@ -451,7 +430,7 @@ withFlux('Flux', () => {
     ).toHaveLength(1)
   })
 
-  scenario('suspend, resume, refresh, wait, status and delete each do their part', async (scene) => {
+  recorded('suspend, resume, refresh, wait, status and delete each do their part', async (scene) => {
     await deployKustomization(scene, [good()])
     const run = (operation, inputs = {}) => scene.run(ks(scene, { operation, ...inputs }))
     expect([(await run('suspend')).outputs.changed, (await run('suspend')).outputs.changed]).toEqual([
@@ -478,7 +457,7 @@ withFlux('Flux', () => {
     ])
   })
 
-  scenario(
+  recorded(
     'a workload that Flux is told to skip blocks, and what it spares is not called pruned',
     async (scene) => {
       const spared = configMap('spared', {}, { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' })
@@ -487,7 +466,7 @@ withFlux('Flux', () => {
         metadata: { annotations: { 'kustomize.toolkit.fluxcd.io/reconcile': 'disabled' } },
       })
       await scene.push(good('v2'))
-      const step = await scene.record('flux-skipped-workload', ks(scene))
+      const step = await scene.run(ks(scene))
       expectResult(step, 'blocked', /Deployment \S+\/web: Flux does not apply it/)
       expect(actionsOf(step)).toEqual({ 'Deployment/web': 'skipped', 'ConfigMap/spared': 'skipped' })
       const kubeconfig = await scene.userWith([
@@ -505,13 +484,13 @@ withFlux('Flux', () => {
     },
   )
 
-  scenario('delete with cascade orphan leaves the resources', async (scene) => {
+  recorded('delete with cascade orphan leaves the resources', async (scene) => {
     await deployKustomization(scene, [good()])
     expectResult(await scene.run(ks(scene, { operation: 'delete', cascade: 'orphan' })), 'succeeded')
     expect(await scene.imageOf()).toBe('lab/ready:v1')
   })
 
-  scenario('sources sync by themselves, and kinds that take no request are not awaited', async (scene) => {
+  recorded('sources sync by themselves, and kinds that take no request are not awaited', async (scene) => {
     const revision = await scene.push(good())
     const alert = {
       apiVersion: 'notification.toolkit.fluxcd.io/v1beta3',
@@ -544,7 +523,7 @@ withFlux('Flux', () => {
     expectResult(await scene.run(on(scene, 'bucket/b', SOON)), 'failed', /Bucket.*absent/)
   })
 
-  scenario('with spec.kubeConfig, namesakes in this cluster are not looked at', async (scene) => {
+  recorded('with spec.kubeConfig, namesakes in this cluster are not looked at', async (scene) => {
     const value = JSON.stringify(
       JSON.parse(
         await scene.userWith([[scene.name, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]]]),
@@ -561,7 +540,7 @@ withFlux('Flux', () => {
     expect(rowOf(step, 'web').health).toBe('unknown')
   })
 
-  scenario(
+  recorded(
     'children are followed through a Kustomization that manages itself, and a suspended one gets a row',
     async (scene) => {
       const children = [
@@ -583,14 +562,14 @@ withFlux('Flux', () => {
       expect(step.report.targets[0].children.find(({ name }) => name === 'child').revision).toBe(revision)
       await scene.repo.commit({ 'child/web.yaml': broken })
       expectResult(
-        await scene.record('flux-broken-child', ks(scene, SOON)),
+        await scene.run(ks(scene, SOON)),
         'failed',
         /exits with code 1.*\(in Kustomization \S+\/child\)/,
       )
     },
   )
 
-  scenario('the example roles are enough for a diagnosis', async (scene) => {
+  recorded('the example roles are enough for a diagnosis', async (scene) => {
     await deployKustomization(scene, [good(), configMap('settings')])
     const kubeconfig = await scene.userWith([
       [
@@ -610,7 +589,7 @@ withFlux('Flux', () => {
     expectCrashDiagnosis(await scene.run(ks(scene, { kubeconfig, ...SOON })))
   })
 
-  scenario(
+  recorded(
     'a release that is both a target and a child is judged on the spec that its parent gives it',
     async (scene) => {
       const url = await publishChart(scene, '1.0.0', 'lab/ready:v1')

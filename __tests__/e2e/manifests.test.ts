@@ -19,10 +19,11 @@ import {
   AT_ONCE,
   exampleRole,
   expectCrashDiagnosis,
+  expectLogged,
   expectResult,
   lab,
   rowOf,
-  scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -49,7 +50,7 @@ function start(scene, objects, inputs = {}) {
 }
 const apply = (scene, objects, inputs = {}) => start(scene, objects, inputs).result
 
-scenario(
+recorded(
   'a CRD, its instance and their Namespace succeed in the worst order, and again unchanged',
   async (scene) => {
     const [group, home] = [`${scene.name}.example.com`, `${scene.name}-new`]
@@ -81,7 +82,7 @@ scenario(
   },
 )
 
-scenario('one invalid object among fifty fails, and nothing is written', async (scene) => {
+recorded('one invalid object among fifty fails, and nothing is written', async (scene) => {
   const objects = [
     ...Array.from({ length: 49 }, (_, index) => configMap(`c${index}`)),
     deployment('web', 'lab/ready:v1', { spec: { replica: 2 } }),
@@ -91,7 +92,7 @@ scenario('one invalid object among fifty fails, and nothing is written', async (
   expect([await configMapsIn(scene), step.outputs.changed]).toEqual([[], 'false'])
 })
 
-scenario(
+recorded(
   'a crash loop fails after grace with its diagnosis, and status reports the release',
   async (scene) => {
     await apply(scene, [good()])
@@ -107,7 +108,7 @@ scenario(
   },
 )
 
-scenario('objects are stored as kubectl would store them', async (scene) => {
+recorded('objects are stored as kubectl would store them', async (scene) => {
   const text = `\ufeff---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -153,7 +154,7 @@ spec:
   expect(ours).toMatch(/"from".*9007199254740993.*"defaultMode":420/s)
 })
 
-scenario('a broken wave stops the next, runs SyncFail hooks and prunes nothing', async (scene) => {
+recorded('a broken wave stops the next, runs SyncFail hooks and prunes nothing', async (scene) => {
   await apply(scene, [configMap('old')])
   const step = await apply(
     scene,
@@ -170,7 +171,7 @@ scenario('a broken wave stops the next, runs SyncFail hooks and prunes nothing',
   expect(rowOf(await apply(scene, [good()], { prune: true }), 'old').action).toBe('pruned')
 })
 
-scenario(
+recorded(
   'the last object in a namespace is pruned, and one that moves to another API version is not',
   async (scene) => {
     const scaler = (version, spec) => ({
@@ -203,7 +204,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   'prune refuses an empty set, and spares what is protected, replaced or outside resources',
   async (scene) => {
     const claim = {
@@ -269,7 +270,7 @@ const OWNERS = {
   ],
 }
 for (const [owner, [message, own]] of Object.entries(OWNERS)) {
-  scenario(`an object of ${owner} is refused by name, unless take-ownership`, async (scene) => {
+  recorded(`an object of ${owner} is refused by name, unless take-ownership`, async (scene) => {
     await own(scene)
     expectResult(await apply(scene, [good('v2')]), 'failed', message)
     expect(await scene.imageOf()).toBe('lab/ready:v1')
@@ -279,7 +280,7 @@ for (const [owner, [message, own]] of Object.entries(OWNERS)) {
   })
 }
 
-scenario(
+recorded(
   "an unowned object is adopted; the manifest's fields win and can be removed, and others stay",
   async (scene) => {
     scene.write({
@@ -294,7 +295,7 @@ scenario(
   },
 )
 
-scenario('a run killed mid-apply leaves nothing behind for the next, smaller one', async (scene) => {
+recorded('a run killed mid-apply leaves nothing behind for the next, smaller one', async (scene) => {
   const running = start(scene, [
     configMap('a'),
     configMap('b'),
@@ -312,7 +313,7 @@ scenario('a run killed mid-apply leaves nothing behind for the next, smaller one
   ])
 })
 
-scenario(
+recorded(
   'of two concurrent runs the older stops, whether it is mid-apply or has yet to write',
   async (scene) => {
     const waiting = start(scene, [
@@ -359,7 +360,7 @@ const IMMUTABLE = {
   PersistentVolume: (name) => [volume(name, '/a', 'Retain'), volume(name, '/b', 'Retain')],
 }
 for (const [kind, versions] of Object.entries(IMMUTABLE)) {
-  scenario(
+  recorded(
     `a changed immutable field of a ${kind} fails suggesting force, which replaces it`,
     async (scene) => {
       const [before, after] = versions(scene.name)
@@ -372,7 +373,7 @@ for (const [kind, versions] of Object.entries(IMMUTABLE)) {
   )
 }
 
-scenario('force never replaces a claim, or a volume that is not retained', async (scene) => {
+recorded('force never replaces a claim, or a volume that is not retained', async (scene) => {
   const claim = (mode) => ({
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
@@ -389,7 +390,7 @@ scenario('force never replaces a claim, or a volume that is not retained', async
   ])
 })
 
-scenario('neither force nor prune deletes a StatefulSet that would take its claims along', async (scene) => {
+recorded('neither force nor prune deletes a StatefulSet that would take its claims along', async (scene) => {
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
   const database = (podManagementPolicy) =>
     workload('StatefulSet', 'db', 'lab/ready:v1', {
@@ -411,13 +412,13 @@ scenario('neither force nor prune deletes a StatefulSet that would take its clai
   )
 })
 
-scenario('a failed Job that is applied again says that it did not run', async (scene) => {
+recorded('a failed Job that is applied again says that it did not run', async (scene) => {
   const run = () => apply(scene, [job('migrate', 'lab/fail:v1')], AT_ONCE)
   expect((await run()).report.message).not.toContain('did not run again')
   expectResult(await run(), 'failed', /exits with code 1.*did not run again/)
 })
 
-scenario('a hook Job that deletes itself on finishing gives its real outcome', async (scene) => {
+recorded('a hook Job that deletes itself on finishing gives its real outcome', async (scene) => {
   const fleeting = (image) => hook('PreSync', 'migrate', image, { spec: { ttlSecondsAfterFinished: 0 } })
   expectResult(await apply(scene, [good(), fleeting('lab/ready:v1')], AT_ONCE), 'succeeded')
   const step = await apply(scene, [good('v2'), fleeting('lab/fail:v1')], AT_ONCE)
@@ -427,7 +428,7 @@ scenario('a hook Job that deletes itself on finishing gives its real outcome', a
     expectResult(await apply(scene, [good('v2'), fleeting('lab/fail:v1')], inputs), 'succeeded')
 })
 
-scenario('Pod and Workflow hooks give their outcomes', async (scene) => {
+recorded('Pod and Workflow hooks give their outcomes', async (scene) => {
   const annotations = { 'argocd.argoproj.io/hook': 'PreSync' }
   const pod = (image) => ({
     apiVersion: 'v1',
@@ -452,7 +453,7 @@ scenario('Pod and Workflow hooks give their outcomes', async (scene) => {
   expectResult(await running.result, 'failed', /PreSync hook Workflow \S+: step two failed/)
 })
 
-scenario('cancelling with on-cancel terminate deletes the running hook', async (scene) => {
+recorded('cancelling with on-cancel terminate deletes the running hook', async (scene) => {
   const running = start(scene, [good(), hook('PreSync', 'migrate', 'lab/unready:v1')], {
     'on-cancel': 'terminate',
   })
@@ -462,7 +463,7 @@ scenario('cancelling with on-cancel terminate deletes the running hook', async (
   expect([await scene.get('job', 'migrate'), await scene.imageOf()]).toEqual([undefined, undefined])
 })
 
-scenario(
+recorded(
   'diff shows what would change, hides Secret values, writes nothing and detects drift',
   async (scene) => {
     const secret = (password) => ({
@@ -504,7 +505,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   'delete removes the release in reverse waves, runs PostDelete hooks, and keeps Delete=false',
   async (scene) => {
     scene.write({
@@ -533,7 +534,7 @@ scenario(
   },
 )
 
-scenario('folders, globs, Lists, kustomizations, variables and images are all read', async (scene) => {
+recorded('folders, globs, Lists, kustomizations, variables and images are all read', async (scene) => {
   scene.write({
     'plain/nested/list.json': JSON.stringify({
       apiVersion: 'v1',
@@ -563,7 +564,7 @@ scenario('folders, globs, Lists, kustomizations, variables and images are all re
   ])
 })
 
-scenario(
+recorded(
   'duplicates, a missing namespace and restrict-namespace are refused before any write',
   async (scene) => {
     expectResult(
@@ -585,7 +586,7 @@ scenario(
   },
 )
 
-scenario('an applied Application gives the verdict of what it deploys', async (scene) => {
+recorded('an applied Application gives the verdict of what it deploys', async (scene) => {
   await scene.push(deployment('web', 'lab/crash:v1'))
   const app = application(scene.name, scene.repo.url, scene.name, { syncPolicy: { automated: {} } })
   expectCrashDiagnosis(await apply(scene, [app], SOON))
@@ -593,7 +594,7 @@ scenario('an applied Application gives the verdict of what it deploys', async (s
   expect((await apply(scene, [app])).outputs).toMatchObject({ result: 'succeeded', revision })
 })
 
-scenario('the example roles are enough to apply, prune, diagnose and delete', async (scene) => {
+recorded('the example roles are enough to apply, prune, diagnose and delete', async (scene) => {
   const kubeconfig = await scene.userWith([
     [
       scene.name,
@@ -615,7 +616,7 @@ scenario('the example roles are enough to apply, prune, diagnose and delete', as
   expect([await configMapsIn(scene), await scene.get('job', 'migrate')]).toEqual([[], undefined])
 })
 
-scenario(
+recorded(
   'an unrelated aggregated API that is down does not matter',
   async (scene) => {
     const group = `${scene.name}.example.com`
@@ -653,7 +654,7 @@ scenario(
   { alone: true },
 )
 
-scenario('an object that an Application of the same set adopts is not pruned', async (scene) => {
+recorded('an object that an Application of the same set adopts is not pruned', async (scene) => {
   await apply(scene, [good()])
   await scene.push(good('v2'))
   const step = await apply(
@@ -665,7 +666,7 @@ scenario('an object that an Application of the same set adopts is not pruned', a
   expect([rowOf(step, 'web').action, await scene.imageOf()]).toEqual(['skipped', 'lab/ready:v2'])
 })
 
-scenario(
+recorded(
   'a CRD that is an install hook is deleted neither after the hook nor before it runs again',
   async (scene) => {
     const crd = schemalessCrd(`${scene.name}.example.com`, 'Widget', 'v1')
@@ -683,14 +684,14 @@ scenario(
   },
 )
 
-scenario("a key that leaves a Secret's stringData leaves the Secret", async (scene) => {
+recorded("a key that leaves a Secret's stringData leaves the Secret", async (scene) => {
   const secret = (stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData })
   await apply(scene, [secret({ kept: 'päss', revoked: 'second' })])
   expect(rowOf(await apply(scene, [secret({ kept: 'päss' })]), 'db').action).toBe('configured')
   expect((await scene.get('Secret', 'db')).data).toEqual({ kept: Buffer.from('päss').toString('base64') })
 })
 
-scenario('a selective apply does not make a failed release healthy', async (scene) => {
+recorded('a selective apply does not make a failed release healthy', async (scene) => {
   const status = () => scene.run(release(scene, { operation: 'status' }))
   await apply(scene, [good(), configMap('a')])
   const next = [good('v2'), configMap('a', { v: '2' })]
@@ -702,7 +703,7 @@ scenario('a selective apply does not make a failed release healthy', async (scen
   expectResult(await status(), 'succeeded')
 })
 
-scenario(
+recorded(
   'a quantity that does not parse fails the dry run once, and a timeout names a failing request',
   async (scene) => {
     const proxy = await startApiProxy(lab, {
@@ -720,7 +721,7 @@ scenario(
   },
 )
 
-scenario('a Deployment changes to Recreate and back in place', async (scene) => {
+recorded('a Deployment changes to Recreate and back in place', async (scene) => {
   const recreating = deployment('web', 'lab/ready:v2', { spec: { strategy: { type: 'Recreate' } } })
   await apply(scene, [good()])
   const { uid } = (await scene.get('deployment', 'web')).metadata
@@ -739,7 +740,7 @@ scenario('a Deployment changes to Recreate and back in place', async (scene) => 
   }
 })
 
-scenario('a namespace that another release lives in is not deleted', async (scene) => {
+recorded('a namespace that another release lives in is not deleted', async (scene) => {
   const shared = `${scene.name}-shared`
   await apply(scene, [namespace(shared)])
   await apply(scene, [configMap('theirs')], { release: 'tenant', namespace: shared })
@@ -751,7 +752,7 @@ scenario('a namespace that another release lives in is not deleted', async (scen
   expect((await scene.get('Namespace', shared)).metadata.deletionTimestamp).toBeUndefined()
 })
 
-scenario("a misspelt variable gets a warning, and Kustomize's error quotes no literal", async (scene) => {
+recorded("a misspelt variable gets a warning, and Kustomize's error quotes no literal", async (scene) => {
   const step = await apply(scene, [configMap('a', { url: '${DB_URL}' })], { variables: 'DBURL=x' })
   expect(warningsOf(step)).toBe('"variables" gives DBURL, which no manifest uses. Did you mean "DB_URL"?')
   scene.write({ 'overlay/kustomization.yaml': { secretGenerator: [{ name: 'db', literals: ['hunter2'] }] } })
@@ -760,7 +761,7 @@ scenario("a misspelt variable gets a warning, and Kustomize's error quotes no li
   expect(broken.log + broken.summary).not.toContain('hunter2')
 })
 
-scenario('a changed custom resource whose Ready names no generation gets time to react', async (scene) => {
+recorded('a changed custom resource whose Ready names no generation gets time to react', async (scene) => {
   const group = `${scene.name}.example.com`
   const run = (size) =>
     start(scene, [
@@ -775,5 +776,5 @@ scenario('a changed custom resource whose Ready names no generation gets time to
   await report('Ready')
   const step = await run(2).result
   expectResult(step, 'succeeded')
-  expect(step.log).toContain('its controller has not reported yet')
+  expectLogged(step, 'its controller has not reported yet')
 })

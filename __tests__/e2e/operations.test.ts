@@ -8,7 +8,7 @@ import {
   expectResult,
   lab,
   rowOf,
-  scenario,
+  recorded,
   SOON,
   until,
   warningsOf,
@@ -25,7 +25,7 @@ const kustomized = (...objects) => ({
 const phaseOf = async (scene) => (await scene.get('app')).status.operationState?.phase
 const hasConfirmations = { when: lab.argocd.version !== '2.12.3' }
 
-scenario(
+recorded(
   '[main] wait does not succeed for a broken commit that the controller has not seen yet',
   async (scene) => {
     await scene.deployApp([good()], AUTO)
@@ -38,7 +38,7 @@ scenario(
   },
 )
 
-scenario('wait starts no sync, and with read-only permissions needs a revision', async (scene) => {
+recorded('wait starts no sync, and with read-only permissions needs a revision', async (scene) => {
   const first = await scene.deployApp([good()])
   const kubeconfig = await scene.userWith([
     ['argocd', [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'watch'] }]],
@@ -57,7 +57,7 @@ scenario('wait starts no sync, and with read-only permissions needs a revision',
     expect((await wait.result).outputs).toMatchObject({ result: 'succeeded', revision })
 })
 
-scenario('a read-only wait takes the exact chart version that the Application follows', async (scene) => {
+recorded('a read-only wait takes the exact chart version that the Application follows', async (scene) => {
   const repoURL = await publishChart(scene, '1.0.0', 'lab/ready:v1')
   await scene.createApp({ source: { repoURL, chart: 'web', targetRevision: '1.0.0' } })
   expectResult(await scene.sync(), 'succeeded')
@@ -68,7 +68,7 @@ scenario('a read-only wait takes the exact chart version that the Application fo
   expect(step.outputs).toMatchObject({ result: 'succeeded', revision: '1.0.0' })
 })
 
-scenario('[main] wait after a failed hook at that revision fails', async (scene) => {
+recorded('[main] wait after a failed hook at that revision fails', async (scene) => {
   await scene.push(good(), hook('PostSync', 'smoke', 'lab/fail:v1'))
   await scene.createApp()
   expectResult(await scene.sync(), 'failed')
@@ -79,7 +79,7 @@ scenario('[main] wait after a failed hook at that revision fails', async (scene)
     expectResult(await scene.sync({ operation }), 'failed', /PostSync hook/)
 })
 
-scenario('wait and status know a tag that a sync has deployed', async (scene) => {
+recorded('wait and status know a tag that a sync has deployed', async (scene) => {
   const revision = await scene.deployApp([good()])
   await scene.repo.git('tag', 'v1.0.0')
   await scene.push(good('v2'))
@@ -91,7 +91,7 @@ scenario('wait and status know a tag that a sync has deployed', async (scene) =>
   expectResult(await scene.sync({ operation: 'status', revision: 'v2.0.0' }), 'unknown', /pass the commit/)
 })
 
-scenario(
+recorded(
   '[main] a later commit that overtakes this one succeeds and says so, or with exact fails at once',
   async (scene) => {
     await scene.deployApp([good()], AUTO)
@@ -118,7 +118,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   '[main] an old job that is run again moves nothing back, unless revision-match is exact',
   async (scene) => {
     const revision = await scene.deployApp([good()])
@@ -139,21 +139,21 @@ scenario(
   },
 )
 
-scenario("the workflow's commit fails at once for an app that reads another repository", async (scene) => {
+recorded("the workflow's commit fails at once for an app that reads another repository", async (scene) => {
   await scene.deployApp([good()], AUTO)
   const revision = 'c'.repeat(40)
   const env = (await scene.github('acme/application')).env('push', revision)
   expectResult(await scene.sync({ revision, ...AT_ONCE }, { env }), 'failed', /reads another repository/)
 })
 
-scenario("a checkout that has moved past the workflow's commit gets a warning", async (scene) => {
+recorded("a checkout that has moved past the workflow's commit gets a warning", async (scene) => {
   const revision = await scene.deployApp([good()])
   await scene.repo.commit({ 'README.md': 'text' })
   const env = { ...(await scene.github()).env('push', revision), GITHUB_WORKSPACE: scene.repo.folder }
   expect(warningsOf(await scene.sync({ revision }, { env }))).toContain('the checkout has moved on')
 })
 
-scenario(
+recorded(
   '[main] rollback goes to history id 0, to the previous deployment or to a revision, and status shows it',
   async (scene) => {
     const first = await scene.deployApp([good()])
@@ -193,7 +193,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   'rollback fails when its target is broken, and is refused under auto-sync or without a source',
   async (scene) => {
     await scene.push(broken)
@@ -217,7 +217,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   '[main] rollback-on-failure returns to what was live, overrides included, and stays red',
   async (scene) => {
     const revision = await scene.repo.commit(kustomized(good()))
@@ -235,7 +235,7 @@ scenario(
   },
 )
 
-scenario("rollback-on-failure after a timeout ends this run's operation first", async (scene) => {
+recorded("rollback-on-failure after a timeout ends this run's operation first", async (scene) => {
   const revision = await scene.deployApp([good()])
   await scene.push(good('v2'), endlessHook)
   const step = await scene.sync({ 'rollback-on-failure': true, timeout: '20s' })
@@ -243,7 +243,7 @@ scenario("rollback-on-failure after a timeout ends this run's operation first", 
   expect(step.outputs).toMatchObject({ 'rolled-back': 'true', revision })
 })
 
-scenario(
+recorded(
   "rollback-on-failure leaves the app alone once another operation has followed this run's",
   async (scene) => {
     await scene.deployApp([good()])
@@ -258,7 +258,7 @@ scenario(
   },
 )
 
-scenario('[main] suspend twice and resume leaves the automated block as it was', async (scene) => {
+recorded('[main] suspend twice and resume leaves the automated block as it was', async (scene) => {
   const automated = { prune: true, selfHeal: true, allowEmpty: true }
   await scene.deployApp([configMap('a')], { syncPolicy: { automated } })
   const run = async (operation) => (await scene.sync({ operation })).outputs.changed
@@ -276,7 +276,7 @@ scenario('[main] suspend twice and resume leaves the automated block as it was',
   expect([await run('resume'), await block()]).toEqual(['false', { selfHeal: true }])
 })
 
-scenario(
+recorded(
   'automated.enabled false counts as off',
   async (scene) => {
     await scene.deployApp([good()], { syncPolicy: { automated: { enabled: false, prune: true } } })
@@ -290,7 +290,7 @@ scenario(
   hasConfirmations,
 )
 
-scenario(
+recorded(
   '[main] terminate ends a slow hook, leaves an idle app unchanged, and closes an orphaned Running state',
   async (scene) => {
     await scene.push(good(), endlessHook)
@@ -315,7 +315,7 @@ scenario(
   },
 )
 
-scenario('on-conflict terminate ends the running operation and syncs', async (scene) => {
+recorded('on-conflict terminate ends the running operation and syncs', async (scene) => {
   await scene.push(good(), endlessHook)
   await scene.createApp()
   await scene.sync({ wait: 'none' })
@@ -326,7 +326,7 @@ scenario('on-conflict terminate ends the running operation and syncs', async (sc
   })
 })
 
-scenario(
+recorded(
   '[main] SIGINT with on-cancel terminate gives cancelled, a summary, and an ended operation',
   async (scene) => {
     await scene.push(good(), endlessHook)
@@ -341,7 +341,7 @@ scenario(
   },
 )
 
-scenario("the post step ends a killed run's operation, and without on-cancel leaves it", async (scene) => {
+recorded("the post step ends a killed run's operation, and without on-cancel leaves it", async (scene) => {
   await scene.push(good(), endlessHook)
   await scene.createApp()
   for (const [choice, phase] of [
@@ -356,7 +356,7 @@ scenario("the post step ends a killed run's operation, and without on-cancel lea
   }
 })
 
-scenario('[main] delete waits until the app is gone, naming what holds it up', async (scene) => {
+recorded('[main] delete waits until the app is gone, naming what holds it up', async (scene) => {
   await scene.deployApp([good(), configMap('held')])
   await scene.patch('ConfigMap', 'held', { metadata: { finalizers: ['example.com/hold'] } })
   const running = scene.start({ targets: scene.name, operation: 'delete' })
@@ -378,7 +378,7 @@ for (const [cascade, image] of [
   ['orphan', 'lab/ready:v1'],
   ['background', undefined],
 ]) {
-  scenario(`delete with cascade ${cascade}`, async (scene) => {
+  recorded(`delete with cascade ${cascade}`, async (scene) => {
     await scene.deployApp([good()])
     await scene.patch('app', scene.name, {
       metadata: { finalizers: ['resources-finalizer.argocd.argoproj.io'] },
@@ -389,7 +389,7 @@ for (const [cascade, image] of [
 }
 
 for (const option of ['Prune', 'Delete']) {
-  scenario(
+  recorded(
     `${option}=confirm is blocked, with the resources`,
     async (scene) => {
       await scene.deployApp([
@@ -411,7 +411,7 @@ for (const [kind, spec] of [
   ['a manual', undefined],
   ['an auto-sync', AUTO],
 ]) {
-  scenario(`[main] images on ${kind} app persist, and the verdict is about them`, async (scene) => {
+  recorded(`[main] images on ${kind} app persist, and the verdict is about them`, async (scene) => {
     await scene.repo.commit(kustomized(good()))
     await scene.createApp(spec)
     await scene.sync()
@@ -430,7 +430,7 @@ for (const [kind, spec] of [
   })
 }
 
-scenario('a rollback says that overrides stay in the spec', async (scene) => {
+recorded('a rollback says that overrides stay in the spec', async (scene) => {
   await scene.repo.commit(kustomized(good()))
   await scene.createApp()
   await scene.sync()
@@ -443,7 +443,7 @@ scenario('a rollback says that overrides stay in the spec', async (scene) => {
   ])
 })
 
-scenario('wait behind the tip names what differs, since that could be drift', async (scene) => {
+recorded('wait behind the tip names what differs, since that could be drift', async (scene) => {
   const revision = await scene.deployApp([good(), configMap('a')])
   await scene.repo.commit({ 'README.md': 'moves the tip' })
   await scene.cluster.delete(scene.ref('ConfigMap', 'a'), {})
@@ -453,7 +453,7 @@ scenario('wait behind the tip names what differs, since that could be drift', as
   )
 })
 
-scenario('parameters set Helm values', async (scene) => {
+recorded('parameters set Helm values', async (scene) => {
   await scene.repo.commit(chartFiles('app', '1.0.0', 'lab/ready:v1'))
   await scene.createApp()
   expectResult(await scene.sync({ parameters: 'image=lab/ready:v2' }), 'succeeded')
@@ -465,7 +465,7 @@ scenario('parameters set Helm values', async (scene) => {
   expect(step.log + JSON.stringify(step.report)).not.toMatch(/hunter2|swordfish/)
 })
 
-scenario(
+recorded(
   'a dry run with resources validates just those, without retries, and says when it cannot',
   async (scene) => {
     const unknownKind = {
@@ -490,7 +490,7 @@ scenario(
   },
 )
 
-scenario('conditions appear in the report', async (scene) => {
+recorded('conditions appear in the report', async (scene) => {
   await scene.push(configMap('twice'), configMap('twice'))
   await scene.createApp()
   const step = await scene.sync({ operation: 'refresh', 'hard-refresh': true })
@@ -498,14 +498,14 @@ scenario('conditions appear in the report', async (scene) => {
   expect(step.summary).toContain('RepeatedResourceWarning')
 })
 
-scenario('[main] status fails for a resource that has drifted from the live revision', async (scene) => {
+recorded('[main] status fails for a resource that has drifted from the live revision', async (scene) => {
   await scene.deployApp([good()])
   await scene.patch('deployment', 'web', { spec: good('by-hand').spec })
   await scene.untilOutOfSync()
   expectResult(await scene.sync({ operation: 'status' }), 'failed', /Deployment \S+\/web has drifted from/)
 })
 
-scenario(
+recorded(
   'status behind the tip still judges the live workloads after a dry run or a selective sync',
   async (scene) => {
     const status = () => scene.sync({ operation: 'status' })
@@ -520,7 +520,7 @@ scenario(
   },
 )
 
-scenario(
+recorded(
   'status behind the tip does not miss what only the tip has, and a rollback names what it leaves',
   async (scene) => {
     await scene.deployApp([good()])

@@ -1,4 +1,10 @@
-export const settle = () => new Promise((resolve) => setImmediate(resolve))
+const isReadingFiles = () => process.getActiveResourcesInfo().some((it) => /^(FSReq|CloseReq)/.test(it))
+
+/** Lets all work run that waits for no timer. */
+export async function settle() {
+  do await new Promise((resolve) => setImmediate(resolve))
+  while (isReadingFiles())
+}
 
 /** Time that moves only when told to, letting everything that a timer starts run before the next one. */
 export class VirtualClock {
@@ -19,11 +25,7 @@ export class VirtualClock {
   /** Fires the next timer, if it is due by `limit`. */
   async tick(limit = Infinity) {
     await settle()
-    const [next] = [...this.#timers].sort((a, b) => a.at - b.at)
-    if (!next || next.at > limit) return false
-    this.#timers.delete(next)
-    this.time = Math.max(this.time, next.at)
-    next.call()
+    if (!this.#fire(limit)) return false
     await settle()
     return true
   }
@@ -38,8 +40,18 @@ export class VirtualClock {
     let hasEnded = false
     const watched = work.finally(() => (hasEnded = true))
     watched.catch(() => {})
-    await settle()
-    while (!hasEnded && (await this.tick()));
+    do await settle()
+    while (!hasEnded && this.#fire(Infinity))
     return watched
+  }
+
+  #fire(limit) {
+    let next
+    for (const timer of this.#timers) if (!next || timer.at < next.at) next = timer
+    if (!next || next.at > limit) return false
+    this.#timers.delete(next)
+    this.time = Math.max(this.time, next.at)
+    next.call()
+    return true
   }
 }

@@ -1,11 +1,12 @@
 import { afterAll, describe, expect, test } from '@jest/globals'
-import { readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { readFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
 import { parseAllDocuments } from 'yaml'
 import { kubeconfigFor, send } from '../../../lab/admin.js'
-import { startApiProxy } from '../../../lab/api-proxy.js'
 import { LoopbackGitHub } from '../../../lab/github.js'
-import { recorder, serialiseRecording } from '../../../lab/recorder.js'
+import { extendDiscovery, hasRecording, nameFor, writeRecording } from '../../../lab/recording/files.js'
+import { pack } from '../../../lab/recording/pack.js'
+import { demandsOn, Recorder } from '../../../lab/recording/recorder.js'
 import { ROOT } from '../../../lab/runner.js'
 import { closeScenes, Scene, until } from '../../../lab/scene.js'
 
@@ -17,12 +18,21 @@ export const CA = Buffer.from(lab.authority.cert).toString('base64')
 
 /** Set by `npm run test:full`, which also runs what is too slow for CI. */
 export const FULL = Boolean(process.env.FULL)
+const RECORD = Boolean(process.env.RECORD)
 
 /** A grace period longer than the step's timeout: a red result under it did not wait for either. */
 export const AT_ONCE = { grace: '1h' }
 export const SOON = { grace: '2s' }
 
 export class TestScene extends Scene {
+  recorder
+
+  start(inputs, options = {}) {
+    const env = { NODE_COMPILE_CACHE: join(lab.folder, 'compiled'), ...options.env }
+    const launch = (given) => super.start(given, { ...options, env })
+    return this.recorder?.start({ timeout: '100s', ...inputs }, options, launch) ?? launch(inputs)
+  }
+
   sync(inputs = {}, options = undefined) {
     return this.run({ targets: this.name, ...inputs }, options)
   }
@@ -65,23 +75,18 @@ export class TestScene extends Scene {
     return until(`${kind} ${name} to go`, async () => !(await this.get(kind, name, inside)))
   }
 
-  github(repository = this.repo.fullName) {
-    return new LoopbackGitHub(lab.files.folder, repository).start()
+  /** Crash loops and retries that went on would slow every later scenario. */
+  async sweep() {
+    for (const kind of ['appset', 'app', 'deployment', 'statefulset', 'daemonset']) {
+      const ref = this.ref(kind, '', kind.startsWith('app') ? 'argocd' : this.name)
+      for (const { metadata } of await this.cluster.list(ref, { metadataOnly: true }))
+        if (ref.namespace === this.name || metadata.name.startsWith(this.name))
+          await this.cluster.delete({ ...ref, name: metadata.name }, { propagation: 'Background' })
+    }
   }
 
-  /** With RECORD set, also saves the run's traffic for `npm test` to replay. */
-  async record(name, inputs, meanwhile = async () => {}) {
-    const { kubeconfig, ...plain } = inputs
-    const tape = process.env.RECORD && recorder(plain, (text) => text.replaceAll(lab.folder, '/lab'))
-    const token = kubeconfig && JSON.parse(kubeconfig).users[0].user.token
-    const proxy = tape && (await startApiProxy(lab, tape, token))
-    const step = this.start(proxy ? { ...inputs, kubeconfig: proxy.kubeconfig } : inputs)
-    await meanwhile()
-    const result = await step.result
-    if (!proxy) return result
-    proxy.close()
-    writeFileSync(join(ROOT, '__tests__/recordings', `${name}.jsonl`), serialiseRecording(tape.recording))
-    return result
+  github(repository = this.repo.fullName) {
+    return new LoopbackGitHub(lab.files.folder, repository).start()
   }
 
   /** A kubeconfig for a new service account, with a ClusterRole's rules in each given namespace ('' for all). */
@@ -136,9 +141,40 @@ export function exampleRole(file, name) {
   return documents.find((it) => it.kind.endsWith('Role') && it.metadata.name === name).rules
 }
 
+function define(title, body, { when = true, alone = false }) {
+  const run = async () => {
+    const scene = await new TestScene(lab).open()
+    await body(scene)
+    await scene.sweep()
+  }
+  ;(!when ? test.skip : alone ? test : test.concurrent)(title, run)
+}
+
 export function scenario(title, body, { when = true, alone = false } = {}) {
-  const define = !when ? test.skip : alone ? test : test.concurrent
-  define(title, async () => body(await new TestScene(lab).open()))
+  define(title, body, { when: when && !RECORD, alone })
+}
+
+/**
+ * A scenario that `npm run record` saves for `npm test` to replay. Once it has a recording, it runs live only under FULL,
+ * or with `alsoLive`.
+ */
+export function recorded(title, body, { when = true, alone = false, alsoLive = false } = {}) {
+  const name = nameFor(basename(expect.getState().testPath, '.test.ts'), title)
+  if (!RECORD) return define(title, body, { when: when && (FULL || alsoLive || !hasRecording(name)), alone })
+  const record = async (scene) => {
+    const recorder = (scene.recorder = await new Recorder(scene).open())
+    try {
+      await body(scene)
+      if (!alsoLive && recorder.omissions.length > 0)
+        throw new Error(`No replay could stand in for this scenario: ${recorder.omissions[0]}.`)
+      const capture = await recorder.finish()
+      writeRecording(name, pack(title, capture))
+      extendDiscovery(capture.kinds)
+    } finally {
+      recorder.close()
+    }
+  }
+  define(title, record, { when, alone })
 }
 
 export function withFlux(title, scenarios, isAvailable = Boolean(lab.flux)) {
@@ -151,7 +187,14 @@ export function expectResult(step, result, message = undefined) {
   if (step.outputs.result !== result)
     throw new Error(`Expected ${result}, but the step gave ${step.outputs.result}:\n${step.log}`)
   expect([step.code, step.report.result]).toEqual([result === 'succeeded' ? 0 : 1, result])
-  if (message) expect(step.report.message).toMatch(message)
+  if (!message) return
+  expect(step.report.message).toMatch(message)
+  demandsOn(step)?.message.push(String(message))
+}
+
+export function expectLogged(step, text) {
+  expect(step.log).toMatch(text)
+  demandsOn(step)?.log.push(String(text))
 }
 
 export function rowOf(step, name, kind = undefined) {

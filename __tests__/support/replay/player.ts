@@ -1,0 +1,132 @@
+import { patched } from '../../../lab/recording/format.js'
+import { Objects } from './objects.js'
+import { describeWrite, failure, refusalOf } from './writes.js'
+
+/** A write that the recording lacks may be one that met a conflict there, which takes a moment to come. */
+const CONFLICT_PATIENCE_MS = 8_000
+
+/**
+ * Releases one step's part of a timeline on the clock. Each of the step's writes is a barrier: what followed it waits
+ * until the client has made it too, and a client that comes early waits for what preceded it.
+ */
+export class Player {
+  objects
+  /** Writes that the recording does not hold. */
+  unrecorded = []
+  /** How many changes the cluster had seen at the last barrier. */
+  lastWrite
+  /** From the recorded run's ids to this one's. */
+  ids = new Map()
+  #entries
+  #waiting = new Set()
+  #asked = new Set()
+  #offset
+  #cancelTimer
+
+  constructor(
+    { timeline },
+    step,
+    private clock,
+    private onCancel,
+    private pause = () => 0,
+  ) {
+    const [start, end] = ['start', 'end'].map((mark) =>
+      timeline.findIndex((it) => it.step === step && it.mark === mark),
+    )
+    this.objects = new Objects(clock)
+    for (const { of, object, isGone } of timeline.slice(0, start))
+      if (of) this.objects.put(of, object, isGone)
+    this.lastWrite = this.objects.changes.length
+    this.#entries = withBarriers(timeline.slice(start, end).filter((it) => it.of || it.step === step))
+    this.#offset = clock.now() - timeline[start].at
+    this.#advance()
+  }
+
+  /** The writes that the recorded step made, and this one has not. */
+  get unmade() {
+    return this.#entries.filter((it) => it.write && !it.isOptional).map(({ write }) => write.text)
+  }
+
+  write(write, signal) {
+    return new Promise((resolve) => {
+      const next = this.#entries.find((it) => it.write?.place === write.place)
+      const isAwaited = write.isAsk ? next && fits(next, write) : this.#entries.some((it) => fits(it, write))
+      const current = this.objects.get(write.address)
+      const refusal = refusalOf(write, current)
+      if (refusal) return resolve(refusal)
+      if (write.isReminder) return resolve({ reply: current })
+      if (write.isAsk && !isAwaited && this.#asked.has(write.place))
+        return resolve(this.#echo(write, current))
+
+      const answer = (response) => (this.#waiting.delete(pending), cancel?.(), resolve(response))
+      const giveUp = () => {
+        this.unrecorded.push(write.text)
+        answer(failure(400, 'BadRequest', 'The recording holds no such write.'))
+      }
+      const pending = { write, answer }
+      const cancel = isAwaited ? undefined : this.clock.after(CONFLICT_PATIENCE_MS, giveUp)
+      this.#waiting.add(pending)
+      signal.addEventListener('abort', () => {
+        if (this.#waiting.has(pending) && !isAwaited) giveUp()
+        this.#waiting.delete(pending)
+      })
+      this.#advance()
+    })
+  }
+
+  /** A repeated ask comes and goes, and the controller finds nothing new. */
+  #echo({ place, body }, current) {
+    const reply = this.objects.put(place, patched(current, body))
+    this.objects.put(place, current)
+    return { reply }
+  }
+
+  #advance() {
+    this.#cancelTimer?.()
+    for (let entry; (entry = this.#entries[0]);) {
+      const early = entry.at + this.#offset - this.clock.now()
+      if (early > 0) return void (this.#cancelTimer = this.clock.after(early, () => this.#advance()))
+      const pending = entry.write && [...this.#waiting].find(({ write }) => fits(entry, write))
+      if (entry.write && !entry.isOptional && !pending) return
+      this.#entries.shift()
+      this.#offset += this.pause() - early
+      if (pending) this.#pass(entry, pending)
+      else if (entry.of) this.#release(entry)
+      else if (entry.mark === 'cancel') this.onCancel()
+      for (const { write, answer } of this.#waiting) {
+        const refusal = refusalOf(write, this.objects.get(write.address))
+        if (refusal) answer(refusal)
+      }
+    }
+  }
+
+  #pass(barrier, { write, answer }) {
+    barrier.write.ids.forEach((id, index) => write.ids[index] && this.ids.set(id, write.ids[index]))
+    if (write.hasAsk) this.#asked.add(write.place)
+    if (barrier.changes) this.#release(this.#entries.shift())
+    this.lastWrite = this.objects.changes.length
+    const { status, reply = this.objects.get(write.address) ?? { kind: 'Status', status: 'Success' } } =
+      barrier
+    answer({ status, reply })
+  }
+
+  #release({ of, object, isGone }) {
+    this.objects.put(of, object, isGone)
+  }
+}
+
+/** How often a client repeats an ask depends on timing, so only its first to each object is required. */
+function withBarriers(entries) {
+  const asked = new Set()
+  return entries.map((entry) => {
+    const write = entry.is === 'write' && describeWrite(entry.request, entry.body)
+    if (!write || write.isReminder) return entry
+    const isOptional = write.isAsk && asked.has(write.place)
+    if (write.hasAsk) asked.add(write.place)
+    return { ...entry, write, isOptional }
+  })
+}
+
+function fits({ write: recorded, isOptional }, write) {
+  return isOptional ? write.isAsk && write.place === recorded.place : write.text === recorded?.text
+}
