@@ -39,16 +39,20 @@ for (const [kind, spec] of [
   ['a manual', undefined],
   ['an auto-sync', AUTO],
 ]) {
-  recorded(`[main] a broken commit on ${kind} app that is healthy never succeeds`, async (scene) => {
-    await scene.deployApp([good()], spec)
-    for (let round = 0; round < ROUNDS; round++) {
-      const revision = await scene.push(broken(round))
-      const inputs = { targets: scene.name, revision, grace: '0s' }
-      expectCrashDiagnosis(await scene.run(inputs))
-      await scene.push(good(round))
-      expectResult(await scene.sync({ grace: '20s' }), 'succeeded')
-    }
-  })
+  recorded(
+    `[main] a broken commit on ${kind} app that is healthy never succeeds`,
+    async (scene) => {
+      await scene.deployApp([good()], spec)
+      for (let round = 0; round < ROUNDS; round++) {
+        const revision = await scene.push(broken(round))
+        const inputs = { targets: scene.name, revision, grace: '0s' }
+        expectCrashDiagnosis(await scene.run(inputs))
+        await scene.push(good(round))
+        expectResult(await scene.sync({ grace: '20s' }), 'succeeded')
+      }
+    },
+    { alsoLive: true },
+  )
 }
 
 recorded(
@@ -75,18 +79,23 @@ recorded(
       /^Cluster: https:\/\/127\.0\.0\.1:\d+ \(context lab\)\nTargets: Application argocd\//,
     )
   },
+  { alsoLive: true },
 )
 
-recorded('the operation is marked with the run, its actor and its URL', async (scene) => {
-  const github = await scene.github()
-  const revision = await scene.push(good())
-  await scene.createApp()
-  expectResult(await scene.sync({ revision }, { env: github.env('push', revision) }), 'succeeded')
-  const { operation } = (await scene.get('app')).status.operationState
-  expect(operation.initiatedBy.username).toBe('deploy-bot')
-  expect(operation.info).toContainEqual({ name: 'Run', value: expect.stringContaining('/actions/runs/') })
-  expect(github.requests).toEqual([])
-})
+recorded(
+  'the operation is marked with the run, its actor and its URL',
+  async (scene) => {
+    const github = await scene.github()
+    const revision = await scene.push(good())
+    await scene.createApp()
+    expectResult(await scene.sync({ revision }, { env: github.env('push', revision) }), 'succeeded')
+    const { operation } = (await scene.get('app')).status.operationState
+    expect(operation.initiatedBy.username).toBe('deploy-bot')
+    expect(operation.info).toContainEqual({ name: 'Run', value: expect.stringContaining('/actions/runs/') })
+    expect(github.requests).toEqual([])
+  },
+  { alsoLive: true },
+)
 
 recorded(
   '[main] a good commit on an auto-sync app succeeds at that commit, and its hook runs once',
@@ -107,6 +116,7 @@ recorded(
     expect(await jobs()).toBe(1)
     expect((await scene.get('app')).status.operationState.operation.initiatedBy.automated).toBe(true)
   },
+  { alsoLive: true },
 )
 
 for (const [kind, spec] of [

@@ -10,6 +10,7 @@ import {
   expectResult,
   lab,
   rowOf,
+  scenario,
   recorded,
   SOON,
   until,
@@ -41,6 +42,7 @@ recorded(
     expectResult(quiet, 'failed', /exits with code 1/)
     expect(quiet.summary + quiet.log).not.toContain('FATAL')
   },
+  { alsoLive: true },
 )
 
 const probe = { readinessProbe: { httpGet: { port: 80 }, periodSeconds: 1, failureThreshold: 1 } }
@@ -198,81 +200,90 @@ recorded("ignore-resources and Argo CD's ignore-healthcheck annotation are honou
   ])
 })
 
-recorded('workflow commands and Markdown in a log stay text', async (scene) => {
-  const LOG = '::error::injected\n  ::add-mask::x\nx ##[error]old\r::warning::cr\n```\n</details> | @octocat'
-  await scene.apply(deployment('web', 'lab/crash:v1', { env: { LOG } }))
-  const step = await waitFor(scene, 'deployment/web')
-  expect(step.errors).toHaveLength(1)
-  expect(step.log).toContain('  | ::error::injected')
-  expect(step.log).not.toMatch(/##\[|\r|^\s*::(warning|add-mask)/m)
-  expect(step.summary).toMatch(/\n````text\n[^]*\n```\n<\/details> \| @octocat\n````\n/)
-})
-
-recorded("a Secret's value appears nowhere, whether an API error or a log quotes it", async (scene) => {
-  const value = 'hunter2-swordfish'
-  const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: scene.name } }
-  const matchConstraints = {
-    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': scene.name } },
-    resourceRules: [
-      {
-        apiGroups: [''],
-        apiVersions: ['v1'],
-        operations: ['CREATE'],
-        resources: ['secrets'],
-        resourceNames: ['refused'],
-      },
-    ],
-  }
-  const validations = [
-    { expression: 'false', messageExpression: '"bad value " + string(object.data.password)' },
-  ]
-  await scene.apply(
-    { ...policy, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints, validations } },
-    {
-      ...policy,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      spec: { policyName: scene.name, validationActions: ['Deny'] },
-    },
-  )
-  const secret = (name) => ({
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { name, namespace: scene.name },
-    stringData: { password: value },
-  })
-  const quoted = await until('the policy to act', () =>
-    scene.cluster.apply(secret('refused'), { dryRun: true }).then(
-      () => undefined,
-      (error) => error.message,
-    ),
-  )
-  const encoded = Buffer.from(value).toString('base64')
-  expect(quoted).toMatch(new RegExp(`${value}|${encoded}`))
-
-  await scene.push(secret('refused'))
-  await scene.createApp()
-  scene.write({ 'secret.yaml': secret('refused') })
-  await scene.apply(
-    secret('used'),
-    deployment('web', 'lab/crash:v1', {
-      env: { LOG: `password is ${value}` },
-      container: { envFrom: [{ secretRef: { name: 'used' } }] },
-    }),
-  )
-  const steps = [
-    scene.sync(),
-    scene.run({ operation: 'apply', manifests: 'secret.yaml', release: 'shop', namespace: scene.name }),
-    waitFor(scene, 'deployment/web'),
-  ]
-  for (const step of await Promise.all(steps)) {
-    expectResult(step, 'failed', /refused|exits/)
-    expect(step.log + step.summary + JSON.stringify(step.report)).not.toMatch(
-      new RegExp(`${value}|${encoded}|${lab.token}`),
-    )
-  }
-})
+recorded(
+  'workflow commands and Markdown in a log stay text',
+  async (scene) => {
+    const LOG =
+      '::error::injected\n  ::add-mask::x\nx ##[error]old\r::warning::cr\n```\n</details> | @octocat'
+    await scene.apply(deployment('web', 'lab/crash:v1', { env: { LOG } }))
+    const step = await waitFor(scene, 'deployment/web')
+    expect(step.errors).toHaveLength(1)
+    expect(step.log).toContain('  | ::error::injected')
+    expect(step.log).not.toMatch(/##\[|\r|^\s*::(warning|add-mask)/m)
+    expect(step.summary).toMatch(/\n````text\n[^]*\n```\n<\/details> \| @octocat\n````\n/)
+  },
+  { alsoLive: true },
+)
 
 recorded(
+  "a Secret's value appears nowhere, whether an API error or a log quotes it",
+  async (scene) => {
+    const value = 'hunter2-swordfish'
+    const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: scene.name } }
+    const matchConstraints = {
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': scene.name } },
+      resourceRules: [
+        {
+          apiGroups: [''],
+          apiVersions: ['v1'],
+          operations: ['CREATE'],
+          resources: ['secrets'],
+          resourceNames: ['refused'],
+        },
+      ],
+    }
+    const validations = [
+      { expression: 'false', messageExpression: '"bad value " + string(object.data.password)' },
+    ]
+    await scene.apply(
+      { ...policy, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints, validations } },
+      {
+        ...policy,
+        kind: 'ValidatingAdmissionPolicyBinding',
+        spec: { policyName: scene.name, validationActions: ['Deny'] },
+      },
+    )
+    const secret = (name) => ({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name, namespace: scene.name },
+      stringData: { password: value },
+    })
+    const quoted = await until('the policy to act', () =>
+      scene.cluster.apply(secret('refused'), { dryRun: true }).then(
+        () => undefined,
+        (error) => error.message,
+      ),
+    )
+    const encoded = Buffer.from(value).toString('base64')
+    expect(quoted).toMatch(new RegExp(`${value}|${encoded}`))
+
+    await scene.push(secret('refused'))
+    await scene.createApp()
+    scene.write({ 'secret.yaml': secret('refused') })
+    await scene.apply(
+      secret('used'),
+      deployment('web', 'lab/crash:v1', {
+        env: { LOG: `password is ${value}` },
+        container: { envFrom: [{ secretRef: { name: 'used' } }] },
+      }),
+    )
+    const steps = [
+      scene.sync(),
+      scene.run({ operation: 'apply', manifests: 'secret.yaml', release: 'shop', namespace: scene.name }),
+      waitFor(scene, 'deployment/web'),
+    ]
+    for (const step of await Promise.all(steps)) {
+      expectResult(step, 'failed', /refused|exits/)
+      expect(step.log + step.summary + JSON.stringify(step.report)).not.toMatch(
+        new RegExp(`${value}|${encoded}|${lab.token}`),
+      )
+    }
+  },
+  { alsoLive: true },
+)
+
+scenario(
   'an app that deploys to another cluster is diagnosed through the matching context',
   async (scene) => {
     const labels = { 'argocd.argoproj.io/secret-type': 'cluster' }

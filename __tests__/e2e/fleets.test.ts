@@ -7,6 +7,7 @@ import {
   expectResult,
   lab,
   rowOf,
+  scenario,
   recorded,
   SOON,
   until,
@@ -64,6 +65,7 @@ recorded(
       expect.stringContaining('ignored'),
     ])
   },
+  { alsoLive: true },
 )
 
 recorded('[main] a parent that manages itself finishes', async (scene) => {
@@ -345,7 +347,7 @@ recorded('a selector that matches nothing fails, unless if-no-targets allows it'
   expectResult(await scene.run({ selector, 'if-no-targets': 'succeed' }), 'succeeded')
 })
 
-recorded(
+scenario(
   '[main] one broken target of ten fails the step and hides no other, over one watch for each kind',
   async (scene) => {
     const names = Array.from({ length: 10 }, (_, index) => `n${index}`)

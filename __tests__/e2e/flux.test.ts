@@ -11,6 +11,7 @@ import {
   expectResult,
   lab,
   rowOf,
+  scenario,
   recorded,
   SOON,
   until,
@@ -65,41 +66,45 @@ async function pushArtifact(scene, revision) {
 }
 
 withFlux('Flux', () => {
-  recorded('a good commit succeeds at that commit, with a row for each resource', async (scene) => {
-    const role = {
-      apiVersion: 'rbac.authorization.k8s.io/v1',
-      kind: 'ClusterRole',
-      metadata: { name: `system:${scene.name}:reader` },
-    }
-    const previousRevision = await deployKustomization(scene, [
-      good(),
-      configMap('same'),
-      configMap('old'),
-      role,
-    ])
-    const revision = await scene.push(good('v2'), configMap('same'), configMap('new'), role)
-    const step = await scene.run(ks(scene, { revision }))
-    expectResult(step, 'succeeded')
-    expect(step.report.targets[0]).toMatchObject({
-      revision,
-      previousRevision,
-      proved: 'healthy',
-      changed: true,
-    })
-    expect(actionsOf(step)).toEqual({
-      'Deployment/web': 'configured',
-      'ConfigMap/same': 'unchanged',
-      'ConfigMap/new': 'created',
-      'ConfigMap/old': 'pruned',
-      [`ClusterRole/system:${scene.name}:reader`]: 'unchanged',
-    })
-    expect(rowOf(step, 'web').health).toBe('healthy')
-    expect((await scene.run(ks(scene))).outputs).toMatchObject({
-      result: 'succeeded',
-      changed: 'false',
-      revision,
-    })
-  })
+  recorded(
+    'a good commit succeeds at that commit, with a row for each resource',
+    async (scene) => {
+      const role = {
+        apiVersion: 'rbac.authorization.k8s.io/v1',
+        kind: 'ClusterRole',
+        metadata: { name: `system:${scene.name}:reader` },
+      }
+      const previousRevision = await deployKustomization(scene, [
+        good(),
+        configMap('same'),
+        configMap('old'),
+        role,
+      ])
+      const revision = await scene.push(good('v2'), configMap('same'), configMap('new'), role)
+      const step = await scene.run(ks(scene, { revision }))
+      expectResult(step, 'succeeded')
+      expect(step.report.targets[0]).toMatchObject({
+        revision,
+        previousRevision,
+        proved: 'healthy',
+        changed: true,
+      })
+      expect(actionsOf(step)).toEqual({
+        'Deployment/web': 'configured',
+        'ConfigMap/same': 'unchanged',
+        'ConfigMap/new': 'created',
+        'ConfigMap/old': 'pruned',
+        [`ClusterRole/system:${scene.name}:reader`]: 'unchanged',
+      })
+      expect(rowOf(step, 'web').health).toBe('healthy')
+      expect((await scene.run(ks(scene))).outputs).toMatchObject({
+        result: 'succeeded',
+        changed: 'false',
+        revision,
+      })
+    },
+    { alsoLive: true },
+  )
 
   for (const wait of [false, true]) {
     recorded(
@@ -293,24 +298,28 @@ withFlux('Flux', () => {
     )
   }
 
-  recorded('a new chart version within the range succeeds at that version', async (scene) => {
-    await deployRelease(scene)
-    await publishChart(scene, '1.1.0', 'lab/ready:v2')
-    const step = await scene.run(hr(scene, { revision: '1.1.0' }))
-    expectResult(step, 'succeeded')
-    expect(step.report.targets[0]).toMatchObject({ revision: '1.1.0', previousRevision: '1.0.0' })
-    expect(rowOf(step, 'web')).toMatchObject({
-      action: 'configured',
-      health: 'healthy',
-      images: ['lab/ready:v2'],
-    })
-    expectResult(
-      await scene.run(hr(scene, { revision: '1.2.0', ...SOON })),
-      'failed',
-      /does not have 1\.2\.0/,
-    )
-    expectResult(await scene.run(hr(scene, { revision: 'ab'.repeat(20) })), 'failed', /records no commit/)
-  })
+  recorded(
+    'a new chart version within the range succeeds at that version',
+    async (scene) => {
+      await deployRelease(scene)
+      await publishChart(scene, '1.1.0', 'lab/ready:v2')
+      const step = await scene.run(hr(scene, { revision: '1.1.0' }))
+      expectResult(step, 'succeeded')
+      expect(step.report.targets[0]).toMatchObject({ revision: '1.1.0', previousRevision: '1.0.0' })
+      expect(rowOf(step, 'web')).toMatchObject({
+        action: 'configured',
+        health: 'healthy',
+        images: ['lab/ready:v2'],
+      })
+      expectResult(
+        await scene.run(hr(scene, { revision: '1.2.0', ...SOON })),
+        'failed',
+        /does not have 1\.2\.0/,
+      )
+      expectResult(await scene.run(hr(scene, { revision: 'ab'.repeat(20) })), 'failed', /records no commit/)
+    },
+    { alsoLive: true },
+  )
 
   recorded('a chart that does not render fails well before the timeout', async (scene) => {
     await deployRelease(scene)
@@ -403,7 +412,7 @@ withFlux('Flux', () => {
     expectResult(await scene.run(hr(scene, { revision: '2.0.0' })), 'succeeded', /healthy at 2\.0\.0/)
   })
 
-  recorded('targets that share a source fetch it once, beside an Argo CD Application', async (scene) => {
+  scenario('targets that share a source fetch it once, beside an Argo CD Application', async (scene) => {
     await scene.repo.commit({ 'second/c.yaml': configMap('second'), 'third/c.yaml': configMap('third') })
     await scene.apply(kustomization('second', scene.name, { path: './second' }))
     await deployKustomization(scene, [good()])

@@ -23,6 +23,7 @@ import {
   expectResult,
   lab,
   rowOf,
+  scenario,
   recorded,
   SOON,
   until,
@@ -80,6 +81,7 @@ recorded(
       [`Namespace/${home}`]: 'pruned',
     })
   },
+  { alsoLive: true },
 )
 
 recorded('one invalid object among fifty fails, and nothing is written', async (scene) => {
@@ -108,7 +110,7 @@ recorded(
   },
 )
 
-recorded('objects are stored as kubectl would store them', async (scene) => {
+scenario('objects are stored as kubectl would store them', async (scene) => {
   const text = `\ufeff---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -248,6 +250,7 @@ recorded(
       'stays',
     ])
   },
+  { alsoLive: true },
 )
 
 const OWNERS = {
@@ -295,7 +298,7 @@ recorded(
   },
 )
 
-recorded('a run killed mid-apply leaves nothing behind for the next, smaller one', async (scene) => {
+scenario('a run killed mid-apply leaves nothing behind for the next, smaller one', async (scene) => {
   const running = start(scene, [
     configMap('a'),
     configMap('b'),
@@ -313,7 +316,7 @@ recorded('a run killed mid-apply leaves nothing behind for the next, smaller one
   ])
 })
 
-recorded(
+scenario(
   'of two concurrent runs the older stops, whether it is mid-apply or has yet to write',
   async (scene) => {
     const waiting = start(scene, [
@@ -453,15 +456,19 @@ recorded('Pod and Workflow hooks give their outcomes', async (scene) => {
   expectResult(await running.result, 'failed', /PreSync hook Workflow \S+: step two failed/)
 })
 
-recorded('cancelling with on-cancel terminate deletes the running hook', async (scene) => {
-  const running = start(scene, [good(), hook('PreSync', 'migrate', 'lab/unready:v1')], {
-    'on-cancel': 'terminate',
-  })
-  await running.logged('PreSync hook')
-  running.process.kill('SIGINT')
-  expectResult(await running.result, 'cancelled')
-  expect([await scene.get('job', 'migrate'), await scene.imageOf()]).toEqual([undefined, undefined])
-})
+recorded(
+  'cancelling with on-cancel terminate deletes the running hook',
+  async (scene) => {
+    const running = start(scene, [good(), hook('PreSync', 'migrate', 'lab/unready:v1')], {
+      'on-cancel': 'terminate',
+    })
+    await running.logged('PreSync hook')
+    running.process.kill('SIGINT')
+    expectResult(await running.result, 'cancelled')
+    expect([await scene.get('job', 'migrate'), await scene.imageOf()]).toEqual([undefined, undefined])
+  },
+  { alsoLive: true },
+)
 
 recorded(
   'diff shows what would change, hides Secret values, writes nothing and detects drift',
@@ -503,9 +510,10 @@ recorded(
     await scene.patch('ConfigMap', 'old', { data: { k: 'drifted' } })
     expect((await apply(scene, objects, { operation: 'diff' })).outputs.changed).toBe('true')
   },
+  { alsoLive: true },
 )
 
-recorded(
+scenario(
   'delete removes the release in reverse waves, runs PostDelete hooks, and keeps Delete=false',
   async (scene) => {
     scene.write({
@@ -534,7 +542,7 @@ recorded(
   },
 )
 
-recorded('folders, globs, Lists, kustomizations, variables and images are all read', async (scene) => {
+scenario('folders, globs, Lists, kustomizations, variables and images are all read', async (scene) => {
   scene.write({
     'plain/nested/list.json': JSON.stringify({
       apiVersion: 'v1',
@@ -616,7 +624,7 @@ recorded('the example roles are enough to apply, prune, diagnose and delete', as
   expect([await configMapsIn(scene), await scene.get('job', 'migrate')]).toEqual([[], undefined])
 })
 
-recorded(
+scenario(
   'an unrelated aggregated API that is down does not matter',
   async (scene) => {
     const group = `${scene.name}.example.com`
@@ -703,7 +711,7 @@ recorded('a selective apply does not make a failed release healthy', async (scen
   expectResult(await status(), 'succeeded')
 })
 
-recorded(
+scenario(
   'a quantity that does not parse fails the dry run once, and a timeout names a failing request',
   async (scene) => {
     const proxy = await startApiProxy(lab, {
@@ -752,7 +760,7 @@ recorded('a namespace that another release lives in is not deleted', async (scen
   expect((await scene.get('Namespace', shared)).metadata.deletionTimestamp).toBeUndefined()
 })
 
-recorded("a misspelt variable gets a warning, and Kustomize's error quotes no literal", async (scene) => {
+scenario("a misspelt variable gets a warning, and Kustomize's error quotes no literal", async (scene) => {
   const step = await apply(scene, [configMap('a', { url: '${DB_URL}' })], { variables: 'DBURL=x' })
   expect(warningsOf(step)).toBe('"variables" gives DBURL, which no manifest uses. Did you mean "DB_URL"?')
   scene.write({ 'overlay/kustomization.yaml': { secretGenerator: [{ name: 'db', literals: ['hunter2'] }] } })

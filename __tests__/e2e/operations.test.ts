@@ -8,6 +8,7 @@ import {
   expectResult,
   lab,
   rowOf,
+  scenario,
   recorded,
   SOON,
   until,
@@ -109,7 +110,15 @@ recorded(
       'failed',
       /has overtaken/,
     )
+  },
+  { alsoLive: true },
+)
 
+scenario(
+  "[main] in another repository than the workflow's, source-token proves that a later commit contains this one",
+  async (scene) => {
+    const revision = await scene.deployApp([good()], AUTO)
+    await scene.push(good('v2'))
     const elsewhere = await scene.github('acme/application')
     elsewhere.readers.set(scene.repo.fullName, 'config-token')
     const options = { env: elsewhere.env('push', 'c'.repeat(40)) }
@@ -146,7 +155,7 @@ recorded("the workflow's commit fails at once for an app that reads another repo
   expectResult(await scene.sync({ revision, ...AT_ONCE }, { env }), 'failed', /reads another repository/)
 })
 
-recorded("a checkout that has moved past the workflow's commit gets a warning", async (scene) => {
+scenario("a checkout that has moved past the workflow's commit gets a warning", async (scene) => {
   const revision = await scene.deployApp([good()])
   await scene.repo.commit({ 'README.md': 'text' })
   const env = { ...(await scene.github()).env('push', revision), GITHUB_WORKSPACE: scene.repo.folder }
@@ -233,6 +242,7 @@ recorded(
       ['lab/ready:pinned'],
     ])
   },
+  { alsoLive: true },
 )
 
 recorded("rollback-on-failure after a timeout ends this run's operation first", async (scene) => {
@@ -339,9 +349,10 @@ recorded(
     expect(step.summary).toContain('Sync was cancelled')
     await until('the operation to end', async () => (await phaseOf(scene)) === 'Failed')
   },
+  { alsoLive: true },
 )
 
-recorded("the post step ends a killed run's operation, and without on-cancel leaves it", async (scene) => {
+scenario("the post step ends a killed run's operation, and without on-cancel leaves it", async (scene) => {
   await scene.push(good(), endlessHook)
   await scene.createApp()
   for (const [choice, phase] of [

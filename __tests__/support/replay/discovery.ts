@@ -1,19 +1,18 @@
-import { resourceOf } from '../../../lab/recording/api-paths.js'
+import { addressOf, resourceOf } from '../../../lab/recording/api-paths.js'
 import { readDiscovery } from '../../../lab/recording/files.js'
 
 const LAB_KINDS = readDiscovery()
-const CRDS = {
-  group: 'apiextensions.k8s.io',
-  plural: 'customresourcedefinitions',
-  namespace: '',
-  query: new URLSearchParams(),
+const CRDS = addressOf('/apis/apiextensions.k8s.io/v1/customresourcedefinitions')
+
+/** The lab's kinds, less those whose CRDs the recording holds. */
+export function labKinds(timeline) {
+  const crds = timeline.filter(({ object }) => object?.kind === 'CustomResourceDefinition')
+  return LAB_KINDS.filter((kind) => !crds.some(({ object }) => object.metadata.name === resourceOf(kind)))
 }
 
-/** The lab's kinds, and those of the scene's CRDs from when they are established. */
-export function servedKinds(objects) {
-  const crds = objects.list(CRDS)
-  if (crds.length === 0) return LAB_KINDS
-  const own = crds
+export function establishedKinds(objects) {
+  return objects
+    .list(CRDS)
     .filter(({ status }) =>
       status?.conditions?.some((it) => it.type === 'Established' && it.status === 'True'),
     )
@@ -26,7 +25,6 @@ export function servedKinds(objects) {
         hasStatus: Boolean(subresources?.status),
       })),
     )
-  return [...LAB_KINDS.filter((kind) => !crds.some((crd) => crd.metadata.name === resourceOf(kind))), ...own]
 }
 
 /** Undefined for what is not served. */

@@ -7,12 +7,10 @@ export class Objects {
   #current = new Map()
   #listeners = new Set()
 
-  constructor(private clock) {}
-
   put(place, version, isGone = false) {
     const resourceVersion = String(this.changes.length + 1)
     const object = { ...version, metadata: { ...version.metadata, resourceVersion } }
-    const change = { at: this.clock.now(), place, object, isGone, previous: this.#current.get(place) }
+    const change = { place, object, isGone, previous: this.#current.get(place) }
     this.changes.push(change)
     if (isGone) this.#current.delete(place)
     else this.#current.set(place, object)
@@ -22,6 +20,10 @@ export class Objects {
 
   get(address) {
     return this.#current.get(placeOf(address))
+  }
+
+  all() {
+    return [...this.#current.values()]
   }
 
   list(address) {

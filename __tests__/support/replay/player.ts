@@ -13,8 +13,8 @@ export class Player {
   objects
   /** Writes that the recording does not hold. */
   unrecorded = []
-  /** How many changes the cluster had seen at the last barrier. */
-  lastWrite
+  /** Every version that has been current since the step began. */
+  released
   /** From the recorded run's ids to this one's. */
   ids = new Map()
   #entries
@@ -33,10 +33,10 @@ export class Player {
     const [start, end] = ['start', 'end'].map((mark) =>
       timeline.findIndex((it) => it.step === step && it.mark === mark),
     )
-    this.objects = new Objects(clock)
+    this.objects = new Objects()
     for (const { of, object, isGone } of timeline.slice(0, start))
       if (of) this.objects.put(of, object, isGone)
-    this.lastWrite = this.objects.changes.length
+    this.released = this.objects.all()
     this.#entries = withBarriers(timeline.slice(start, end).filter((it) => it.of || it.step === step))
     this.#offset = clock.now() - timeline[start].at
     this.#advance()
@@ -104,14 +104,13 @@ export class Player {
     barrier.write.ids.forEach((id, index) => write.ids[index] && this.ids.set(id, write.ids[index]))
     if (write.hasAsk) this.#asked.add(write.place)
     if (barrier.changes) this.#release(this.#entries.shift())
-    this.lastWrite = this.objects.changes.length
     const { status, reply = this.objects.get(write.address) ?? { kind: 'Status', status: 'Success' } } =
       barrier
     answer({ status, reply })
   }
 
   #release({ of, object, isGone }) {
-    this.objects.put(of, object, isGone)
+    this.released.push(this.objects.put(of, object, isGone))
   }
 }
 

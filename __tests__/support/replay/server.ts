@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream'
 import { addressOf, isDiscovery, resourceOf } from '../../../lab/recording/api-paths.js'
 import { abortable, sleep } from '../../../src/base/clock.js'
-import { discover, servedKinds } from './discovery.js'
+import { discover, establishedKinds, labKinds } from './discovery.js'
 import { describeWrite, failure, notFound } from './writes.js'
 
 const UNKNOWN_PATH = failure(404, 'NotFound', 'the server could not find the requested resource')
@@ -11,6 +11,7 @@ const VERBS = { POST: 'create', PATCH: 'patch', DELETE: 'delete' }
 export class Server {
   requests = []
   #answers
+  #labKinds
   #timesAsked = new Map()
 
   constructor(
@@ -21,6 +22,7 @@ export class Server {
     private weather,
   ) {
     this.user = steps[step].setting.user
+    this.#labKinds = labKinds(timeline)
     this.#answers = timeline.filter((entry) => entry.is === 'answer')
   }
 
@@ -36,7 +38,7 @@ export class Server {
 
   async #respond({ method, path, body, accept }, signal) {
     const { objects } = this.player
-    const kinds = servedKinds(objects)
+    const kinds = [...this.#labKinds, ...establishedKinds(objects)]
     if (isDiscovery(path)) return discover(path, kinds) ? { reply: discover(path, kinds) } : UNKNOWN_PATH
     const address = addressOf(path)
     const denial = address && this.#denial(method, address)

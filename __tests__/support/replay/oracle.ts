@@ -1,0 +1,109 @@
+// Judges a green by the cluster's true history alone. It must import nothing from src/.
+import picomatch from 'picomatch'
+
+const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job']
+const isTrue = ({ status }, type) =>
+  status?.conditions?.some((it) => it.type === type && it.status === 'True')
+const nameOf = ({ kind, namespace, name, metadata = { namespace, name } }) =>
+  `${kind}/${metadata.namespace}/${metadata.name}`
+
+/** For each kind that deploys others: what it has deployed, whether it is at rest, and what it holds. */
+const DEPLOYERS = {
+  Application: {
+    deployed: ({ status }) => [
+      status?.history?.at(-1)?.id,
+      status?.sync?.revisions ?? status?.sync?.revision,
+    ],
+    isSettled: ({ status }) => !['Running', 'Terminating'].includes(status?.operationState?.phase),
+    holds: ({ status }) => (status?.resources ?? []).filter((it) => !it.requiresPruning && !it.hook),
+  },
+  ApplicationSet: {
+    holds: ({ metadata }, all) => all.filter((it) => it.metadata.ownerReferences?.[0].uid === metadata.uid),
+  },
+  Kustomization: {
+    deployed: ({ status }) => status?.lastAppliedRevision,
+    isSettled: (it) => isTrue(it, 'Ready') && it.status.observedGeneration === it.metadata.generation,
+    holds: inventoryOf,
+  },
+  HelmRelease: {
+    deployed: ({ status }) => status?.history?.[0].version,
+    isSettled: (it) => isTrue(it, 'Ready') && it.status.observedGeneration === it.metadata.generation,
+    holds: inventoryOf,
+  },
+  ConfigMap: {
+    holds: ({ data }) => JSON.parse(data?.objects ?? '[]').filter((it) => !it.isDeparted && !it.hook),
+  },
+}
+
+function inventoryOf({ status }) {
+  return (status?.inventory?.entries ?? []).map(({ id }) => {
+    const [namespace, name, , kind] = id.split('_')
+    return { kind, namespace, name }
+  })
+}
+
+function isRolledOut(workload) {
+  const { kind, metadata, spec, status = {} } = workload
+  if (kind === 'Job') return isTrue(workload, 'Complete') || isTrue(workload, 'SuccessCriteriaMet')
+  const counts =
+    kind === 'DaemonSet'
+      ? [status.desiredNumberScheduled, status.updatedNumberScheduled, status.numberAvailable]
+      : [spec.replicas, status.replicas, status.updatedReplicas, status.availableReplicas]
+  return (
+    status.observedGeneration === metadata.generation && new Set(counts.map((count) => count ?? 0)).size === 1
+  )
+}
+
+/**
+ * Why a green is false, or nothing. The recording shows where the step's deploy was going to end. By the time of the
+ * green, each deployer must have come to rest there, and each workload must have rolled out the spec that it ends with.
+ */
+export function objectionsTo(report, recording, step, seen) {
+  const { setting, result } = recording.steps[step]
+  if (result !== 'succeeded') return [`the real run's result was ${result}`]
+  const final = finalState(recording, step)
+  const hasBeen = (object, holds) => seen.some((it) => it.metadata.uid === object.metadata.uid && holds(it))
+
+  const objections = (object, proved, path) => {
+    const name = nameOf(object)
+    if (WORKLOADS.includes(object.kind)) {
+      const isThere = (it) => it.metadata.generation === object.metadata.generation
+      if (hasBeen(object, (it) => isThere(it) && (proved === 'applied' || isRolledOut(it)))) return []
+      return [`${name} was not yet ${proved} at generation ${object.metadata.generation}`]
+    }
+    const { deployed, isSettled, holds } = DEPLOYERS[object.kind] ?? {}
+    const isThere = (it) => String(deployed(it)) === String(deployed(object)) && isSettled(it)
+    if (deployed && proved === 'healthy' && !hasBeen(object, isThere))
+      return [`${name} had not come to rest at ${deployed(object)}`]
+    return (holds?.(object, [...final.values()]) ?? [])
+      .map((ref) => final.get(nameOf(ref)))
+      .filter((it) => it && !path.includes(it) && counts(it, setting.inputs, proved))
+      .flatMap((it) => objections(it, proved, [...path, it]))
+  }
+  return report.targets.flatMap((target) => {
+    const record = { ...target, kind: 'ConfigMap', name: `gitops-sync-${target.name}` }
+    const object = final.get(nameOf(target.kind === 'Release' ? record : target))
+    return object && target.proved !== 'nothing' ? objections(object, target.proved, [object]) : []
+  })
+}
+
+/** What the manual lets a verdict leave out. */
+function counts({ kind, metadata: { name, annotations = {} }, spec }, inputs, proved) {
+  const isNamedBy = (input) => picomatch.isMatch(`${kind}/${name}`, input.split(/[\s,]+/))
+  if (inputs['ignore-resources'] && isNamedBy(inputs['ignore-resources'])) return false
+  if (inputs.resources && !isNamedBy(inputs.resources)) return false
+  if (annotations['argocd.argoproj.io/ignore-healthcheck']) return false
+  if (WORKLOADS.includes(kind)) return true
+  const isSuspended = spec?.suspend || annotations['argocd.argoproj.io/skip-reconcile']
+  return proved === 'healthy' && inputs.recursive !== false && !isSuspended
+}
+
+function finalState({ timeline }, step) {
+  const state = new Map()
+  for (const entry of timeline) {
+    if (entry.step === step && entry.mark === 'end') break
+    if (entry.isGone) state.delete(nameOf(entry.object))
+    else if (entry.object) state.set(nameOf(entry.object), entry.object)
+  }
+  return state
+}
