@@ -3,19 +3,6 @@ import { defineConfig } from 'eslint/config'
 import globals from 'globals'
 import ts from 'typescript-eslint'
 
-const ENGINES = ['argo', 'flux', 'apply']
-const GITHUB = ['@actions/*', '@octokit/*', '**/github/*', '**/hosts/*']
-
-const keepOut = (folder, group) => ({
-  files: [`src/${folder}/**`],
-  rules: {
-    'no-restricted-imports': [
-      'error',
-      { patterns: [{ group, message: 'Engines know neither GitHub nor each other: pass it in.' }] },
-    ],
-  },
-})
-
 export default defineConfig(
   { ignores: ['dist/', 'coverage/'] },
   js.configs.recommended,
@@ -33,11 +20,4 @@ export default defineConfig(
       ],
     },
   },
-  ...['base', 'kube', 'health', 'inputs', 'report', 'run'].map((folder) => keepOut(folder, GITHUB)),
-  ...ENGINES.map((engine) =>
-    keepOut(engine, [
-      ...GITHUB,
-      ...ENGINES.filter((other) => other !== engine).map((other) => `../${other}/*`),
-    ]),
-  ),
 )

@@ -330,32 +330,40 @@ withFlux('Jobs, hooks and dependencies', () => {
     )
   })
 
-  recorded('an Application that Flux applies is taken as it is, with a warning', async (scene) => {
-    const source = { repoURL: scene.repo.url, path: 'inner', targetRevision: 'main' }
-    const app = application(scene.name, scene.repo.url, scene.name, { source, syncPolicy: { automated: {} } })
-    await scene.repo.commit({ 'inner/a.yaml': configMap('a') })
-    await deployFromGit(scene, [app], { targetNamespace: undefined })
+  recorded('an Application waits for the Kustomization that applies it', async (scene) => {
+    const at = (path) =>
+      application(scene.name, scene.repo.url, scene.name, {
+        source: { repoURL: scene.repo.url, path, targetRevision: 'main' },
+        syncPolicy: { automated: {} },
+      })
+    await scene.repo.commit({
+      'old/a.yaml': configMap('a'),
+      'new/web.yaml': deployment('web', 'lab/crash:v2'),
+    })
+    await deployFromGit(scene, [at('old')], { targetNamespace: undefined })
     const step = await scene.sync()
     expectResult(step, 'succeeded')
-    expect(warningsOf(step)).toContain(
-      `Kustomization ${scene.name}/apps may have yet to apply a change to it`,
-    )
-    expect(warningsOf(await scene.sync({ 'ignore-resources': 'Kustomization/apps' }))).toBe('')
-    expect(warningsOf(await scene.run(on(scene, 'ks/apps')))).toBe('')
+    expect(warningsOf(step)).toBe('')
+    await scene.push(at('new'))
+    expectCrashDiagnosis(await scene.sync(SOON))
   })
 
   recorded(
-    'a Kustomization that Argo CD applies is taken as it is, with a warning',
+    'a Kustomization waits for the Application that applies it',
     async (scene) => {
-      await scene.repo.commit({ 'inner/a.yaml': configMap('a') })
+      await scene.repo.commit({
+        'old/a.yaml': configMap('a'),
+        'new/web.yaml': deployment('web', 'lab/crash:v2'),
+      })
       await scene.apply(gitRepository('repo', scene.name, scene.repo.url))
-      await scene.deployApp([kustomization('apps', scene.name, { path: './inner' })])
+      await scene.deployApp([kustomization('apps', scene.name, { path: './old' })], {
+        syncPolicy: { automated: {} },
+      })
       const step = await scene.run(on(scene, 'ks/apps'))
       expectResult(step, 'succeeded')
-      expect(warningsOf(step)).toContain(
-        `Application argocd/${scene.name} may have yet to apply a change to it`,
-      )
-      expect(warningsOf(await scene.sync())).toBe('')
+      expect(warningsOf(step)).toBe('')
+      await scene.push(kustomization('apps', scene.name, { path: './new' }))
+      expectCrashDiagnosis(await scene.run(on(scene, 'ks/apps', SOON)))
     },
     { when: lab.argocd.isNewest },
   )

@@ -1,18 +1,20 @@
+import { compact } from 'es-toolkit/array'
+import type { Refusal } from '../base/errors.js'
 import { joinNames } from '../base/text.js'
 import { hasStatus, tolerate } from '../http/api-error.js'
-import type { Cluster } from '../kube/cluster.js'
-import { Feed, type Patch } from '../kube/feed.js'
-import { missing } from '../kube/missing.js'
+import { Feed, type ObjectSource, type Patch } from '../kube/feed.js'
 import { conditionOf, describe, identityOf, type KubeObject, type Ref } from '../model/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../model/report.js'
-import { awaiting, type Task } from './task.js'
+import { pending, type Check } from '../verdict/check.js'
+import { establish, type Stage } from '../verdict/prove.js'
+import type { Task } from './task.js'
 
 /** Most deletions are over before it is worth watching what they remove. */
 const LOOK_CLOSER_MS = 1_000
 
 /** Deleting twice is no error, but a misspelt name should not pass in silence. */
-export async function alreadyGone(task: Task): Promise<Verdict> {
-  task.warn((await missing(task.cluster, task.target)).message)
+export function alreadyGone(task: Task, absence: Refusal): Verdict {
+  task.warn(absence.message)
   return succeeded(`${describe(task.target)} does not exist, so there was nothing to delete.`)
 }
 
@@ -42,33 +44,33 @@ export async function deleteAsRead<T extends KubeObject>(
   task.publish({ changed: true })
 }
 
-/** Waits until a controller's object is gone, naming what holds it up. `check` may throw, or add a reason of its own. */
+/** Waits until a controller's object is gone, naming what holds it up. `obstacle` is what the controller itself tells. */
 export async function awaitDeletion<T extends KubeObject>(
   task: Task,
   feed: Feed<T>,
-  contents: { resources: Ref[]; cluster: Cluster | undefined },
-  check: (object: T) => string | undefined,
+  { resources, source }: { resources: Ref[]; source: ObjectSource | undefined },
+  obstacle: (object: T) => Check | undefined,
 ): Promise<void> {
-  const { resources, cluster } = contents
   const uid = feed.last?.metadata.uid
-  const feeds = cluster ? resources.map((ref) => new Feed(cluster, ref, task.wakeup)) : []
-  const lookCloserAt = task.clock.now() + LOOK_CLOSER_MS
-  await task.wakeup.until(() => {
+  const feeds = source
+    ? resources.filter(({ kind }) => kind !== 'Secret').map((ref) => new Feed(source, ref, task.wakeup))
+    : []
+  const send = (): Promise<unknown> => Promise.all(feeds.map((it) => it.follow(true).catch(tolerate(403))))
+  const ask = { name: 'look closer', afterMs: LOOK_CLOSER_MS, send }
+  const isGone: Stage = () => {
     const { current } = feed
-    if (!current || current.metadata.uid !== uid) return true
-    const reason = current.metadata.deletionTimestamp && check(current)
-    const idle = task.wakeup.reached(lookCloserAt)
-      ? feeds.filter((it) => !it.isFollowing && it.ref.kind !== 'Secret')
-      : []
-    for (const it of idle) task.wakeup.background(it.follow(true).catch(tolerate(403)))
-    const remaining = feeds.flatMap((it) => (it.current ? holdUp(it.ref, it.current) : []))
-    return awaiting(task, ...(reason ? [reason] : []), ...remaining, holdUp(feed.ref, current))
-  })
-  task.publish({ resources: await Promise.all(resources.map((ref) => fateOf(cluster, ref))) })
+    if (!current || current.metadata.uid !== uid) return []
+    const remaining = [...feeds, feed].flatMap(({ ref, current }) =>
+      current ? pending(`${describe(ref)} is gone`, holdUp(ref, current), { ask }) : [],
+    )
+    return compact([current.metadata.deletionTimestamp && obstacle(current), ...remaining])
+  }
+  await establish(task, [isGone])
+  task.publish({ resources: await Promise.all(resources.map((ref) => fateOf(source, ref))) })
 }
 
-async function fateOf(cluster: Cluster | undefined, ref: Ref): Promise<ResourceReport> {
-  const left = await cluster?.get(ref).then((object) => object ?? null, tolerate(403))
+async function fateOf(source: ObjectSource | undefined, ref: Ref): Promise<ResourceReport> {
+  const left = await source?.get(ref).then((object) => object ?? null, tolerate(403))
   if (left === undefined) return { ...identityOf(ref), action: 'unknown', message: 'cannot be read' }
   return {
     ...identityOf(ref),

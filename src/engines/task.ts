@@ -1,11 +1,11 @@
-import type { Clock } from '../base/clock.js'
-import type { Secrets } from '../base/secrets.js'
-import type { Wakeup } from '../base/wakeup.js'
+import type { Watcher } from '../health/resource-reader.js'
 import type { Cluster } from '../kube/cluster.js'
-import type { Ref } from '../model/objects.js'
-import type { Progress, Verdict } from '../model/report.js'
-import type { Request } from '../model/request.js'
-import type { Ancestry, Expectation, Origin } from '../model/revisions.js'
+import type { KubeObject, Ref } from '../model/objects.js'
+import type { Verdict } from '../model/report.js'
+import type { Expectation, Origin } from '../model/revisions.js'
+import type { Check } from '../verdict/check.js'
+import type { Wait } from '../verdict/prove.js'
+import type { Historian } from '../verdict/revision.js'
 
 /** Something that keeps running in the cluster if the step ends first. Plain data, so a post step can end it. */
 export type Leftover = { type: 'operation'; ref: Ref; id: string } | { type: 'hook'; ref: Ref; uid: string }
@@ -23,29 +23,25 @@ export interface ChildOptions {
   role?: 'awaited' | 'member' | 'staged member'
 }
 
-/** All that an engine is given. */
-export interface Task {
-  readonly target: Ref
-  readonly request: Request
+/** Something that the targets of one step share. The tasks that it is given last as long as the step. */
+export type SharedWork<T> = new (taskFor: (target: Ref) => Task) => T
+
+/** All that an engine is given. What lies below the engines takes only a part: `Wait`, `Watcher` or `Historian`. */
+export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   readonly cluster: Cluster
-  readonly clock: Clock
-  readonly signal: AbortSignal
-  readonly wakeup: Wakeup
   readonly origin: Origin
-  readonly secrets: Secrets
-  readonly ancestry: Ancestry
   /** Whether other targets are likely to watch the same kind and namespace. */
   readonly inFleet: boolean
   /** Children are refreshed and awaited, but never synced. */
   readonly isChild: boolean
   readonly expectations: readonly Expectation[]
-  /** For work that several targets need and that must happen once, such as fetching a source. */
-  once<T>(key: string, work: () => Promise<T>): Promise<T>
+  /** Each engine's edges from an object to what applies it. */
+  readonly supplierKinds: readonly SupplierKind[]
+  /** The step's one instance for this cluster. */
+  shared<T>(work: SharedWork<T>): T
   clusterFor(destination: { server?: string; name?: string }): Cluster | undefined
   newId(): string
   readonly log: (line: string) => void
-  readonly warn: (message: string) => void
-  publish(progress: Partial<Progress>): void
   /** The target then ends only after the child, and fails with it. Asking again starts nothing. Undefined for a cycle. */
   followChild(ref: Ref, options?: ChildOptions): Promise<Verdict> | undefined
   /** Returns a function to call once the leftover has ended by itself. */
@@ -60,4 +56,28 @@ export type Engine = (task: Task) => Promise<Verdict>
 export function awaiting(task: Task, ...things: string[]): undefined {
   task.publish({ awaiting: things })
   return undefined
+}
+
+/** A controller's object that applies part of what configures a target. */
+export interface Supplier {
+  /** What configures it in turn. */
+  configuration: KubeObject[]
+  /** Changes when it has applied something new, which those that it configures must then take up. */
+  state: string
+  /** Whether it has applied what Git declares, given the state of those before it. */
+  isCurrent(upstream: string): Promise<Check[]>
+  /** For what need not wait until those before it are up to date. */
+  fetch?(): Promise<void>
+}
+
+export interface SupplierKind {
+  /** What the object's marks name as its applier. */
+  applierOf(object: KubeObject): Ref | undefined
+  /** Undefined if it turns out to supply nothing, or cannot be awaited. `supplied` grows as the walk finds more. */
+  open(
+    task: Task,
+    ref: Ref,
+    supplied: readonly KubeObject[],
+    commits?: readonly Expectation[],
+  ): Promise<Supplier | undefined>
 }

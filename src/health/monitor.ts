@@ -1,15 +1,15 @@
-import type { Task } from '../engines/task.js'
+import { compact, uniq } from 'es-toolkit/array'
 import { hasStatus } from '../http/api-error.js'
-import type { Cluster } from '../kube/cluster.js'
-import { Feed } from '../kube/feed.js'
+import { Feed, type ObjectSource } from '../kube/feed.js'
 import { deploysOthers } from '../model/kinds.js'
-import { annotationOf, describe, imagesOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
+import { annotationOf, imagesOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'
 import type { Diagnosis } from '../model/report.js'
+import { classify } from './condition.js'
 import { Evidence } from './diagnosis/evidence.js'
-import { NamespaceWatch } from './diagnosis/namespace-watch.js'
 import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './diagnosis/troubles.js'
 import { progressing, type Health } from './health.js'
+import type { ResourceReader, SurroundingsWatch, Watcher } from './resource-reader.js'
 import {
   assess,
   hasBuiltInRule,
@@ -18,7 +18,6 @@ import {
   reportsGeneration,
   runsToCompletion,
 } from './rules/assess.js'
-import { advance, type Memory } from './standing.js'
 import { Survey, type Finding } from './survey.js'
 import { urlOf } from './url.js'
 
@@ -27,14 +26,13 @@ export type Judge = (ref: Ref, own: Health | undefined) => Health | undefined
 
 interface Subject {
   ref: Ref
-  feed?: Feed
+  feed?: Feed<KubeObject, ObjectSource>
   access: 'reading' | 'read' | 'denied'
   trackedAt: number
   uid?: string
   expectsStatus?: boolean
   /** Its spec has just changed, and its status cannot tell whether it is about the new one. */
   mayShowOldStatus?: boolean
-  memory: Memory
   diagnosis: (() => Diagnosis)[]
 }
 
@@ -46,17 +44,16 @@ const FIRST_STATUS_MS = 5_000
 /** Keeps the health of live resources current, for every engine. */
 export class HealthMonitor {
   readonly #subjects = new Map<string, Subject>()
-  readonly #neighbourhoods = new Map<string, NamespaceWatch>()
+  readonly #surroundings = new Map<string, SurroundingsWatch>()
   readonly #evidence?: Evidence
-  readonly #confirmed = new Set<string>()
   #busy = false
 
-  /** Without a cluster, every resource is unreadable. */
+  /** Without a reader, every resource is unreadable. */
   constructor(
-    private readonly task: Task,
-    private readonly cluster: Cluster | undefined,
+    private readonly task: Watcher,
+    private readonly reader: ResourceReader | undefined,
   ) {
-    this.#evidence = cluster && new Evidence(task, cluster)
+    this.#evidence = reader && new Evidence(task, reader)
   }
 
   /** `written` is the answer to a write over `before`, which saves a read. Tracking again changes nothing else. */
@@ -84,50 +81,41 @@ export class HealthMonitor {
     await Promise.all(readable.map((subject) => this.#read(subject)))
   }
 
-  /** A failure in the survey has been read again directly, so that a silent watch cannot cause one. */
-  async survey(judge?: Judge): Promise<Survey> {
-    const first = this.#survey(judge)
-    const failed = first
-      .that('failed')
-      .flatMap(({ ref }) => (this.#confirmed.has(keyOf(ref)) ? [] : (this.#subjects.get(keyOf(ref)) ?? [])))
-    if (failed.length === 0) return first
-    const around = new Set(failed.map(({ ref }) => this.#neighbourhoods.get(ref.namespace)))
-    await Promise.all([
-      ...failed.map((subject) => this.#read(subject)),
-      ...[...around].map(async (it) => it?.relist()),
-    ])
-    for (const { ref } of failed) this.#confirmed.add(keyOf(ref))
-    return this.finalSurvey(judge)
+  /** `status` gets no second look, so it waits for this one to be whole. */
+  survey(judge?: Judge): Promise<Survey> {
+    return this.task.request.operation === 'status'
+      ? this.#wholeSurvey(judge)
+      : Promise.resolve(this.#survey(judge))
   }
 
   /** For a failure that a controller has reported, which the watches may have yet to show. */
   async diagnose(judge?: Judge): Promise<Survey> {
-    await Promise.all([this.reread(), ...[...this.#neighbourhoods.values()].map((around) => around.relist())])
-    return this.finalSurvey(judge)
+    await Promise.all([this.reread(), ...[...this.#surroundings.values()].map((around) => around.relist())])
+    return this.#wholeSurvey(judge)
   }
 
   /** Waits until everything that has been asked for is read, logs included. */
-  async finalSurvey(judge?: Judge): Promise<Survey> {
+  async #wholeSurvey(judge?: Judge): Promise<Survey> {
     await this.task.wakeup.until(() => this.#survey(judge, true) && !this.#busy)
     await this.#evidence?.arrived()
     return this.#survey(judge)
   }
 
   #add(ref: Ref, isWritten: boolean): Subject | undefined {
-    const { task, cluster } = this
+    const { task, reader } = this
     const isIgnored = matchesAny(task.request.ignoreResources, ref)
     if (!mayHaveHealth(ref) && !isIgnored) return undefined
     if (deploysOthers(ref) && !isIgnored) return undefined
-    const feed = cluster && !isIgnored ? new Feed(cluster, ref, task.wakeup) : undefined
+    const feed = reader && !isIgnored ? new Feed(reader, ref, task.wakeup) : undefined
     const access = !feed ? 'denied' : isWritten ? 'read' : 'reading'
-    const subject: Subject = { ref, feed, access, trackedAt: task.clock.now(), memory: {}, diagnosis: [] }
+    const subject: Subject = { ref, feed, access, trackedAt: task.clock.now(), diagnosis: [] }
     this.#subjects.set(keyOf(ref), subject)
     if (access === 'reading') task.wakeup.background(this.#read(subject))
-    if (cluster && feed && !hasBuiltInRule(ref)) {
+    if (reader && feed && !hasBuiltInRule(ref)) {
       subject.expectsStatus = true
       // The read asks the same, and deals with a failure.
-      const finding = cluster.find(ref).catch(() => undefined)
-      task.wakeup.background(finding.then((resource) => (subject.expectsStatus = resource?.hasStatus)))
+      const finding = reader.hasStatus(ref).catch(() => undefined)
+      task.wakeup.background(finding.then((hasStatus) => (subject.expectsStatus = hasStatus)))
     }
     return subject
   }
@@ -137,7 +125,7 @@ export class HealthMonitor {
       await subject.feed?.reread()
       subject.access = 'read'
     } catch (error) {
-      if (!hasStatus(error, 403) && this.cluster?.connection === this.task.cluster.connection) throw error
+      if (!hasStatus(error, 403) && !this.reader?.isRemote) throw error
       // Another cluster that this runner cannot reach is no worse than one it has no context for.
       subject.access = 'denied'
     }
@@ -145,23 +133,19 @@ export class HealthMonitor {
 
   #survey(judge?: Judge, isFinal = false): Survey {
     this.#busy = false
-    const findings = new Map<string, Finding>()
-    for (const [key, subject] of this.#subjects) {
-      const finding = this.#find(subject, isFinal, judge)
-      if (finding.is !== 'failed') this.#confirmed.delete(key)
-      if (finding.changesAt) this.task.wakeup.ringAt(finding.changesAt)
-      if (finding.healed)
-        this.task.warn(`${describe(subject.ref)} recovered within the grace period from: ${finding.healed}`)
-      findings.set(key, finding)
+    const subjects = [...this.#subjects]
+    const findings = new Map(subjects.map(([key, subject]) => [key, this.#find(subject, isFinal, judge)]))
+    const recheck = async (): Promise<Survey> => {
+      const failing = subjects.flatMap(([key, it]) => (findings.get(key)?.is.startsWith('fail') ? it : []))
+      const around = compact(uniq(failing.map(({ ref }) => this.#surroundings.get(ref.namespace))))
+      await Promise.all([...failing.map((it) => this.#read(it)), ...around.map((it) => it.relist())])
+      return this.#wholeSurvey(judge)
     }
-    return new Survey(
-      findings,
-      urlOf([...this.#subjects.values()].flatMap(({ feed }) => feed?.current ?? [])),
-    )
+    return new Survey(findings, urlOf(subjects.flatMap(([, { feed }]) => feed?.current ?? [])), recheck)
   }
 
   #find(subject: Subject, isFinal: boolean, judge?: Judge): Finding {
-    const { request, clock, wakeup, target } = this.task
+    const { request, wakeup, target } = this.task
     const { ref, feed, access } = subject
     if (matchesAny(request.ignoreResources, ref))
       return { ref, is: 'ignored', message: 'ignored by "ignore-resources"' }
@@ -170,7 +154,7 @@ export class HealthMonitor {
     const object = feed.current
     // A hook's earlier run says nothing about this one.
     if (object && object.metadata.uid !== subject.uid)
-      Object.assign(subject, { uid: object.metadata.uid, memory: {}, diagnosis: [] })
+      Object.assign(subject, { uid: object.metadata.uid, diagnosis: [] })
     const isTarget = keyOf(ref) === keyOf(target)
     if (annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') === 'true' && !isTarget) {
       return { ref, is: 'ignored', message: 'ignored by its ignore-healthcheck annotation' }
@@ -185,23 +169,21 @@ export class HealthMonitor {
     const troubles = object && runsPods(ref) ? this.#troubles(subject, object, health, isFinal) : []
     if (!troubles) return this.#unread(ref)
 
-    const seen = { health, causes: troubles, retriesItself: runsToCompletion(ref) }
-    const [memory, standing] = advance(subject.memory, seen, clock.now(), request.grace)
-    subject.memory = memory
+    const condition = classify({ health, causes: troubles, retriesItself: runsToCompletion(ref) })
     for (const { changesAt } of troubles) if (changesAt) wakeup.ringAt(changesAt)
     const shown = troubles.filter(({ cause }) => cause !== 'starting')
     // A failed hook keeps its diagnosis after its pods are deleted.
-    const keepsDiagnosis = shown.length === 0 && standing.is !== 'fine' && (runsToCompletion(ref) || !object)
+    const keepsDiagnosis = shown.length === 0 && condition.is !== 'fine' && (runsToCompletion(ref) || !object)
     if (!keepsDiagnosis)
       subject.diagnosis =
-        standing.is === 'fine' ? [] : shown.flatMap((it) => this.#evidence?.collect(keyOf(ref), it) ?? [])
+        condition.is === 'fine' ? [] : shown.flatMap((it) => this.#evidence?.collect(keyOf(ref), it) ?? [])
     const diagnosis = subject.diagnosis.map((read) => read())
     const message =
-      keepsDiagnosis && diagnosis[0] ? `${diagnosis[0].summary}; ${standing.message}` : standing.message
+      keepsDiagnosis && diagnosis[0] ? `${diagnosis[0].summary}; ${condition.message}` : condition.message
     const images = feed.last && imagesOf(feed.last)
     return {
       ref,
-      ...standing,
+      ...condition,
       hasStatus: object?.status !== undefined,
       isGone: !object,
       message,
@@ -215,7 +197,7 @@ export class HealthMonitor {
     return { ref, is: 'awaited' }
   }
 
-  #ownHealth(subject: Subject, { current, last }: Feed): Health | undefined {
+  #ownHealth(subject: Subject, { current, last }: Feed<KubeObject, ObjectSource>): Health | undefined {
     const { ref, trackedAt, expectsStatus, mayShowOldStatus } = subject
     if (!current) {
       const outcome = last && runsToCompletion(ref) ? assess(last) : undefined
@@ -230,7 +212,7 @@ export class HealthMonitor {
     return isEarly ? progressing('its controller has not reported yet') : health
   }
 
-  #follow(feed: Feed): void {
+  #follow(feed: Feed<KubeObject, ObjectSource>): void {
     if (!feed.isFollowing && this.task.request.operation !== 'status')
       this.task.wakeup.background(feed.follow(true))
   }
@@ -242,14 +224,14 @@ export class HealthMonitor {
     health: Health | undefined,
     isFinal: boolean,
   ): Trouble[] | undefined {
-    const { cluster, task } = this
-    if (!cluster || (runsToCompletion(ref) && health?.status === 'healthy')) return []
-    const around =
-      this.#neighbourhoods.get(ref.namespace) ?? new NamespaceWatch(cluster, ref.namespace, task.wakeup)
-    this.#neighbourhoods.set(ref.namespace, around)
-    if (!(usesReplicaSets(ref) ? around.open('pods', 'replicasets') : around.open('pods'))) return undefined
+    const { reader, task } = this
+    if (!reader || (runsToCompletion(ref) && health?.status === 'healthy')) return []
+    const around = this.#surroundings.get(ref.namespace) ?? reader.surroundings(ref.namespace, task.wakeup)
+    this.#surroundings.set(ref.namespace, around)
+    if (!(usesReplicaSets(ref) ? around.open(object, 'pods', 'replicasets') : around.open(object, 'pods')))
+      return undefined
     if (health?.status !== 'healthy' && (isFinal || task.wakeup.reached(trackedAt + EVENTS_AFTER_MS))) {
-      if (!around.open('events')) this.#busy = true
+      if (!around.open(object, 'events')) this.#busy = true
       const denied = around.denied.join(', ')
       if (denied)
         task.warn(

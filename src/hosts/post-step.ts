@@ -30,12 +30,7 @@ export async function runPostStep(): Promise<number> {
     if (leftovers.length === 0) return 0
     const request = parseRequest(host.read)
     const services = { ...openServices(host, request, context, lifetime().signal), saveLeftovers: () => {} }
-    const report = await dispatch(
-      { ...request, timeout: CLEANUP_MS },
-      services,
-      () => {},
-      abandoning(leftovers),
-    )
+    const report = await dispatch({ ...request, timeout: CLEANUP_MS }, services, () => {}, ending(leftovers))
     if (report.result !== 'succeeded') warn(`What this run started may still be running. ${report.message}`)
   } catch (error) {
     warn(messageOf(error))
@@ -43,10 +38,10 @@ export async function runPostStep(): Promise<number> {
   return 0
 }
 
-function abandoning(leftovers: Leftover[]): Planner {
+function ending(leftovers: Leftover[]): Planner {
   const plans = leftovers.map((leftover): Awaited<ReturnType<Planner>>[number] => ({
     ref: leftover.ref,
-    engine: (task) => ENGINES.abandon(task, leftover).then(() => succeeded('Ended.')),
+    engine: (task) => ENGINES.endLeftover(task, leftover).then(() => succeeded('Ended.')),
   }))
   return () => Promise.resolve(plans)
 }

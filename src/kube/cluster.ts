@@ -3,7 +3,7 @@ import { tolerate } from '../http/api-error.js'
 import { Api } from '../http/api.js'
 import type { Transport } from '../http/transport.js'
 import { groupKind, refOf, type Kind, type KubeObject, type Ref, type Scope } from '../model/objects.js'
-import { Collection } from './collection.js'
+import { Collection, type Listener } from './collection.js'
 import { Discovery, NotServed, pathOf, type Resource } from './discovery.js'
 import { listAll } from './list.js'
 
@@ -95,6 +95,18 @@ export class Cluster {
     collection.keepFor(this.signal)
     await abortable(collection.ready, this.signal)
     return collection
+  }
+
+  async watch(
+    { name, group, kind, namespace }: Ref,
+    shared: boolean,
+    listener: Listener,
+  ): Promise<KubeObject | undefined> {
+    const scope = { group, kind, namespace }
+    const wide = shared ? await this.collection(scope).catch(tolerate(403)) : undefined
+    const collection = wide ?? (await this.collection({ ...scope, name }))
+    collection.subscribe({ ...listener, name }, this.signal)
+    return collection.store.get(namespace, name)
   }
 
   async patch<T extends KubeObject>(ref: Ref, mergePatch: object): Promise<T> {

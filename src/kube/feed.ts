@@ -1,10 +1,21 @@
 import type { Wakeup } from '../base/wakeup.js'
-import { hasStatus, tolerate } from '../http/api-error.js'
+import { hasStatus } from '../http/api-error.js'
 import { versionOf, type KubeObject, type Ref } from '../model/objects.js'
-import type { Cluster } from './cluster.js'
+import type { Listener } from './collection.js'
+
+export interface ObjectSource {
+  get<T extends KubeObject>(ref: Ref): Promise<T | undefined>
+  /** Resolves to the object as it was listed. `shared` joins one watch of the whole namespace, if that is allowed. */
+  watch(ref: Ref, shared: boolean, listener: Listener): Promise<KubeObject | undefined>
+}
+
+export interface WritableSource extends ObjectSource {
+  /** Fails with 409 if the patch names a resource version that is no longer the newest. */
+  patch<T extends KubeObject>(ref: Ref, mergePatch: object): Promise<T>
+}
 
 /** One object over time: the newest version from any read, write or watch. */
-export class Feed<T extends KubeObject = KubeObject> {
+export class Feed<T extends KubeObject = KubeObject, Source extends ObjectSource = WritableSource> {
   /** Undefined while the object does not exist. */
   current?: T
   /** Outlives the object, so that a Job that deletes itself still has an outcome. */
@@ -13,7 +24,7 @@ export class Feed<T extends KubeObject = KubeObject> {
   #following?: Promise<void>
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly source: Source,
     readonly ref: Ref,
     private readonly wakeup: Wakeup,
   ) {}
@@ -22,7 +33,6 @@ export class Feed<T extends KubeObject = KubeObject> {
     return this.#following !== undefined
   }
 
-  /** `shared` joins one watch of the whole namespace, where permissions allow it. */
   follow(shared: boolean): Promise<void> {
     return (this.#following ??= this.#subscribe(shared))
   }
@@ -46,7 +56,7 @@ export class Feed<T extends KubeObject = KubeObject> {
   /** A consistent read: a watch may lag behind a write that a controller has already reported. */
   async reread(): Promise<void> {
     const before = this.current
-    const object = await this.cluster.get<T>(this.ref)
+    const object = await this.source.get<T>(this.ref)
     if (object) this.accept(object)
     else if (before && before === this.current) this.accept(before, true)
   }
@@ -56,14 +66,14 @@ export class Feed<T extends KubeObject = KubeObject> {
    * `build` gives undefined when nothing is left to write, as it must when a write landed and its reply was lost.
    * Returns whether a write was confirmed.
    */
-  async update(build: (current: T | undefined) => Patch | undefined): Promise<boolean> {
+  async update(this: Feed<T>, build: (current: T | undefined) => Patch | undefined): Promise<boolean> {
     for (;;) {
       const seen = this.current
       const patch = build(seen)
       if (!patch || !seen) return false
       const metadata = { ...patch.metadata, resourceVersion: seen.metadata.resourceVersion }
       try {
-        this.accept(await this.cluster.patch<T>(this.ref, { ...patch, metadata }))
+        this.accept(await this.source.patch<T>(this.ref, { ...patch, metadata }))
         return true
       } catch (error) {
         if (!hasStatus(error, 409, 404) || error.isUnknownPath) throw error
@@ -73,20 +83,11 @@ export class Feed<T extends KubeObject = KubeObject> {
   }
 
   async #subscribe(shared: boolean): Promise<void> {
-    const { name, group, kind, namespace } = this.ref
-    const scope = { group, kind, namespace }
-    const wide = shared ? await this.cluster.collection(scope).catch(tolerate(403)) : undefined
-    const collection = wide ?? (await this.cluster.collection({ ...scope, name }))
-    collection.subscribe(
-      {
-        name,
-        onEvent: (object, deleted) => this.accept(object as T, deleted),
-        onFailure: (error) => this.wakeup.background(Promise.reject(error as Error)),
-      },
-      this.cluster.signal,
-    )
-    const listed = collection.store.get<T>(namespace, name)
-    if (listed) this.accept(listed)
+    const listed = await this.source.watch(this.ref, shared, {
+      onEvent: (object, deleted) => this.accept(object as T, deleted),
+      onFailure: (error) => this.wakeup.background(Promise.reject(error as Error)),
+    })
+    if (listed) this.accept(listed as T)
     // Absent from the list: either deleted since it was read, or too new for a list that others made earlier.
     else if (this.current) await this.reread()
   }

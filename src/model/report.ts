@@ -60,11 +60,18 @@ export interface Progress {
   releaseVersion?: number
 }
 
+export interface CheckReport {
+  what: string
+  is: 'proved' | 'pending' | 'failing' | 'unprovable'
+  why?: string
+}
+
 export interface TargetReport extends Verdict, Progress {
   kind: string
   namespace: string
   name: string
   durationMs: number
+  checks?: CheckReport[]
   children: TargetReport[]
   /** What `rollback-on-failure` did. */
   rollback?: TargetReport
@@ -88,8 +95,9 @@ export function worstOf(results: readonly Result[]): Result {
   return RESULTS.find((result) => results.includes(result)) ?? 'succeeded'
 }
 
-export function succeeded(message: string, proved: Proof = 'nothing'): Verdict {
-  return { result: 'succeeded', message, proved }
+/** For work that waits for no revision. Only `prove` can say that one is applied or healthy. */
+export function succeeded(message: string): Verdict {
+  return { result: 'succeeded', message, proved: 'nothing' }
 }
 
 /** Every target, child and rollback, parents first. */

@@ -107,3 +107,7 @@ export function isAboutRelease({ operation, release, targets, selector }: Reques
   if (!SUPPORTED.release.includes(operation)) return false
   return !SUPPORTED.argo.includes(operation) || (release !== undefined && targets.length === 0 && !selector)
 }
+
+export function hasOverrides({ images, parameters }: Request): boolean {
+  return images.length > 0 || parameters.size > 0
+}

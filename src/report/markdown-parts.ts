@@ -2,6 +2,7 @@ import { code, fenced, inline } from '../base/escape.js'
 import { count, duration, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import type {
+  CheckReport,
   Diagnosis,
   HealthStatus,
   HistoryEntry,
@@ -110,4 +111,16 @@ export function historyTable(history: readonly HistoryEntry[]): string {
       ]),
     )
   return table(['History id', 'Revision', 'Deployed', 'By', 'Note'], rows.slice(0, 20))
+}
+
+const CHECK_ICONS: Record<CheckReport['is'], string> = {
+  proved: '✅',
+  pending: '⏳',
+  failing: '❌',
+  unprovable: '❓',
+}
+
+/** The verdict has said why a check fails. */
+export function checkItem({ what, is, why }: CheckReport): string {
+  return `- ${CHECK_ICONS[is]} ${inline(what)}${why && is !== 'failing' ? `: ${inline(why)}` : ''}`
 }

@@ -18,7 +18,8 @@ export interface View {
   runUrl?: string
 }
 
-type Section = 'targets' | 'diagnosis' | 'warnings' | 'awaiting' | 'rows' | 'quiet rows' | 'diffs' | 'history'
+type Section =
+  'targets' | 'diagnosis' | 'warnings' | 'awaiting' | 'rows' | 'quiet rows' | 'diffs' | 'history' | 'checks'
 
 /** Something that can be left out. The higher its dullness, the sooner it is. */
 interface Piece {
@@ -99,6 +100,7 @@ function piecesOf(report: Report, view: View): Piece[] {
       add('warnings', 3, `> - ${code(describe(target))} ${inline(`${type}: ${message}`, 600)}`)
     const isUnfinished = target.result === 'timed-out' || target.result === 'cancelled'
     for (const awaited of isUnfinished ? target.awaiting : []) add('awaiting', 3, `- ${inline(awaited)}`)
+    for (const check of target.checks ?? []) add('checks', 9, parts.checkItem(check), target)
     if (target.history?.length) add('history', 7, parts.historyTable(target.history), target)
     for (const row of target.resources.toSorted((a, b) => urgencyOf(a) - urgencyOf(b))) {
       const urgency = urgencyOf(row)
@@ -145,6 +147,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
         parts.folded(`${quiet.length} unchanged`, parts.table(parts.RESOURCE_HEADER, quiet)),
         ...texts('diffs', target),
         ...texts('history', target),
+        parts.folded('What was proved', texts('checks', target).join('\n')),
       ]
       const text = body.filter(Boolean).join('\n\n')
       if (isSingle) return text

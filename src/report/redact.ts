@@ -1,7 +1,7 @@
 import type { Secrets } from '../base/secrets.js'
 import type { Report } from '../model/report.js'
 
-const MESSAGES = new Set(['message', 'summary', 'events', 'awaiting', 'warnings'])
+const MESSAGES = new Set(['message', 'summary', 'events', 'awaiting', 'warnings', 'what', 'why'])
 const OTHER_FREE_TEXT = new Set(['log', 'diff', 'images'])
 
 /** Views only ever get a report that went through here. */

@@ -4,7 +4,8 @@ import type { Request } from '../model/request.js'
 
 /** Children get how to judge, and nothing that would sync, prune or force them. */
 export function childRequest(parent: Request, defaults: Request): Request {
-  const { wait, timeout, grace, recursive, ignoreResources, logs, revisionMatch, withSource } = parent
+  const { wait, timeout, grace, recursive, ignoreResources, logs, revisionMatch, withSource, ifNoTargets } =
+    parent
   const operation = parent.operation === 'status' ? 'status' : 'wait'
   return {
     ...defaults,
@@ -17,6 +18,7 @@ export function childRequest(parent: Request, defaults: Request): Request {
     logs,
     revisionMatch,
     withSource,
+    ifNoTargets,
   }
 }
 
@@ -35,8 +37,8 @@ export function withChildRows(rows: ResourceReport[], children: readonly TargetR
   })
 }
 
-function healthOf({ result, proved }: TargetReport): HealthStatus | undefined {
+function healthOf({ result, proved, message }: TargetReport): HealthStatus | undefined {
   if (result === 'succeeded')
-    return { healthy: 'healthy' as const, applied: undefined, nothing: 'suspended' as const }[proved]
+    return proved === 'healthy' ? proved : message.includes(' is suspended') ? 'suspended' : undefined
   return result === 'failed' ? 'degraded' : 'unknown'
 }

@@ -26,8 +26,9 @@ export async function dispatch(
   plan: Planner = planTargets,
 ): Promise<Report> {
   const startedAt = services.clock.now()
-  const latest = (): TargetReport[] => run.targets.map((target) => target.report())
-  const run: Run = new Run(services, ENGINES, () => onChange(latest))
+  const running: TargetRun[] = []
+  const latest = (): TargetReport[] => running.map((target) => target.report())
+  const run = new Run(services, ENGINES, () => onChange(latest))
   const { signal, release } = run.deadline(request.timeout, true)
   const report = (result: Result, message: string): Report => ({
     ...emptyReport(request.operation, result, message),
@@ -43,14 +44,14 @@ export async function dispatch(
     let planned = await planNow()
     do {
       const names = planned.map(({ ref }) => describe(ref))
-      services.log(
-        `${run.targets.length === 0 ? 'Targets' : 'More targets'}: ${joinNames(names, 20) || 'none'}`,
+      services.log(`${running.length === 0 ? 'Targets' : 'More targets'}: ${joinNames(names, 20) || 'none'}`)
+      const inFleet = running.length + planned.length > 1
+      running.push(
+        ...planned.map(
+          (it) => new TargetRun(run, { ...it, request, cluster, inFleet, targets: running }, signal),
+        ),
       )
-      const inFleet = run.targets.length + planned.length > 1
-      run.targets.push(
-        ...planned.map((it) => new TargetRun(run, { ...it, request, cluster, inFleet }, signal)),
-      )
-      await Promise.all(run.targets.map((target) => target.done))
+      await Promise.all(running.map((target) => target.done))
       const known = new Set(latest().map(describe))
       planned = mayHaveGrown(request, latest()) ? await planNow() : []
       planned = planned.filter(({ ref }) => !known.has(describe(ref)))

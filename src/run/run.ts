@@ -1,12 +1,12 @@
 import type { Clock } from '../base/clock.js'
 import { lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
-import type { Engine, Leftover, Task } from '../engines/task.js'
+import type { Engine, Leftover, SharedWork, SupplierKind, Task } from '../engines/task.js'
+import type { Connection } from '../kube/cluster.js'
 import type { Clusters } from '../kube/clusters.js'
-import type { Kind } from '../model/objects.js'
+import type { Kind, Ref } from '../model/objects.js'
 import type { Request } from '../model/request.js'
 import type { Ancestry, Origin } from '../model/revisions.js'
-import type { TargetRun } from './target-run.js'
 
 /** What the host, an action or a command, gives to a run. */
 export interface Services {
@@ -27,16 +27,15 @@ export interface Services {
 
 export interface Engines {
   for(kind: Kind): Engine
-  abandon(task: Task, leftover: Leftover): Promise<void>
+  supplierKinds: readonly SupplierKind[]
+  endLeftover(task: Task, leftover: Leftover): Promise<void>
 }
 
 /** What the targets of one step share. */
 export class Run {
-  readonly targets: TargetRun[] = []
   readonly warnings = new Set<string>()
   readonly clock: Clock
-  readonly #parents = new Map<TargetRun, TargetRun>()
-  readonly #shared = new Map<string, Promise<unknown>>()
+  readonly #shared = new Map<Connection, Map<unknown, unknown>>()
   readonly #leftovers = new Set<Leftover>()
 
   constructor(
@@ -51,10 +50,10 @@ export class Run {
     this.warnings.add(message)
   }
 
-  once<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const shared = this.#shared.get(key) ?? work()
-    this.#shared.set(key, shared)
-    return shared as Promise<T>
+  shared<T>(connection: Connection, work: SharedWork<T>, taskFor: (target: Ref) => Task): T {
+    const instances = this.#shared.get(connection) ?? new Map<unknown, unknown>()
+    this.#shared.set(connection, instances.set(work, instances.get(work) ?? new work(taskFor)))
+    return instances.get(work) as T
   }
 
   /** Cleanup after a cancel needs a deadline that the cancel has not already ended. */
@@ -68,17 +67,6 @@ export class Run {
       signal: life.signal,
       release: this.clock.after(ms, () => life.abort(new Interruption('timed-out'))),
     }
-  }
-
-  adopt(parent: TargetRun, child: TargetRun): TargetRun {
-    this.#parents.set(child, parent)
-    return child
-  }
-
-  /** A target and its ancestors. */
-  lineage(target: TargetRun): TargetRun[] {
-    const parent = this.#parents.get(target)
-    return [target, ...(parent ? this.lineage(parent) : [])]
   }
 
   noteLeftover(leftover: Leftover): void {

@@ -9,6 +9,8 @@ import { describe, keyOf, type Ref } from '../model/objects.js'
 import { worstOf, type Progress, type TargetReport, type Verdict } from '../model/report.js'
 import type { Request } from '../model/request.js'
 import type { Expectation } from '../model/revisions.js'
+import { Ledger } from '../verdict/ledger.js'
+import { aside } from '../verdict/prove.js'
 import { childRequest, placed, withChildRows } from './children.js'
 import { Interruption, type Run } from './run.js'
 
@@ -20,10 +22,13 @@ export interface Assignment {
   inFleet: boolean
   isChild?: boolean
   expectations?: Expectation[]
+  /** The step's own targets, any of which may turn out to be another's child. */
+  targets: readonly TargetRun[]
+  ancestors?: readonly TargetRun[]
 }
 
 /** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
-const ABANDON_MS = 4_500
+const CLEANUP_MS = 4_500
 const NO_ACCESS =
   'it lives in a cluster that the kubeconfig has no context for. Add one, or set "recursive: false".'
 
@@ -34,6 +39,7 @@ export class TargetRun {
   readonly #startedAt: number
   readonly #children = new Map<string, TargetRun>()
   readonly #leftovers = new Set<Leftover>()
+  readonly #ledger = new Ledger()
   #progress: Progress = { changed: false, resources: [], awaiting: [] }
   #end?: Verdict & { at: number }
   #rollBack?: Engine
@@ -72,6 +78,7 @@ export class TargetRun {
       ...this.#progress,
       resources: withChildRows(this.#progress.resources, children),
       durationMs: at - this.#startedAt,
+      checks: this.#ledger.report,
       children,
       rollback: this.#rollback?.report(),
     }
@@ -114,7 +121,7 @@ export class TargetRun {
   }
 
   #explain(error: unknown): Verdict {
-    const proved = 'nothing'
+    const proved = this.#ledger.isApplied ? 'applied' : 'nothing'
     if (error === FINISHED)
       return { result: 'unknown', message: `${this.label}: not awaited, as its parent had ended.`, proved }
     if (error instanceof Interruption) {
@@ -157,9 +164,9 @@ export class TargetRun {
       this.#rollback = new TargetRun(run, { ...assignment, engine: this.#rollBack }, signal)
       await this.#rollback.done.finally(release)
     } else if (this.#leftovers.size > 0 && assignment.request.onCancel === 'terminate') {
-      const { signal, release } = run.deadline(ABANDON_MS, false)
-      const task = { ...this.#task(signal), publish: () => {} }
-      await Promise.all([...this.#leftovers].map((leftover) => run.engines.abandon(task, leftover)))
+      const { signal, release } = run.deadline(CLEANUP_MS, false)
+      const task = aside(this.#task(signal))
+      await Promise.all([...this.#leftovers].map((leftover) => run.engines.endLeftover(task, leftover)))
         .then(() => this.#leftovers.forEach((leftover) => run.forgetLeftover(leftover)))
         .catch((error: unknown) =>
           run.warn(`${this.label}: could not confirm that its work has ended (${messageOf(error)}).`),
@@ -190,7 +197,12 @@ export class TargetRun {
       clock: run.clock,
       cluster: cluster.within(signal),
       wakeup: new Wakeup(run.clock, signal),
-      once: (key, work) => abortable(run.once(`${cluster.connection.api.server} ${key}`, work), signal),
+      ledger: this.#ledger,
+      supplierKinds: run.engines.supplierKinds,
+      shared: (work) =>
+        run.shared(cluster.connection, work, (target) =>
+          aside({ ...this.#task(lifetime(cluster.connection.signal).signal), target }),
+        ),
       clusterFor: (destination) => run.services.clusters.forDestination(destination, cluster)?.within(signal),
       log: (line) => run.services.log(`${this.label}: ${line}`),
       warn: (message) => run.warn(message),
@@ -234,9 +246,11 @@ export class TargetRun {
       const engine = (): Promise<never> => Promise.reject(new Refusal(NO_ACCESS, 'unknown'))
       return new TargetRun(run, { ...assignment, ref, engine }, this.#life.signal)
     }
-    if (run.lineage(this).some((ancestor) => ancestor.#is(ref, cluster))) return undefined
+    const { targets } = assignment
+    const ancestors = [this, ...(assignment.ancestors ?? [])]
+    if (ancestors.some((ancestor) => ancestor.#is(ref, cluster))) return undefined
     // A child that is also a target is judged after its own sync, and anew: this parent may have changed it since.
-    const twin = run.targets.find((other) => other.#is(ref, cluster))
+    const twin = targets.find((other) => other.#is(ref, cluster))
     if (twin && twin.#waitsFor(this)) return undefined
     if (twin && role === 'member') return twin
     const own = run.engines.for(ref)
@@ -247,11 +261,11 @@ export class TargetRun {
     const isChild = role === 'member' ? assignment.isChild : role !== 'staged member'
     const child = new TargetRun(
       run,
-      { ref, request, cluster, engine, inFleet: true, isChild, expectations },
+      { ref, request, cluster, engine, inFleet: true, isChild, expectations, targets, ancestors },
       this.#life.signal,
     )
     child.#twin = twin
-    return run.adopt(this, child)
+    return child
   }
 
   #is(ref: Ref, cluster: Cluster): boolean {

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { KubeObject, Ref } from '../../model/objects.js'
+import type { Expectation } from '../../model/revisions.js'
+import type { Match } from '../../verdict/revision.js'
 
 export interface Source {
   repoURL: string
@@ -184,7 +186,7 @@ export function resourcesOf(app: Application): ResourceStatus[] {
 
 /** The controller drops and adds empty values when it copies a source. */
 export function sameSources(a: readonly Source[], b: readonly Source[]): boolean {
-  return isDeepStrictEqual(a.map(withoutEmpty), b.map(withoutEmpty))
+  return isDeepStrictEqual(Array.from(a, withoutEmpty), Array.from(b, withoutEmpty))
 }
 
 function withoutEmpty(value: unknown): unknown {
@@ -193,4 +195,32 @@ function withoutEmpty(value: unknown): unknown {
     .map(([key, child]) => [key, withoutEmpty(child)] as const)
     .filter(([, child]) => child !== undefined)
   return kept.length > 0 ? Object.fromEntries(kept) : undefined
+}
+
+/** What a sync has put in the cluster. */
+export interface Deployed {
+  revisions: string[]
+  /** How they stand to what was asked for. */
+  match?: Match
+  /** Absent when the revisions were live without one. */
+  operation?: OperationState
+  /** What they were rendered from, if no operation says. */
+  source?: Pinned
+  /** Whether the comparison showed something else when the operation began. If so, any that shows it in sync is fresh. */
+  differedBefore?: boolean
+}
+
+/** Whether an operation or its result has the sources and overrides that the spec has now. */
+export function isOfSpec(app: Application, pinned: Pinned | undefined): boolean {
+  const sources = sourcesIn(pinned)
+  return sources.length === 0 || Boolean(app.spec.sourceHydrator) || sameSources(sources, sourcesOf(app))
+}
+
+export function commitsOf(app: Application, revisions: readonly string[]): Expectation[] {
+  return sourcesOf(app).flatMap((source, index) => {
+    const commit = revisions[index]
+    return commit && isGit(source)
+      ? { repository: source.repoURL, branch: source.targetRevision ?? '', commit }
+      : []
+  })
 }

@@ -1,8 +1,18 @@
-import type { Ref } from '../../model/objects.js'
+import { keyOf, type Ref } from '../../model/objects.js'
 import { isSelected, matchesAny } from '../../model/patterns.js'
 import type { Request } from '../../model/request.js'
 import { sameRevision } from '../../model/revisions.js'
-import { refTo, resourcesOf, sameSources, sourcesIn, sourcesOf, type Application } from './application.js'
+import {
+  refTo,
+  resourcesOf,
+  revisionsIn,
+  sameSources,
+  sourcesIn,
+  sourcesOf,
+  tipOf,
+  type Application,
+  type ResourceStatus,
+} from './application.js'
 
 const UNUSABLE = ['ComparisonError', 'InvalidSpecError', 'UnknownError']
 
@@ -42,4 +52,12 @@ export function awaitingPrune(app: Application): Ref[] {
   return resourcesOf(app)
     .filter((resource) => resource.requiresPruning)
     .map(refTo)
+}
+
+export function entryOf(parent: Application, ref: Ref): ResourceStatus | undefined {
+  return resourcesOf(parent).find((resource) => keyOf(refTo(resource)) === keyOf(ref))
+}
+
+export function liveRevisions(app: Application, request: Request): string[] {
+  return isInSync(app, request) ? tipOf(app) : revisionsIn(app.status?.history?.at(-1))
 }

@@ -6,23 +6,21 @@ import { tolerate } from '../../http/api-error.js'
 import { deploysOthers } from '../../model/kinds.js'
 import { keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { HealthStatus } from '../../model/report.js'
+import type { ArgoApi } from './api.js'
 import { refTo, resourcesOf, type Application } from './application.js'
-import type { WatchedApp } from './watched-app.js'
 
 export type HasCheck = (ref: Ref) => boolean
 
 /** Argo CD may know better about a custom kind, so its conditions alone fail nothing until Argo CD has spoken. */
-export const duringOperation: Judge = (ref, own) =>
+export const beforeArgoCd: Judge = (ref, own) =>
   !hasBuiltInRule(ref) && own?.status === 'degraded' ? progressing(own.message ?? 'degraded') : own
 
 /** Which kinds Argo CD is known to judge. It has more checks built in, but does not publish which. */
-export async function knownChecks(app: WatchedApp, refs: readonly Ref[]): Promise<HasCheck> {
+export async function knownChecks(argo: ArgoApi, app: Application, refs: readonly Ref[]): Promise<HasCheck> {
   if (!refs.some((ref) => isCustom(ref) && !hasBuiltInRule(ref) && !deploysOthers(ref))) return hasBuiltInRule
-  const namespace = app.existing.status?.controllerNamespace ?? app.task.target.namespace
+  const namespace = app.status?.controllerNamespace ?? app.metadata.namespace ?? ''
   const ref = { group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }
-  const settings = await app.task.cluster
-    .get<KubeObject & { data?: Record<string, string> }>(ref)
-    .catch(tolerate(403))
+  const settings = await argo.get<KubeObject & { data?: Record<string, string> }>(ref).catch(tolerate(403))
   const data = settings?.data ?? {}
   return ({ group, kind, ...rest }) =>
     hasBuiltInRule({ group, kind, ...rest }) ||

@@ -1,4 +1,4 @@
-import { keyOf, versionOf } from '../../model/objects.js'
+import { keyOf, versionOf, type Ref } from '../../model/objects.js'
 import {
   refTo,
   resourcesOf,
@@ -6,12 +6,13 @@ import {
   type Application,
   type Operation,
   type OperationState,
+  type ResourceResult,
 } from './application.js'
 
 export const RUN_ID = 'gitops-sync/run'
 
 /** What the Application forgets: the next operation erases the last, and health overwrites what an apply did. */
-export interface Memory {
+export interface OperationMemory {
   operations: ReadonlyMap<
     string,
     { version: number; state: OperationState; verbs: ReadonlyMap<string, string> }
@@ -20,12 +21,12 @@ export interface Memory {
   differed: ReadonlySet<string>
 }
 
-export const NO_MEMORY: Memory = { operations: new Map(), differed: new Set() }
+export const NO_OPERATIONS: OperationMemory = { operations: new Map(), differed: new Set() }
 
 const VERB = /\s(created|configured|unchanged|replaced)(?: \((?:server )?dry run\))?(?:\.|$)/
 
 /** The pure step. Versions may arrive out of order. */
-export function remember(memory: Memory, app: Application): Memory {
+export function remember(memory: OperationMemory, app: Application): OperationMemory {
   const differing = resourcesOf(app).filter(({ status }) => status === 'OutOfSync')
   const differed = new Set([...memory.differed, ...differing.map((resource) => keyOf(refTo(resource)))])
   const state = app.status?.operationState
@@ -77,4 +78,36 @@ export function revisionsOfState(state: OperationState): string[] {
 export function describeOperation({ initiatedBy, info }: Operation): string {
   const run = info?.find(({ name }) => name === 'Run')?.value
   return `an operation started by ${initiatedBy?.automated ? 'auto-sync' : (initiatedBy?.username ?? 'someone else')}${run ? ` (${run})` : ''}`
+}
+
+/** The last operation, if it has ended and was no dry run. */
+export function lastAttempt({ status }: Application): OperationState | undefined {
+  const state = status?.operationState
+  return state && hasEnded(state) && !isDryRun(state) ? state : undefined
+}
+
+export const NOT_PRUNED = 'not part of this revision, and not pruned'
+
+export function hasResultFailed({ status, hookPhase }: ResourceResult): boolean {
+  return status === 'SyncFailed' || hookPhase === 'Failed' || hookPhase === 'Error'
+}
+
+/** Being in sync after a failed PostSync hook means that what failed it is still what runs. */
+export function hasFailedAfterApplying(state: OperationState | undefined): boolean {
+  return (state?.syncResult?.resources ?? []).some((it) => it.syncPhase === 'PostSync' && hasResultFailed(it))
+}
+
+/** An operation's results, with the namespace taken off the cluster-scoped ones that carry the destination's. */
+export function resultsOf(
+  app: Application,
+  state: OperationState | undefined,
+): (ResourceResult & { ref: Ref })[] {
+  const known = new Set(resourcesOf(app).map((resource) => keyOf(refTo(resource))))
+  return (state?.syncResult?.resources ?? []).map((result) => {
+    const global = { ...refTo(result), namespace: '' }
+    return {
+      ...result,
+      ref: known.has(keyOf(global)) || result.kind === 'Namespace' ? global : refTo(result),
+    }
+  })
 }

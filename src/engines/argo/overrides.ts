@@ -1,7 +1,10 @@
+import { uniq } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
+import type { Survey } from '../../health/survey.js'
 import { imageName } from '../../model/objects.js'
-import type { ImageOverride, Request } from '../../model/request.js'
+import { hasOverrides, type ImageOverride, type Request } from '../../model/request.js'
+import { proved, refuted, type Gate } from '../../verdict/check.js'
 import {
   isMultiSource,
   sameSources,
@@ -13,12 +16,7 @@ import {
 } from './application.js'
 import { isInSync } from './comparison.js'
 import { refuseIfReverted } from './owners.js'
-import type { Undo } from './rollback.js'
 import type { WatchedApp } from './watched-app.js'
-
-export function hasOverrides({ images, parameters }: Request): boolean {
-  return images.length > 0 || parameters.size > 0
-}
 
 export async function checkOverrides(app: WatchedApp): Promise<void> {
   const { images, parameters } = app.task.request
@@ -32,9 +30,13 @@ export async function checkOverrides(app: WatchedApp): Promise<void> {
   for (const path of paths) await refuseIfReverted(app, path)
 }
 
-/** As `argocd app set` does. Returns whether the spec changed. */
-export async function writeOverrides(app: WatchedApp, undo: Undo): Promise<boolean> {
+/** As `argocd app set` does. `onWrite` learns how to take it back. */
+export async function writeOverrides(
+  app: WatchedApp,
+  onWrite: (before: Pinned, after: Pinned) => void,
+): Promise<void> {
   const { request } = app.task
+  if (!hasOverrides(request)) return
   const known = imagesIn(app.now)
   // Only an Application that is in sync is known to run every image that Git names.
   if (known.length > 0 && isInSync(app.now, request)) {
@@ -42,7 +44,7 @@ export async function writeOverrides(app: WatchedApp, undo: Undo): Promise<boole
     const idle = request.images.find(
       ({ name, image }) => !names.includes(name) && !names.includes(imageName(image)),
     )
-    if (idle) throw matchesNothing(idle, known)
+    if (idle) throw new Refusal(matchesNothing(idle, known))
   }
   let changed = false
   await app.feed.update(() => {
@@ -51,42 +53,11 @@ export async function writeOverrides(app: WatchedApp, undo: Undo): Promise<boole
     if (sameSources(before, after)) return undefined
     const asSpec = (sources: Source[]): Pinned =>
       isMultiSource(app.now) ? { sources } : { source: sources[0] }
-    undo.coverOverrides(asSpec(before), asSpec(after))
+    onWrite(asSpec(before), asSpec(after))
     changed = true
     return { spec: asSpec(after) }
   })
-  return changed
-}
-
-/** The verdict must be about the new values. */
-export async function verifyOverrides(app: WatchedApp): Promise<void> {
-  const { request } = app.task
-  const { status } = app.now
-  const wanted = overridden(app.now, request)
-  const deployed = [
-    status?.operationState?.syncResult,
-    isInSync(app.now, request) ? status?.sync?.comparedTo : undefined,
-  ]
-  if (!deployed.some((pinned) => sameSources(sourcesIn(pinned), wanted))) {
-    throw new Refusal(
-      'what is live lacks this run\'s "images" or "parameters": something else changed its source, or a later commit was left in place.',
-    )
-  }
-  const survey = await app.monitor.survey()
-  const surveyed = survey.that('fine').flatMap(({ images = [] }) => images)
-  const known = [...surveyed, ...imagesIn(app.now)]
-  const idle = request.images.find(({ image }) => !known.includes(image))
-  const canTell =
-    request.resources.length === 0 &&
-    (request.wait === 'healthy' ? known.length > 0 : appliedImages(app.now).length > 0)
-  if (idle && canTell)
-    throw new Refusal(`${matchesNothing(idle, known).message} The override stays in its spec.`)
-}
-
-function matchesNothing({ name }: ImageOverride, known: string[]): Refusal {
-  return new Refusal(
-    `"images" names ${name}, which matches no image. It runs ${joinNames([...new Set(known.map(imageName))])}.`,
-  )
+  if (changed) await app.refresh()
 }
 
 function appliedImages({ status }: Application): string[] {
@@ -146,4 +117,39 @@ function sourcesOfType(
   throw new Refusal(
     `"${input}" needs a ${type} source, and this Application has ${types.filter(Boolean).join(' and ') || 'none that renders'}.`,
   )
+}
+
+/** The verdict must be about the new values. */
+export const overridesLive: Gate<{ app: Application; request: Request; survey: Survey }> = ({
+  app,
+  request,
+  survey,
+}) => {
+  if (!hasOverrides(request) || request.operation !== 'sync' || request.wait === 'none') return []
+  const what = "this run's overrides are live"
+  const { status } = app
+  const deployed = [
+    status?.operationState?.syncResult,
+    isInSync(app, request) ? status?.sync?.comparedTo : undefined,
+  ]
+  if (!deployed.some((pinned) => sameSources(sourcesIn(pinned), overridden(app, request))))
+    return [
+      refuted(
+        what,
+        'what is live lacks this run\'s "images" or "parameters": something else changed its source, or a later commit was left in place.',
+      ),
+    ]
+  const known = [...survey.that('fine').flatMap(({ images = [] }) => images), ...imagesIn(app)]
+  const idle = request.images.find(({ image }) => !known.includes(image))
+  const canTell =
+    request.resources.length === 0 && (request.wait === 'healthy' ? known : appliedImages(app)).length > 0
+  return [
+    idle && canTell
+      ? refuted(what, `${matchesNothing(idle, known)} The override stays in its spec.`)
+      : proved(what),
+  ]
+}
+
+function matchesNothing({ name }: ImageOverride, known: string[]): string {
+  return `"images" names ${name}, which matches no image. It runs ${joinNames(uniq(known.map(imageName)))}.`
 }

@@ -1,9 +1,11 @@
 import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../http/api-error.js'
-import { APPLICATION, APPLICATION_SET, KUSTOMIZATION } from '../../model/kinds.js'
-import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { applicationNamed, fluxApplierOf, trackedInstanceOf } from '../appliers.js'
-import { refTo, resourcesOf, type Application, type ResourceStatus } from './application.js'
+import { APPLICATION, KUSTOMIZATION } from '../../model/kinds.js'
+import { describe, refOf, type KubeObject } from '../../model/objects.js'
+import { fluxApplierOf } from '../appliers.js'
+import type { Application } from './application.js'
+import { entryOf } from './comparison.js'
+import { applicationSetOf, lastAppliedTo, parentOf } from './marks.js'
 import type { WatchedApp } from './watched-app.js'
 
 interface Ignored {
@@ -18,28 +20,11 @@ type ApplicationSet = KubeObject<{
   preservedFields?: { annotations?: string[] }
 }>
 
-export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
-  const owner = metadata.ownerReferences?.find(({ kind }) => kind === APPLICATION_SET.kind)
-  return owner && { ...APPLICATION_SET, namespace: metadata.namespace ?? '', name: owner.name }
-}
-
-/** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
-export function parentOf(object: KubeObject): Ref | undefined {
-  const { metadata, status } = object as Application
-  const instance = trackedInstanceOf(object) ?? metadata.labels?.['app.kubernetes.io/instance']
-  if (!instance) return undefined
-  return applicationNamed(instance, status?.controllerNamespace ?? metadata.namespace ?? '')
-}
-
-export function entryOf(parent: Application, ref: Ref): ResourceStatus | undefined {
-  return resourcesOf(parent).find((resource) => keyOf(refTo(resource)) === keyOf(ref))
-}
-
 /** Refuses a change to `path`, and to an annotation that goes with it, that an owner would take back. */
 export async function refuseIfReverted(app: WatchedApp, path: string, annotation?: string): Promise<void> {
   const setRef = applicationSetOf(app.now)
   if (!setRef) return refuseIfParentReverts(app, path)
-  const set = await app.task.cluster.get<ApplicationSet>(setRef).catch(tolerate(403))
+  const set = await app.argo.get<ApplicationSet>(setRef).catch(tolerate(403))
   if (['create-only', 'create-delete'].includes(set?.spec?.syncPolicy?.applicationsSync ?? '')) return
   const ignores = (pointer: string): boolean =>
     covers(set?.spec?.ignoreApplicationDifferences, app.now, pointer)
@@ -63,7 +48,7 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
     return task.warn(`${app.label}: the Flux Kustomization ${fluxOwner} reverts ${path} if Git declares it.`)
 
   const ref = parentOf(now)
-  const parent = ref && (await task.cluster.get<Application>(ref).catch(tolerate(403)))
+  const parent = ref && (await app.argo.get<Application>(ref).catch(tolerate(403)))
   if (!parent || !entryOf(parent, task.target)) return
   const rules = parent.spec.ignoreDifferences?.filter(({ kind }) => kind === APPLICATION.kind || kind === '*')
   if (covers(rules, now, path)) return
@@ -77,11 +62,6 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
     )
   }
   task.warn(`${app.label}: the next sync of its parent, ${label}, reverts ${path}.`)
-}
-
-export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
-  const applied = annotationOf(object, 'kubectl.kubernetes.io/last-applied-configuration')
-  return applied ? (JSON.parse(applied) as KubeObject) : undefined
 }
 
 /** An apply leaves alone what its manifest does not declare. Without the record of one, assume that it does. */

@@ -8,15 +8,22 @@ import {
   repositoryOf,
   sameRevision,
   short,
+  type Origin,
 } from '../../model/revisions.js'
-import { expectationFor, foreignCommitMessage, matchRevision, type Match } from '../revision-match.js'
+import { expectationFor, matchRevision, refuseForeignCommit, type Match } from '../../verdict/revision.js'
 import type { Task } from '../task.js'
-import { isAutomated, isGit, revisionsIn, sourcesOf, type Application, type Source } from './application.js'
+import {
+  isAutomated,
+  isGit,
+  revisionsIn,
+  sourcesOf,
+  tipOf,
+  type Application,
+  type Source,
+} from './application.js'
 
 /** For each source, the revision that must end up live. Undefined: its tip. */
 export type Pins = readonly (string | undefined)[]
-
-export type SourceMatch = Match & { wanted: string; observed: string }
 
 const EXACT_VERSION = /^v?\d+\.\d+\.\d+\S*$/
 const WORST_FIRST: Match['is'][] = ['overtaken', 'other', 'unproven', 'contained']
@@ -25,7 +32,7 @@ export function pinsFor(task: Task, app: Application, headMatchesAny = false): P
   const sources = app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
   const pins = sources.map((source) =>
     isGit(source)
-      ? expectationFor(task, source.repoURL, source.targetRevision ?? '', headMatchesAny)?.commit
+      ? expectationFor(task.expectations, source.repoURL, source.targetRevision ?? '', headMatchesAny)?.commit
       : undefined,
   )
   const bareFirst = task.request.revision.toSorted(
@@ -68,12 +75,10 @@ function addressed({ origin }: Task, sources: Source[], { source: key, revision 
 }
 
 /** After a refresh, since a mirror of the workflow's repository has the same commit at its tip. */
-export function refuseForeignCommit(task: Task, app: Application, pins: Pins, tip: readonly string[]): void {
-  for (const [index, source] of sourcesOf(app).entries()) {
+export function refuseForeignPins(origin: Origin, app: Application, pins: Pins): void {
+  for (const [index, { repoURL }] of sourcesOf(app).entries()) {
     const pin = pins[index]
-    const message =
-      pin && !sameRevision(pin, tip[index] ?? '') && foreignCommitMessage(task, pin, source.repoURL)
-    if (message) throw new Refusal(message)
+    if (pin && !sameRevision(pin, tipOf(app)[index] ?? '')) refuseForeignCommit(origin, pin, repoURL)
   }
 }
 
@@ -109,15 +114,15 @@ function withResolvedTags(app: Application, pins: Pins): Pins {
   )
 }
 
-/** The worst match among the sources, or undefined when all are the same. */
+/** The worst match among the sources. */
 export async function matchPins(
   task: Task,
   app: Application,
   pins: Pins,
   observed: readonly string[],
-): Promise<SourceMatch | undefined> {
+): Promise<Match> {
   const resolved = withResolvedTags(app, pins)
-  const matching = sourcesOf(app).map(async (source, index): Promise<SourceMatch> => {
+  const matching = sourcesOf(app).map(async (source, index): Promise<Match> => {
     const seen = observed[index] ?? ''
     const wanted = resolved[index] ?? seen
     const match = await matchRevision(task, source.repoURL, wanted, seen)
@@ -131,12 +136,14 @@ export async function matchPins(
       if (match.is === 'other' && pin === wanted && (isAutomated(app) || operation === 'status'))
         return { is: 'unproven', why: 'Argo CD reports commits, so pass the commit', wanted, observed: seen }
     }
-    return { ...match, wanted, observed: seen }
+    return match
   })
   const matches = await Promise.all(matching)
-  return WORST_FIRST.flatMap((is) => matches.filter((match) => match.is === is))[0]
-}
-
-export function isAccepted(match: SourceMatch | undefined): boolean {
-  return !match || match.is === 'contained'
+  return (
+    WORST_FIRST.flatMap((is) => matches.filter((match) => match.is === is))[0] ?? {
+      is: 'same',
+      wanted: '',
+      observed: '',
+    }
+  )
 }

@@ -1,16 +1,18 @@
+import type { Survey } from '../../health/survey.js'
 import { keyOf, type Ref } from '../../model/objects.js'
 import { isSelected } from '../../model/patterns.js'
-import type { Action, HealthStatus, ResourceReport } from '../../model/report.js'
-import {
-  refTo,
-  resourcesOf,
-  tipOf,
-  type Application,
-  type OperationState,
-  type ResourceResult,
-} from './application.js'
+import { isChange, type Action, type HealthStatus, type ResourceReport } from '../../model/report.js'
+import { refTo, resourcesOf, tipOf, type OperationState, type ResourceResult } from './application.js'
 import { sameRevisions } from './comparison.js'
-import { hasEnded, isDryRun, keyOfState, revisionsOfState } from './operation-memory.js'
+import {
+  hasEnded,
+  hasResultFailed,
+  isDryRun,
+  keyOfState,
+  NOT_PRUNED,
+  resultsOf,
+  revisionsOfState,
+} from './operation-memory.js'
 import type { WatchedApp } from './watched-app.js'
 
 const HOOK_HEALTH: Record<string, HealthStatus> = {
@@ -20,35 +22,9 @@ const HOOK_HEALTH: Record<string, HealthStatus> = {
   Error: 'degraded',
 }
 
-export const NOT_PRUNED = 'not part of this revision, and not pruned'
-
-export function hasResultFailed({ status, hookPhase }: ResourceResult): boolean {
-  return status === 'SyncFailed' || hookPhase === 'Failed' || hookPhase === 'Error'
-}
-
-/** Being in sync after a failed PostSync hook means that what failed it is still what runs. */
-export function hasFailedAfterApplying(state: OperationState | undefined): boolean {
-  return (state?.syncResult?.resources ?? []).some((it) => it.syncPhase === 'PostSync' && hasResultFailed(it))
-}
-
-/** An operation's results, with the namespace taken off the cluster-scoped ones that carry the destination's. */
-export function resultsOf(
-  app: Application,
-  state: OperationState | undefined,
-): (ResourceResult & { ref: Ref })[] {
-  const known = new Set(resourcesOf(app).map((resource) => keyOf(refTo(resource))))
-  return (state?.syncResult?.resources ?? []).map((result) => {
-    const global = { ...refTo(result), namespace: '' }
-    return {
-      ...result,
-      ref: known.has(keyOf(global)) || result.kind === 'Namespace' ? global : refTo(result),
-    }
-  })
-}
-
 /** A row for each resource and hook, as far as the Application itself tells. */
 export function rowsOf(watched: WatchedApp, state: OperationState | undefined): ResourceReport[] {
-  const app = watched.existing
+  const app = watched.now
   const rows = new Map<string, ResourceReport>()
   for (const resource of resourcesOf(app)) {
     const ref = refTo(resource)
@@ -99,7 +75,7 @@ function actionsIn(
 ): (result: ResourceResult & { ref: Ref }) => Action {
   const { memory, first } = watched
   const verbs = memory.operations.get(keyOfState(state))?.verbs
-  const wasCompared = sameRevisions(revisionsOfState(state), tipOf(watched.existing))
+  const wasCompared = sameRevisions(revisionsOfState(state), tipOf(watched.now))
   // Server-side apply does not say whether it created an object, but what was there before does.
   const earlier = first.status?.operationState
   const existed = new Set(
@@ -123,4 +99,14 @@ function actionsIn(
     if (!differed) return 'unchanged'
     return existed.has(keyOf(result.ref)) ? 'configured' : 'created'
   }
+}
+
+export function publishRows(app: WatchedApp, state: OperationState | undefined, survey?: Survey): void {
+  // A hook that has ended is as Argo CD found it, even if it has since been deleted.
+  const resources = rowsOf(app, state).map((row) =>
+    !survey || (row.hook && row.health === 'healthy') ? row : survey.fill(row),
+  )
+  const changed = resources.some((row) => !row.hook && isChange(row))
+  const url = survey?.url ?? app.now.status?.summary?.externalURLs?.find((it) => /^https?:\/\//.test(it))
+  app.task.publish({ resources, url, ...(changed && { changed }) })
 }

@@ -1,143 +1,126 @@
-import { Refusal } from '../../base/errors.js'
-import { Lasting } from '../../base/lasting.js'
-import { hasStatus } from '../../http/api-error.js'
-import { Feed } from '../../kube/feed.js'
-import { APPLICATION_SET, isKind } from '../../model/kinds.js'
-import { describe, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { matchesAny } from '../../model/patterns.js'
-import { short, type Expectation } from '../../model/revisions.js'
-import { warnIfFluxApplies } from '../appliers.js'
-import { expectationFor, matchRevision } from '../revision-match.js'
-import { awaiting, type Task } from '../task.js'
+import { compact } from 'es-toolkit/array'
+import type { Feed } from '../../kube/feed.js'
+import { APPLICATION_SET, familyOf, isKind } from '../../model/kinds.js'
+import { keyOf, kindOf, refOf, type KubeObject } from '../../model/objects.js'
+import type { Expectation } from '../../model/revisions.js'
+import { isOpen, pending, proved, refuted, type Check } from '../../verdict/check.js'
+import { aside, establish } from '../../verdict/prove.js'
+import { expectationFor, matchRevision, revisionCheck } from '../../verdict/revision.js'
+import { applicationNamed, trackedInstanceOf } from '../appliers.js'
+import { findSuppliers, warnOfSupplier } from '../suppliers.js'
+import type { Supplier, SupplierKind, Task } from '../task.js'
+import { patienceOf } from './api.js'
 import { sourcesOf, tipOf, type Application } from './application.js'
-import { applicationSetOf, entryOf, parentOf } from './owners.js'
-import { isAboutToApplyOther, parentLag } from './parent-lag.js'
-import { errorOf, refreshSet } from './set-refresh.js'
-import { skipsReconcile, WatchedApp } from './watched-app.js'
+import { entryOf } from './comparison.js'
+import { isAboutToApplyOther, parentApplied, type ParentSeen } from './gates/parent.js'
+import { applicationSetOf, parentOf, skipsReconcile } from './marks.js'
+import { errorOf, refreshParent, refreshSet } from './shared-refreshes.js'
+import { argoOf, WatchedApp, watchObject } from './watched-app.js'
 
-/** An Application or an ApplicationSet. */
-type Supplied = Pick<Feed, 'ref' | 'current' | 'last' | 'reread'>
-
-/**
- * Waits until the target's own spec is what Git declares through its parent or ApplicationSet, and theirs.
- * Until then it would be deployed and judged with an earlier commit's values.
- * Gives false if a parent could not be refreshed. A second call can then hold it to `commits`, the target's own.
- */
-export async function awaitSuppliers(task: Task, feed: Supplied, commits?: Expectation[]): Promise<boolean> {
-  const { operation, dryRun, wait } = task.request
-  if (task.isChild || !['sync', 'wait'].includes(operation) || dryRun || wait === 'none') return true
-  const supply = new Supply(task, commits)
-  await supply.await(feed)
-  return supply.isRefreshed
+/** Argo CD marks what an Application applies, and an ApplicationSet owns what it generates. */
+export const ARGO_SUPPLIERS: SupplierKind = {
+  applierOf(object) {
+    if (familyOf(kindOf(object)) === 'argo') return applicationSetOf(object) ?? parentOf(object)
+    const instance = trackedInstanceOf(object)
+    return instance ? applicationNamed(instance, 'argocd') : undefined
+  },
+  async open(task, ref, supplied, commits) {
+    if (keyOf(ref) === keyOf(task.target)) return undefined
+    const feed = (await argoOf(task).serves(ref)) ? await watchObject(task, ref) : undefined
+    const isForeign = supplied.some((object) => familyOf(kindOf(object)) !== 'argo')
+    if (!feed?.current)
+      return isForeign ? warnOfSupplier(task, ref, 'it is not in this cluster and namespace') : undefined
+    const { current } = feed
+    if (isKind(ref, APPLICATION_SET)) return setSupplier(task, feed, commits)
+    if (current.metadata.deletionTimestamp || !supplied.some((object) => entryOf(current, refOf(object))))
+      return undefined
+    if (skipsReconcile(current)) return warnOfSupplier(task, ref, 'Argo CD is told to skip it')
+    return parentSupplier(task, new WatchedApp(aside(task), feed), supplied, commits)
+  },
 }
 
-class Supply {
-  isRefreshed = true
-  readonly #seen: Set<string>
-  readonly #occasion: string
+/** `commits` are the target's own, to hold a parent to when it cannot be refreshed. */
+export async function awaitSuppliers(
+  task: Task,
+  feed: Pick<Feed, 'current' | 'reread'>,
+  commits?: Expectation[],
+): Promise<void> {
+  const { operation, dryRun, wait } = task.request
+  if (task.isChild || !['sync', 'wait'].includes(operation) || dryRun || wait === 'none') return
+  const suppliers = await findSuppliers(task, compact([feed.current]), commits)
+  await establish(task, suppliers)
+  if (suppliers.length > 0) await feed.reread()
+}
 
-  constructor(
-    private readonly task: Task,
-    private readonly commits: readonly Expectation[] | undefined,
-  ) {
-    this.#seen = new Set([keyOf(task.target)])
-    this.#occasion = commits?.map(({ commit }) => commit).join() ?? ''
-  }
-
-  async await(supplied: Supplied): Promise<void> {
-    const { task } = this
-    if (supplied.current) warnIfFluxApplies(task, supplied.current)
-    const ref = supplied.current && (applicationSetOf(supplied.current) ?? parentOf(supplied.current))
-    if (!ref || this.#seen.has(keyOf(ref)) || matchesAny(task.request.ignoreResources, ref)) return
-    this.#seen.add(keyOf(ref))
-    try {
-      if (isKind(ref, APPLICATION_SET)) await this.#awaitSet(ref)
-      else await this.#awaitParent(ref, supplied)
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error
-      this.#doubt(ref, 'it cannot be read')
-    }
-    await supplied.reread()
-  }
-
-  async #awaitSet(ref: Ref): Promise<void> {
-    const feed = await this.#follow(ref)
-    if (!feed.current) return
-    await this.await(feed)
-    const outcome = await refreshSet(this.task, feed, this.#occasion)
-    if (outcome === 'forbidden') this.#doubt(ref, 'without "patch" it cannot be refreshed')
-    if (outcome === 'failed') throw this.#refusal(ref, errorOf(feed.current) ?? 'it had an error')
-  }
-
-  async #awaitParent(ref: Ref, supplied: Supplied): Promise<void> {
-    const { task } = this
-    const feed = await this.#follow<Application>(ref)
-    if (!feed.current || feed.current.metadata.deletionTimestamp || !entryOf(feed.current, supplied.ref))
-      return
-    if (skipsReconcile(feed.current)) return this.#doubt(ref, 'Argo CD is told to skip it')
-    await this.await(feed)
-
-    const parent = new WatchedApp({ ...task, target: ref, publish: () => {} }, feed)
-    awaiting(task, `Argo CD to compare ${parent.label}, which configures it, with its source`)
-    const isRefreshed = await task.once(`refresh ${keyOf(ref)} ${this.#occasion}`, () =>
-      parent.refreshIfAllowed(),
-    )
-    this.isRefreshed &&= isRefreshed
+function setSupplier(task: Task, feed: Feed<Application>, commits?: readonly Expectation[]): Supplier {
+  let refreshing: Promise<Check[]> | undefined
+  const refresh = async (): Promise<Check[]> => {
     await feed.reread()
-    if (isAboutToApplyOther(task, parent, supplied.ref)) {
-      awaiting(task, `${parent.label}, which configures it, to get through an earlier commit`)
-      await task.wakeup.until(() => !isAboutToApplyOther(task, parent, supplied.ref))
-      await parent.refreshIfAllowed()
-    }
-    const lasting = new Lasting(task.wakeup, task.clock)
-    await task.wakeup.until(async () => {
-      const awaited =
-        (!isRefreshed && (await this.#missingCommit(parent))) || this.#lagOf(parent, supplied, lasting)
-      return !awaited || awaiting(task, `${parent.label}, which configures it, ${awaited}`)
-    })
+    const outcome = await refreshSet(task, feed, commits)
+    if (outcome === 'forbidden') warnOfSupplier(task, feed.ref, 'without "patch" it cannot be refreshed')
+    return outcome === 'done'
+      ? [proved('')]
+      : outcome === 'failed'
+        ? [refuted('', errorOf(feed.current) ?? 'it had an error')]
+        : []
   }
+  return { configuration: compact([feed.current]), state: '', isCurrent: () => (refreshing ??= refresh()) }
+}
 
-  /** Without a refresh, only a commit of a branch that both follow can show that the parent is up to date. */
-  async #missingCommit({ now, feed }: WatchedApp): Promise<string | undefined> {
-    const expecting = { ...this.task, expectations: this.commits ?? [] }
-    const shared = sourcesOf(now).flatMap(({ repoURL, targetRevision = '' }, index) => {
-      const commit = expectationFor(expecting, repoURL, targetRevision, true)?.commit
-      return commit ? { repoURL, commit, tip: tipOf(now)[index] ?? '' } : []
-    })
-    if (shared.length === 0 && this.commits) this.#doubt(feed.ref, 'without "patch" it cannot be refreshed')
-    for (const { repoURL, commit, tip } of shared) {
-      const { is } = await matchRevision(this.task, repoURL, commit, tip)
-      if (is === 'other' || is === 'unproven') return `to reach ${short(commit)} (it is at ${short(tip)})`
-    }
-    return undefined
+function parentSupplier(
+  task: Task,
+  parent: WatchedApp,
+  supplied: readonly KubeObject[],
+  commits?: readonly Expectation[],
+): Supplier {
+  const { request } = task
+  let refreshing: Promise<boolean> | undefined
+  let wasBehind = false
+  const isCurrent = async (): Promise<Check[]> => {
+    const isRefreshed =
+      request.operation === 'status' || (await (refreshing ??= refreshParent(task, parent.feed, commits)))
+    const look = (): ParentSeen[] =>
+      supplied.map((child) => ({ parent: parent.now, child, request, patienceMs: patienceOf(task) }))
+    const isBehind = look().some((seen) => isAboutToApplyOther(seen, parent.memory))
+    if (wasBehind && !isBehind) await parent.refreshIfAllowed()
+    wasBehind = isBehind
+    if (isBehind) return [pending('', 'to get through an earlier commit')]
+    const checks = [
+      ...(await parent.isReconciled()),
+      ...(isRefreshed ? [] : await hasCommits(task, parent, commits)),
+      ...look().flatMap(parentApplied),
+    ]
+    return compact([checks.find(isOpen) ?? checks.find(({ warning }) => warning) ?? checks[0]])
   }
+  return {
+    configuration: [parent.now],
+    get state() {
+      return parent.now.status?.operationState?.finishedAt ?? ''
+    },
+    isCurrent,
+  }
+}
 
-  #lagOf({ now, feed }: WatchedApp, supplied: Supplied, lasting: Lasting): string | undefined {
-    const { task } = this
-    const lag = supplied.current && parentLag(task, now, supplied.ref, supplied.current)
-    if (lag?.is === 'drifted')
-      task.warn(
-        `${describe(supplied.ref)} differs from what ${describe(feed.ref)} declares, which could hide a change to it in Git.`,
-      )
-    if (lag?.is === 'stuck' && lasting.hasLasted(`${lag.result} ${lag.afterMs}`, true, lag.afterMs))
-      throw this.#refusal(feed.ref, lag.why, lag.result)
-    return lag && 'what' in lag ? lag.what : undefined
-  }
-
-  async #follow<T extends KubeObject>(ref: Ref): Promise<Feed<T>> {
-    const feed = new Feed<T>(this.task.cluster, ref, this.task.wakeup)
-    await feed.follow(this.task.inFleet)
-    return feed
-  }
-
-  #refusal(supplier: Ref, why: string, result?: 'failed' | 'blocked'): Refusal {
-    return new Refusal(
-      `${describe(this.task.target)} is configured by ${describe(supplier)}, which is not up to date (${why}). To go on without it, add it to "ignore-resources".`,
-      result,
-    )
-  }
-
-  #doubt(supplier: Ref, why: string): void {
-    this.task.warn(`${describe(supplier)} configures a target, and may be behind Git: ${why}.`)
-  }
+/** Without a refresh, only a commit of a branch that both follow can show that the parent is up to date. */
+async function hasCommits(
+  task: Task,
+  { now, feed, label }: WatchedApp,
+  commits?: readonly Expectation[],
+): Promise<Check[]> {
+  const matching = sourcesOf(now).flatMap(({ repoURL, targetRevision = '' }, index) => {
+    const commit = expectationFor(commits ?? [], repoURL, targetRevision, true)?.commit
+    return commit
+      ? matchRevision(
+          { ...task, request: { revisionMatch: 'contains' } },
+          repoURL,
+          commit,
+          tipOf(now)[index] ?? '',
+        )
+      : []
+  })
+  if (matching.length === 0 && commits)
+    warnOfSupplier(task, feed.ref, 'without "patch" it cannot be refreshed')
+  return (await Promise.all(matching))
+    .map((match) => revisionCheck(match, { label, where: '', arrival: 'awaited' }))
+    .filter(isOpen)
 }

@@ -1,19 +1,30 @@
+import { compact } from 'es-toolkit/array'
+import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../../base/errors.js'
 import { HealthMonitor } from '../../health/monitor.js'
+import type { ResourceReader } from '../../health/resource-reader.js'
 import { tolerate } from '../../http/api-error.js'
-import type { Cluster } from '../../kube/cluster.js'
 import { Feed } from '../../kube/feed.js'
-import { annotationOf, describe } from '../../model/objects.js'
+import { describe, type KubeObject, type Ref } from '../../model/objects.js'
+import { pending, type Ask } from '../../verdict/check.js'
+import { during, establish, type Stage } from '../../verdict/prove.js'
+import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
-import { isGit, sourcesOf, type Application } from './application.js'
-import { hasEnded, keyOfState, NO_MEMORY, remember } from './operation-memory.js'
-import { Reminder } from './reminder.js'
+import { reminderOf, type ArgoApi, type RefreshOptions } from './api.js'
+import { commitsOf, isGit, sourcesOf, type Application, type OperationState } from './application.js'
+import { reconciled } from './gates/reconciled.js'
+import { kubernetesArgo } from './kubernetes.js'
+import { hasEnded, keyOfState, NO_OPERATIONS, remember, runIdOf } from './operation-memory.js'
 
-const REFRESH = 'argocd.argoproj.io/refresh'
-const HYDRATE = 'argocd.argoproj.io/hydrate'
+export function argoOf(task: Task): ArgoApi {
+  return kubernetesArgo(task)
+}
 
-export async function watchApplication(task: Task): Promise<Feed<Application>> {
-  const feed = new Feed<Application>(task.cluster, task.target, task.wakeup)
+export async function watchObject<T extends KubeObject = Application>(
+  task: Task,
+  ref = task.target,
+): Promise<Feed<T>> {
+  const feed = new Feed<T>(argoOf(task), ref, task.wakeup)
   await feed.follow(task.inFleet)
   // A shared watch may not yet show what a parent has just applied.
   if (task.isChild || !feed.current) await feed.reread()
@@ -23,107 +34,105 @@ export async function watchApplication(task: Task): Promise<Feed<Application>> {
 /** An Application from the moment that a run first read it. */
 export class WatchedApp {
   readonly label: string
-  /** As first read. */
+  readonly argo: ArgoApi
   readonly first: Application
-  readonly destination?: Cluster
+  readonly reader?: ResourceReader
   readonly monitor: HealthMonitor
-  memory = NO_MEMORY
+  readonly reminder: Ask
+  memory = NO_OPERATIONS
 
   constructor(
     readonly task: Task,
     readonly feed: Feed<Application>,
   ) {
-    this.label = describe(task.target)
-    this.first = this.existing
-    this.destination = task.clusterFor(this.first.spec.destination)
-    this.monitor = new HealthMonitor(task, this.destination)
+    if (!feed.current) throw new Refusal('it was deleted during this run.')
+    this.label = describe(feed.ref)
+    this.argo = argoOf(task)
+    this.first = feed.current
+    this.reader = this.argo.resourcesOf(this.first)
+    this.monitor = new HealthMonitor(task, this.reader)
+    this.reminder = reminderOf(task, this.argo, feed.ref)
     feed.observe((app) => {
       this.memory = remember(this.memory, app)
       task.publish({ conditions: app.status?.conditions?.map(({ type, message }) => ({ type, message })) })
     })
   }
 
-  /** The newest version, for operations that also make sense while it is being deleted. */
-  get existing(): Application {
-    const app = this.feed.current
-    if (!app || (this.first && app.metadata.uid !== this.first.metadata.uid))
-      throw new Refusal('it was deleted during this run.')
-    return app
+  /** The last version seen. */
+  get now(): Application {
+    return this.feed.last ?? this.first
   }
 
-  /** The newest version. Throws if the controller can no longer act on it. */
-  get now(): Application {
-    const app = this.existing
-    if (app.metadata.deletionTimestamp) {
-      throw new Refusal(
-        `it is being deleted, held by the finalizers ${app.metadata.finalizers?.join(', ') ?? '(none)'}.`,
-      )
-    }
-    if (skipsReconcile(app)) {
-      throw new Refusal(
-        'Argo CD ignores it while it has the annotation argocd.argoproj.io/skip-reconcile. Remove that.',
-        'blocked',
-      )
-    }
-    return app
+  /** The first stage of every wait. */
+  readonly isReconciled: Stage = () =>
+    reconciled({ app: this.now.metadata.uid === this.first.metadata.uid ? this.feed.current : undefined })
+
+  /** Waits for as long as `awaited` names something. */
+  until(what: string, awaited: () => string | false | undefined, ask?: Ask): Promise<void> {
+    return establish(this.task, [
+      this.isReconciled,
+      () => compact([awaited()]).map((it) => pending(what, it, { ask })),
+    ])
   }
 
   /** Whether an operation had already ended when this run began. */
-  predatesRun(key: string): boolean {
-    const state = this.first.status?.operationState
-    return Boolean(state && hasEnded(state) && keyOfState(state) === key)
+  predatesRun(state: OperationState): boolean {
+    const first = this.first.status?.operationState
+    return Boolean(first && hasEnded(first) && keyOfState(first) === keyOfState(state))
   }
 
   /** Ends after a comparison that began after this call. */
-  async refresh(options: { hard?: boolean; hydrate?: boolean; quietly?: boolean } = {}): Promise<void> {
-    const type = options.hard ? 'hard' : 'normal'
-    const annotations = { [REFRESH]: type, ...(options.hydrate && { [HYDRATE]: 'normal' }) }
-    // A comparison that began on someone else's request would take ours away with it.
-    do await this.refreshEnded(options.quietly)
-    while (
-      !(await this.feed.update(() => (isRefreshing(this.now) ? undefined : { metadata: { annotations } })))
+  refresh(options: RefreshOptions = {}): Promise<void> {
+    const check = pending(
+      'Argo CD has compared it anew',
+      "Argo CD's controller to compare it with its source",
     )
-    await this.refreshEnded(options.quietly)
+    return during(this.task, check, this.argo.refresh(this.feed, options))
   }
 
   /** Gives false without the permission. */
-  async refreshIfAllowed(): Promise<boolean> {
-    return (
-      (await this.refresh()
-        .then(() => true)
-        .catch(tolerate(403))) ?? false
-    )
-  }
+  readonly refreshIfAllowed = async (): Promise<boolean> =>
+    (await this.argo.refresh(this.feed, {}).then(() => true, tolerate(403))) ?? false
 
-  async refreshEnded(quietly = false): Promise<void> {
-    const reminder = new Reminder(this.task)
-    await this.task.wakeup.until(() => {
-      if (!quietly) awaiting(this.task, "Argo CD's controller to compare it with its source")
-      return !isRefreshing(this.now) || reminder.whileUnanswered()
+  /** Ends the operation that is there now, or the one with this id, and never a later one. */
+  async terminate(id?: string): Promise<void> {
+    const { task, feed, now: read } = this
+    const readState = read.status?.operationState
+    const isTheOne = ({ operation, status }: Application): boolean => {
+      if (id) return runIdOf(operation) === id
+      const state = status?.operationState
+      if (readState && !hasEnded(readState))
+        return state !== undefined && !hasEnded(state) && keyOfState(state) === keyOfState(readState)
+      return operation !== undefined && isDeepStrictEqual(operation, read.operation)
+    }
+    const removeAt = task.clock.now() + PICK_UP_MS
+    await task.wakeup.until(async () => {
+      // Sent again if the controller's own write, such as a retry, puts it back to Running.
+      await this.argo.terminate(feed, isTheOne, task.wakeup.reached(removeAt))
+      return !feed.current || !isTheOne(feed.current) || awaiting(task, 'the operation to end')
     })
   }
 
   /** One revision for the output: the Git commit if there is just one, and for a hydrated app the dry commit. */
   show(revisions: readonly string[]): string | undefined {
-    const app = this.feed.last ?? this.first
-    const hydrations = [app, this.first].map(({ status }) => status?.sourceHydrator?.lastSuccessfulOperation)
+    const hydrations = [this.now, this.first].map(
+      ({ status }) => status?.sourceHydrator?.lastSuccessfulOperation,
+    )
     const dry = hydrations.find((hydration) => hydration?.hydratedSHA === revisions[0])?.drySHA
-    const sources = sourcesOf(app)
+    const sources = sourcesOf(this.now)
     const commits = new Set(revisions.filter((_, index) => sources[index] && isGit(sources[index])))
     return dry ?? ([...(commits.size === 1 ? commits : new Set(revisions))].join(',') || undefined)
   }
+
+  /** Children live in the destination cluster, and those on the parent's branch must reach its commit. */
+  followChildren(resources: readonly Ref[], revisions: readonly string[]): void {
+    const { task, now } = this
+    void followChildren(task, resources, {
+      expectations: [...commitsOf(now, revisions), ...task.expectations],
+      cluster: task.clusterFor(now.spec.destination) ?? null,
+    })
+  }
 }
 
-export function skipsReconcile(app: Application): boolean {
-  return /^(true|1|t)$/i.test(annotationOf(app, 'argocd.argoproj.io/skip-reconcile') ?? '')
-}
-
-function isRefreshing(app: Application): boolean {
-  return annotationOf(app, REFRESH) !== undefined
-}
-
-/** When a refresh ends and its own annotations were the only ones, Argo CD also removes any that came meanwhile. */
-export function wouldLoseAnnotation(app: Application): boolean {
-  const names = Object.keys(app.metadata.annotations ?? {})
-  return isRefreshing(app) && names.every((name) => name === REFRESH || name === HYDRATE)
-}
+/** An operation that the controller has not picked up by now is taken away instead. */
+const PICK_UP_MS = 2_000

@@ -1,20 +1,22 @@
 import { uniqBy } from 'es-toolkit/array'
 import { joinNames } from '../../base/text.js'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import type { Survey } from '../../health/survey.js'
 import type { Cluster } from '../../kube/cluster.js'
 import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isSelected, matchesAny, requireMatches } from '../../model/patterns.js'
-import { isChange, type Action, type ResourceReport, type Verdict } from '../../model/report.js'
+import { isChange, type Action, type ResourceReport } from '../../model/report.js'
 import type { Expectation } from '../../model/revisions.js'
 import { followChildren } from '../children.js'
 import type { Task } from '../task.js'
 import { HelmHooks } from './helm-hooks.js'
 import { fingerprintOf, inventoryOf, readFingerprints, WORKLOADS, type Fingerprints } from './inventory.js'
 import { Labelled } from './labelled.js'
-import type { Link } from './link.js'
-import { newestRelease, type FluxObject } from './objects.js'
+import { newestRelease, progressOf, type FluxObject } from './objects.js'
 import { readPaused, readSurvivors, type Paused } from './passed-over.js'
+import { hasTaken } from './phase.js'
+import { SharedRequests, type WatchedObject } from './watched-object.js'
 
 /** What a Kustomization or HelmRelease deploys: its rows, their health, and what changed during this run. */
 export class Contents {
@@ -25,26 +27,35 @@ export class Contents {
   readonly first: FluxObject
   readonly workloads: Labelled
   readonly hooks: HelmHooks
+  paused: Paused[] = []
   #before: Fingerprints = new Map()
   #after?: Fingerprints
   #survivors = new Set<string>()
-  #paused: Paused[] = []
+  /** A child is first read after its parent's fetch has already started it. */
+  #isLate = false
 
   constructor(
     private readonly task: Task,
-    readonly owner: Link,
+    readonly owner: WatchedObject,
   ) {
     this.first = owner.object
     this.cluster = owner.object.spec.kubeConfig ? undefined : task.cluster
-    this.monitor = new HealthMonitor(task, this.cluster)
+    this.monitor = new HealthMonitor(task, this.cluster && clusterReader(this.cluster))
     this.workloads = new Labelled(task, this.cluster, this.first, WORKLOADS)
     this.hooks = new HelmHooks(task, this.cluster, this.first)
   }
 
   /** Must end before the source is asked to fetch: the rollout starts by itself, ahead of this run's own pass. */
-  async noteBefore(): Promise<void> {
-    if (this.first.kind === 'HelmRelease' && !inventoryOf(this.first)) await this.workloads.watch()
-    this.#before = await readFingerprints(this.cluster, this.first, this.refs)
+  noteBefore(): Promise<void> {
+    const shared = this.task.shared(SharedRequests)
+    this.#isLate = shared.hasSent || this.task.isChild
+    const note = async (): Promise<void> => {
+      if (this.first.kind === 'HelmRelease' && !inventoryOf(this.first)) await this.workloads.watch()
+      this.#before = await readFingerprints(this.cluster, this.first, this.refs)
+    }
+    const noting = note()
+    shared.holdUntil(noting)
+    return noting
   }
 
   get refs(): Ref[] {
@@ -66,27 +77,20 @@ export class Contents {
   /** After Flux has finished: reads everything anew, and what changed. */
   async noteAfter(): Promise<void> {
     const { object } = this.owner
-    if (!inventoryOf(object)) await this.workloads.relist()
+    if (object.kind === 'HelmRelease' && !inventoryOf(object)) await this.workloads.relist()
     requireMatches(this.task.request.resources, this.refs)
     const rereading = this.monitor.reread()
     this.track(this.refs)
-    await Promise.all([this.noteChanges(), this.notePaused(), rereading])
+    const isStatus = this.task.request.operation === 'status'
+    await Promise.all([isStatus || this.noteChanges(), this.#notePaused(), rereading])
   }
 
-  async notePaused(): Promise<void> {
+  async #notePaused(): Promise<void> {
     const { cluster, owner } = this
     if (!cluster || owner.ref.kind !== 'Kustomization') return
     const { resources, ignoreResources } = this.task.request
     const paused = await readPaused(cluster, owner.object, [...this.refs, ...this.#departed])
-    this.#paused = paused.filter(({ ref }) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
-  }
-
-  /** The revision is not live where Flux has been told to keep its hands off. */
-  get blockage(): Verdict | undefined {
-    const [paused] = this.#paused
-    if (!paused) return undefined
-    const message = `${describe(paused.ref)}: Flux does not apply it while it has ${paused.mark}. Remove that, or add it to "ignore-resources".`
-    return { result: 'blocked', proved: 'nothing', message }
+    this.paused = paused.filter(({ ref }) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
   }
 
   get #departed(): Ref[] {
@@ -110,28 +114,30 @@ export class Contents {
     })
   }
 
-  publish(survey: Survey | undefined, isApplied: boolean, mayHaveMissed = false): void {
+  publish(survey: Survey, isApplied: boolean, revision: string | undefined): void {
     const { object } = this.owner
+    const mayHaveMissed =
+      this.#isLate && (hasTaken(this.first, revision) || isTrue(this.first, 'Reconciling'))
     const known = inventoryOf(this.first) && new Set(inventoryOf(this.first)?.map(keyOf))
     const refs = new Map([...this.refs, ...(isApplied ? [] : this.touched)].map((ref) => [keyOf(ref), ref]))
     const all: ResourceReport[] = [
-      ...this.#paused.map(({ ref, mark }) => skipped(ref, `Flux does not apply it: it has ${mark}`)),
+      ...this.paused.map(({ ref, mark }) => skipped(ref, `Flux does not apply it: it has ${mark}`)),
       ...[...refs.values()].map((ref) => ({ ...ref, action: this.#actionOn(ref, known, mayHaveMissed) })),
       ...this.hooks.all.map((hook): ResourceReport => ({
         ...hook,
-        action: survey?.of(hook)?.certain ? 'failed' : 'created',
+        action: survey.of(hook)?.certain ? 'failed' : 'created',
       })),
       ...(isApplied ? this.#departed : []).map((ref) => this.#departedRow(ref)),
     ]
     const resources = uniqBy(all, keyOf)
       .filter((row) => isSelected(this.task.request.resources, row))
-      .map((row) => survey?.fill(row) ?? row)
+      .map((row) => survey.fill(row))
     const isUnclear = resources.some(({ action }) => action === 'unknown') && this.#hasMoved()
     const changed =
       resources.some((row) => !row.hook && isChange(row)) ||
       isUnclear ||
       newestRelease(object)?.version !== newestRelease(this.first)?.version
-    this.task.publish({ resources, changed, url: survey?.url })
+    this.task.publish({ resources, changed, url: survey.url })
   }
 
   /** For the action column, also of a failed run as far as it can be told. */
@@ -169,13 +175,7 @@ export class Contents {
   }
 
   #hasMoved(): boolean {
-    const state = (object: FluxObject): string =>
-      JSON.stringify([
-        object.status?.lastAppliedRevision,
-        object.status?.observedGeneration,
-        newestRelease(object)?.version,
-      ])
-    return state(this.first) !== state(this.owner.object)
+    return progressOf(this.first) !== progressOf(this.owner.object)
   }
 }
 

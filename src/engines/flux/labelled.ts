@@ -31,7 +31,8 @@ export class Labelled {
   }
 
   async relist(): Promise<void> {
-    await Promise.all((this.#collections ?? []).map(async (collection) => collection?.relist()))
+    if (!this.#collections) return this.watch()
+    await Promise.all(this.#collections.map(async (collection) => collection?.relist()))
   }
 
   get all(): KubeObject[] {

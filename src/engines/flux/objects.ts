@@ -94,3 +94,20 @@ export function neverAcknowledges({ kind, apiVersion, spec }: FluxObject): boole
 export function hasInventory({ kind }: { kind: string }): boolean {
   return kind === 'Kustomization' || kind === 'HelmRelease'
 }
+
+/** Whether a generated HelmChart has caught up with its release's template. */
+export function followsTemplate({ spec }: FluxObject, release: FluxObject): boolean {
+  const template = chartTemplateOf(release)
+  if (!template) return true
+  return (
+    spec.chart === template.chart &&
+    (spec.version || '*') === (template.version || '*') &&
+    spec.sourceRef?.name === template.sourceRef?.name
+  )
+}
+
+/** Changes whenever Flux has deployed anew. */
+export function progressOf(object: FluxObject): string {
+  const { lastAppliedRevision, observedGeneration } = object.status ?? {}
+  return JSON.stringify([lastAppliedRevision, observedGeneration, newestRelease(object)?.version])
+}

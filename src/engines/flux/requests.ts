@@ -1,71 +1,71 @@
-import { Refusal } from '../../base/errors.js'
+import { compact } from 'es-toolkit/array'
+import { isDeepStrictEqual } from 'node:util'
 import { tolerate } from '../../http/api-error.js'
 import { conditionOf, isTrue } from '../../model/objects.js'
+import { pending, refuted, type Ask, type Check } from '../../verdict/check.js'
 import type { Task } from '../task.js'
-import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
 import type { Phase } from './phase.js'
+import type { WatchedObject } from './watched-object.js'
 
 const MOST_FORCE_ATTEMPTS = 3
-const FIRST_NUDGE_MS = 1_000
+const NUDGE_MS = 1_000
 
 /** This run's requests to its target, with the orders `force` and `reset`. */
 export class Requests {
-  lastSentAt: number
+  isOwed = false
   #count = 0
 
   /** `first` is the target as this run first read it. */
   constructor(
     private readonly task: Task,
-    private readonly target: Link,
+    private readonly target: WatchedObject,
     private readonly first: FluxObject,
-  ) {
-    this.lastSentAt = task.clock.now()
-  }
-
-  async send(): Promise<void> {
-    const { task } = this
-    this.#count++
-    const sending = this.target.request(this.#hasReleasedAnew && this.#count > 1 ? [] : this.#orders)
-    const mayBeReadOnly = task.isChild || task.request.operation === 'wait'
-    await (mayBeReadOnly ? sending.catch(tolerate(403)) : sending)
-    this.lastSentAt = task.clock.now()
-  }
+  ) {}
 
   /** Asks again, at doubling intervals, if it has asked before. */
-  async nudge(): Promise<void> {
-    const dueAt = this.lastSentAt + FIRST_NUDGE_MS * 2 ** (this.#count - 1)
-    if (this.target.handshake && this.task.wakeup.reached(dueAt)) await this.send()
+  get nudge(): Ask | undefined {
+    return this.target.handshake && { ...this.#request, afterMs: NUDGE_MS * (2 ** (this.#count - 1) - 1) }
   }
 
   /** Orders are dropped in silence when the pass that acknowledges them ends early, or another client's comes first. */
-  lostTheirOrders(phase: Phase): boolean {
-    const { force } = this.task.request
-    if (this.#orders.length === 0 || this.#hasReleasedAnew) return false
+  check(phase: Phase): Check[] {
+    const what = 'Flux has taken the request'
     const isLost =
-      phase.is === 'ready' ? force : phase.is === 'failed' && isTrue(this.target.object, 'Stalled')
-    if (isLost && phase.is === 'ready' && this.#count >= MOST_FORCE_ATTEMPTS) {
-      throw new Refusal(`Flux acknowledged "force" ${this.#count} times, but made no new release.`)
+      this.#orders.length > 0 &&
+      !this.#hasReleasedAnew &&
+      (phase.is === 'ready'
+        ? this.task.request.force
+        : phase.is === 'failed' && isTrue(this.target.object, 'Stalled'))
+    if (this.isOwed || (isLost && this.#count < MOST_FORCE_ATTEMPTS))
+      return [pending(what, 'Flux to take the request', { ask: this.#request })]
+    if (!isLost || phase.is !== 'ready') return []
+    return [refuted(what, `Flux acknowledged "force" ${this.#count} times, but made no new release.`)]
+  }
+
+  get #request(): Ask {
+    const send = async (): Promise<void> => {
+      const { isChild, request } = this.task
+      const sending = this.target.request(this.#hasReleasedAnew && this.#count > 0 ? [] : this.#orders)
+      await (isChild || request.operation === 'wait' ? sending.catch(tolerate(403)) : sending)
+      this.isOwed = false
+      this.#count++
     }
-    return isLost && this.#count < MOST_FORCE_ATTEMPTS
+    return { name: `request ${this.#count}`, send }
   }
 
   get #orders(): string[] {
     const { force, reset } = this.task.request
     if (this.target.ref.kind !== 'HelmRelease') return []
-    return [
-      ...(force ? ['reconcile.fluxcd.io/forceAt'] : []),
-      ...(reset ? ['reconcile.fluxcd.io/resetAt'] : []),
-    ]
+    return compact([force && 'reconcile.fluxcd.io/forceAt', reset && 'reconcile.fluxcd.io/resetAt'])
   }
 
   get #hasReleasedAnew(): boolean {
-    const attempt = (object: FluxObject): string =>
-      JSON.stringify([
-        newestRelease(object)?.version,
-        newestRelease(object)?.lastDeployed,
-        conditionOf(object, 'Released'),
-      ])
-    return attempt(this.first) !== attempt(this.target.object)
+    const lastRelease = (object: FluxObject): unknown[] => [
+      newestRelease(object)?.version,
+      newestRelease(object)?.lastDeployed,
+      conditionOf(object, 'Released'),
+    ]
+    return !isDeepStrictEqual(lastRelease(this.first), lastRelease(this.target.object))
   }
 }

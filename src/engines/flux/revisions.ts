@@ -1,7 +1,7 @@
 import { Refusal } from '../../base/errors.js'
 import { describe, refOf } from '../../model/objects.js'
 import { isCommit, isFullCommit, type Expectation } from '../../model/revisions.js'
-import { expectationFor } from '../revision-match.js'
+import { expectationFor } from '../../verdict/revision.js'
 import type { Task } from '../task.js'
 import { chartTemplateOf, newestRelease, type FluxObject } from './objects.js'
 
@@ -93,7 +93,7 @@ export function comparisonOf(
   // A chart in Git is at a branch or commit only as far as its version says.
   const hasCommit = !chart || chart.spec.reconcileStrategy === 'Revision'
   if (!wanted) {
-    const expected = branch ? expectationFor(task, repository, branch) : undefined
+    const expected = branch ? expectationFor(task.expectations, repository, branch) : undefined
     if (!hasCommit && source.kind === 'GitRepository') {
       if (expected?.isStrict)
         throw new Refusal(`nothing proves that it runs the head commit: ${REPACKAGING}`, 'unknown')

@@ -1,8 +1,8 @@
 import parseDuration from 'parse-duration'
 import { conditionOf, describe, refOf, type KubeObject } from '../../model/objects.js'
 import type { Task } from '../task.js'
-import type { Link } from './link.js'
 import { newestRelease, type FluxObject } from './objects.js'
+import type { WatchedObject } from './watched-object.js'
 
 // A change to a setting moves neither the revision nor the generation, so only its time tells which pass has it.
 // Kubernetes cuts times down to whole seconds.
@@ -27,7 +27,7 @@ export function mayHaveMissed(kustomization: FluxObject, settings: readonly Kube
 /** Names a setting that certainly changed after the last finished pass began. */
 export async function missedSetting(
   task: Task,
-  { object, ref }: Link,
+  { object, ref }: WatchedObject,
   settings: readonly KubeObject[],
 ): Promise<string | undefined> {
   const changedAfter = (time: number): KubeObject | undefined =>

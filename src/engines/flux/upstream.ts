@@ -1,36 +1,30 @@
+import { compact } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
-import { Lasting } from '../../base/lasting.js'
 import { hasStatus } from '../../http/api-error.js'
-import { conditionOf, isTrue } from '../../model/objects.js'
-import { short } from '../../model/revisions.js'
-import { foreignCommitMessage, matchRevision, overtakenMessage, unprovenMessage } from '../revision-match.js'
+import { isOpen, type Check } from '../../verdict/check.js'
+import type { Stage } from '../../verdict/prove.js'
+import { isAccepted, matchRevision, refuseForeignCommit, revisionCheck } from '../../verdict/revision.js'
 import type { Task } from '../task.js'
-import { followsTemplate } from './chain.js'
-import type { Link } from './link.js'
+import { sourcesReady, type SourcesSeen } from './gates/progress.js'
 import { neverAcknowledges, type FluxObject } from './objects.js'
 import { comparisonOf, refuseUnprovable, wantedRevision } from './revisions.js'
+import type { WatchedObject } from './watched-object.js'
 
-/** A host may serve a push a moment after it accepted it. */
-const REFETCH_MS = 10_000
-
-/** The sources of one target: fetches them in order, and says when they hold the wanted revision. */
+/** The sources of one target: has them fetch in order, and says when they hold the wanted revision. */
 export class Upstream {
   readonly wanted?: string
-  readonly #lasting: Lasting
-  #fetchedAt = 0
-  #fetchAgain = false
+  #fetches = 0
+  #lacking?: Check
 
-  /** `links` ends with the target if that is itself a source. `beforeFetch` is awaited ahead of the first write. */
+  /** `links` ends with the target if that is itself a source. */
   constructor(
     private readonly task: Task,
-    private readonly target: Link,
-    readonly links: readonly Link[],
-    private shouldFetch: (link: Link) => boolean,
-    private readonly beforeFetch: () => Promise<unknown> = () => Promise.resolve(),
+    private readonly target: WatchedObject,
+    readonly links: readonly WatchedObject[],
+    private shouldFetch: (link: WatchedObject) => boolean,
   ) {
     this.wanted = wantedRevision(task)
-    this.#lasting = new Lasting(task.wakeup, task.clock)
-    for (const link of links) if (link.feed.current) link.requireActive(!shouldFetch(link) || task.isChild)
+    this.#observe()
     const external = links.find(({ ref }) => ref.kind === 'ExternalArtifact')
     if (external && !this.wanted)
       task.warn(
@@ -54,49 +48,40 @@ export class Upstream {
     return this.links.flatMap(({ feed }) => feed.current ?? [])
   }
 
-  /** What is still awaited, if anything. Throws once a source has failed for certain. */
-  async check(): Promise<string | undefined> {
-    let revision: string | undefined
-    for (const link of this.links) {
-      const awaited = await this.#checkLink(link, revision)
-      if (awaited) return awaited
-      revision = link.object.status?.artifact?.revision
-    }
-    return this.#checkRevision()
+  readonly hasRevision: Stage = async () => {
+    const sources = sourcesReady(this.#observe())
+    const lacking = this.#lacking && isOpen(this.#lacking) ? this.#lacking : undefined
+    // Fetching again must not start the grace period anew.
+    if (sources.some(isOpen))
+      return [
+        ...sources,
+        ...(lacking ? [{ ...lacking, is: 'pending', isRetrying: true, ask: undefined } as const] : []),
+      ]
+    this.#lacking = await this.#checkRevision()
+    return compact([...sources, this.#lacking])
   }
 
-  async #checkLink(link: Link, revision: string | undefined): Promise<string | undefined> {
-    const { target, task } = this
-    if (
-      link !== target &&
-      link.ref.kind === 'HelmChart' &&
-      !followsTemplate(link.feed.current, target.object)
-    ) {
-      if (isTrue(target.object, 'Stalled'))
-        throw new Refusal(conditionOf(target.object, 'Stalled')?.message ?? 'it is stalled.')
-      return `helm-controller to bring ${link.label} up to date`
-    }
-    const isFetched = this.shouldFetch(link) && !(task.isChild && link.object.spec.suspend)
-    link.requireActive(!isFetched)
-    if (
-      neverAcknowledges(link.object) &&
-      (link.ref.kind !== 'ExternalArtifact' || !link.object.status?.artifact)
-    ) {
-      return link.ref.kind === 'ExternalArtifact' ? `${link.label} to have an artifact` : undefined
-    }
-    if (link.object.spec.suspend) return undefined
-    if (isFetched && !link.handshake && !neverAcknowledges(link.object)) await this.#fetch(link)
-
-    const phase = link.phase(revision)
-    if (phase.is === 'failed') throw new Refusal(`${link.label}: ${phase.why}`)
-    return phase.is === 'ready' ? undefined : `${link.label} (${phase.why})`
+  #observe(): SourcesSeen {
+    const { task, target } = this
+    const sources = this.links.map((link) => {
+      const { ref, handshake, feed } = link
+      const object = feed.current
+      const isGenerated = link !== target && ref.kind === 'HelmChart'
+      const isFetched = this.shouldFetch(link) && !(task.isChild && object?.spec.suspend)
+      if (object || !isGenerated) link.requireActive(!isFetched)
+      const isOwed = isFetched && !handshake && object && !neverAcknowledges(object)
+      const fetch = isOwed
+        ? { name: `fetch ${link.label} ${this.#fetches}`, send: () => this.#fetch(link) }
+        : undefined
+      return { ref, object, handshake, fetch, isGenerated }
+    })
+    return { target: target.object, sources }
   }
 
-  async #fetch(link: Link): Promise<void> {
+  async #fetch(link: WatchedObject): Promise<void> {
     const { task } = this
     try {
-      await (this.#fetchAgain ? link.request() : link.requestOnce(this.beforeFetch))
-      this.#fetchedAt = task.clock.now()
+      await (this.#fetches > 0 ? link.request() : link.requestOnce())
     } catch (error) {
       if (!hasStatus(error, 403) || task.request.operation !== 'wait') throw error
       if (!this.wanted && !task.isChild)
@@ -108,40 +93,26 @@ export class Upstream {
     }
   }
 
-  async #checkRevision(): Promise<string | undefined> {
-    const { task, links, target } = this
+  async #checkRevision(): Promise<Check | undefined> {
+    const { task, links } = this
     const comparison = comparisonOf(task, this.wanted, this.objects)
-    if (!comparison) return undefined
+    const [first] = links
+    if (!comparison || !first) return undefined
     const { wanted, observed, repository } = comparison
     const match = await matchRevision(task, repository, wanted, observed)
-    if (match.is === 'contained')
-      task.warn(
-        `${target.label}: its source is at the later commit ${short(observed)}, which contains ${short(wanted)}.`,
-      )
-    if (match.is === 'same' || match.is === 'contained') return undefined
-    if (match.is === 'overtaken') throw new Refusal(overtakenMessage(wanted, observed))
-    const foreign = this.source?.kind === 'GitRepository' && foreignCommitMessage(task, wanted, repository)
-    if (foreign) throw new Refusal(foreign)
-
-    const [first] = links
-    const isFresh = first?.handshake !== undefined
-    // A plain wait is for what others have yet to publish.
-    const mustBeThere = task.request.operation !== 'wait' || task.isChild
-    const isDue = this.#lasting.hasLasted(
-      'elsewhere',
-      true,
-      task.request.operation === 'status' ? 0 : task.request.grace,
-    )
-    if (match.is === 'unproven' && (isFresh ? mustBeThere || isDue : mustBeThere && isDue)) {
-      throw new Refusal(unprovenMessage(wanted, observed, match.why), 'unknown')
-    }
-    const lacking = `${first?.label} is at ${short(observed)}, and does not have ${short(wanted)}`
-    if (mustBeThere && isDue) throw new Refusal(`${lacking}. Was that published where it looks?`)
-    if (mustBeThere && isFresh && task.wakeup.reached(this.#fetchedAt + REFETCH_MS)) {
-      this.#fetchAgain = true
+    if (!isAccepted(match) && first.ref.kind === 'GitRepository')
+      refuseForeignCommit(task.origin, wanted, repository)
+    const fetchAgain = (): Promise<void> => {
+      this.#fetches++
       for (const link of links) link.handshake = undefined
-      task.wakeup.ring()
+      return Promise.resolve()
     }
-    return `the revision (${lacking})`
+    return revisionCheck(match, {
+      label: this.target.label,
+      where: first.label,
+      // A plain wait is for what others have yet to publish.
+      arrival: task.request.operation === 'wait' && !task.isChild ? 'awaited' : 'due',
+      fetch: first.handshake && fetchAgain,
+    })
   }
 }

@@ -2,8 +2,10 @@ import { clip, count } from '../../base/text.js'
 import { tolerate } from '../../http/api-error.js'
 import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { isChange, succeeded, type Verdict } from '../../model/report.js'
+import { prove } from '../../verdict/prove.js'
 import type { Task } from '../task.js'
 import type { Planned } from './dry-run.js'
+import { APPLIED } from './gates.js'
 import { isNamespace } from './items.js'
 import { stepsOf } from './order.js'
 import { makePlan, type Plan, type Policy } from './plan.js'
@@ -32,7 +34,15 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
 
   const waves = new Waves(task, items, record)
   const pruning = new Pruning(task, plan, waves)
-  let failure = await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), request.wait === 'healthy')
+  const needsHealth = request.wait === 'healthy'
+  const verdict =
+    (await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), needsHealth)) ??
+    (await prove(
+      task,
+      [() => [APPLIED], ...(needsHealth ? [waves.health] : [])],
+      (state) => `${describe(task.target)} (version ${releaseVersion}) is ${state}.`,
+    ))
+  let failure = verdict.result === 'succeeded' ? undefined : verdict
   if (failure) {
     await runFailureHooks(task, waves, items)
   } else {
@@ -45,18 +55,7 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
     failure || isStillBroken ? 'failed' : 'deployed',
     finalEntries(plan, waves, pruning.stillTracked, intended),
   )
-  return failure ?? success(task, waves, releaseVersion)
-}
-
-function success(task: Task, waves: Waves, version: number): Verdict {
-  const about = `${describe(task.target)} (version ${version})`
-  if (task.request.wait !== 'healthy') return succeeded(`${about} is applied.`, 'applied')
-  if (waves.survey.that('unreadable').length === 0) return succeeded(`${about} is healthy.`, 'healthy')
-  return {
-    result: 'unknown',
-    proved: 'applied',
-    message: `${about} is applied. Permission to read ${waves.survey.unreadableKinds} would prove its health.`,
-  }
+  return failure ?? verdict
 }
 
 function showPlan(task: Task, { items, removals }: Plan): Verdict {

@@ -1,12 +1,16 @@
 import { Refusal } from '../../base/errors.js'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { isSelected, requireMatches } from '../../model/patterns.js'
 import { succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
+import { prove, stage } from '../../verdict/prove.js'
+import { resourcesHealthy } from '../../verdict/resources.js'
 import { followChildren } from '../children.js'
 import type { Task } from '../task.js'
 import { applyRelease } from './apply.js'
 import { deleteRelease } from './delete.js'
+import { releaseDeployed } from './gates.js'
 import { readLive } from './live.js'
 import { ReleaseRecord } from './record.js'
 
@@ -25,14 +29,14 @@ async function status(task: Task): Promise<Verdict> {
   const wanted = entries.filter(({ isDeparted }) => !isDeparted).map(identityOf)
 
   const live = await readLive(cluster, wanted)
-  const monitor = new HealthMonitor(task, cluster)
+  const monitor = new HealthMonitor(task, clusterReader(cluster))
   for (const ref of wanted) if (live.has(keyOf(ref))) monitor.track(ref, live.get(keyOf(ref)))
   void followChildren(
     task,
     wanted.filter((ref) => live.has(keyOf(ref))),
     {},
   )
-  const survey = await monitor.finalSurvey()
+  const survey = await monitor.survey()
   const resources = entries.map((entry): ResourceReport => {
     const row = {
       ...identityOf(entry),
@@ -49,16 +53,7 @@ async function status(task: Task): Promise<Verdict> {
   task.publish({ resources, releaseVersion: release.version, url: survey.url })
 
   if (request.wait === 'none') return succeeded(`${about} is ${release.phase}.`)
-  if (request.wait === 'healthy' && survey.unsettled) return survey.unsettled
-  if (release.phase === 'applying' || release.phase === 'deleting')
-    throw new Refusal(`a run is ${release.phase} it, or was interrupted.`, 'unknown')
-  if (release.phase !== 'deployed')
-    throw new Refusal(
-      release.phase === 'failed'
-        ? 'an apply failed, and no whole one has succeeded since.'
-        : 'it was deleted.',
-    )
-  const absent = resources.find(({ health }) => health === 'missing')
-  if (absent) throw new Refusal(`${describe(absent)} does not exist.`)
-  return succeeded(`${about} is ${request.wait}.`, request.wait)
+  const gates = [...(request.wait === 'healthy' ? [resourcesHealthy] : []), releaseDeployed]
+  const seen = { survey, resources, phase: release.phase }
+  return prove(task, [stage(() => seen, gates)], (state) => `${about} is ${state}.`)
 }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit'
 import { sleep } from '../../base/clock.js'
 import { count } from '../../base/text.js'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { failed, progressing } from '../../health/health.js'
 import { HealthMonitor, type Judge } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
@@ -9,11 +10,14 @@ import { ApiError, tolerate } from '../../http/api-error.js'
 import { MOST_REQUESTS } from '../../http/api.js'
 import { describe, identityOf, keyOf, type KubeObject } from '../../model/objects.js'
 import { isChange, type ResourceReport, type Verdict } from '../../model/report.js'
+import { stage, tryToEstablish, type Stage } from '../../verdict/prove.js'
+import { resourcesHealthy } from '../../verdict/resources.js'
 import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
 import { deletePoliciesOf, hasSyncOption, type DeletePolicy } from './annotations.js'
 import { whyDataStays } from './data-loss.js'
 import { isRecreated, type Planned } from './dry-run.js'
+import { resourcesReadable, WAVE_GATES, type WaveSeen } from './gates.js'
 import { byKind } from './order.js'
 import { foreignOwnerOf, hasMarkOf, takeOver } from './ownership.js'
 import type { ReleaseRecord } from './record.js'
@@ -47,7 +51,7 @@ export class Waves {
     private readonly items: readonly Planned[],
     private readonly record: ReleaseRecord,
   ) {
-    this.#monitor = new HealthMonitor(task, task.cluster)
+    this.#monitor = new HealthMonitor(task, clusterReader(task.cluster))
   }
 
   /** Gives the verdict of the first step that fails. The last step's health is awaited only under `awaitLast`. */
@@ -57,8 +61,7 @@ export class Waves {
       if (first && this.items.length > step.length)
         this.task.log(`${first.phase} wave ${first.wave}: ${count(step.length, 'object')}`)
       await this.record.confirmHeld()
-      const failure =
-        (await this.#write(step)) ?? (await this.#await(step, awaitLast || step !== steps.at(-1)))
+      const failure = (await this.#write(step)) ?? (await this.#await(step, awaitLast, step === steps.at(-1)))
       this.publish()
       if (failure) return failure
     }
@@ -165,7 +168,7 @@ export class Waves {
 
   async #apply({ object }: Planned): Promise<KubeObject> {
     const { cluster, clock, signal } = this.task
-    for (let attempt = 0; ; attempt++) {
+    for (let tries = 0; ; tries++) {
       this.record.requireHeld()
       try {
         return await cluster.apply(object, { validate: !hasSyncOption(object, 'Validate=false') })
@@ -174,7 +177,7 @@ export class Waves {
         const isEarly =
           error instanceof ApiError &&
           (NOT_YET.test(error.message) || error.isUnknownPath || error.code === 409)
-        if (!isEarly || attempt >= MOST_NOT_YET_ATTEMPTS) throw error
+        if (!isEarly || tries >= MOST_NOT_YET_ATTEMPTS) throw error
         await sleep(clock, DISCOVERY_POLL_MS, signal)
       }
     }
@@ -195,11 +198,16 @@ export class Waves {
     }
   }
 
-  async #await(step: readonly Planned[], needsHealth: boolean): Promise<Verdict | undefined> {
+  /** Whether all that was applied is healthy. */
+  get health(): Stage {
+    return stage(() => this.#observe(), [resourcesHealthy, resourcesReadable])
+  }
+
+  async #await(step: readonly Planned[], awaitLast: boolean, isLast: boolean): Promise<Verdict | undefined> {
     const { task } = this
-    const verdicts: Verdict[] = []
     const refs = step.flatMap(({ ref, isHook }) => (isHook ? [] : identityOf(ref)))
     const children = followChildren(task, refs, { role: 'awaited', expectations: [...task.expectations] })
+    const verdicts: Verdict[] = []
     for (const child of children) task.wakeup.background(child.then((verdict) => verdicts.push(verdict)))
     const hooks = new Set(step.filter(({ isHook }) => isHook).map(({ ref }) => keyOf(ref)))
     const judge: Judge = (ref, own) => {
@@ -207,48 +215,38 @@ export class Waves {
       if (own?.status === 'missing') return failed('the hook was deleted before it finished')
       return own?.status === 'suspended' ? progressing(own.message ?? 'suspended') : own
     }
+    const observe = async (): Promise<WaveSeen> => {
+      const { survey } = await this.#observe(judge)
+      const counted = survey.only(({ ref }) => awaitLast || !isLast || hooks.has(keyOf(ref)))
+      return { step, isLast, survey: counted, verdicts, children: children.length }
+    }
 
-    const verdict = await task.wakeup.until(async () => {
-      this.record.requireHeld()
-      const survey = await this.#monitor.survey(judge)
-      this.survey = survey
-      const counts = ({ ref }: { ref: Planned['ref'] }): boolean => needsHealth || hooks.has(keyOf(ref))
-      this.#noteEndedHooks(survey)
-      this.publish()
-      const counted = survey.only(counts)
-      const failure =
-        counted.failure ?? verdicts.find(({ result }) => result === 'failed' || result === 'blocked')
-      const culprit = step.find(({ ref }) => counted.of(ref) === counted.that('failed')[0] && counted.of(ref))
-      if (failure) return { ...failure, message: explain(culprit, failure.message) }
-      return (
-        (counted.awaiting.length === 0 && verdicts.length === children.length) ||
-        awaiting(task, ...counted.awaiting)
-      )
-    })
-    if (verdict !== true) return verdict
+    const failure = await tryToEstablish(task, [stage(observe, WAVE_GATES)])
     // A hook that has ended may be deleted, or run again in a later phase.
-    this.#monitor.keepOnly(this.#tracked.flatMap(({ ref, isHook }) => (isHook ? [] : ref)))
-    return undefined
+    if (!failure) this.#monitor.keepOnly(this.#tracked.flatMap(({ ref, isHook }) => (isHook ? [] : ref)))
+    return failure
+  }
+
+  async #observe(judge?: Judge): Promise<{ survey: Survey }> {
+    this.record.requireHeld()
+    this.survey = await this.#monitor.survey(judge)
+    this.#noteEndedHooks(this.survey)
+    this.publish()
+    return { survey: this.survey }
   }
 
   #noteEndedHooks(survey: Survey): void {
     for (const [item, ended] of this.#runningHooks) {
       const { is, certain } = survey.of(item.ref) ?? { is: 'fine' }
       const outcome = this.outcomes.get(item)
-      if (!outcome || outcome.row || is === 'awaited' || (is === 'failed' && !certain)) continue
-      outcome.row = this.#rowOf(item)
+      const hasEnded = certain || !['awaited', 'retrying', 'failing', 'failed'].includes(is)
+      if (!outcome || outcome.row || !hasEnded) continue
+      // A failed hook's log may still be on its way.
+      if (!certain) outcome.row = this.#rowOf(item)
       this.#runningHooks.delete(item)
       ended()
     }
   }
-}
-
-function explain(culprit: Planned | undefined, message: string): string {
-  if (culprit?.isHook) return `${culprit.phase} hook ${message}`
-  const isOldRun = culprit?.ref.kind === 'Job' && culprit.action === 'unchanged'
-  return isOldRun
-    ? `${message}. It is unchanged, so it did not run again: delete it, or make it a hook.`
-    : message
 }
 
 export function rowOf({ ref, action, message, diff, wave, phase, isHook }: Planned): ResourceReport {

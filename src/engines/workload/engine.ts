@@ -1,47 +1,53 @@
 import { Refusal } from '../../base/errors.js'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
-import type { Survey } from '../../health/survey.js'
+import type { Finding, Survey } from '../../health/survey.js'
 import { missing } from '../../kube/missing.js'
-import { describe, identityOf } from '../../model/objects.js'
+import { describe, identityOf, type Ref } from '../../model/objects.js'
 import { succeeded, type Verdict } from '../../model/report.js'
+import { proved, unprovable, type Check, type Gate } from '../../verdict/check.js'
+import { prove, stage } from '../../verdict/prove.js'
+import { resourcesHealthy } from '../../verdict/resources.js'
 import type { Task } from '../task.js'
+
+interface Seen {
+  target: Ref
+  survey: Survey
+}
 
 /** `wait` and `status` of a plain workload, whatever deployed it. */
 export async function workloadEngine(task: Task): Promise<Verdict> {
   const { target, cluster, request } = task
+  const label = describe(target)
   const object = await cluster.get(target)
   if (!object) throw await missing(cluster, target)
+  const exists = (): Check[] => [proved('it exists', { showsApplied: true })]
   if (request.wait !== 'healthy' && request.operation === 'wait')
-    return succeeded(`${describe(target)} exists.`, 'applied')
+    return prove(task, [exists], () => `${label} exists.`)
   if (!mayHaveHealth(target)) throw new Refusal('this kind has no health to wait for.', 'unknown')
 
-  const monitor = new HealthMonitor(task, cluster)
+  const monitor = new HealthMonitor(task, clusterReader(cluster))
   monitor.track(target, object)
-  const publish = (survey: Survey): Survey => {
-    const resources = [survey.fill({ ...identityOf(target), action: 'unchanged' })]
-    task.publish({ resources, awaiting: survey.awaiting, url: survey.url })
-    return survey
+  let finding: Finding | undefined
+  const observe = async (): Promise<Seen> => {
+    const survey = await monitor.survey()
+    finding = survey.of(target)
+    task.publish({
+      resources: [survey.fill({ ...identityOf(target), action: 'unchanged' })],
+      url: survey.url,
+    })
+    return { target, survey }
   }
-  const fine = (survey: Survey): Verdict => {
-    const { health, is } = survey.of(target) ?? {}
-    if (health === 'healthy') return succeeded(`${describe(target)} is healthy.`, 'healthy')
-    if (is === 'ignored') return succeeded(`${describe(target)} is ignored.`)
-    if (request.wait !== 'healthy')
-      return succeeded(`${describe(target)} is ${health ?? 'present'}.`, 'applied')
-    return {
-      result: 'unknown',
-      message: `${describe(target)} reports no Ready condition, so its health is not known.`,
-      proved: 'applied',
-    }
-  }
+  await observe()
+  if (finding?.is === 'ignored') return succeeded(`${label} is ignored.`)
+  const health = stage(observe, request.wait === 'healthy' ? [resourcesHealthy, hasHealth] : [])
+  return prove(task, [exists, health], () => `${label} is ${finding?.health ?? 'present'}.`)
+}
 
-  if (request.operation === 'status') {
-    const survey = publish(await monitor.finalSurvey())
-    return (request.wait === 'healthy' && survey.unsettled) || fine(survey)
-  }
-  return task.wakeup.until(async () => {
-    const survey = publish(await monitor.survey())
-    return survey.failure ?? (survey.awaiting.length === 0 && fine(survey))
-  })
+const hasHealth: Gate<Seen> = ({ target, survey }) => {
+  const { is, health } = survey.of(target) ?? {}
+  if (is !== 'unreadable' && (health || is !== 'fine')) return []
+  const why = `${describe(target)} reports no Ready condition,`
+  return [unprovable('its health is known', why, 'so its health is not known.')]
 }

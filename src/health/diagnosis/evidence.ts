@@ -1,11 +1,10 @@
 import { sleep } from '../../base/clock.js'
 import { clip } from '../../base/text.js'
-import type { Task } from '../../engines/task.js'
 import { hasStatus, tolerate } from '../../http/api-error.js'
-import type { Cluster } from '../../kube/cluster.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
 import type { Pod } from '../../model/pods.js'
 import type { Diagnosis } from '../../model/report.js'
+import type { ResourceReader, Watcher } from '../resource-reader.js'
 import type { Trouble } from './troubles.js'
 
 const LOG_LINES = 30
@@ -20,8 +19,8 @@ export class Evidence {
   readonly #fetching = new Set<Promise<void>>()
 
   constructor(
-    private readonly task: Task,
-    private readonly cluster: Cluster,
+    private readonly task: Watcher,
+    private readonly reader: ResourceReader,
   ) {}
 
   /** The log fills in when it arrives, even after the trouble's pods are gone. */
@@ -54,7 +53,7 @@ export class Evidence {
 
   async #fetch(key: string, pod: Pod, { container = '', log }: Trouble): Promise<void> {
     try {
-      const reading = this.cluster.log(refOf(pod), {
+      const reading = this.reader.log(refOf(pod), {
         container,
         previous: log === 'previous',
         lines: LOG_LINES,
@@ -75,7 +74,7 @@ export class Evidence {
   async #learnSecrets(pod: Pod): Promise<void> {
     const { namespace } = refOf(pod)
     const learn = async (name: string): Promise<void> => {
-      const secret = await this.cluster
+      const secret = await this.reader
         .get<KubeObject & { data?: object }>({ group: '', kind: 'Secret', namespace, name })
         .catch(tolerate(403))
       if (secret) this.task.secrets.addValuesOf(secret)

@@ -4,7 +4,7 @@ import type { Cluster } from '../../kube/cluster.js'
 import type { Collection } from '../../kube/collection.js'
 import type { KubeObject } from '../../model/objects.js'
 import type { Pod, WarningEvent } from '../../model/pods.js'
-import type { Surroundings } from './troubles.js'
+import type { Neighbours, SurroundingsWatch } from '../resource-reader.js'
 
 const SCOPES = {
   pods: { group: '', kind: 'Pod' },
@@ -12,10 +12,8 @@ const SCOPES = {
   events: { group: '', kind: 'Event', fieldSelector: 'type=Warning' },
 }
 
-export type Neighbours = keyof typeof SCOPES
-
 /** The pods, ReplicaSets and Warning events of one namespace, each watched from when it is first needed. */
-export class NamespaceWatch implements Surroundings {
+export class NamespaceWatch implements SurroundingsWatch {
   readonly #opened = new Map<Neighbours, Collection | 'opening' | 'denied'>()
 
   constructor(
@@ -24,8 +22,7 @@ export class NamespaceWatch implements Surroundings {
     private readonly wakeup: Wakeup,
   ) {}
 
-  /** Whether all of these have answered. */
-  open(...wanted: Neighbours[]): boolean {
+  open(_: KubeObject, ...wanted: Neighbours[]): boolean {
     for (const neighbours of wanted) {
       if (this.#opened.has(neighbours)) continue
       this.#opened.set(neighbours, 'opening')

@@ -1,0 +1,183 @@
+import { uniqBy } from 'es-toolkit/array'
+import { joinNames } from '../../../base/text.js'
+import { hasBuiltInRule, isCustom } from '../../../health/rules/assess.js'
+import type { Survey } from '../../../health/survey.js'
+import { deploysOthers } from '../../../model/kinds.js'
+import { describe, keyOf, type Ref } from '../../../model/objects.js'
+import { isSelected } from '../../../model/patterns.js'
+import type { Request } from '../../../model/request.js'
+import { short } from '../../../model/revisions.js'
+import {
+  failing,
+  isOpen,
+  pending,
+  proved,
+  unprovable,
+  type Ask,
+  type Check,
+  type Failing,
+  type Gate,
+} from '../../../verdict/check.js'
+import { resourcesHealthy } from '../../../verdict/resources.js'
+import { refTo, resourcesOf, type Application, type Deployed } from '../application.js'
+import { awaitingPrune, comparesSpec, comparisonError, isInSync, outOfSync } from '../comparison.js'
+import { NOT_PRUNED, resultsOf } from '../operation-memory.js'
+
+export interface DeploymentSeen {
+  app: Application
+  label: string
+  request: Request
+  deployed: Deployed
+  resources: readonly Ref[]
+  survey: Survey
+  /** Whether the Application compares itself with what was deployed. Not after a rollback, or a pin behind the tip. */
+  isComparable: boolean
+  /** Whether its comparison is known to be later than the operation. */
+  isFresh: boolean
+  /** What would let its resources be read. */
+  access: string
+  refresh: Ask
+  /** Has it compared after the operation. */
+  barrier: () => Promise<unknown>
+}
+
+/** The controller compares again by itself after an operation, so a request is needed only if that shows nothing. */
+const NUDGE_MS = 1_000
+/** A controller that has not compared at all is busy, and more requests would only slow it. */
+const BUSY_MS = 15_000
+
+export const comparedSince: Gate<DeploymentSeen> = ({
+  app,
+  request,
+  deployed,
+  isFresh,
+  isComparable,
+  barrier,
+}) => {
+  const what = 'Argo CD has compared it since the operation'
+  if (isFresh) return deployed.operation ? [proved(what)] : []
+  const hasCompared = (app.status?.reconciledAt ?? '') >= (deployed.operation?.finishedAt ?? '')
+  const afterMs = !isComparable || isInSync(app, request) ? 0 : hasCompared ? NUDGE_MS : BUSY_MS
+  const ask = { name: `compare after ${deployed.operation?.startedAt}`, send: barrier, afterMs }
+  return [pending(what, 'Argo CD to compare it again after the operation', { ask })]
+}
+
+export const matchesGit: Gate<DeploymentSeen> = (seen) => {
+  const { app, request, survey, deployed } = seen
+  if (!seen.isFresh || !seen.isComparable) return []
+  const what = 'it is in sync'
+  const error = comparisonError(app)
+  if (error) return [argoSays(seen, what, error, 'failed')]
+  if (!comparesSpec(app)) return [argoSays(seen, what, 'it has not compared the current spec')]
+  const differing = joinNames(
+    outOfSync(app, request)
+      .filter((ref) => !hasExpired(survey, ref))
+      .map(describe),
+  )
+  if (!differing) return [proved(what)]
+  if (missesLiveObjects(app, survey))
+    return [argoSays(seen, what, `its cache is behind: it misses ${differing}`)]
+  const why =
+    request.operation === 'status'
+      ? `${differing} has drifted from ${short(deployed.revisions.join())}`
+      : `${differing} stays out of sync. If something else changes it, see ignoreDifferences or "ignore-resources"`
+  return [argoSays(seen, what, why, 'failed')]
+}
+
+/** What a fresh comparison adds to the survey of live objects. */
+export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
+  const { app, request, survey, resources, isComparable } = seen
+  if (!seen.isFresh || matchesGit(seen).some(isOpen)) return []
+  const what = 'Argo CD finds nothing unhealthy'
+  const unreadable = survey.that('unreadable').map(({ ref }) => ref)
+  if (!isComparable && unreadable.length > 0) {
+    const why =
+      'it was synced, but Argo CD compares it with another revision, so its health may predate the sync.'
+    return [
+      unprovable(
+        what,
+        why,
+        `Permission to read ${survey.unreadableKinds} in the destination would prove it; "wait: applied" asks for less.`,
+      ),
+    ]
+  }
+  const custom = resources.filter(
+    (ref) => isCustom(ref) && !hasBuiltInRule(ref) && !deploysOthers(ref) && survey.of(ref)?.hasStatus,
+  )
+  // Argo CD's overall health also counts what this run does not.
+  const countsMore =
+    !isComparable ||
+    request.resources.length > 0 ||
+    survey.that('ignored').length > 0 ||
+    resources.some((ref) => hasExpired(survey, ref)) ||
+    awaitingPrune(app).length > 0
+  const hasInlineHealth = resourcesOf(app).some(({ health }) => health)
+  const inline = new Map(resourcesOf(app).map((it) => [keyOf(refTo(it)), it.health?.status ?? 'Healthy']))
+  const suspects = uniqBy([...unreadable, ...custom], keyOf).filter(
+    (ref) => !hasInlineHealth || inline.get(keyOf(ref)) !== 'Healthy',
+  )
+  const areAllSeenHealthy =
+    unreadable.length === 0 && custom.every((ref) => survey.of(ref)?.health === 'healthy')
+  const { status = 'Unknown', message } = app.status?.health ?? {}
+  if (status === 'Healthy' || (countsMore && (suspects.length === 0 || areAllSeenHealthy))) {
+    const warning = `Resource health could not be read, so Argo CD's overall health stands for it. With ${seen.access}, each resource would show its health, and a failure its cause.`
+    return [proved(what, unreadable.length > 0 ? { warning } : {})]
+  }
+
+  const where =
+    suspects.length > 0
+      ? `, which comes from ${suspects.length > 1 ? 'one of ' : ''}${joinNames(suspects.map(describe))}`
+      : ''
+  const why = `its health is ${status}${message ? `: ${message}` : ''}${where}`
+  if (status === 'Progressing') return [argoSays(seen, what, why)]
+  if (countsMore && !hasInlineHealth)
+    return [argoSays(seen, what, `${why} or from a resource that does not count`, 'unknown')]
+  return [argoSays(seen, what, why, status === 'Suspended' ? 'blocked' : 'failed')]
+}
+
+/** Argo CD's caches can lag or miss a change, so where its word stands alone it compares again: soon, and before red. */
+function argoSays(
+  { survey, refresh, request }: DeploymentSeen,
+  what: string,
+  why: string,
+  result?: Failing['result'],
+): Check {
+  const standsAlone = request.operation === 'status' || !resourcesHealthy({ survey }).some(isOpen)
+  const options = { why: `${why}.`, awaited: `Argo CD (${why})`, ask: standsAlone ? refresh : undefined }
+  if (!result || !standsAlone) return pending(what, options.awaited, options)
+  return failing(what, options.why, {
+    ...options,
+    result,
+    confirm: { name: 'compare once more', send: refresh.send },
+  })
+}
+
+export const nothingLeftOver: Gate<Pick<DeploymentSeen, 'app' | 'label' | 'request' | 'deployed'>> = ({
+  app,
+  label,
+  request,
+  deployed,
+}) => {
+  const results = resultsOf(app, deployed.operation)
+  const handled = new Set(results.map(({ ref }) => keyOf(ref)))
+  const left = [
+    ...results.flatMap(({ status, ref }) => (status === 'PruneSkipped' ? ref : [])),
+    ...awaitingPrune(app).filter((ref) => !handled.has(keyOf(ref))),
+  ].filter((ref) => isSelected(request.resources, ref))
+  const warning = `${label}: ${NOT_PRUNED}: ${joinNames(left.map(describe))}. See "prune".`
+  return left.length > 0 ? [proved('what is left over need not be pruned', { warning })] : []
+}
+
+/** A Job that was seen to complete may since have deleted itself. */
+function hasExpired(survey: Survey, ref: Ref): boolean {
+  return Boolean(survey.of(ref)?.isGone) && survey.of(ref)?.health === 'healthy'
+}
+
+/** Argo CD reads a cache even on a refresh, and under load that can be minutes behind the cluster. */
+function missesLiveObjects(app: Application, survey: Survey): boolean {
+  const isLive = (ref: Ref): boolean => survey.of(ref)?.is === 'fine' && !survey.of(ref)?.isGone
+  return (
+    app.status?.health?.status === 'Missing' &&
+    resourcesOf(app).every((it) => it.requiresPruning || isLive(refTo(it)))
+  )
+}

@@ -1,0 +1,64 @@
+import { joinNames } from '../../../base/text.js'
+import { hasBuiltInRule } from '../../../health/rules/assess.js'
+import { describe } from '../../../model/objects.js'
+import { short } from '../../../model/revisions.js'
+import { proved, refuted, unprovable, type Gate } from '../../../verdict/check.js'
+import { tipOf, type OperationState } from '../application.js'
+import { comparisonError, isInSync, outOfSync, sameRevisions } from '../comparison.js'
+import {
+  describeOperation,
+  hasFailedAfterApplying,
+  isSelective,
+  lastAttempt,
+  revisionsOfState,
+} from '../operation-memory.js'
+import type { DeploymentSeen } from './deployment.js'
+
+export const atRest: Gate<DeploymentSeen> = ({ app }) => {
+  const what = 'it is at rest'
+  const error = comparisonError(app)
+  if (error) return [refuted(what, error)]
+  return app.operation
+    ? [refuted(what, `${describeOperation(app.operation)} is running.`, { result: 'unknown' })]
+    : []
+}
+
+/** Whether a failed operation has left its mark on what is live. */
+export function hasSpoilt({ app, request, deployed }: DeploymentSeen, last: OperationState): boolean {
+  if (last.phase === 'Succeeded') return false
+  return (
+    !isInSync(app, request) ||
+    sameRevisions(revisionsOfState(last), deployed.revisions) ||
+    hasFailedAfterApplying(last)
+  )
+}
+
+/** Differing from Git is fine for an Application that is merely behind it. */
+export const wholeRevision: Gate<DeploymentSeen> = ({ app, label, request, deployed, isComparable }) => {
+  const what = 'one whole revision is synced'
+  const [live, last] = [short(deployed.revisions.join()), lastAttempt(app)]
+  if (deployed.revisions.length === 0) return [refuted(what, 'it has never been synced.')]
+  if (isComparable || isInSync(app, request)) return [proved(what, { showsApplied: true })]
+  if (last && isSelective(last) && !sameRevisions(revisionsOfState(last), deployed.revisions))
+    return [
+      refuted(
+        what,
+        `a selective sync has applied part of ${short(revisionsOfState(last).join())} over ${live}.`,
+        { result: 'unknown' },
+      ),
+    ]
+  const warning = `${label} is out of sync with ${short(tipOf(app).join())}: ${joinNames(outOfSync(app, request).map(describe))}.`
+  return [proved(what, { showsApplied: true, warning })]
+}
+
+export const allAccountedFor: Gate<DeploymentSeen> = ({ survey }) =>
+  survey
+    .that('fine')
+    .filter(({ ref, isGone, health }) => isGone && !health && hasBuiltInRule(ref))
+    .map(({ ref }) =>
+      unprovable(
+        `${describe(ref)} exists`,
+        `${describe(ref)} does not exist,`,
+        'and nothing tells whether it is new at the tip.',
+      ),
+    )

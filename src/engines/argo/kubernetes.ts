@@ -1,0 +1,99 @@
+import { clusterReader } from '../../health/cluster-reader.js'
+import { tolerate } from '../../http/api-error.js'
+import type { Patch } from '../../kube/feed.js'
+import { missing } from '../../kube/missing.js'
+import { APPLICATION } from '../../model/kinds.js'
+import type { KubeObject } from '../../model/objects.js'
+import { pending } from '../../verdict/check.js'
+import { aside, establish } from '../../verdict/prove.js'
+import { deleteAsRead } from '../deletion.js'
+import type { Task } from '../task.js'
+import { reminderOf, type ArgoApi } from './api.js'
+import type { Application } from './application.js'
+import { reconciled } from './gates/reconciled.js'
+import { HYDRATE, isRefreshing, REFRESH } from './marks.js'
+import { hasEnded, isParked } from './operation-memory.js'
+
+type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
+
+const FINALIZER = 'resources-finalizer.argocd.argoproj.io'
+const FINALIZERS = { foreground: [FINALIZER], background: [`${FINALIZER}/background`], orphan: [] }
+
+/** Reaches Argo CD by writing to its objects, as its own server does. */
+export function kubernetesArgo(task: Task): ArgoApi {
+  const { cluster, clock } = task
+  const argo: ArgoApi = {
+    get: (ref) => cluster.get(ref),
+    watch: (...args) => cluster.watch(...args),
+    patch: (ref, patch) => cluster.patch(ref, patch),
+    serves: async (kind) => Boolean(await cluster.find(kind)),
+    list: (scope) => cluster.list(scope, { metadataOnly: true }),
+    missing: (ref) => missing(cluster, ref),
+
+    resourcesOf({ spec }) {
+      const destination = task.clusterFor(spec.destination)
+      return destination && clusterReader(destination, cluster)
+    },
+
+    async refresh(feed, { hard, hydrate }) {
+      const annotations = { [REFRESH]: hard ? 'hard' : 'normal', ...(hydrate && { [HYDRATE]: 'normal' }) }
+      const ask = reminderOf(task, argo, feed.ref)
+      const answered = (): Promise<void> =>
+        establish(aside(task), [
+          () => reconciled({ app: feed.current }),
+          () => (isRefreshing(feed.current) ? [pending('it is refreshed', 'Argo CD', { ask })] : []),
+        ])
+      // A comparison that began on someone else's request would take ours away with it.
+      do await answered()
+      while (!(await feed.update((app) => (isRefreshing(app) ? undefined : { metadata: { annotations } }))))
+      await answered()
+    },
+
+    // The controller stores the reply to each of its own writes in its cache, even over a newer version. A request
+    // written in between goes unseen for minutes, unless any further write brings the cache up to date.
+    // Argo CD has retired this field, and no parent or ApplicationSet compares it.
+    remind: (ref) =>
+      cluster
+        .patch(ref, { status: { observedAt: new Date(clock.now()).toISOString() } })
+        .catch(tolerate(403, 404)),
+
+    start: (feed, build) =>
+      feed.update((app) => {
+        const order = app && build(app)
+        // The controller merges into the old state, and would inherit its prune, dry run and selection.
+        return order && { operation: { ...order, historyId: undefined }, status: { operationState: null } }
+      }),
+
+    terminate: (feed, isTheOne, mayRemove) =>
+      feed.update((app) => (app && isTheOne(app) ? termination(app, mayRemove, clock.now()) : undefined)),
+
+    async allowsManualSync({ metadata, spec, status }) {
+      const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
+      const ref = { group: APPLICATION.group, kind: 'AppProject', namespace, name: spec.project ?? 'default' }
+      const windows = (await cluster.get<Project>(ref).catch(tolerate(403)))?.spec?.syncWindows ?? []
+      // A global project can add windows that this one does not show.
+      return windows.length > 0 ? windows.some(({ manualSync }) => manualSync) : undefined
+    },
+
+    delete: (feed, cascade) =>
+      deleteAsRead(task, feed, ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
+        const finalizers = [...old.filter((name) => !name.startsWith(FINALIZER)), ...FINALIZERS[cascade]]
+        // Once deletion has begun, finalizers can be taken away but not added.
+        if (deletionTimestamp && cascade !== 'orphan') return undefined
+        return finalizers.join() === old.join() ? undefined : { metadata: { finalizers } }
+      }),
+  }
+  return argo
+}
+
+function termination({ operation, status }: Application, mayRemove: boolean, now: number): Patch | undefined {
+  const state = status?.operationState
+  if (!state || hasEnded(state)) return mayRemove ? { operation: null } : undefined
+  // A window holds back termination too. A failed state would count as an attempt and stop auto-sync, so none is left.
+  if (isParked(state)) return { operation: null, status: { operationState: null } }
+  if (!operation) {
+    const finishedAt = new Date(now).toISOString().replace(/\.\d+/, '')
+    return { status: { operationState: { phase: 'Failed', message: 'Operation terminated', finishedAt } } }
+  }
+  return state.phase === 'Running' ? { status: { operationState: { phase: 'Terminating' } } } : undefined
+}

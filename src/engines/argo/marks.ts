@@ -1,0 +1,45 @@
+import { APPLICATION_SET } from '../../model/kinds.js'
+import { annotationOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { applicationNamed, trackedInstanceOf } from '../appliers.js'
+import { isAutomated, type Application } from './application.js'
+
+export const REFRESH = 'argocd.argoproj.io/refresh'
+export const HYDRATE = 'argocd.argoproj.io/hydrate'
+/** Holds the `automated` block as JSON. */
+export const SAVED = 'gitops-sync/suspended-automation'
+
+export function isSuspended(app: Application): boolean {
+  return annotationOf(app, SAVED) !== undefined && !isAutomated(app)
+}
+
+export function skipsReconcile(app: Application): boolean {
+  return /^(true|1|t)$/i.test(annotationOf(app, 'argocd.argoproj.io/skip-reconcile') ?? '')
+}
+
+export function isRefreshing(app: Application | undefined): boolean {
+  return annotationOf(app, REFRESH) !== undefined
+}
+
+/** When a refresh ends and its own annotations were the only ones, Argo CD also removes any that came meanwhile. */
+export function wouldLoseAnnotation(app: Application): boolean {
+  const names = Object.keys(app.metadata.annotations ?? {})
+  return isRefreshing(app) && names.every((name) => name === REFRESH || name === HYDRATE)
+}
+
+export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
+  const owner = metadata.ownerReferences?.find(({ kind }) => kind === APPLICATION_SET.kind)
+  return owner && { ...APPLICATION_SET, namespace: metadata.namespace ?? '', name: owner.name }
+}
+
+/** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
+export function parentOf(object: KubeObject): Ref | undefined {
+  const { metadata, status } = object as Application
+  const instance = trackedInstanceOf(object) ?? metadata.labels?.['app.kubernetes.io/instance']
+  if (!instance) return undefined
+  return applicationNamed(instance, status?.controllerNamespace ?? metadata.namespace ?? '')
+}
+
+export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
+  const applied = annotationOf(object, 'kubectl.kubernetes.io/last-applied-configuration')
+  return applied ? (JSON.parse(applied) as KubeObject) : undefined
+}

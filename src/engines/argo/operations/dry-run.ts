@@ -1,0 +1,91 @@
+import { Refusal } from '../../../base/errors.js'
+import { count, joinNames } from '../../../base/text.js'
+import { describe, keyOf, type Ref } from '../../../model/objects.js'
+import { isSelected } from '../../../model/patterns.js'
+import { succeeded, type Verdict } from '../../../model/report.js'
+import { short } from '../../../model/revisions.js'
+import type { Order } from '../api.js'
+import {
+  isAutomated,
+  refTo,
+  resourcesOf,
+  tipOf,
+  type Application,
+  type OperationState,
+} from '../application.js'
+import { awaitingPrune, comparesSpec, sameRevisions } from '../comparison.js'
+import { resultsOf, revisionsOfState } from '../operation-memory.js'
+import { syncOrder } from '../orders.js'
+import type { Pins } from '../pins.js'
+import { rowsOf } from '../rows.js'
+import { runOperation, takeTurn } from '../waits/own-operation.js'
+import type { WatchedApp } from '../watched-app.js'
+
+export async function dryRunSync(app: WatchedApp, pins: Pins): Promise<Verdict> {
+  const { task } = app
+  if (isAutomated(app.now))
+    task.warn(
+      `${app.label}: auto-sync counts a dry run as an attempt, and may skip that revision until a real sync.`,
+    )
+  const state = await dryRunOf(app, (current) => syncOrder(task.request, current, pins, true))
+  // Argo CD gives no result for a resource that it could not check, such as one whose CRD is not there yet.
+  const checked = new Set(resultsOf(app.now, state).map(({ ref }) => keyOf(ref)))
+  const isUnchecked = (row: Ref & { action: string }): boolean =>
+    !checked.has(keyOf(row)) && row.action !== 'unchanged'
+  const isComparable = sameRevisions(revisionsOfState(state), tipOf(app.now))
+  const rows = rowsOf(app, state).filter(
+    (row) => isComparable || !isUnchecked(row) || task.request.resources.length > 0,
+  )
+  const unchecked = rows.filter(isUnchecked)
+  const inconclusive = { action: 'unknown', message: 'inconclusive: Argo CD did not validate it' } as const
+  task.publish({ resources: rows.map((row) => (isUnchecked(row) ? { ...row, ...inconclusive } : row)) })
+
+  const about = `${app.label}: the dry run at ${short(app.show(revisionsOfState(state)))}`
+  if (unchecked.length > 0)
+    return {
+      result: 'unknown',
+      proved: 'nothing',
+      message: `${about} is inconclusive for ${joinNames(unchecked.map(describe))}.`,
+    }
+  return succeeded(
+    `${about} passed for ${count(rows.length, 'resource')}. It is client-side, so admission was not tested.`,
+  )
+}
+
+/** Auto-sync has this guard, and a manual sync has none. */
+export async function refuseToEmpty(app: WatchedApp, revisions: string[]): Promise<void> {
+  const { prune, resources } = app.task.request
+  const all = resourcesOf(app.now).map(refTo)
+  if (
+    !prune ||
+    app.now.spec.syncPolicy?.automated?.allowEmpty ||
+    !all.every((ref) => isSelected(resources, ref))
+  )
+    return
+
+  let doomed = awaitingPrune(app.now).length === all.length ? all.length : 0
+  if (!comparesSpec(app.now) || !sameRevisions(revisions, tipOf(app.now))) {
+    // The comparison is about another revision, so only a dry run can tell.
+    const state = await dryRunOf(app, (current) => syncOrder(app.task.request, current, revisions, true))
+    const results = resultsOf(app.now, state).filter((it) => !it.hookType && it.kind !== 'Namespace')
+    doomed = results.every(({ status }) => status === 'Pruned' || status === 'PruneSkipped')
+      ? results.length
+      : 0
+    app.task.publish({ changed: false })
+  }
+  if (doomed === 0) return
+  throw new Refusal(
+    `pruning would remove all of its resources (${doomed}). If that is meant, set syncPolicy.automated.allowEmpty, or use "delete".`,
+  )
+}
+
+export async function dryRunOf(
+  app: WatchedApp,
+  build: (current: Application) => Order,
+): Promise<OperationState> {
+  for (;;) {
+    await takeTurn(app)
+    const done = await runOperation(app, build)
+    if (done) return done.operation
+  }
+}

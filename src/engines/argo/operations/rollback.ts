@@ -1,0 +1,101 @@
+import { Refusal } from '../../../base/errors.js'
+import { succeeded, type HistoryEntry, type Verdict } from '../../../model/report.js'
+import { sameRevision, short } from '../../../model/revisions.js'
+import {
+  isAutomated,
+  isOfSpec,
+  revisionsIn,
+  sameSources,
+  sourcesIn,
+  type Application,
+  type Deployment,
+  type Pinned,
+} from '../application.js'
+import { sameRevisions } from '../comparison.js'
+import { isDryRun } from '../operation-memory.js'
+import { rollbackOrder } from '../orders.js'
+import { proveDeployment } from '../waits/deployment.js'
+import { runOperation, takeTurn } from '../waits/own-operation.js'
+import type { WatchedApp } from '../watched-app.js'
+
+export async function rollback(app: WatchedApp): Promise<Verdict> {
+  for (;;) {
+    refuseUnderAutoSync(app.now)
+    chooseEntry(app)
+    await takeTurn(app)
+    const entry = chooseEntry(app)
+    const verdict = await returnTo(
+      app,
+      entry,
+      (current) => !isAutomated(current) && chooseEntry(app).id === entry.id,
+    )
+    if (verdict) return verdict
+  }
+}
+
+export function refuseUnderAutoSync(app: Application): void {
+  if (isAutomated(app))
+    throw new Refusal('auto-sync would undo a rollback. Run "suspend" first, or revert the commit.')
+}
+
+function chooseEntry(app: WatchedApp): Deployment {
+  const { history = [], operationState: state } = app.now.status ?? {}
+  const { rollbackTo } = app.task.request
+  // A sync that failed is not in the history, but it is what a rollback leaves.
+  const current = state?.syncResult && !isDryRun(state) ? state.syncResult : history.at(-1)
+  const entry = history.findLast((it) => {
+    if ('id' in rollbackTo) return (it.id ?? 0) === rollbackTo.id
+    if ('revision' in rollbackTo)
+      return revisionsIn(it).some((revision) => sameRevision(revision, rollbackTo.revision))
+    return !isSameDeployment(it, current)
+  })
+  if (entry) return entry
+  const known =
+    history.map((it) => `id:${it.id ?? 0} (${short(app.show(revisionsIn(it)))})`).join(', ') || 'nothing'
+  throw new Refusal(
+    `its history has no ${'previous' in rollbackTo ? 'earlier, different' : 'such'} deployment. It holds ${known}.`,
+  )
+}
+
+function isSameDeployment(a: Pinned, b: Pinned | undefined): boolean {
+  return sameRevisions(revisionsIn(a), revisionsIn(b)) && sameSources(sourcesIn(a), sourcesIn(b))
+}
+
+export async function returnTo(
+  app: WatchedApp,
+  entry: Deployment,
+  isStillRight: (current: Application) => boolean,
+): Promise<Verdict | undefined> {
+  const { task, label } = app
+  const deployed = await runOperation(app, (current) =>
+    isStillRight(current) ? rollbackOrder(task.request, current, entry) : undefined,
+  )
+  if (!deployed) return undefined
+  const revision = short(app.show(deployed.revisions))
+  if (isDryRun(deployed.operation)) return succeeded(`${label}: the dry run at ${revision} passed.`)
+  const verdict = await proveDeployment(app, deployed)
+  if (verdict.result !== 'succeeded' || verdict.proved === 'nothing') return verdict
+  if (!isOfSpec(app.now, entry))
+    task.warn(`${label}: its spec keeps its own source and overrides, which the next sync deploys.`)
+  return {
+    ...verdict,
+    message: `${label} was rolled back to ${revision} (history id ${entry.id ?? 0}), and is ${verdict.proved}.`,
+  }
+}
+
+export function historyOf(app: WatchedApp): HistoryEntry[] {
+  const history = app.now.status?.history ?? []
+  return history.map((entry, index) => {
+    const isReturn = index > 0 && !isSameDeployment(entry, history[index - 1])
+    const earlier = isReturn
+      ? history.slice(0, index).findLast((it) => isSameDeployment(entry, it))
+      : undefined
+    return {
+      id: entry.id ?? 0,
+      revision: app.show(revisionsIn(entry)) ?? '',
+      deployedAt: entry.deployedAt,
+      by: entry.initiatedBy?.automated ? 'auto-sync' : entry.initiatedBy?.username,
+      rollbackTo: earlier && (earlier.id ?? 0),
+    }
+  })
+}

@@ -1,0 +1,57 @@
+import { requireMatches } from '../../../model/patterns.js'
+import { succeeded, type Verdict } from '../../../model/report.js'
+import { short } from '../../../model/revisions.js'
+import type { Check } from '../../../verdict/check.js'
+import { prove, type Stage } from '../../../verdict/prove.js'
+import { revisionCheck } from '../../../verdict/revision.js'
+import { refTo, resourcesOf, tipOf } from '../application.js'
+import { isInSync, liveRevisions, sameRevisions } from '../comparison.js'
+import { matchesGit } from '../gates/deployment.js'
+import { allAccountedFor, atRest, hasSpoilt, wholeRevision } from '../gates/status.js'
+import { lastAttempt } from '../operation-memory.js'
+import { matchPins, pinsFor, withoutBranches } from '../pins.js'
+import { DeploymentWatch, HEALTH_GATES } from '../waits/deployment.js'
+import { failureOf } from '../waits/operation.js'
+import type { WatchedApp } from '../watched-app.js'
+import { historyOf } from './rollback.js'
+
+/** Judges what is live now by the gates of a sync, without writing or waiting. */
+export async function status(app: WatchedApp): Promise<Verdict> {
+  const { task, label, now } = app
+  const { request } = task
+  const source = isInSync(now, request) ? undefined : now.status?.history?.at(-1)
+  const revisions = liveRevisions(now, request)
+  const last = lastAttempt(now)
+  task.publish({ previousRevision: undefined, history: historyOf(app) })
+  requireMatches(request.resources, resourcesOf(now).map(refTo))
+  const operation = sameRevisions(revisions, tipOf(now)) ? undefined : last
+  const seen = await new DeploymentWatch(app, { revisions, source, operation }).observe()
+
+  const at = `at ${short(app.show(revisions))}; Argo CD says ${now.status?.sync?.status ?? 'Unknown'} and ${now.status?.health?.status ?? 'Unknown'}`
+  if (request.wait === 'none') return succeeded(`${label} is ${at}.`)
+  const gates = request.wait === 'healthy' ? [...HEALTH_GATES, allAccountedFor] : [matchesGit]
+  const stages: Stage[] = [
+    app.isReconciled,
+    () => atRest(seen),
+    () => (last && hasSpoilt(seen, last) ? failureOf(app, last) : []),
+    async () => [
+      ...(await hasWantedRevision(app, revisions)),
+      ...[wholeRevision, ...gates].flatMap((gate) => gate(seen)),
+    ],
+  ]
+  return prove(task, stages, (state) => `${label} is ${state} ${at}.`)
+}
+
+async function hasWantedRevision(app: WatchedApp, revisions: string[]): Promise<Check[]> {
+  const { task, now, label } = app
+  const { sourceHydrator } = now.spec
+  const given = pinsFor(task, now)
+  if (revisions.length === 0 || !given.some(Boolean)) return []
+  // Naming the branch that it follows asks for the tip.
+  const pins = withoutBranches(now, given).map(
+    (pin, index) => pin ?? (given[index] && !sourceHydrator ? tipOf(now)[index] : undefined),
+  )
+  const match = await matchPins(task, now, pins, sourceHydrator ? [app.show(revisions) ?? ''] : revisions)
+  const otherwise = `it is at ${short(match.observed)}, not ${short(match.wanted)}.`
+  return [revisionCheck(match, { label, where: 'it', arrival: 'over', otherwise })]
+}

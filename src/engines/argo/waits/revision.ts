@@ -1,0 +1,110 @@
+import { establish } from '../../../verdict/prove.js'
+import { isAccepted } from '../../../verdict/revision.js'
+import { isAutomated, tipOf, type Deployed, type OperationState } from '../application.js'
+import { comparesSpec, sameRevisions } from '../comparison.js'
+import { mustPrune, nextStep, type ArrivalSeen, type Step } from '../gates/arrival.js'
+import {
+  describeOperation,
+  hasEnded,
+  isSelective,
+  keyOfState,
+  lastAttempt,
+  revisionsOfState,
+} from '../operation-memory.js'
+import { matchPins, type Pins } from '../pins.js'
+import { publishRows } from '../rows.js'
+import type { WatchedApp } from '../watched-app.js'
+import { failureOf, followOperation } from './operation.js'
+import { takeTurn } from './own-operation.js'
+
+/**
+ * Waits until the pins are synced through the work of others: auto-sync, or whoever syncs a manual Application.
+ * With `start`, it syncs by itself where they will not. Expects that a refresh has just ended, if one is allowed.
+ */
+export async function awaitRevision(
+  app: WatchedApp,
+  pins: Pins,
+  { start, mayRefresh = true }: { start?: () => Promise<Deployed | undefined>; mayRefresh?: boolean } = {},
+): Promise<Deployed> {
+  const { task, label, reminder } = app
+  const { request, isChild } = task
+  const fixed = {
+    label,
+    request,
+    pins,
+    isChild,
+    reminder,
+    mayStart: Boolean(start),
+    refresh: mayRefresh ? app.refreshIfAllowed : undefined,
+  }
+  for (let hasLookedTwice = false; ;) {
+    let step = { to: 'start' } as Step
+    await establish(task, [
+      app.isReconciled,
+      async () => {
+        step = nextStep({ ...fixed, ...(await observe(app, pins)) })
+        return step.to === 'wait' ? [step.check] : []
+      },
+    ])
+    if (step.to === 'blame') await establish(task, [failureOf.bind(null, app, step.state)])
+    if (step.to === 'take turn') await takeTurn(app)
+    if (step.to === 'prove') {
+      if (step.warning) task.warn(step.warning)
+      return step.deployed
+    }
+    // Auto-sync may have ended an instant ago, with the comparison yet to catch up.
+    const last = lastAttempt(app.now)
+    const isDoubtful =
+      !hasLookedTwice && last?.phase === 'Succeeded' && sameRevisions(revisionsOfState(last), tipOf(app.now))
+    hasLookedTwice ||= step.to === 'start'
+    const deployed =
+      step.to === 'follow'
+        ? await follow(app, pins, step.state, fixed.mayStart)
+        : step.to === 'start' && !isDoubtful && (await start?.())
+    if (deployed) return deployed
+    await app.refreshIfAllowed()
+  }
+}
+
+async function observe(
+  watched: WatchedApp,
+  pins: Pins,
+): Promise<Pick<ArrivalSeen, 'app' | 'tipMatch' | 'operationMatch' | 'isNew'>> {
+  const { task, now: app } = watched
+  const state = app.status?.operationState
+  if (!app.operation) publishRows(watched, undefined)
+  const [tip, synced] = [tipOf(app), state ? revisionsOfState(state) : []]
+  // Ancestry costs a request, so it is asked only where the answer can matter.
+  const matters = app.operation ? state && !hasEnded(state) : !isAutomated(app) || sameRevisions(synced, tip)
+  return {
+    app,
+    tipMatch: await matchPins(task, app, pins, app.operation || !comparesSpec(app) ? [] : tip),
+    operationMatch: await matchPins(task, app, pins, matters ? synced : []),
+    isNew: state !== undefined && !watched.predatesRun(state),
+  }
+}
+
+async function follow(
+  app: WatchedApp,
+  pins: Pins,
+  state: OperationState,
+  mayStart: boolean,
+): Promise<Deployed | undefined> {
+  const { task } = app
+  task.log(`following ${describeOperation(state.operation)}`)
+  const { force, skipHooks, resources, syncOptions, retryLimit } = task.request
+  if (
+    mayStart &&
+    (force || skipHooks || resources.length > 0 || syncOptions.length > 0 || retryLimit !== undefined)
+  )
+    task.warn(
+      `${app.label}: auto-sync started this operation with the Application's own settings, not this step's.`,
+    )
+  const operation = await followOperation(app, keyOfState(state))
+  const revisions = revisionsOfState(operation)
+  const match = await matchPins(task, app.now, pins, revisions)
+  const isPartial = isSelective(operation) || (mayStart && mustPrune(app.now, task.request, operation))
+  return !hasEnded(operation) || (isAccepted(match) && !isPartial)
+    ? { revisions, match, operation }
+    : undefined
+}

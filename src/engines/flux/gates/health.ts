@@ -1,0 +1,102 @@
+import { compact } from 'es-toolkit/array'
+import { runsPods } from '../../../health/diagnosis/troubles.js'
+import { healthy, progressing } from '../../../health/health.js'
+import type { Judge } from '../../../health/monitor.js'
+import { hasBuiltInRule } from '../../../health/rules/assess.js'
+import { describe, refOf, type Ref } from '../../../model/objects.js'
+import { proved, unprovable, type Gate } from '../../../verdict/check.js'
+import { resourcesHealthy } from '../../../verdict/resources.js'
+import type { HelmHooks } from '../helm-hooks.js'
+import { inventoryOf } from '../inventory.js'
+import { newestRelease, type FluxObject } from '../objects.js'
+import type { PassSeen } from './progress.js'
+
+export interface HealthSeen extends PassSeen {
+  /** As this run first read it. */
+  first: FluxObject
+  /** False with `spec.kubeConfig`. */
+  isLocal: boolean
+  /** Whether a release with no inventory has workloads with its labels. */
+  labelled: 'some' | 'none' | 'unreadable'
+}
+
+/** Flux's judgement of a custom kind stands. A Job that has deleted itself has only the health that Flux saw. */
+export function byFlux(first: FluxObject, object: FluxObject, hooks: HelmHooks, isReady: boolean): Judge {
+  return (ref, own) => {
+    const isChecked = object.kind === 'Kustomization' && isCheckedByFlux(first, object, ref)
+    if (own?.status === 'missing' && hooks.has(ref)) return undefined
+    if (own?.status === 'missing' && ref.kind === 'Job')
+      return isReady && (isChecked || waitsForJobs(object))
+        ? healthy('completed according to Flux')
+        : undefined
+    if (!isChecked || hasBuiltInRule(ref) || !own || own.status === 'healthy') return own
+    return isReady && own.status !== 'missing'
+      ? healthy('healthy according to Flux')
+      : progressing(own.message ?? 'not ready')
+  }
+}
+
+/** Flux's own health check names no cause, and ends only at its timeout. Helm may retry a failed Job, and reports the outcome itself. */
+export const workloadsHealthy: Gate<HealthSeen> = ({ survey, isApplied }) =>
+  resourcesHealthy({ survey: survey.only(({ is, certain }) => isApplied || !(certain || is === 'blocked')) })
+
+/** Whether something, this run or Flux, has looked at all that has a health. */
+export const healthKnown: Gate<HealthSeen> = ({ held: object, first, phase, survey, isLocal, labelled }) => {
+  if (phase.is !== 'ready') return []
+  const what = 'the health of its workloads is known'
+  const vanished = survey.that('fine').find(({ ref, health }) => ref.kind === 'Job' && !health)
+  if (vanished) {
+    const why = `${describe(vanished.ref)} is gone, and Flux did not wait for its outcome.`
+    return [unprovable(what, why, 'Make it wait, or add the Job to "ignore-resources".')]
+  }
+
+  const found = inventoryOf(object) ? 'some' : labelled
+  const unreadable = survey.that('unreadable').map(({ ref }) => ref)
+  const hasChecks = Boolean(object.spec.healthChecks?.length)
+  const isUnchecked = (ref: Ref): boolean =>
+    !isCheckedByFlux(first, object, ref) && (!hasChecks || runsPods(ref))
+  const access = isLocal && `permission to read ${survey.unreadableKinds || 'its workloads'}`
+  if (unreadable.some(isUnchecked) || (found === 'unreadable' && !hasHelmWaited(first, object))) {
+    const setting = object.kind === 'HelmRelease' ? 'an upgrade that Helm waits for' : 'spec.wait'
+    const remedy = `That takes ${compact([access, setting]).join(', or ')}; "wait: applied" asks for less.`
+    return [unprovable(what, 'it is applied, but nothing proves that its workloads are healthy.', remedy)]
+  }
+  if (unreadable.length > 0 || found === 'unreadable') {
+    const gain = access
+      ? ` With ${access} and pods, each resource would show its health, and a failure its cause.`
+      : ''
+    return [
+      proved(what, {
+        warning: `Resource health could not be read, so Flux's own checks stand for it.${gain}`,
+      }),
+    ]
+  }
+  if (found === 'some' || hasHelmWaited(first, object)) return []
+  const warning = `${describe(refOf(object))} has no inventory, and no workload in its namespace has its labels, so only its own status counts.`
+  return [proved(what, { warning })]
+}
+
+function isCheckedByFlux(first: FluxObject, object: FluxObject, ref: Ref): boolean {
+  const { spec, kind, metadata } = object
+  if (kind === 'HelmRelease')
+    return hasHelmWaited(first, object) && (ref.kind !== 'Job' || waitsForJobs(object))
+  const isListed = spec.healthChecks?.some(
+    (it) =>
+      it.kind === ref.kind && it.name === ref.name && (it.namespace ?? metadata.namespace) === ref.namespace,
+  )
+  return Boolean(spec.wait || isListed)
+}
+
+/** A release that is in sync never looks at its workloads again, so only an action during this run counts. */
+function hasHelmWaited(first: FluxObject, object: FluxObject): boolean {
+  return newestRelease(object)?.version !== newestRelease(first)?.version && !lastAction(object)?.disableWait
+}
+
+function waitsForJobs(object: FluxObject): boolean {
+  const { disableWait, disableWaitForJobs } = lastAction(object) ?? {}
+  return object.kind === 'HelmRelease' && !disableWait && !disableWaitForJobs
+}
+
+function lastAction(release: FluxObject): FluxObject['spec']['install'] {
+  return newestRelease(release)?.version === 1 ? release.spec.install : release.spec.upgrade
+}

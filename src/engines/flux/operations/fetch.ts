@@ -1,0 +1,42 @@
+import { succeeded, type Verdict } from '../../../model/report.js'
+import { short } from '../../../model/revisions.js'
+import { proved } from '../../../verdict/check.js'
+import { establish, prove } from '../../../verdict/prove.js'
+import type { Task } from '../../task.js'
+import { readChain } from '../chain.js'
+import { hasInventory } from '../objects.js'
+import { liveRevision } from '../revisions.js'
+import { Upstream } from '../upstream.js'
+import type { WatchedObject } from '../watched-object.js'
+
+export const SOURCE_READY = proved('it is up to date', { showsApplied: true })
+
+/** `refresh` of anything, and `sync` of a source or image kind, which is the last link of its own chain. */
+export async function fetchSources(
+  task: Task,
+  target: WatchedObject,
+  resume?: () => Promise<boolean>,
+): Promise<Verdict> {
+  const chain = await readChain(task, target.object)
+  const isSource = !hasInventory(target.ref)
+  const previousRevision = liveRevision(target.object)
+  const wasResumed = (await resume?.()) ?? false
+  const links = isSource ? [...chain, target] : chain
+  const upstream = new Upstream(task, target, links, (link) => task.request.withSource || link === target)
+  const isStarted = (): boolean => task.request.wait === 'none' && target.handshake !== undefined
+  await establish(task, [() => (isStarted() ? [] : upstream.hasRevision())])
+
+  const revision = liveRevision(target.object)
+  task.publish({
+    previousRevision,
+    revision,
+    changed: wasResumed || (isSource && revision !== previousRevision),
+  })
+  if (isStarted()) return succeeded(`${target.label} was asked to reconcile, and "wait" is none.`)
+  if (!isSource) return succeeded(`${target.label}: its source is at ${short(upstream.revision)}.`)
+  return prove(
+    task,
+    [() => [SOURCE_READY]],
+    () => `${target.label} is ready${revision ? ` at ${short(revision)}` : ''}.`,
+  )
+}

@@ -1,0 +1,72 @@
+import { Refusal } from '../../../base/errors.js'
+import { conditionOf } from '../../../model/objects.js'
+import { succeeded, type Verdict } from '../../../model/report.js'
+import { pending } from '../../../verdict/check.js'
+import { awaitDeletion, deleteAsRead } from '../../deletion.js'
+import type { Task } from '../../task.js'
+import { inventoryOf } from '../inventory.js'
+import type { FluxObject } from '../objects.js'
+import type { WatchedObject } from '../watched-object.js'
+
+/** Returns whether it changed anything. */
+export async function setSuspended(task: Task, target: WatchedObject, suspend: boolean): Promise<boolean> {
+  if (Boolean(target.object.spec.suspend) === suspend) return false
+  await refuseIfDeclared(task, target)
+  await target.feed.update(() =>
+    Boolean(target.object.spec.suspend) === suspend ? undefined : { spec: { suspend: suspend || null } },
+  )
+  // A kind without the field drops it in silence.
+  if (Boolean(target.object.spec.suspend) !== suspend) throw new Refusal('this kind cannot be suspended.')
+  return true
+}
+
+export async function suspend(task: Task, target: WatchedObject): Promise<Verdict> {
+  const changed = await setSuspended(task, target, true)
+  task.publish({ changed })
+  return succeeded(`${target.label} ${changed ? 'is' : 'was already'} suspended.`)
+}
+
+export async function isSuspensionInGit(task: Task, target: WatchedObject): Promise<boolean> {
+  const { metadata } = (await task.cluster.get(target.ref)) ?? target.object
+  const applied = metadata.managedFields?.find(
+    ({ manager, operation }) => manager === 'kustomize-controller' && operation === 'Apply',
+  )
+  return Boolean(
+    (applied?.fieldsV1 as { 'f:spec'?: { 'f:suspend'?: object } } | undefined)?.['f:spec']?.['f:suspend'],
+  )
+}
+
+async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void> {
+  if (!(await isSuspensionInGit(task, target))) return
+  const parent = target.object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  throw new Refusal(
+    `Git declares its spec.suspend, so the Kustomization ${parent} would revert this. Change it in Git.`,
+  )
+}
+
+export async function deleteObject(task: Task, target: WatchedObject): Promise<Verdict> {
+  const { object, label, feed } = target
+  const orphans = task.request.cascade === 'orphan'
+  const parent = object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  if (parent) task.warn(`${label}: the Kustomization ${parent} creates it again unless it also leaves Git.`)
+  if (!orphans && (object.spec.suspend || object.spec.prune === false)) {
+    task.warn(
+      `${label}: Flux leaves its resources in place, since ${object.spec.suspend ? 'it is suspended' : 'spec.prune is off'}.`,
+    )
+  }
+
+  // Flux removes nothing on behalf of a suspended object.
+  await deleteAsRead(task, feed, ({ spec }: FluxObject) =>
+    orphans && !spec.suspend ? { spec: { suspend: true } } : undefined,
+  )
+  if (task.request.wait === 'none') return succeeded(`${label} is being deleted.`)
+  const contents = {
+    resources: inventoryOf(object) ?? [],
+    source: object.spec.kubeConfig ? undefined : task.cluster,
+  }
+  await awaitDeletion(task, feed, contents, (current) => {
+    const ready = conditionOf(current, 'Ready')
+    return ready?.status === 'False' ? pending('Flux can delete it', `Flux (${ready.message})`) : undefined
+  })
+  return succeeded(`${label} is deleted.`)
+}

@@ -1,0 +1,182 @@
+import type { Survey } from '../../health/survey.js'
+import { conditionOf, isTrue, type KubeObject } from '../../model/objects.js'
+import { isCommit } from '../../model/revisions.js'
+import { stage, type Stage } from '../../verdict/prove.js'
+import { followChildren } from '../children.js'
+import type { Task } from '../task.js'
+import { activeObjects } from './chain.js'
+import type { Contents } from './contents.js'
+import { byFlux, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
+import { passEnded, revisionApplied } from './gates/progress.js'
+import { isAcknowledged } from './handshake.js'
+import { newestRelease, progressOf } from './objects.js'
+import {
+  awaitsWorkloads,
+  hasApplied,
+  hasTaken,
+  isAbout,
+  isChecking,
+  isReleasing,
+  type Phase,
+} from './phase.js'
+import type { Requests } from './requests.js'
+import { expectationsOf, liveRevision } from './revisions.js'
+import { isWorkingOnOlder, missedSetting } from './stale-settings.js'
+import type { Upstream } from './upstream.js'
+import type { WatchedObject } from './watched-object.js'
+
+export interface Surroundings {
+  upstream: Upstream
+  dependencies: readonly WatchedObject[]
+  settings: readonly KubeObject[]
+}
+
+/** Observes Flux's work on a Kustomization or HelmRelease, and what is known to be of the wanted revision. */
+export class Pass {
+  /** What is live once Flux has finished, in the form of the output. */
+  revision?: string
+  #readAt?: string
+  /** A pass with older settings was seen, so its failure is not this run's. */
+  #wasQueued = false
+  #isApplied = false
+  #survey?: Survey
+
+  constructor(
+    private readonly task: Task,
+    private readonly contents: Contents,
+    private readonly around: Surroundings,
+    private readonly requests?: Requests,
+  ) {}
+
+  get stage(): Stage {
+    const health = this.task.request.wait === 'healthy' ? [workloadsHealthy, healthKnown] : []
+    return stage(() => this.observe(), [revisionApplied, passEnded, ...health])
+  }
+
+  async observe(): Promise<HealthSeen> {
+    const { task, contents } = this
+    const { owner, first, workloads } = contents
+    const { upstream, dependencies, settings } = this.around
+    const { object: held, handshake } = owner
+    const { revision } = upstream
+    const phase = this.#phase()
+    const isAtRest = phase.is === 'ready' || task.request.operation === 'status'
+    if (isAtRest) await this.#trackAll()
+    else this.#readAt = undefined
+    if (phase.is === 'held') this.#followDependencies()
+    this.#isApplied = isAtRest
+      ? phase.is === 'ready'
+      : await (phase.is === 'failed' ? this.#trackFailure() : this.#trackRollout())
+
+    const judge = byFlux(first, held, contents.hooks, isAtRest && isTrue(held, 'Ready'))
+    this.#survey = await (phase.is === 'failed' && !isAtRest
+      ? contents.monitor.diagnose(judge)
+      : contents.monitor.survey(judge))
+    contents.publish(this.#survey, this.#isApplied || isAtRest, revision)
+    const mayHaveMissed = phase.is === 'ready' && !handshake && !held.spec.suspend
+    return {
+      held,
+      first,
+      revision,
+      phase,
+      isApplied: this.#isApplied || (isAtRest && hasApplied(held, revision)),
+      survey: this.#survey,
+      dependencies: phase.is === 'held' ? activeObjects(dependencies) : [],
+      missed: mayHaveMissed ? await missedSetting(task, owner, settings) : undefined,
+      paused: isAtRest ? contents.paused : [],
+      nudge: this.requests?.nudge,
+      isLocal: contents.cluster !== undefined,
+      labelled: workloads.isIncomplete ? 'unreadable' : workloads.all.length > 0 ? 'some' : 'none',
+    }
+  }
+
+  /** Fills in the action column of a failed run, as far as it can be told. */
+  async explainChanges(): Promise<void> {
+    if (!this.#survey || this.#readAt) return
+    await this.contents.noteChanges()
+    this.contents.publish(this.#survey, this.#isApplied, this.around.upstream.revision)
+  }
+
+  #phase(): Phase {
+    const { upstream, settings } = this.around
+    const { object, handshake } = this.contents.owner
+    // Suspending raises the generation, and a suspended object takes no new artifact.
+    if (object.spec.suspend && isTrue(object, 'Ready') && !upstream.wanted) return { is: 'ready' }
+    const isBehind = isWorkingOnOlder(object, settings)
+    this.#wasQueued ||= isBehind
+    const isItsFailure =
+      conditionOf(object, 'Ready')?.status === 'False' && handshake && !isAcknowledged(handshake, object)
+    if (isBehind || (this.#wasQueued && isItsFailure)) return QUEUED
+    return this.contents.owner.phase(upstream.revision)
+  }
+
+  /** Their pods tell why sooner than their own timeouts do. */
+  #followDependencies(): void {
+    const rolling = this.around.dependencies.filter(
+      (it) => it.phase().is === 'working' && awaitsWorkloads(it.object),
+    )
+    void followChildren(
+      this.task,
+      rolling.map(({ ref }) => ref),
+      {},
+    )
+  }
+
+  async #trackAll(): Promise<void> {
+    const { contents } = this
+    const { source, wanted } = this.around.upstream
+    const { object } = contents.owner
+    const state = progressOf(object)
+    if (this.#readAt === state) return
+    this.#readAt = state
+    this.revision = liveRevision(object, source, isCommit(wanted ?? ''))
+    this.task.publish({ revision: this.revision })
+    await contents.noteAfter()
+    contents.followChildren(expectationsOf(source))
+  }
+
+  /** Gives whether all of the revision is applied. */
+  async #trackRollout(): Promise<boolean> {
+    const { contents } = this
+    const { revision, source } = this.around.upstream
+    const { object } = contents.owner
+    const activity = conditionOf(object, 'Reconciling')
+    const isQueued = this.#phase() === QUEUED
+    const isAtWanted =
+      !isQueued && activity?.observedGeneration === object.metadata.generation && isAbout(object, revision)
+    if (object.kind === 'HelmRelease') {
+      const isRolling = isAtWanted && isReleasing(object)
+      if (isRolling)
+        await Promise.all([contents.workloads.watch(), contents.hooks.note(activity?.lastTransitionTime)])
+      // Between attempts the workloads are being rolled back, and say nothing about this revision.
+      contents.track([...(isRolling ? contents.touched : []), ...(isQueued ? [] : contents.hooks.all)])
+      return false
+    }
+    const isTaken =
+      hasTaken(object, revision) && object.status?.observedGeneration === object.metadata.generation
+    const isApplied = !isQueued && this.#phase().is !== 'held' && (isChecking(object, revision) || isTaken)
+    // A pass that repeats the wanted revision leaves the workloads' clocks running.
+    if (isApplied || !isAtWanted) contents.track(isApplied ? contents.refs : [])
+    // At a revision that was already live, the pass that changes the children may be this run's own, yet to come.
+    if (isApplied && !hasTaken(contents.first, revision)) contents.followChildren(expectationsOf(source))
+    return isApplied
+  }
+
+  async #trackFailure(): Promise<boolean> {
+    const { contents } = this
+    const { object } = contents.owner
+    const reason = conditionOf(object, 'Ready')?.reason
+    const hasRolledOut =
+      reason === 'HealthCheckFailed' ||
+      (newestRelease(object)?.status === 'failed' && !isTrue(object, 'Remediated'))
+    if (object.kind === 'HelmRelease') {
+      const startedAt =
+        hasRolledOut || reason === 'TestFailed' ? newestRelease(object)?.lastDeployed : undefined
+      await Promise.all([hasRolledOut && contents.workloads.watch(), contents.hooks.note(startedAt)])
+    }
+    contents.track([...contents.hooks.all, ...(hasRolledOut ? [...contents.refs, ...contents.touched] : [])])
+    return hasRolledOut
+  }
+}
+
+const QUEUED: Phase = { is: 'working', why: 'queued behind an attempt with earlier values' }

@@ -1,0 +1,15 @@
+import type { Cluster } from '../kube/cluster.js'
+import { NamespaceWatch } from './diagnosis/namespace-watch.js'
+import type { ResourceReader } from './resource-reader.js'
+
+/** Reads through the Kubernetes API. `home` is the step's own cluster. */
+export function clusterReader(cluster: Cluster, home = cluster): ResourceReader {
+  return {
+    isRemote: cluster.connection !== home.connection,
+    get: (ref) => cluster.get(ref),
+    watch: (...args) => cluster.watch(...args),
+    log: (...args) => cluster.log(...args),
+    hasStatus: async (kind) => (await cluster.find(kind))?.hasStatus,
+    surroundings: (namespace, wakeup) => new NamespaceWatch(cluster, namespace, wakeup),
+  }
+}

@@ -1,0 +1,43 @@
+import type { HealthStatus } from '../model/report.js'
+import type { Cause } from './diagnosis/pod-cause.js'
+import type { Health } from './health.js'
+
+export interface Observation {
+  health: Health | undefined
+  /** Worst first. */
+  causes: readonly Cause[]
+  /** Jobs and Workflows retry by their own rules, so a failed attempt is not yet a failure. */
+  retriesItself?: boolean
+}
+
+export interface ResourceCondition {
+  /** `failing` may heal and `failed` cannot. `retrying` is the pause between two crashes. */
+  is: 'fine' | 'awaited' | 'retrying' | 'failing' | 'failed' | 'blocked'
+  health?: HealthStatus
+  message?: string
+  /** The resource itself says that it has failed, which any controller can see too. */
+  certain?: boolean
+}
+
+/** What a resource's own health and its pods' troubles come to together. */
+export function classify({ health, causes: [cause], retriesItself }: Observation): ResourceCondition {
+  if (!health) return { is: 'fine' }
+  const { status } = health
+  const described = cause && cause.cause !== 'starting' ? cause.summary : health.message
+
+  if (health.certain || cause?.severity === 'certain') {
+    const message = health.certain && cause ? `${cause.summary}; ${health.message}` : described
+    return { is: 'failed', health: 'degraded', message, certain: health.certain }
+  }
+  if (status === 'healthy' && (!cause || cause.severity === 'waiting' || retriesItself))
+    return { is: 'fine', health: 'healthy', message: health.message }
+  if (cause?.severity === 'settling')
+    return { is: 'retrying', health: 'progressing', message: `restarted: ${cause.summary}` }
+
+  const isFailing =
+    cause?.severity === 'may-heal' ||
+    (cause?.cause !== 'unschedulable' && (status === 'degraded' || status === 'missing'))
+  if (isFailing)
+    return { is: 'failing', health: status === 'missing' ? status : 'degraded', message: described }
+  return { is: status === 'suspended' ? 'blocked' : 'awaited', health: status, message: described }
+}

@@ -1,0 +1,40 @@
+import type { Clock } from '../base/clock.js'
+import type { Secrets } from '../base/secrets.js'
+import type { Wakeup } from '../base/wakeup.js'
+import type { Cluster } from '../kube/cluster.js'
+import type { ObjectSource } from '../kube/feed.js'
+import type { Kind, KubeObject, Ref } from '../model/objects.js'
+import type { Request } from '../model/request.js'
+import type { Surroundings } from './diagnosis/troubles.js'
+
+export type Neighbours = 'pods' | 'replicasets' | 'events'
+
+/** What surrounds the workloads of one namespace, kept current from when it is first needed. */
+export interface SurroundingsWatch extends Surroundings {
+  /** Starts to watch these for the workload. Gives whether all have answered, and rings the wakeup when they do. */
+  open(workload: KubeObject, ...wanted: Neighbours[]): boolean
+  /** Brings everything up to now, whatever the watches have yet to deliver. */
+  relist(): Promise<void>
+  readonly denied: Neighbours[]
+}
+
+/** The port through which health is read: objects, their pods, events and logs. */
+export interface ResourceReader extends ObjectSource {
+  /** A cluster other than the step's own may be out of the runner's reach, which is no error. */
+  readonly isRemote: boolean
+  /** Whether a controller is meant to report on this kind. */
+  hasStatus(kind: Kind): Promise<boolean | undefined>
+  surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
+  log: Cluster['log']
+}
+
+/** What watching health needs of a target's run. */
+export interface Watcher {
+  readonly target: Ref
+  readonly request: Request
+  readonly clock: Clock
+  readonly signal: AbortSignal
+  readonly wakeup: Wakeup
+  readonly secrets: Secrets
+  readonly warn: (message: string) => void
+}

@@ -1,0 +1,40 @@
+import { partition } from 'es-toolkit/array'
+import type { CheckReport } from '../model/report.js'
+import type { Check } from './check.js'
+import { NO_MEMORY } from './decide.js'
+
+/** More proved resources than this are one line. */
+const MOST_LISTED = 5
+
+/** One target's checks: what its earlier waits proved, and where the present one stands. */
+export class Ledger {
+  memory = NO_MEMORY
+  current: readonly Check[] = []
+  #earlier: readonly Check[] = []
+
+  /** Keeps what the present wait has proved, and makes room for the next. */
+  turnPage(): void {
+    this.#earlier = this.#all.filter(({ is }) => is === 'proved')
+    this.current = []
+  }
+
+  get isApplied(): boolean {
+    const telling = this.#all.filter((check) => check.showsApplied)
+    return telling.length > 0 && telling.every(({ is }) => is === 'proved')
+  }
+
+  get report(): CheckReport[] {
+    const [resources, others] = partition(this.#all, (it) => it.is === 'proved' && it.about !== undefined)
+    const listed = (resources.length > MOST_LISTED ? others : this.#all).map((check): CheckReport => ({
+      what: check.what,
+      is: check.is,
+      why: check.is === 'proved' ? undefined : check.why,
+    }))
+    const tally = { what: `${resources.length} resources are healthy`, is: 'proved' } as const
+    return resources.length > MOST_LISTED ? [...listed, tally] : listed
+  }
+
+  get #all(): Check[] {
+    return [...new Map([...this.#earlier, ...this.current].map((check) => [check.what, check])).values()]
+  }
+}
