@@ -25,6 +25,7 @@ export interface ArgoCd extends ArgoServer {
   kubeconfig: string
   /** Only the newest version runs with the ApplicationSet controller and the source hydrator. */
   isNewest: boolean
+  metrics: { controller: string; repoServer: string }
 }
 
 export async function startArgoCd(
@@ -120,7 +121,16 @@ export async function startArgoCd(
     callServer({ server, ca: authority.cert }, 'GET', '/api/version').then(Boolean),
   )
   const tokens = await issueTokens(cluster, server, authority.cert)
-  return { version, binary, isNewest, kubeconfig: own, server, tokens }
+  const at = (port: number): string => `http://${LOOPBACK}:${port}/metrics`
+  return {
+    version,
+    binary,
+    isNewest,
+    kubeconfig: own,
+    server,
+    tokens,
+    metrics: { controller: at(metrics), repoServer: at(repoMetrics) },
+  }
 }
 
 /** The conda package ships none. `ARGOCD_CRDS` names the published ones, or a folder of them by version. */

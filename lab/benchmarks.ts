@@ -1,22 +1,32 @@
+import { partition } from 'es-toolkit/array'
+import { sumBy } from 'es-toolkit/math'
 import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { assess } from '../src/health/rules/assess.js'
 import type { KubeObject } from '../src/model/objects.js'
 import { startApiProxy } from './api-proxy.js'
+import { workCausedBy } from './argocd-work.js'
 import { application, configMap, deployment, gitRepository, hook, kustomization } from './fixtures.js'
 import type { LabInfo } from './lab.js'
-import { compare, median, seconds, timeAction, timeCommands, type Sample } from './measure.js'
+import {
+  compare,
+  median,
+  seconds,
+  show,
+  timeAction,
+  timeCommands,
+  type Action,
+  type Sample,
+} from './measure.js'
 import { ROOT } from './runner.js'
 import { Scene } from './scene.js'
 
-type Benchmark = (lab: LabInfo) => AsyncGenerator<string>
+/** `rival` holds another dist/, which then takes the peer's place. */
+type Benchmark = (lab: LabInfo, rival?: string) => AsyncGenerator<string>
 
 let version = 0
 const nextRelease = (name = 'web'): KubeObject => deployment(name, `lab/ready:v${++version}`)
 const names = (amount: number): string[] => Array.from({ length: amount }, (_, index) => `n${index}`)
-
-const show = ({ ms, mebibytes = NaN }: Sample): string =>
-  `${seconds(ms)}, ${Math.round(mebibytes)} MiB (one run)`
 
 function argocd(lab: LabInfo, ...args: string[]): string[][] {
   return ['sync', 'wait'].map((verb) => [
@@ -52,7 +62,7 @@ function withObjects(
   lab: LabInfo,
   amount: number,
   kubeconfig?: string,
-): { action: () => Promise<Sample>; peer: () => Promise<Sample> } {
+): { action: Action; peer: () => Promise<Sample> } {
   const files = new Scene(lab)
   files.write({
     'all.yaml': names(amount).map((name) => configMap(name, { setting: 'value' })),
@@ -64,14 +74,18 @@ function withObjects(
   ]
   const fresh = async (): Promise<string> => (await new Scene(lab).open()).name
   return {
-    action: async () =>
-      timeAction(files, {
-        operation: 'apply',
-        manifests,
-        release: 'bench',
-        namespace: await fresh(),
-        kubeconfig: config,
-      }),
+    action: async (root) =>
+      timeAction(
+        files,
+        {
+          operation: 'apply',
+          manifests,
+          release: 'bench',
+          namespace: await fresh(),
+          kubeconfig: config,
+        },
+        root,
+      ),
     peer: async () =>
       timeCommands(lab, [
         join(lab.bin, 'kubectl'),
@@ -102,7 +116,7 @@ async function timeToRed(
   const { group, kind: name } = scene.ref(kind, '')
   const collection = await scene.cluster.collection({ group, kind: name, namespace: scene.name })
   collection.subscribe({ onEvent, onFailure: console.error }, scene.cluster.signal)
-  await timeAction(scene, { targets: scene.name, grace: '3s' }, 'failed')
+  await timeAction(scene, { targets: scene.name, grace: '3s' }, undefined, 'failed')
   return performance.now() - (failedAt ?? NaN)
 }
 
@@ -112,36 +126,37 @@ async function medianOf(runs: number, measure: () => Promise<number>): Promise<n
   return median(values)
 }
 
+/** This checkout's bundle, and the rival if there is one. */
+function bundles(rival?: string): { label: string; root?: string }[] {
+  return [{ label: '' }, ...(rival ? [{ label: ', the other bundle', root: rival }] : [])]
+}
+
 export const BENCHMARKS: Record<string, Benchmark> = {
-  async *footprint(lab) {
-    const bytes = readdirSync(join(ROOT, 'dist')).reduce(
-      (sum, file) => sum + statSync(join(ROOT, 'dist', file)).size,
-      0,
-    )
-    yield `dist/: ${(bytes / 1e6).toFixed(2)} MB for all entry points`
+  async *footprint(lab, rival) {
+    for (const { label, root = ROOT } of bundles(rival)) {
+      const files = readdirSync(join(root, 'dist')).map((file) => statSync(join(root, 'dist', file)))
+      yield `dist/${label}: ${(sumBy(files, ({ size }) => size) / 1e6).toFixed(2)} MB for all entry points`
+    }
     const scene = new Scene(lab)
-    const bare = (): Promise<Sample> => timeCommands(lab, [join(lab.bin, 'node'), '-e', '0'])
-    yield await compare(
-      'A step with no targets, against bare Node',
-      21,
-      () => timeAction(scene, { 'if-no-targets': 'succeed' }),
-      bare,
-    )
+    const node = (...args: string[]): Promise<Sample> => timeCommands(lab, [join(lab.bin, 'node'), ...args])
+    const bare = (): Promise<Sample> => node('-e', '0')
+    const step: Action = (root) => timeAction(scene, { 'if-no-targets': 'succeed' }, root)
+    yield await compare('A step with no targets', 21, step, bare, rival)
+    const help: Action = (root = ROOT) => node(join(root, 'dist/cli.js'), '--help')
+    yield await compare("The command's help", 21, help, bare, rival)
   },
 
-  async *application(lab) {
+  async *application(lab, rival) {
     const scene = await new Scene(lab).open()
     await scene.push(nextRelease())
     await scene.createApp()
-    const afterCommit = (run: () => Promise<Sample>) => () => scene.push(nextRelease()).then(run)
-    const [action, peer] = [
-      () => timeAction(scene, { targets: scene.name }),
-      () => timeCommands(lab, ...argocd(lab, scene.name)),
-    ]
-    yield await compare('One Application', 11, afterCommit(action), afterCommit(peer))
+    const commit = (): Promise<string> => scene.push(nextRelease())
+    const action: Action = (root) => commit().then(() => timeAction(scene, { targets: scene.name }, root))
+    const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, scene.name)))
+    yield await compare('One Application', 11, action, peer, rival)
   },
 
-  async *flux(lab) {
+  async *flux(lab, rival) {
     if (!lab.flux) {
       yield 'Kustomization: skipped, as FLUX_BIN is not set'
       return
@@ -158,10 +173,14 @@ export const BENCHMARKS: Record<string, Benchmark> = {
       '-n',
       scene.name,
     ]
-    const action = (): Promise<Sample> =>
-      scene.push(nextRelease()).then(() => timeAction(scene, { targets: `ks/${scene.name}/apps` }))
-    yield await compare('Kustomization with its source', 7, action, () =>
-      scene.push(nextRelease()).then(() => timeCommands(lab, flux)),
+    const action: Action = (root) =>
+      scene.push(nextRelease()).then(() => timeAction(scene, { targets: `ks/${scene.name}/apps` }, root))
+    yield await compare(
+      'Kustomization with its source',
+      7,
+      action,
+      () => scene.push(nextRelease()).then(() => timeCommands(lab, flux)),
+      rival,
     )
   },
 
@@ -177,36 +196,56 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     yield `Red after a crash loop has lasted its grace period: ${seconds(lasting - 3_000)} (median of 5)`
   },
 
-  async *objects(lab) {
+  async *objects(lab, rival) {
     const near = withObjects(lab, 1_000)
-    yield await compare('1,000 objects', 5, near.action, near.peer)
+    yield await compare('1,000 objects', 5, near.action, near.peer, rival)
     const proxy = await startApiProxy(lab, { delayMs: 30 })
     const far = withObjects(lab, 1_000, proxy.kubeconfig)
-    yield await compare('1,000 objects, 30 ms round trip', 3, far.action, far.peer)
+    yield await compare('1,000 objects, 30 ms round trip', 3, far.action, far.peer, rival)
     proxy.close()
   },
 
-  async *fleet(lab) {
+  async *fleet(lab, rival) {
     const { scene, selector, commit } = await fleet(lab, 50)
+    const action: Action = (root) => commit().then(() => timeAction(scene, { selector }, root))
     const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, '-l', selector)))
-    yield await compare(
-      '50 Applications',
-      3,
-      () => commit().then(() => timeAction(scene, { selector })),
-      peer,
-    )
+    yield await compare('50 Applications', 3, action, peer, rival)
   },
 
-  async *manyObjects(lab) {
-    for (const amount of [1_000, 10_000])
-      yield `Apply of ${amount} objects: ${show(await withObjects(lab, amount).action())}`
-  },
-
-  async *manyApplications(lab) {
-    for (const size of [50, 500]) {
-      const { scene, selector } = await fleet(lab, size)
-      yield `First sync of ${size} Applications: ${show(await timeAction(scene, { selector }))}`
-      yield `Status of ${size} Applications: ${show(await timeAction(scene, { selector, operation: 'status' }))}`
+  async *work(lab, rival) {
+    const size = 20
+    const { scene, selector, commit } = await fleet(lab, size)
+    await timeAction(scene, { selector })
+    const each = (total: number): string => (total / size).toFixed(1)
+    const workOf = async (deploy: () => Promise<Sample>): Promise<string> => {
+      await commit()
+      const { refreshes, passes, lookups } = await workCausedBy(scene, deploy)
+      return `${each(refreshes)} refreshes, ${each(passes)} passes of the controller, ${each(lookups)} look-ups in Git`
     }
+    for (const { label, root } of bundles(rival)) {
+      const proxy = await startApiProxy(lab)
+      const work = await workOf(() => timeAction(scene, { selector, kubeconfig: proxy.kubeconfig }, root))
+      proxy.close()
+      const [reads, writes] = partition(proxy.exchanges, ({ method }) => method === 'GET')
+      yield `For each of ${size} Applications${label}: ${work}, ${each(writes.length)} writes, ${each(reads.length)} reads`
+    }
+    yield `For each of ${size} Applications, argocd: ${await workOf(() => timeCommands(lab, ...argocd(lab, '-l', selector)))}`
+  },
+
+  async *manyObjects(lab, rival) {
+    for (const amount of [1_000, 10_000])
+      for (const { label, root } of bundles(rival))
+        yield `Apply of ${amount} objects${label}: ${show(await withObjects(lab, amount).action(root))}`
+  },
+
+  async *manyApplications(lab, rival) {
+    for (const size of [50, 500])
+      for (const { label, root } of bundles(rival)) {
+        const { scene, selector } = await fleet(lab, size)
+        const run = async (operation: string): Promise<string> =>
+          show(await timeAction(scene, { selector, operation }, root))
+        yield `First sync of ${size} Applications${label}: ${await run('sync')}`
+        yield `Status of ${size} Applications${label}: ${await run('status')}`
+      }
   },
 }

@@ -6,11 +6,15 @@ import type { Scene } from './scene.js'
 
 export interface Sample {
   ms: number
+  cpuMs?: number
   mebibytes?: number
 }
 
-/** Prints the process's peak memory as it exits. */
-const PEAK_MEMORY = `--import=data:text/javascript,${encodeURIComponent('process.on("exit", () => console.log("peak", process.resourceUsage().maxRSS))')}`
+/** Runs the action from the dist/ in `root`, or else from this checkout's. */
+export type Action = (root?: string) => Promise<Sample>
+
+/** Prints what the process used as it exits. */
+const USAGE = `--import=data:text/javascript,${encodeURIComponent('process.on("exit", () => console.log("usage", JSON.stringify(process.resourceUsage())))')}`
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
@@ -18,11 +22,27 @@ export function median(values: number[]): number {
 
 export const seconds = (ms: number): string => `${(ms / 1000).toFixed(2)} s`
 
-export async function timeAction(scene: Scene, inputs: Inputs, expected = 'succeeded'): Promise<Sample> {
-  const step = await scene.run({ timeout: '15m', ...inputs }, { env: { NODE_OPTIONS: PEAK_MEMORY } })
+export async function timeAction(
+  scene: Scene,
+  inputs: Inputs,
+  root?: string,
+  expected = 'succeeded',
+): Promise<Sample> {
+  const step = await scene.run({ timeout: '15m', ...inputs }, { root, env: { NODE_OPTIONS: USAGE } })
   if (step.outputs.result !== expected)
     throw new Error(`The action gave ${step.outputs.result}:\n${step.log.slice(-3000)}`)
-  return { ms: step.ms, mebibytes: Number(/^peak (\d+)/m.exec(step.log)?.[1]) / 1024 }
+  const usage = JSON.parse(/^usage (.*)/m.exec(step.log)?.[1] ?? '') as NodeJS.ResourceUsage
+  return {
+    ms: step.ms,
+    cpuMs: (usage.userCPUTime + usage.systemCPUTime) / 1000,
+    mebibytes: usage.maxRSS / 1024,
+  }
+}
+
+export function show({ ms, cpuMs, mebibytes }: Sample): string {
+  return cpuMs && mebibytes
+    ? `${seconds(ms)} (${seconds(cpuMs)} of CPU, ${Math.round(mebibytes)} MiB)`
+    : seconds(ms)
 }
 
 export async function timeCommands(lab: LabInfo, ...commands: string[][]): Promise<Sample> {
@@ -33,17 +53,21 @@ export async function timeCommands(lab: LabInfo, ...commands: string[][]): Promi
   return { ms: performance.now() - startedAt }
 }
 
-/** Runs the action and its peer in turn. The first round warms caches, and does not count. */
+/** Runs the action and its peer, or the rival bundle, in turn. The first round warms caches, and does not count. */
 export async function compare(
   title: string,
   rounds: number,
-  action: () => Promise<Sample>,
+  action: Action,
   peer: () => Promise<Sample>,
+  rival?: string,
 ): Promise<string> {
   const pairs: [Sample, Sample][] = []
-  for (let round = 0; round <= rounds; round++) pairs.push([await action(), await peer()])
-  const counted = pairs.slice(1)
-  const [ours, theirs] = [median(counted.map(([it]) => it.ms)), median(counted.map(([, it]) => it.ms))]
-  const memory = Math.round(median(counted.map(([it]) => it.mebibytes ?? NaN)))
-  return `${title}: ${seconds(ours)} against ${seconds(theirs)}, ratio ${(ours / theirs).toFixed(2)}, ${memory} MiB (medians of ${rounds})`
+  for (let round = 0; round <= rounds; round++)
+    pairs.push([await action(), await (rival ? action(rival) : peer())])
+  const medianOf = (side: 0 | 1): Sample => {
+    const of = (field: keyof Sample): number => median(pairs.slice(1).map((pair) => pair[side][field] ?? NaN))
+    return { ms: of('ms'), cpuMs: of('cpuMs'), mebibytes: of('mebibytes') }
+  }
+  const [ours, theirs] = [medianOf(0), medianOf(1)]
+  return `${title}: ${show(ours)} against ${show(theirs)}, ratio ${(ours.ms / theirs.ms).toFixed(2)} (medians of ${rounds})`
 }

@@ -17,6 +17,8 @@ export interface StepOptions {
   bin?: string
   env?: NodeJS.ProcessEnv
   cwd?: string
+  /** Holds another dist/ to run. */
+  root?: string
 }
 
 export interface StepResult {
@@ -70,10 +72,14 @@ export function startStep(inputs: Inputs, options: StepOptions, script = action.
   }
 
   const startedAt = performance.now()
-  const child = spawn(options.bin ? join(options.bin, 'node') : process.execPath, [join(ROOT, script)], {
-    env,
-    cwd: options.cwd ?? folder,
-  })
+  const child = spawn(
+    options.bin ? join(options.bin, 'node') : process.execPath,
+    [join(options.root ?? ROOT, script)],
+    {
+      env,
+      cwd: options.cwd ?? folder,
+    },
+  )
   let output = ''
   for (const stream of [child.stdout, child.stderr])
     stream.setEncoding('utf8').on('data', (chunk: string) => (output += chunk))
