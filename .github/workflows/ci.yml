@@ -11,6 +11,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The upgrade tests run the first release's bundle.
       - uses: actions/setup-node@v5
         with:
           node-version: 24

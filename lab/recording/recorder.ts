@@ -91,7 +91,9 @@ export class Recorder {
     return this
   }
 
-  start(inputs: Inputs, { env = {} }: Partial<StepOptions>, launch: (inputs: Inputs) => Step): Step {
+  start(inputs: Inputs, { env = {}, root }: Partial<StepOptions>, launch: (inputs: Inputs) => Step): Step {
+    // What another bundle does is part of the history.
+    if (root) return launch(inputs)
     const { kubeconfig, ...plain } = inputs
     const token = kubeconfig === undefined ? this.scene.lab.token : this.#tokenIn(String(kubeconfig))
     if (!token) {
