@@ -51,4 +51,4 @@ jobs:
             chmod +x "$RUNNER_TEMP/flux/$name"
           done
       - run: npm ci
-      - run: FLUX_BIN="$RUNNER_TEMP/flux" npm run test:e2e -- flux previews
+      - run: FULL=1 FLUX_BIN="$RUNNER_TEMP/flux" npm run test:e2e -- flux previews

@@ -1,12 +1,14 @@
-import { expect, test } from '@jest/globals'
+import { expect } from '@jest/globals'
 import { restart } from '../../lab/control.js'
 import { patchesApplication, withControllerBehindProxy } from '../../lab/controller-proxy.js'
 import { RETRYING, runTrials } from '../../lab/fault-trials.js'
 import { configMap, deployment, hook } from '../../lab/fixtures.js'
 import {
   expectCrashDiagnosis,
+  expectLogged,
   expectResult,
   lab,
+  recorded,
   scenario,
   SOON,
   TestScene,
@@ -15,11 +17,15 @@ import {
 
 const REFRESH = 'argocd.argoproj.io/refresh'
 
-test('under seeded faults, every verdict is right and no operation starts twice', async () => {
-  const trials = await runTrials(lab, { seed: 1, runs: 12, restarts: false })
-  expect(trials.flatMap(({ faults }) => faults).length).toBeGreaterThan(12)
-  expect(trials.filter(({ problem }) => problem)).toEqual([])
-})
+scenario(
+  'under seeded faults, every verdict is right and no operation starts twice',
+  async () => {
+    const trials = await runTrials(lab, { seed: 1, runs: 12, restarts: false })
+    expect(trials.flatMap(({ faults }) => faults).length).toBeGreaterThan(12)
+    expect(trials.filter(({ problem }) => problem)).toEqual([])
+  },
+  { alone: true },
+)
 
 for (const [program, downMs] of [
   ['argocd-application-controller', 0],
@@ -51,7 +57,7 @@ for (const [program, downMs] of [
   )
 }
 
-scenario(
+recorded(
   "a request that drops out of the controller's cache is still carried out, once",
   async (scene) => {
     const replyDelayMs = (exchange) => (patchesApplication(exchange) ? 500 : 0)
@@ -66,7 +72,7 @@ scenario(
   { alone: true },
 )
 
-scenario(
+recorded(
   "a live object that the controller's cache has yet to see is awaited, and not taken for drift",
   async (scene) => {
     let letGo
@@ -79,13 +85,13 @@ scenario(
       await Promise.race([step.logged('its cache is behind'), step.result])
       letGo()
       expectResult(await step.result, 'succeeded')
-      expect((await step.result).log).toContain('its cache is behind')
+      expectLogged(await step.result, 'its cache is behind')
     })
   },
   { alone: true },
 )
 
-scenario(
+recorded(
   "suspend during someone else's refresh keeps the block that resume needs",
   async (scene) => {
     const automated = { prune: true, selfHeal: true }

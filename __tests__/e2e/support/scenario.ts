@@ -18,7 +18,7 @@ export const CA = Buffer.from(lab.authority.cert).toString('base64')
 
 /** Set by `npm run test:full`, which also runs what is too slow for CI. */
 export const FULL = Boolean(process.env.FULL)
-const RECORD = Boolean(process.env.RECORD)
+const { RECORD, SHARE } = process.env
 
 /** A grace period longer than the step's timeout: a red result under it did not wait for either. */
 export const AT_ONCE = { grace: '1h' }
@@ -147,7 +147,9 @@ function define(title, body, { when = true, alone = false }) {
     await body(scene)
     await scene.sweep()
   }
-  ;(!when ? test.skip : alone ? test : test.concurrent)(title, run)
+  if (!when || (SHARE && SHARE !== (alone ? 'alone' : 'together'))) test.skip(title, run)
+  else if (alone) test(title, run)
+  else test.concurrent(title, run)
 }
 
 export function scenario(title, body, { when = true, alone = false } = {}) {
