@@ -69,7 +69,8 @@ recorded(
       expectResult(await scene.sync({ operation: 'delete' }), 'succeeded')
     })
   },
-  { alone: true },
+  // A replay releases the operation whether or not the step reminds the controller.
+  { alone: true, alsoLive: true },
 )
 
 recorded(
