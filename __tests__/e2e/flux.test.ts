@@ -242,10 +242,10 @@ withFlux('Flux', () => {
       kustomization('base', scene.name),
       kustomization('apps', scene.name, { dependsOn: [{ name: 'base' }] }),
     )
-    for (const [kind, name, label] of [
-      ['ks', 'apps', 'target'],
-      ['gitrepo', 'repo', 'source'],
-      ['ks', 'base', 'dependency'],
+    for (const [kind, name] of [
+      ['ks', 'apps'],
+      ['gitrepo', 'repo'],
+      ['ks', 'base'],
     ]) {
       await scene.patch(kind, name, { spec: { suspend: true } })
       expectResult(await scene.run(ks(scene, AT_ONCE)), 'blocked', `${scene.name}/${name} is suspended`)
