@@ -140,6 +140,24 @@ scenario('token files, client certificates and several files in KUBECONFIG conne
   expectResult(await waitOn(scene, 'auto', {}, { env: { KUBECONFIG } }), 'succeeded')
 })
 
+scenario("a server that only the system's trust store knows is trusted", async (scene) => {
+  await ready(scene)
+  scene.write({ 'system.pem': lab.authority.cert })
+  const config = configWith({ token: lab.token }, { 'certificate-authority-data': undefined })
+  const env = { SSL_CERT_FILE: join(scene.workspace, 'system.pem') }
+  expectResult(await waitOn(scene, config, {}, { env }), 'succeeded')
+})
+
+scenario("the command does not print GitHub's OIDC token", async (scene) => {
+  await ready(scene)
+  const { url, minted } = await startTokenService(scene, 600)
+  const env = { ACTIONS_ID_TOKEN_REQUEST_URL: url, ACTIONS_ID_TOKEN_REQUEST_TOKEN: 'runner-token' }
+  const flags = ['-n', scene.name, '--oidc-audience', OIDC_AUDIENCE, '--json']
+  const { stdout, stderr } = await scene.command(['wait', 'deployment/web', ...flags], env)
+  expect(stdout + stderr).not.toContain(minted[0])
+  expect(JSON.parse(stdout).result).toBe('succeeded')
+})
+
 scenario('impersonation takes the user and the groups', async (scene) => {
   await ready(scene)
   expectResult(
@@ -157,18 +175,16 @@ scenario('impersonation takes the user and the groups', async (scene) => {
 })
 
 scenario(
-  'proxy-url with tls-server-name, HTTPS_PROXY, NO_PROXY and a server with a path all connect',
+  'proxy-url with tls-server-name, HTTPS_PROXY, which spares loopback, and a server with a path all connect',
   async (scene) => {
     await ready(scene)
     const { tunnels, url } = await startTunnel()
     const user = { token: lab.token }
-    expectResult(
-      await waitOn(scene, configWith(user), {}, { env: { HTTPS_PROXY: url, NO_PROXY: '127.0.0.1' } }),
-      'succeeded',
-    )
-    expect(tunnels).toEqual([])
     expectResult(await waitOn(scene, configWith(user), {}, { env: { HTTPS_PROXY: url } }), 'succeeded')
-    expect(new Set(tunnels.splice(0))).toEqual(new Set([new URL(lab.server).host]))
+    expect(tunnels).toEqual([])
+    const named = configWith(user, { server: `https://${SERVER_NAME}` })
+    expectResult(await waitOn(scene, named, {}, { env: { HTTPS_PROXY: url } }), 'succeeded')
+    expect(new Set(tunnels.splice(0))).toEqual(new Set([`${SERVER_NAME}:443`]))
     // Only the tunnel sees this name, and it always connects to the lab.
     const hidden = { server: 'https://behind-the-proxy.invalid', 'proxy-url': url }
     expectResult(

@@ -82,3 +82,35 @@ test.each([
     runExecPlugin({ command: process.execPath, args: ['-e', script] }, { server }, {}, limit),
   ).rejects.toThrow(message)
 })
+
+test("an exec plugin is given its cluster's extension, and a CA that is a file", async () => {
+  const script = `console.log(JSON.stringify({ status: { token: process.env.KUBERNETES_EXEC_INFO } }))`
+  const exec = { command: process.execPath, args: ['-e', script], provideClusterInfo: true }
+  const extensions = [
+    { name: 'another', extension: {} },
+    { name: 'client.authentication.k8s.io/exec', extension: { audience: 'prod' } },
+  ]
+  const pem = '-----BEGIN CERTIFICATE-----'
+  writeFiles(HOME, {
+    'exec/ca.crt': pem,
+    'exec/config': kubeconfigFor({ server, extensions, 'certificate-authority': 'ca.crt' }, { exec }),
+  })
+  const { user, cluster } = load(join(HOME, 'exec/config'))
+  expect(JSON.parse((await runExecPlugin(user.exec, cluster, {})).token).spec.cluster).toMatchObject({
+    config: { audience: 'prod' },
+    'certificate-authority-data': btoa(pem),
+  })
+})
+
+const ARN = 'arn:aws:eks:eu-west-1:111122223333:cluster/prod'
+test.each([
+  [{ server: ARN }, 'prod'],
+  [{ server: ARN.replace('1111', '9999') }, undefined],
+  [{ server: 'https://abc.eks.example:443/' }, 'prod'],
+  [{ server: 'https://abc.eks.example:6443' }, undefined],
+  [{ name: 'prod' }, 'prod'],
+])('the destination %j has the context %s', (destination, context) => {
+  const clusters = [{ name: ARN, cluster: { server: 'https://ABC.eks.example' } }]
+  const text = stringify({ clusters, contexts: [{ name: 'prod', context: { cluster: ARN } }] })
+  expect(new Kubeconfig([{ text }], new Secrets()).contextFor(destination, 'other')).toBe(context)
+})

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { logText, oneLine } from '../base/escape.js'
 import { Secrets } from '../base/secrets.js'
 import { clip } from '../base/text.js'
+import { mintOidcToken } from '../github/oidc.js'
 import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
@@ -18,14 +19,15 @@ const MOST_ANNOTATIONS = 10
 
 export function actionHost(): Host {
   const { env } = process
+  const secrets = new Secrets(core.setSecret)
   return {
     env,
     // core.getInput cannot tell an empty value from none.
     read: (name) => env[`INPUT_${name.toUpperCase()}`],
-    secrets: new Secrets(core.setSecret),
+    secrets,
     cancelled: cancellation(),
     print: core.info,
-    mintToken: core.getIDToken,
+    mintToken: (audience) => mintOidcToken(audience, env, secrets),
     save: (state) => Object.entries(state).forEach(([name, value]) => core.saveState(name, value)),
   }
 }

@@ -1,9 +1,9 @@
-import { getIDToken } from '@actions/core'
 import { parseArgs } from 'node:util'
 import { messageOf } from '../base/errors.js'
 import { logText } from '../base/escape.js'
 import { Secrets } from '../base/secrets.js'
 import { didYouMean } from '../base/text.js'
+import { mintOidcToken } from '../github/oidc.js'
 import { INPUT_LIST } from '../inputs/table.js'
 import { OPERATIONS } from '../model/request.js'
 import { titleOf } from '../report/markdown.js'
@@ -33,7 +33,7 @@ export async function runCommand(args: string[]): Promise<number> {
     secrets: new Secrets(),
     cancelled: cancellation(),
     print: printError,
-    mintToken: getIDToken,
+    mintToken: (audience) => mintOidcToken(audience, process.env, host.secrets),
     save: () => {},
   }
   const report = await runStep(host, () => {})

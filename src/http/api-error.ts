@@ -1,4 +1,5 @@
 import { clip } from '../base/text.js'
+import type { Peer } from './transport.js'
 
 export interface Status {
   code?: number
@@ -12,13 +13,19 @@ export class ApiError extends Error {
     readonly code: number,
     readonly status: Status,
     readonly retryAfterMs?: number,
+    explain: Peer['explain'] = (_, message) => message,
   ) {
-    super(explain(code, status.message))
+    super(explain(code, status.message ?? `The server answered with status ${code}`))
   }
 
-  static from(code: number, body: string, retryAfter?: string): ApiError {
+  static from(code: number, body: string, retryAfter?: string, explain?: Peer['explain']): ApiError {
     const seconds = Number(retryAfter)
-    return new ApiError(code, parseStatus(body), Number.isFinite(seconds) ? seconds * 1000 : undefined)
+    return new ApiError(
+      code,
+      parseStatus(body),
+      Number.isFinite(seconds) ? seconds * 1000 : undefined,
+      explain,
+    )
   }
 
   get isTransient(): boolean {
@@ -43,15 +50,6 @@ export function tolerate(...codes: number[]): (error: unknown) => undefined {
     if (hasStatus(error, ...codes)) return undefined
     throw error
   }
-}
-
-function explain(code: number, message = `The API server answered with status ${code}`): string {
-  if (code === 401)
-    return 'The cluster rejected the credentials (401). They may have expired, or belong to another cluster.'
-  if (code === 403 && / cannot \w+ (resource|path)/.test(message)) {
-    return `${message}. Grant this permission to the kubeconfig's user (docs/permissions.md).`
-  }
-  return message
 }
 
 function parseStatus(body: string): Status {

@@ -3,7 +3,7 @@ import { sleep, type Clock } from '../base/clock.js'
 import { codeOf, messageOf, Refusal } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import { ApiError, hasStatus } from './api-error.js'
-import type { ApiRequest, Transport } from './transport.js'
+import type { ApiRequest, Peer, Transport } from './transport.js'
 
 export const MOST_REQUESTS = 32
 
@@ -28,6 +28,7 @@ export class Api {
     readonly server: string,
     private readonly transport: Transport,
     readonly clock: Clock,
+    private readonly peer: Peer,
   ) {}
 
   async json<T>(request: ApiRequest, signal: AbortSignal): Promise<T> {
@@ -35,7 +36,7 @@ export class Api {
     try {
       return JSON.parse(text) as T
     } catch {
-      throw new Refusal(`${this.server} did not answer with JSON. Is it the Kubernetes API server?`)
+      throw new Refusal(`${this.server} did not answer with JSON. Is it ${this.peer.name}?`)
     }
   }
 
@@ -93,7 +94,8 @@ export class Api {
         else refusal += chunk
       }
       attempt.signal.throwIfAborted()
-      if (response.status >= 300) throw ApiError.from(response.status, refusal, response.retryAfter)
+      if (response.status >= 300)
+        throw ApiError.from(response.status, refusal, response.retryAfter, this.peer.explain)
     } catch (error) {
       if (codeOf(error) === 'ECONNREFUSED') this.#refusedAt = this.clock.now()
       throw error
@@ -115,8 +117,8 @@ export class Api {
   #explain(error: unknown): unknown {
     if (error instanceof ApiError || error instanceof Refusal) return error
     const advice = /CERT|SIGNED|UNABLE_TO/.test(codeOf(error) ?? '')
-      ? "Check the kubeconfig's certificate-authority and tls-server-name."
-      : 'The runner needs a route to the Kubernetes API.'
+      ? this.peer.trustAdvice
+      : `The runner needs a route to ${this.peer.name}.`
     return new Refusal(`Cannot reach ${this.server}: ${messageOf(error) || codeOf(error)}. ${advice}`)
   }
 }

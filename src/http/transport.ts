@@ -9,8 +9,20 @@ export interface ApiRequest {
 export interface ApiResponse {
   status: number
   retryAfter?: string
+  /** Where a redirect points. None is followed. */
+  location?: string
   body: AsyncIterable<string>
 }
 
 /** One attempt at one request. Tests record and replay at this seam. */
 export type Transport = (request: ApiRequest, signal: AbortSignal) => Promise<ApiResponse>
+
+/** The words for what goes wrong with one kind of server. */
+export interface Peer {
+  /** As in "a route to the Kubernetes API". */
+  name: string
+  /** A sentence on what to check when its certificate is not trusted. */
+  trustAdvice: string
+  /** Turns its refusal into what the user should read. */
+  explain: (code: number, message: string) => string
+}

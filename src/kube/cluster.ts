@@ -1,7 +1,7 @@
 import { abortable, type Clock } from '../base/clock.js'
 import { tolerate } from '../http/api-error.js'
 import { Api } from '../http/api.js'
-import type { Transport } from '../http/transport.js'
+import type { Peer, Transport } from '../http/transport.js'
 import { groupKind, refOf, type Kind, type KubeObject, type Ref, type Scope } from '../model/objects.js'
 import { Collection, type Listener } from './collection.js'
 import { Discovery, NotServed, pathOf, type Resource } from './discovery.js'
@@ -27,6 +27,18 @@ export interface Connection {
   keepCurrent: boolean
 }
 
+const KUBERNETES: Peer = {
+  name: 'the Kubernetes API',
+  trustAdvice: "Check the kubeconfig's certificate-authority and tls-server-name.",
+  explain(code, message) {
+    if (code === 401)
+      return 'The cluster rejected the credentials (401). They may have expired, or belong to another cluster.'
+    return code === 403 && / cannot \w+ (resource|path)/.test(message)
+      ? `${message}. Grant this permission to the kubeconfig's user (docs/permissions.md).`
+      : message
+  },
+}
+
 export function connect(options: {
   server: string
   namespace: string
@@ -36,7 +48,7 @@ export function connect(options: {
   keepCurrent: boolean
 }): Cluster {
   const { server, transport, clock, signal, namespace, keepCurrent } = options
-  const api = new Api(server, transport, clock)
+  const api = new Api(server, transport, clock, KUBERNETES)
   const discovery = new Discovery(api, signal)
   return new Cluster({ api, discovery, collections: new Map(), namespace, signal, keepCurrent }, signal)
 }

@@ -1,17 +1,8 @@
-import { readFileSync } from 'node:fs'
 import type { Clock } from '../base/clock.js'
-import { codeOf, Refusal } from '../base/errors.js'
+import { Refusal } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
-import { runExecPlugin } from './exec-plugin.js'
+import { readNamedFile, readPem, type Credential } from './key-material.js'
 import type { KubeContext, KubeUser } from './kubeconfig.js'
-
-export interface Credential {
-  token?: string
-  basic?: string
-  cert?: string
-  key?: string
-  expiresAt?: number
-}
 
 export interface CredentialOptions {
   env: NodeJS.ProcessEnv
@@ -69,33 +60,13 @@ export class Credentials {
       return { ...certificate, token, expiresAt: clock.now() + TOKEN_FILE_LIFE_MS }
     }
     if (user.token) return { ...certificate, token: String(user.token).trim() }
-    if (user.exec) return { ...certificate, ...(await runExecPlugin(user.exec, cluster, env)) }
+    if (user.exec) {
+      const { runExecPlugin } = await import('./exec-plugin.js')
+      return { ...certificate, ...(await runExecPlugin(user.exec, cluster, env)) }
+    }
     if (user.authProvider) return { ...certificate, token: providedToken(user) }
     if (!user.username) return certificate
     return { ...certificate, basic: Buffer.from(`${user.username}:${user.password}`).toString('base64') }
-  }
-}
-
-export function readPem(
-  base64: string | undefined,
-  file: string | undefined,
-  what: string,
-): string | undefined {
-  const pem = base64 ? Buffer.from(base64, 'base64').toString() : file && readNamedFile(file, what)
-  if (pem && !pem.includes('-----BEGIN ')) {
-    throw new Refusal(`The kubeconfig's ${what} is not ${base64 ? 'base64 of ' : ''}PEM text.`)
-  }
-  return pem || undefined
-}
-
-function readNamedFile(file: string, what: string): string {
-  try {
-    return readFileSync(file, 'utf8')
-  } catch (error) {
-    throw new Refusal(
-      `The kubeconfig's ${what} file ${file} cannot be read (${codeOf(error)}). ` +
-        '"kubectl config view --minify --flatten" prints a kubeconfig that needs no other files.',
-    )
   }
 }
 

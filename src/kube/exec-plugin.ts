@@ -1,11 +1,13 @@
-import type { Cluster } from '@kubernetes/client-node/dist/config_types.js'
-import { execFile, type ExecFileException } from 'node:child_process'
-import { promisify } from 'node:util'
+import spawn from 'cross-spawn'
+import type { ChildProcessWithoutNullStreams } from 'node:child_process'
+import { once } from 'node:events'
+import { text } from 'node:stream/consumers'
+import { abortable } from '../base/clock.js'
 import { withoutInputs } from '../base/environment.js'
-import { Refusal } from '../base/errors.js'
+import { codeOf, Refusal } from '../base/errors.js'
 import { clip } from '../base/text.js'
-import type { Credential } from './credentials.js'
-import type { ExecConfig } from './kubeconfig.js'
+import { authorityOf, type Credential } from './key-material.js'
+import type { ExecConfig, KubeCluster } from './kubeconfig.js'
 
 interface ExecStatus {
   token?: string
@@ -18,31 +20,37 @@ const TIME_LIMIT_MS = 30_000
 
 export async function runExecPlugin(
   exec: ExecConfig,
-  cluster: Cluster,
+  cluster: KubeCluster,
   env: NodeJS.ProcessEnv,
   timeLimitMs = TIME_LIMIT_MS,
 ): Promise<Credential> {
   if (!exec.command) throw new Refusal("The kubeconfig's exec plugin has no command.")
-  const running = promisify(execFile)(exec.command, (exec.args ?? []).map(String), {
-    timeout: timeLimitMs,
-    killSignal: 'SIGKILL',
+  const refusal = (why: string): Refusal =>
+    new Refusal(`The kubeconfig's exec plugin "${exec.command}" ${why}`)
+  // Node's own spawn cannot start a .cmd, which is what gcloud and az are on Windows.
+  const child = spawn(exec.command, (exec.args ?? []).map(String), {
     env: {
       ...withoutInputs(env),
       ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
       KUBERNETES_EXEC_INFO: execInfo(exec, cluster),
     },
+  }) as ChildProcessWithoutNullStreams
+  child.stdin.end()
+  const limit = AbortSignal.timeout(timeLimitMs)
+  const running = Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')])
+  const [stdout, stderr] = await abortable(running, limit).catch((error: unknown) => {
+    if (codeOf(error) === 'ENOENT')
+      throw refusal(`is not installed. ${exec.installHint ?? 'Install it in an earlier step.'}`)
+    if (!limit.aborted) throw refusal(`could not be started (${codeOf(error)}).`)
+    child.kill('SIGKILL')
+    throw refusal(`gave no answer within ${timeLimitMs / 1000}s. It cannot ask for a login here.`)
   })
-  running.child.stdin?.end()
-  const { stdout } = await running.catch((error: ExecFileException) => {
-    throw new Refusal(`The kubeconfig's exec plugin "${exec.command}" ${failure(error, exec, timeLimitMs)}`)
-  })
+  if (child.exitCode !== 0)
+    throw refusal(`failed (${child.exitCode ?? child.signalCode}): ${clip(stderr.trim(), 500)}`)
 
   const status = parseStatus(stdout)
-  if (!status?.token && !status?.clientKeyData) {
-    throw new Refusal(
-      `The kubeconfig's exec plugin "${exec.command}" printed no ExecCredential with a token or key.`,
-    )
-  }
+  if (!status?.token && !status?.clientKeyData)
+    throw refusal('printed no ExecCredential with a token or key.')
   return {
     token: status.token,
     expiresAt: status.expirationTimestamp ? Date.parse(status.expirationTimestamp) : undefined,
@@ -50,26 +58,21 @@ export async function runExecPlugin(
   }
 }
 
-function execInfo(exec: ExecConfig, cluster: Cluster): string {
+function execInfo(exec: ExecConfig, cluster: KubeCluster): string {
+  const authority = authorityOf(cluster)
   const about = {
     server: cluster.server,
-    'certificate-authority-data': cluster.caData,
+    'certificate-authority-data': authority && Buffer.from(authority).toString('base64'),
     'tls-server-name': cluster.tlsServerName,
     'insecure-skip-tls-verify': cluster.skipTLSVerify,
     'proxy-url': cluster.proxyUrl,
+    config: cluster.execConfig,
   }
   return JSON.stringify({
     apiVersion: exec.apiVersion,
     kind: 'ExecCredential',
     spec: { interactive: false, cluster: exec.provideClusterInfo ? about : undefined },
   })
-}
-
-function failure(error: ExecFileException, exec: ExecConfig, timeLimitMs: number): string {
-  if (error.code === 'ENOENT')
-    return `is not installed. ${exec.installHint ?? 'Install it in an earlier step.'}`
-  if (error.killed) return `gave no answer within ${timeLimitMs / 1000}s. It cannot ask for a login here.`
-  return `failed (${error.code}): ${clip(error.stderr?.trim() ?? '', 500)}`
 }
 
 function parseStatus(stdout: string): ExecStatus | undefined {

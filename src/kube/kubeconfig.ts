@@ -5,7 +5,7 @@ import {
   type Cluster,
   type User,
 } from '@kubernetes/client-node/dist/config_types.js'
-import { dirname, resolve } from 'node:path'
+import { basename, dirname, resolve } from 'node:path'
 import { parseDocument } from 'yaml'
 import { Refusal } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
@@ -35,25 +35,31 @@ export interface KubeUser extends Omit<User, 'exec' | 'authProvider'>, UserExtra
   authProvider?: { name?: string; config?: Record<string, string> }
 }
 
+export interface KubeCluster extends Cluster {
+  /** What an exec plugin needs to know about this cluster, such as an audience. */
+  execConfig?: unknown
+}
+
 export interface KubeContext {
   name: string
   namespace: string
-  cluster: Cluster
+  cluster: KubeCluster
   user: KubeUser
 }
 
 interface RawKubeconfig {
-  clusters?: unknown
+  clusters?: { name?: string; cluster?: { extensions?: { name?: string; extension?: unknown }[] | null } }[]
   contexts?: unknown
   users?: { name?: string; user?: UserExtras }[]
   'current-context'?: string
 }
 
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec'
 const SKIP_INVALID = { onInvalidEntry: 'filter' } as const
 
 /** One or more kubeconfig files, merged as kubectl does: the first to define a name wins. */
 export class Kubeconfig {
-  readonly #clusters: Cluster[] = []
+  readonly #clusters: KubeCluster[] = []
   readonly #users: KubeUser[] = []
   readonly #contexts: ReturnType<typeof newContexts> = []
   #current?: string
@@ -108,13 +114,16 @@ export class Kubeconfig {
 
   /** The context that reaches an Argo CD destination; the preferred one if several do. */
   contextFor(destination: { server?: string; name?: string }, preferred: string): string | undefined {
-    const server = destination.server?.replace(/\/$/, '')
+    // Amazon's managed Argo CD gives a cluster's ARN as its server, which is also its name in a kubeconfig.
+    const { server, name = '' } = destination.server?.startsWith('arn:')
+      ? { name: destination.server }
+      : destination
     const matches = this.#contexts.filter((context) => {
       const cluster = this.#clusters.find((it) => it.name === context.cluster)
       if (!cluster) return false
       return server
-        ? cluster.server === server
-        : [context.name, cluster.name].includes(destination.name ?? '')
+        ? plainUrl(cluster.server) === plainUrl(server)
+        : [context.name, cluster.name].includes(name)
     })
     return (matches.find((context) => context.name === preferred) ?? matches[0])?.name
   }
@@ -127,21 +136,29 @@ export class Kubeconfig {
     this.#current ??= raw['current-context'] || undefined
     this.#contexts.push(...newContexts(raw.contexts, SKIP_INVALID))
     for (const cluster of newClusters(raw.clusters, SKIP_INVALID)) {
-      this.#clusters.push({ ...cluster, caFile: absolute(cluster.caFile) })
+      const extensions = raw.clusters?.find((it) => it?.name === cluster.name)?.cluster?.extensions
+      const execConfig = extensions?.find((it) => it?.name === EXEC_EXTENSION)?.extension
+      this.#clusters.push({ ...cluster, caFile: absolute(cluster.caFile), execConfig })
     }
     for (const user of newUsers(raw.users, SKIP_INVALID) as KubeUser[]) {
       const extras = raw.users?.find((it) => it?.name === user.name)?.user
       const command = user.exec?.command
+      const isPath = command && basename(command) !== command
       this.#users.push({
         ...extras,
         ...user,
         certFile: absolute(user.certFile),
         keyFile: absolute(user.keyFile),
         tokenFile: absolute(extras?.tokenFile),
-        exec: user.exec && { ...user.exec, command: command?.includes('/') ? absolute(command) : command },
+        exec: user.exec && { ...user.exec, command: isPath ? absolute(command) : command },
       })
     }
   }
+}
+
+/** Without the default port, the last slash, or capitals in the host. */
+function plainUrl(url: string): string {
+  return (URL.canParse(url) ? new URL(url).href : url).replace(/\/$/, '')
 }
 
 function parse(text: string, what: string): RawKubeconfig {

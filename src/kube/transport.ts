@@ -1,88 +1,42 @@
-import http from 'node:http'
-import https from 'node:https'
-import { checkServerIdentity, createSecureContext } from 'node:tls'
-import { getProxyForUrl } from 'proxy-from-env'
+import type { OutgoingHttpHeaders } from 'node:http'
+import { text } from 'node:stream/consumers'
 import { abortable } from '../base/clock.js'
-import { codeOf, Refusal } from '../base/errors.js'
-import { agentFor } from '../http/agent.js'
-import type { ApiRequest, Transport } from '../http/transport.js'
-import { Credentials, readPem, type Credential, type CredentialOptions } from './credentials.js'
+import { openRoute, type Send } from '../http/route.js'
+import type { ApiRequest, ApiResponse, Transport } from '../http/transport.js'
+import { Credentials, type CredentialOptions } from './credentials.js'
 import type { KubeContext, KubeUser } from './kubeconfig.js'
+import { authorityOf, type Credential } from './key-material.js'
 
+/** Sends requests as the context's user. */
 export function httpTransport(context: KubeContext, options: CredentialOptions): Transport {
   const credentials = new Credentials(context, options)
   const identity = impersonation(context.user)
-  const { server } = context.cluster
-  const client = server.startsWith('https:') ? https : http
-  let pool: { cert?: string; options: https.RequestOptions } | undefined
+  const { cluster } = context
+  let pool: { cert?: string; send: Send } | undefined
 
-  function send(
-    request: ApiRequest,
-    credential: Credential,
-    signal: AbortSignal,
-  ): Promise<http.IncomingMessage> {
+  function send(request: ApiRequest, credential: Credential, signal: AbortSignal): Promise<ApiResponse> {
+    const { cert, key, token, basic } = credential
     // A connection keeps the certificate that opened it, so a renewed one needs a new pool.
-    if (!pool || pool.cert !== credential.cert)
-      pool = { cert: credential.cert, options: connect(context, credential) }
-    const authorization = credential.token
-      ? `Bearer ${credential.token}`
-      : credential.basic && `Basic ${credential.basic}`
-    const headers = {
-      ...identity,
-      accept: request.accept ?? 'application/json',
-      'user-agent': 'gitops-sync',
-      ...(authorization && { authorization }),
-      ...(request.body !== undefined && {
-        'content-type': request.contentType ?? 'application/json',
-        'content-length': Buffer.byteLength(request.body),
-      }),
+    if (!pool || pool.cert !== cert) {
+      const { server, proxyUrl: proxy, tlsServerName: serverName, skipTLSVerify: insecure } = cluster
+      const route = { server, proxy, serverName, insecure, cert, key, ca: authorityOf(cluster) }
+      pool = { cert, send: openRoute(route, options.env) }
     }
-    const all = { ...pool.options, method: request.method, headers }
-    return new Promise((resolve, reject) => {
-      const sent = client.request(server + request.path, all, resolve)
-      const abort = (): void => void sent.destroy(signal.reason as Error)
-      signal.addEventListener('abort', abort)
-      sent.on('close', () => signal.removeEventListener('abort', abort))
-      sent.on('error', reject).end(request.body)
-    })
+    const authorization = token ? `Bearer ${token}` : basic && `Basic ${basic}`
+    return pool.send(request, { ...identity, ...(authorization && { authorization }) }, signal)
   }
 
   return async (request, signal) => {
     const credential = await abortable(credentials.get(), signal)
-    // A proxy that never answers CONNECT leaves a request with no socket to destroy.
-    let response = await abortable(send(request, credential, signal), signal)
-    if (response.statusCode === 401) {
-      response.resume()
-      credentials.reject(credential)
-      response = await abortable(send(request, await abortable(credentials.get(), signal), signal), signal)
-    }
-    return {
-      status: response.statusCode ?? 0,
-      retryAfter: response.headers['retry-after'],
-      body: response.setEncoding('utf8'),
-    }
+    const response = await send(request, credential, signal)
+    if (response.status !== 401) return response
+    await text(response.body)
+    credentials.reject(credential)
+    return send(request, await abortable(credentials.get(), signal), signal)
   }
 }
 
-function connect({ cluster }: KubeContext, { cert, key }: Credential): https.RequestOptions {
-  const ca = readPem(cluster.caData, cluster.caFile, 'certificate authority')
-  const name = cluster.tlsServerName ?? new URL(cluster.server).hostname.replace(/^\[|\]$/g, '')
-  try {
-    return {
-      agent: agentFor(cluster.server, cluster.proxyUrl || getProxyForUrl(cluster.server)),
-      // Parsing the certificates once, not for each connection, matters with hundreds of watches.
-      ...{ secureContext: createSecureContext({ ca, cert, key }) },
-      servername: cluster.tlsServerName,
-      rejectUnauthorized: !cluster.skipTLSVerify,
-      // Through a tunnel, Node would check an IP address's certificate against "localhost".
-      checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
-    }
-  } catch (error) {
-    throw new Refusal(`The kubeconfig's certificates or proxy cannot be used (${codeOf(error)}).`)
-  }
-}
-
-function impersonation(user: KubeUser): http.OutgoingHttpHeaders {
+function impersonation(user: KubeUser): OutgoingHttpHeaders {
   if (!user.impersonateUser) return {}
   const extras = Object.entries(user['as-user-extra'] ?? {})
   return {

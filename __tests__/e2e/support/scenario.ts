@@ -1,6 +1,8 @@
 import { afterAll, describe, expect, test } from '@jest/globals'
+import { execFile } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
+import { promisify } from 'node:util'
 import { parseAllDocuments } from 'yaml'
 import { kubeconfigFor, send } from '../../../lab/admin.js'
 import { LoopbackGitHub } from '../../../lab/github.js'
@@ -35,6 +37,17 @@ export class TestScene extends Scene {
 
   sync(inputs = {}, options = undefined) {
     return this.run({ targets: this.name, ...inputs }, options)
+  }
+
+  /** Runs the `gitops-sync` command, with its output piped. */
+  async command(args, env = {}) {
+    const options = {
+      cwd: this.workspace,
+      env: { PATH: process.env.PATH, KUBECONFIG: lab.kubeconfig, ...env },
+    }
+    const running = promisify(execFile)(join(lab.bin, 'node'), [join(ROOT, 'dist/cli.js'), ...args], options)
+    const { code = 0, stdout, stderr } = await running.catch((error) => error)
+    return { code, stdout, stderr }
   }
 
   /** Pushes, creates the Application and syncs it. */

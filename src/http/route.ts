@@ -1,0 +1,108 @@
+import { HttpsProxyAgent } from 'https-proxy-agent'
+import http from 'node:http'
+import https from 'node:https'
+import tls from 'node:tls'
+import { SocksProxyAgent } from 'socks-proxy-agent'
+import { abortable } from '../base/clock.js'
+import { codeOf, Refusal } from '../base/errors.js'
+import { hostOf, proxyFor } from './proxy.js'
+import type { ApiRequest, ApiResponse } from './transport.js'
+
+/** How a server is reached and trusted. Certificates and keys are PEM text. */
+export interface Route {
+  /** With any path prefix, and no slash at its end. */
+  server: string
+  /** Absent: the one that the environment names. */
+  proxy?: string
+  /** Absent: the authorities that Node and the system trust. */
+  ca?: string
+  cert?: string
+  key?: string
+  /** The name to expect in the server's certificate, if not its host's. */
+  serverName?: string
+  insecure?: boolean
+}
+
+export type Send = (
+  request: ApiRequest,
+  headers: http.OutgoingHttpHeaders,
+  signal: AbortSignal,
+) => Promise<ApiResponse>
+
+/** A pool of connections to one server. */
+export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
+  const url = new URL(route.server)
+  const isSecure = url.protocol === 'https:'
+  const pool = {
+    agent: agentFor(url, route.proxy || proxyFor(url, env)),
+    ...(isSecure && trustOptions(route, url)),
+  }
+  return async (request, given, signal) => {
+    signal.throwIfAborted()
+    const headers = {
+      accept: request.accept ?? 'application/json',
+      'user-agent': 'gitops-sync',
+      ...(request.body !== undefined && {
+        'content-type': request.contentType ?? 'application/json',
+        'content-length': Buffer.byteLength(request.body),
+      }),
+      ...given,
+    }
+    const answer = new Promise<http.IncomingMessage>((resolve, reject) => {
+      const options = { ...pool, method: request.method, headers }
+      const sent = (isSecure ? https : http).request(route.server + request.path, options, resolve)
+      const abort = (): void => void sent.destroy(signal.reason as Error)
+      signal.addEventListener('abort', abort)
+      sent.on('close', () => signal.removeEventListener('abort', abort))
+      sent.on('error', reject).end(request.body)
+    })
+    // A proxy that never answers CONNECT leaves a request with no socket to destroy.
+    const response = await abortable(answer, signal)
+    return {
+      status: response.statusCode ?? 0,
+      retryAfter: response.headers['retry-after'],
+      location: response.headers.location,
+      body: response.setEncoding('utf8'),
+    }
+  }
+}
+
+function agentFor(server: URL, proxy: string | undefined): http.Agent {
+  const options = { keepAlive: true }
+  if (!proxy) return server.protocol === 'https:' ? new https.Agent(options) : new http.Agent(options)
+  const address = proxy.includes('://') ? proxy : `http://${proxy}`
+  // The address stays out of the message, since it may hold a password.
+  if (!/^(https?|socks(4a?|5h?)?):/i.test(address) || !URL.canParse(address))
+    throw new Refusal(`The proxy for ${server.origin} is not an http, https or socks5 address.`)
+  // Go has a SOCKS proxy resolve the name, which is often known only behind it.
+  return /^socks/i.test(address)
+    ? new SocksProxyAgent(address.replace(/^socks5:/i, 'socks5h:'), options)
+    : new HttpsProxyAgent(address, options)
+}
+
+function trustOptions({ ca, cert, key, serverName, insecure }: Route, server: URL): tls.ConnectionOptions {
+  try {
+    return {
+      // Parsing the certificates once, not for each connection, matters with hundreds of watches.
+      secureContext: tls.createSecureContext({
+        ca: ca ?? (insecure ? undefined : usualAuthorities()),
+        cert,
+        key,
+        // Go trusts any certificate that it is given. OpenSSL would look for the root above an intermediate.
+        allowPartialTrustChain: true,
+      }),
+      servername: serverName,
+      rejectUnauthorized: !insecure,
+      // Through a tunnel, Node would check an IP address's certificate against "localhost".
+      checkServerIdentity: (_, certificate) =>
+        tls.checkServerIdentity(serverName ?? hostOf(server), certificate),
+    }
+  } catch (error) {
+    throw new Refusal(`The certificates for ${server.origin} cannot be used (${codeOf(error)}).`)
+  }
+}
+
+/** Node reads the system's store from 22.15 on, and then only when asked. */
+function usualAuthorities(): string[] | undefined {
+  return tls.getCACertificates?.('default').concat(tls.getCACertificates('system'))
+}
