@@ -34,9 +34,13 @@ export class LoopbackGitHub {
   ]
   /** Answers every request, as in an outage, or only the next `times`. */
   failure?: { status: number; message: string; headers?: Record<string, string>; times?: number }
+  /** Each of these is carried out once with a 502 for an answer, as `POST deployments`. */
+  readonly lostReplies = new Set<string>()
+  /** What the repository was called before. */
+  readonly formerNames = new Set<string>()
   /** Repositories that only these tokens can see. */
   readonly readers = new Map<string, string>()
-  readonly pulls = new Map<number, Fields & { head: { sha: string } }>()
+  readonly pulls = new Map<number, Fields & { head: { sha: string; label?: string } }>()
   readonly comments: Stored[] = []
   readonly checks: Stored[] = []
   readonly statuses: Stored[] = []
@@ -48,13 +52,13 @@ export class LoopbackGitHub {
   /** `folder` holds the Git repositories that it compares commits in. */
   constructor(
     private readonly folder: string,
-    readonly repository: string,
+    public repository: string,
   ) {}
 
   async start(): Promise<this> {
     const server = createServer((request, response) => {
       void text(request).then((body) => {
-        const headers: Record<string, string> = { 'content-type': 'application/json' }
+        const headers: Record<string, string> = { 'content-type': 'application/json', connection: 'close' }
         const [status, answer] = this.#answer(request, body, headers)
         response.writeHead(status, headers).end(JSON.stringify(answer))
       })
@@ -117,16 +121,22 @@ export class LoopbackGitHub {
     if (url.pathname === '/api/v3/user') return denied
 
     const [, repository = '', rest = ''] =
-      /^\/api\/v3\/repos\/([^/]+\/[^/]+)\/(.*)$/.exec(decodeURIComponent(url.pathname)) ?? []
+      /^\/api\/v3\/repos\/([^/]+\/[^/]+)\/?(.*)$/.exec(decodeURIComponent(url.pathname)) ?? []
+    if (this.formerNames.has(repository)) {
+      headers.location = url.href.replace(repository, this.repository)
+      return [301, { message: 'Moved Permanently' }]
+    }
     const token = request.headers.authorization?.split(' ')[1]
     if (token !== (repository === this.repository ? JOB_TOKEN : this.readers.get(repository)))
       return [404, { message: 'Not Found' }]
+    if (!rest) return [200, { full_name: repository }]
     for (const [pattern, permission, handle] of this.#routes) {
       const [matched, ...parts] = pattern.exec(`${request.method} ${rest}`) ?? []
       if (!matched) continue
       const levels = request.method === 'GET' ? ['read', 'write'] : ['write']
       if (!levels.some((level) => this.permissions.includes(`${permission}: ${level}`))) return denied
       const [status, answer] = handle({ body: JSON.parse(body || '{}') as Fields, url, parts, repository })
+      if (this.lostReplies.delete(matched)) return [502, { message: 'Bad Gateway' }]
       return [status, Array.isArray(answer) ? paged(answer, url, headers) : answer]
     }
     return [404, { message: 'Not Found' }]
@@ -149,6 +159,16 @@ export class LoopbackGitHub {
         200,
         [...this.pulls.values()].filter((it) => [it.head.sha, it.merge_commit_sha].includes(sha)),
       ],
+    ],
+    [
+      /^GET pulls$/,
+      'pull-requests',
+      ({ url }) => [200, [...this.pulls.values()].filter((it) => passes(url, { head: it.head.label }))],
+    ],
+    [
+      /^GET commits\/(\w+)\/check-runs$/,
+      'checks',
+      ({ parts: [sha] }) => [200, { check_runs: this.checks.filter((it) => it.head_sha === sha) }],
     ],
     [
       /^GET pulls\/(\d+)$/,
@@ -200,7 +220,9 @@ export class LoopbackGitHub {
       'deployments',
       ({ url }) => [
         200,
-        this.deployments.filter((it) => it.environment === url.searchParams.get('environment')).toReversed(),
+        this.deployments
+          .filter((it) => passes(url, { environment: it.environment, task: it.task }))
+          .toReversed(),
       ],
     ],
     [
@@ -253,6 +275,11 @@ export class LoopbackGitHub {
   #folderOf(repository: string): string {
     return join(this.folder, `${repository}.git`)
   }
+}
+
+/** Whether these fields have the values that the query asks for, if it does. */
+function passes({ searchParams }: URL, fields: Fields): boolean {
+  return Object.entries(fields).every(([name, value]) => (searchParams.get(name) ?? value) === value)
 }
 
 function tooLong(value: unknown, most: number): Answer | undefined {

@@ -1,7 +1,9 @@
+import { randomUUID } from 'node:crypto'
 import { oneLine } from '../base/escape.js'
 import { clip } from '../base/text.js'
 import type { Result } from '../model/report.js'
 import type { GitHub } from './client.js'
+import { createOnce } from './create-once.js'
 
 export const MOST_CHECK_BYTES = 65_535
 
@@ -25,12 +27,30 @@ export function statusText(text: string, most = 140): string {
   return clip(oneLine(text).replace(/[\u{10000}-\u{10ffff}]/gu, ''), most)
 }
 
-export async function openCheck(github: GitHub, name: string): Promise<number> {
-  const { headSha = '', runUrl } = github.context
-  const check = { name, head_sha: headSha, status: 'in_progress', details_url: runUrl } as const
-  return (
-    await github.ask('checks: write', (octokit, repo) => octokit.rest.checks.create({ ...repo, ...check }))
-  ).data.id
+export function openCheck(github: GitHub, name: string, sha: string): Promise<number> {
+  const external_id = randomUUID()
+  const check = {
+    name,
+    external_id,
+    head_sha: sha,
+    status: 'in_progress',
+    details_url: github.context.runUrl,
+  } as const
+  return github.ask('checks: write', ({ rest: { checks } }, repo) =>
+    createOnce(
+      async (once) => (await checks.create({ ...repo, ...check, ...once })).data.id,
+      async () => {
+        const { data } = await checks.listForRef({
+          ...repo,
+          ref: sha,
+          check_name: name,
+          filter: 'all',
+          per_page: 100,
+        })
+        return data.check_runs.find((it) => it.external_id === external_id)?.id
+      },
+    ),
+  )
 }
 
 export async function closeCheck(
@@ -43,20 +63,20 @@ export async function closeCheck(
   await github.ask('checks: write', (octokit, repo) => octokit.rest.checks.update({ ...repo, ...check }))
 }
 
+/** Safe to repeat: only the latest status of a name counts. */
 export async function setStatus(
   github: GitHub,
-  name: string,
+  { name, sha }: { name: string; sha: string },
   result: Result | 'pending',
   message: string,
 ): Promise<void> {
-  const { headSha = '', runUrl } = github.context
   const state = result === 'pending' ? result : stateOf(result)
   const status = {
-    sha: headSha,
+    sha,
     state,
     context: statusText(name, 255),
     description: statusText(message),
-    target_url: runUrl,
+    target_url: github.context.runUrl,
   } as const
   await github.ask('statuses: write', (octokit, repo) =>
     octokit.rest.repos.createCommitStatus({ ...repo, ...status }),

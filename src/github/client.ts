@@ -45,13 +45,17 @@ export class GitHub {
       return await abortable(calls(await this.#octokit, { owner, repo }), AbortSignal.timeout(PATIENCE_MS))
     } catch (error) {
       const { status } = error as { status?: number }
-      throw new GitHubError(this.#explain(status, clip(messageOf(error), 300), permission), status)
+      throw new GitHubError(
+        this.#explain(status, clip(messageOf(error).replace(/ - https:\S+$/, ''), 300), permission),
+        status,
+      )
     }
   }
 
   #explain(status: number | undefined, message: string, permission: string): string {
-    if (status === 429 || /rate limit/i.test(message)) return "GitHub's rate limit is used up"
-    if (status !== 403 && status !== 404)
+    if (status === 429 || /rate limit|abuse detection/i.test(message)) return "GitHub's rate limit is used up"
+    // Any other 403 gives its own reason, such as an IP allow list, single sign-on or an archived repository.
+    if (status !== 404 && !(status === 403 && /not accessible by/i.test(message)))
       return `GitHub ${status ? `answered ${status}` : 'did not answer'} (${message})`
     const fork = isFork(this.context) ? ', which a pull request from a fork never gets' : ''
     return `the token needs the permission "${permission}"${fork} (${status})`

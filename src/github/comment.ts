@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { GitHub } from './client.js'
+import { createOnce } from './create-once.js'
 import type { Octokit } from './octokit.js'
 
 const PERMISSION = 'pull-requests: write'
@@ -9,17 +10,6 @@ export const MOST_COMMENT_BYTES = 65_000
 /** Names a step's comment without putting the user's text in a marker or a label. */
 export function commentKey(name: string): string {
   return createHash('sha256').update(name).digest('hex').slice(0, 16)
-}
-
-/** The event's pull request, or on a push the one that the commit came from. */
-export async function findPullRequest(github: GitHub): Promise<number | undefined> {
-  const { pullRequest, sha } = github.context
-  if (pullRequest || !sha) return pullRequest?.number
-  const { data } = await github.ask(PERMISSION, (octokit, repo) =>
-    octokit.rest.repos.listPullRequestsAssociatedWithCommit({ ...repo, commit_sha: sha }),
-  )
-  return (data.find((it) => it.merge_commit_sha === sha) ?? data.find((it) => it.head.sha === sha) ?? data[0])
-    ?.number
 }
 
 export function writeComment(
@@ -33,22 +23,23 @@ export function writeComment(
   const runId = github.context.runId ?? 0
   const body = `${marker}run ${runId} -->\n${markdown}`
   return github.ask(PERMISSION, async (octokit, repo) => {
-    const comments = await octokit.paginate(octokit.rest.issues.listComments, {
-      ...repo,
-      issue_number: pullRequest,
-      per_page: 100,
-    })
-    const marked = comments.filter((comment) => comment.body?.startsWith(marker))
-    const author = marked.length > 0 ? await identityOf(octokit) : undefined
-    const own = marked.find(
-      ({ user }) =>
-        user?.login.replace(/\[bot\]$/, '') === author?.login && (user?.type === 'Bot') === author?.isBot,
-    )
+    const { issues } = octokit.rest
+    const thread = { ...repo, issue_number: pullRequest }
+    const findOwn = async (): Promise<{ id: number; body?: string } | undefined> => {
+      const comments = await octokit.paginate(issues.listComments, { ...thread, per_page: 100 })
+      const marked = comments.filter((comment) => comment.body?.startsWith(marker))
+      const author = marked.length > 0 ? await identityOf(octokit) : undefined
+      return marked.find(
+        ({ user }) =>
+          user?.login.replace(/\[bot\]$/, '') === author?.login && (user?.type === 'Bot') === author?.isBot,
+      )
+    }
+    const own = await findOwn()
     // A slow run of an earlier push must not write over a later one's report.
     const isOutdated = Number(/^\S+ \S+ \S+ run (\d+)/.exec(own?.body ?? '')?.[1]) > runId && runId > 0
-    if (own && !isOutdated) await octokit.rest.issues.updateComment({ ...repo, comment_id: own.id, body })
+    if (own && !isOutdated) await issues.updateComment({ ...repo, comment_id: own.id, body })
     if (!own && mayCreate)
-      await octokit.rest.issues.createComment({ ...repo, issue_number: pullRequest, body })
+      await createOnce<unknown>((once) => issues.createComment({ ...thread, body, ...once }), findOwn)
   })
 }
 

@@ -16,15 +16,32 @@ export interface GitHubContext extends Origin {
   /** The event's activity, such as `closed`. */
   activity?: string
   pullRequest?: PullRequest
-  /** On a pull request, GITHUB_SHA is a merge commit that no required check looks at. */
+  /** Known for more events than `pullRequest` is. */
+  pullRequestNumber?: number
+  /** `owner:branch`, where the event tells no more of its pull request. */
+  pullRequestHead?: string
+  /** The commit that reports are about. Absent where only the pull request is known. */
   headSha?: string
 }
 
+interface WorkflowRun {
+  event: string
+  head_sha: string
+  head_branch: string
+  head_repository?: { owner: { login: string } } | null
+}
+
+interface Event {
+  action?: string
+  pull_request?: PullRequest
+  issue?: { number: number; pull_request?: object }
+  workflow_run?: WorkflowRun
+}
+
 export function readContext(env: NodeJS.ProcessEnv): GitHubContext {
-  const event = (env.GITHUB_EVENT_PATH ? JSON.parse(readFileSync(env.GITHUB_EVENT_PATH, 'utf8')) : {}) as {
-    action?: string
-    pull_request?: PullRequest
-  }
+  const event = (
+    env.GITHUB_EVENT_PATH ? JSON.parse(readFileSync(env.GITHUB_EVENT_PATH, 'utf8')) : {}
+  ) as Event
   const serverUrl = env.GITHUB_SERVER_URL ?? 'https://github.com'
   const { GITHUB_REPOSITORY: repository, GITHUB_RUN_ID: runId, GITHUB_SHA: sha } = env
   return {
@@ -38,8 +55,21 @@ export function readContext(env: NodeJS.ProcessEnv): GitHubContext {
     eventName: env.GITHUB_EVENT_NAME,
     activity: event.action,
     pullRequest: event.pull_request,
-    headSha: event.pull_request?.head.sha ?? sha,
+    ...subjectOf(event, sha),
   }
+}
+
+/** For these events GITHUB_SHA is a merge commit or the default branch's tip, which no required check looks at. */
+function subjectOf(
+  { pull_request: pull, issue, workflow_run: run }: Event,
+  sha: string | undefined,
+): Pick<GitHubContext, 'headSha' | 'pullRequestNumber' | 'pullRequestHead'> {
+  if (pull) return { headSha: pull.head.sha, pullRequestNumber: pull.number }
+  if (issue?.pull_request) return { pullRequestNumber: issue.number }
+  // The run's own list of pull requests is empty for a fork's, and may hold those of other repositories.
+  if (run?.event.startsWith('pull_request') && run.head_repository)
+    return { headSha: run.head_sha, pullRequestHead: `${run.head_repository.owner.login}:${run.head_branch}` }
+  return { headSha: run?.head_sha ?? sha }
 }
 
 export function isFork({ pullRequest, repository }: GitHubContext): boolean {

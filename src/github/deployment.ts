@@ -1,5 +1,7 @@
+import { randomUUID } from 'node:crypto'
 import { statusText } from './checks.js'
 import { GitHubError, type GitHub } from './client.js'
+import { createOnce } from './create-once.js'
 
 const PERMISSION = 'deployments: write'
 
@@ -11,27 +13,35 @@ export interface Environment {
 
 type State = 'in_progress' | 'success' | 'failure' | 'error' | 'inactive'
 
-const taskOf = ({ preview }: Environment): string => (preview ? `deploy:${preview}` : 'deploy')
+const taskOf = (preview: string | undefined): string => (preview ? `deploy:${preview}` : 'deploy')
 
 export async function createDeployment(
   github: GitHub,
-  environment: Environment,
+  { name, preview }: Environment,
   ref: string,
 ): Promise<number> {
-  const { data } = await github.ask(PERMISSION, (octokit, repo) =>
-    octokit.rest.repos.createDeployment({
-      ...repo,
-      ref,
-      task: taskOf(environment),
-      environment: environment.name,
-      transient_environment: environment.preview !== undefined,
-      // By default GitHub would merge the default branch into the ref, and wait for this very job's check.
-      auto_merge: false,
-      required_contexts: [],
-    }),
+  const id = randomUUID()
+  const place = { task: taskOf(preview), environment: name }
+  const deployment = {
+    ...place,
+    ref,
+    payload: { id },
+    transient_environment: preview !== undefined,
+    // By default GitHub would merge the default branch into the ref, and wait for this very job's check.
+    auto_merge: false,
+    required_contexts: [],
+  }
+  const made = await github.ask(PERMISSION, ({ rest: { repos } }, repo) =>
+    createOnce(
+      async (once) => (await repos.createDeployment({ ...repo, ...deployment, ...once })).data,
+      async () =>
+        (await repos.listDeployments({ ...repo, ...place })).data.find(({ payload }) =>
+          JSON.stringify(payload).includes(id),
+        ),
+    ),
   )
-  if ('id' in data) return data.id
-  throw new GitHubError(`GitHub made no deployment (${data.message})`)
+  if ('id' in made) return made.id
+  throw new GitHubError(`GitHub made no deployment (${made.message})`)
 }
 
 export async function setDeploymentState(
@@ -53,18 +63,17 @@ export async function setDeploymentState(
   )
 }
 
-/** GitHub retires no transient deployment by itself. */
+/** GitHub retires no transient deployment by itself. Those of a preview may each be in another environment. */
 export async function retireDeployments(
   github: GitHub,
-  environment: Environment,
+  preview: string,
   message: string,
   before = Infinity,
 ): Promise<void> {
-  const task = taskOf(environment)
+  const task = taskOf(preview)
   const all = await github.ask(PERMISSION, (octokit, repo) =>
     octokit.paginate(octokit.rest.repos.listDeployments, {
       ...repo,
-      environment: environment.name,
       task,
       per_page: 100,
     }),

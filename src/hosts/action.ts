@@ -10,6 +10,7 @@ import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
 import { detailsOf } from '../report/terminal.js'
+import { awaitPostStep } from './handover.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
 
@@ -17,7 +18,7 @@ import { runStep } from './step.js'
 const MOST_SUMMARY_BYTES = 1_000_000
 const MOST_ANNOTATIONS = 10
 
-export function actionHost(): Host {
+export function actionHost(cancelled: AbortSignal): Host {
   const { env } = process
   const secrets = new Secrets(core.setSecret)
   return {
@@ -25,10 +26,11 @@ export function actionHost(): Host {
     // core.getInput cannot tell an empty value from none.
     read: (name) => env[`INPUT_${name.toUpperCase()}`],
     secrets,
-    cancelled: cancellation(),
+    cancelled,
     print: core.info,
     mintToken: (audience) => mintOidcToken(audience, env, secrets),
-    save: (state) => Object.entries(state).forEach(([name, value]) => core.saveState(name, value)),
+    save: (state) =>
+      Object.entries(state).forEach(([name, value]) => core.saveState(name, JSON.stringify(value))),
   }
 }
 
@@ -37,8 +39,11 @@ export function annotation(text: string): string {
 }
 
 export async function runAction(): Promise<number> {
-  const host = actionHost()
-  const reportFile = join(mkdtempSync(join(host.env.RUNNER_TEMP ?? tmpdir(), 'gitops-sync-')), 'report.json')
+  const folder = mkdtempSync(join(process.env.RUNNER_TEMP ?? tmpdir(), 'gitops-sync-'))
+  const reportFile = join(folder, 'report.json')
+  const cancel = cancellation()
+  const host = actionHost(cancel.signal)
+  host.save = awaitPostStep(folder, () => cancel.abort(), host.save)
   const report = await runStep(host, (report) => {
     writeFileSync(reportFile, JSON.stringify(report, undefined, 2))
     const summary = host.env.GITHUB_STEP_SUMMARY

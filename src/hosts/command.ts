@@ -31,7 +31,7 @@ export async function runCommand(args: string[]): Promise<number> {
     read: (name) => (given ??= parseFlags(args.filter((arg) => arg !== '--json'))).get(name),
     env: process.env,
     secrets: new Secrets(),
-    cancelled: cancellation(),
+    cancelled: cancellation().signal,
     print: printError,
     mintToken: (audience) => mintOidcToken(audience, process.env, host.secrets),
     save: () => {},

@@ -19,6 +19,8 @@ import type { Services } from '../run/run.js'
 export interface State {
   pending?: Pending
   leftovers?: Leftover[]
+  /** Where the main step can be cancelled. */
+  mainStep?: string
 }
 
 /** What differs between the action and the command. */
@@ -38,10 +40,12 @@ export function logTo(host: Host): (line: string) => void {
 }
 
 /** Aborts on the runner's SIGINT or SIGTERM, which leave a few seconds to finish in. */
-export function cancellation(): AbortSignal {
+export function cancellation(): AbortController {
   const controller = new AbortController()
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => controller.abort())
-  return controller.signal
+  // Nobody may be reading any more, which must not cut the cleaning up short.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
+  return controller
 }
 
 export function githubFor(host: Host, context: GitHubContext, token: string | undefined): GitHub {

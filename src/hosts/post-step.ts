@@ -9,19 +9,25 @@ import { closePending } from '../report/github-reporter.js'
 import { dispatch, type Planner } from '../run/dispatch.js'
 import { ENGINES } from '../run/engines.js'
 import { actionHost, annotation } from './action.js'
-import { githubFor, openServices, type State } from './host.js'
+import { endMainStep } from './handover.js'
+import { cancellation, githubFor, openServices, type State } from './host.js'
 
 const CLEANUP_MS = 30_000
+/** As long as the runner gives a step that it can signal. */
+const MAIN_STEP_MS = 10_000
 
 /** Closes what a cancelled or crashed main step left open. It only ever warns. */
 export async function runPostStep(): Promise<number> {
   const saved = <Key extends keyof State>(key: Key): State[Key] =>
     JSON.parse(core.getState(key) || 'null') as State[Key]
-  const [pending, leftovers] = [saved('pending') ?? {}, saved('leftovers') ?? []]
+  const mainStep = saved('mainStep')
+  const { pending = saved('pending') ?? {}, leftovers = saved('leftovers') ?? [] } = mainStep
+    ? await endMainStep(mainStep, MAIN_STEP_MS)
+    : {}
   const isOpen = Boolean(pending.check ?? pending.status ?? pending.deployment)
   if (!isOpen && leftovers.length === 0) return 0
 
-  const host = actionHost()
+  const host = actionHost(cancellation().signal)
   const warn = (message: string): void => core.warning(annotation(host.secrets.redactMessage(message)))
   try {
     const context = readContext(host.env)

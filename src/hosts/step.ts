@@ -107,9 +107,12 @@ class Step {
       )
     const progress = new ProgressLog(systemClock, logTo(host))
     const [report, stale] = await Promise.all([
-      dispatch(request, services, progress.changed, plannerFor(request, github, preview, previewRun)).finally(
-        () => progress.close(),
-      ),
+      dispatch(
+        request,
+        services,
+        progress.changed,
+        plannerFor(request, github, this.warn, preview, previewRun),
+      ).finally(() => progress.close()),
       staleRevisionWarning(request, host.env),
     ])
     if (stale) this.warn(stale)
@@ -160,10 +163,11 @@ class Step {
 function plannerFor(
   request: Request,
   github: GitHub,
+  warn: (message: string) => void,
   preview?: Preview,
   run?: PreviewRun,
 ): Planner | undefined {
-  if (request.operation === 'sweep') return planSweep(github)
+  if (request.operation === 'sweep') return planSweep(github, warn)
   if (!preview || !run) return undefined
   return () =>
     Promise.resolve([

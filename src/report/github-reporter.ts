@@ -1,15 +1,17 @@
+import { once } from 'es-toolkit/function'
 import { messageOf } from '../base/errors.js'
 import { inline } from '../base/escape.js'
 import { clip } from '../base/text.js'
 import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from '../github/checks.js'
 import type { GitHub, GitHubError } from '../github/client.js'
-import { commentKey, findPullRequest, MOST_COMMENT_BYTES, writeComment } from '../github/comment.js'
+import { commentKey, MOST_COMMENT_BYTES, writeComment } from '../github/comment.js'
 import {
   createDeployment,
   retireDeployments,
   setDeploymentState,
   type Environment,
 } from '../github/deployment.js'
+import { findPullRequest, headCommit } from '../github/pull-request.js'
 import { deploysOthers, familyOf, findKind } from '../model/kinds.js'
 import type { Report, Result, TargetReport } from '../model/report.js'
 import type { Request } from '../model/request.js'
@@ -20,7 +22,7 @@ import { outputsOf } from './outputs.js'
 /** What is pending on GitHub. Plain data, so that a post step can close it. */
 export interface Pending {
   check?: number
-  status?: string
+  status?: { name: string; sha: string }
   deployment?: number
   /** Set once the verdict is known. */
   outcome?: Outcome
@@ -57,6 +59,8 @@ export function nameFor(choice: boolean | string, defaultName: string | undefine
 /** The opt-in views of a report on GitHub. None of them can change the verdict. */
 export class Reporter {
   readonly #pending: Pending = {}
+  /** Asked once, so that a push meanwhile is not given this run's verdict. */
+  readonly #head = once(() => headCommit(this.github))
 
   constructor(
     private readonly github: GitHub,
@@ -66,27 +70,27 @@ export class Reporter {
   async begin(): Promise<void> {
     const { github } = this
     const { request, defaultName, warn } = this.options
-    const [check, status] = [nameFor(request.check, defaultName), nameFor(request.commitStatus, defaultName)]
+    const [check, name] = [nameFor(request.check, defaultName), nameFor(request.commitStatus, defaultName)]
     if (check)
       await attempt('The check was not created', warn, async () =>
-        this.#note({ check: await openCheck(github, check) }),
+        this.#note({ check: await openCheck(github, check, await this.#head()) }),
       )
-    if (status) {
-      // Noted first: unlike the others it has no id to wait for, and may land just as the job is cancelled.
-      this.#note({ status })
-      await attempt('The commit status was not set', warn, () =>
-        setStatus(github, status, 'pending', `Running ${request.operation}`),
-      )
+    if (name) {
+      await attempt('The commit status was not set', warn, async () => {
+        const status = { name, sha: await this.#head() }
+        // Noted first: unlike the others it has no id to wait for, and may land just as the job is cancelled.
+        this.#note({ status })
+        await setStatus(github, status, 'pending', `Running ${request.operation}`)
+      })
     }
   }
 
   async beginDeployment(): Promise<void> {
     const { request, environment } = this.options
-    const { headSha } = this.github.context
     // Which commit a rollback deploys is known only at its end.
     if (!environment || request.operation === 'rollback') return
     const named = request.revision.find(({ source, revision }) => !source && isFullCommit(revision))?.revision
-    await this.#openDeployment(environment, named ?? headSha, headSha)
+    await this.#openDeployment(environment, named, this.#head)
   }
 
   /** Lets a post step report the real verdict even if `finish` is cut short. */
@@ -119,9 +123,10 @@ export class Reporter {
       warn,
       summary: renderMarkdown(report, { ...view, mostBytes: MOST_CHECK_BYTES }),
     })
-    if (environment?.preview && deployment && report.result === 'succeeded') {
+    const preview = environment?.preview
+    if (preview && deployment && report.result === 'succeeded') {
       await attempt('Earlier deployments were not marked inactive', warn, () =>
-        retireDeployments(github, environment, 'Replaced', deployment),
+        retireDeployments(github, preview, 'Replaced', deployment),
       )
     }
     const comment = nameFor(request.comment, defaultName)
@@ -141,11 +146,16 @@ export class Reporter {
   }
 
   /** `otherwise` is for a commit of a separate config repository, which this one does not have. */
-  #openDeployment(environment: Environment, ref = '', otherwise = ref): Promise<boolean> {
+  #openDeployment(
+    environment: Environment,
+    named?: string,
+    otherwise?: () => Promise<string>,
+  ): Promise<boolean> {
     return attempt('The deployment was not recorded', this.options.warn, async () => {
-      const deployment = await createDeployment(this.github, environment, ref).catch((error: GitHubError) => {
-        if (error.status !== 422 || otherwise === ref) throw error
-        return createDeployment(this.github, environment, otherwise)
+      const create = (ref: string): Promise<number> => createDeployment(this.github, environment, ref)
+      const deployment = await create(named ?? (await this.#head())).catch(async (error: GitHubError) => {
+        if (error.status !== 422 || !named || !otherwise) throw error
+        return create(await otherwise())
       })
       this.#note({ deployment })
       await setDeploymentState(
@@ -188,7 +198,7 @@ export async function closePending(
   await close('check', 'check', () =>
     closeCheck(github, check ?? 0, result, { title, summary: summary ?? inline(message, 1500) }),
   )
-  await close('status', 'commit status', () => setStatus(github, status ?? '', result, message))
+  if (status) await close('status', 'commit status', () => setStatus(github, status, result, message))
   const state = result === 'succeeded' && !isProvedHealthy ? 'inactive' : stateOf(result)
   await close('deployment', 'deployment', () =>
     setDeploymentState(github, deployment ?? 0, state, message, url),

@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto'
 import { Refusal } from '../../base/errors.js'
 import { fillVariables } from '../../engines/manifests/manifests.js'
 import type { GitHubContext, PullRequest } from '../../github/context.js'
-import type { KubeObject } from '../../model/objects.js'
 import type { Request } from '../../model/request.js'
 
 export const LABELS = {
@@ -99,8 +98,4 @@ export function namespaceName(
     .slice(0, MOST_NAME_LENGTH - HASH_LENGTH - 1)
     .replace(/^-|-$/g, '')
   return `${slug || 'pr'}-${hash(identity, HASH_LENGTH)}`
-}
-
-export function belongsTo(labels: Record<string, string>, namespace: KubeObject): boolean {
-  return Object.entries(labels).every(([name, value]) => namespace.metadata.labels?.[name] === value)
 }

@@ -1,3 +1,4 @@
+import { filterAsync } from 'es-toolkit/array'
 import { messageOf, Refusal } from '../../base/errors.js'
 import { applyRelease } from '../../engines/manifests/apply.js'
 import { loadItems } from '../../engines/manifests/plan.js'
@@ -5,29 +6,24 @@ import { deleteAndWait } from '../../engines/manifests/removal.js'
 import type { Task } from '../../engines/task.js'
 import type { GitHub } from '../../github/client.js'
 import type { PullRequest } from '../../github/context.js'
+import { currentPullRequest } from '../../github/pull-request.js'
 import { hasStatus, tolerate } from '../../http/api-error.js'
 import { annotationOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { succeeded, type Report, type Verdict } from '../../model/report.js'
 import { short, type Expectation } from '../../model/revisions.js'
 import { admitTo } from './admit.js'
-import { ANNOTATIONS, belongsTo, type Preview } from './identity.js'
+import { ANNOTATIONS, LABELS, type Preview } from './identity.js'
+import { ownership, type Belongs } from './ownership.js'
 import { tearDown } from './teardown.js'
 
 /** A run that a later event has made pointless. It deployed nothing, so it is not green. */
 class Outdated extends Error {}
 
-export async function currentPullRequest(github: GitHub, pull_number: number): Promise<PullRequest> {
-  return (
-    await github.ask('pull-requests: read', (octokit, repo) =>
-      octokit.rest.pulls.get({ ...repo, pull_number }),
-    )
-  ).data
-}
-
 /** One step for the whole life of a pull request's preview. */
 export class PreviewRun {
   state: NonNullable<Report['preview']>['state']
   readonly #ref: Ref
+  #ownership?: Belongs
 
   /**
    * `notes` are kept on the namespace, so that `sweep` finds the preview's comment and deployments.
@@ -108,7 +104,7 @@ export class PreviewRun {
       if (verdict.result !== 'succeeded') return verdict
     }
     if (!namespace) return verdict
-    if (!belongsTo(preview.labels, namespace)) {
+    if (!(await this.#belongs(task, namespace))) {
       task.warn(`The namespace ${preview.namespace} is not this pull request's preview, and was left alone.`)
       return verdict
     }
@@ -125,20 +121,24 @@ export class PreviewRun {
     return tearDown(task, this.github, namespace, manifests)
   }
 
-  /** What it was deployed as before its branch was renamed, or "namespace" was edited. */
-  async #underOtherNames({ cluster }: Task): Promise<KubeObject[]> {
+  /** What it was deployed as before its branch or repository was renamed, or "namespace" was edited. */
+  async #underOtherNames(task: Task): Promise<KubeObject[]> {
     const labelSelector = Object.entries(this.preview.labels)
-      .map((label) => label.join('='))
+      .map(([name, value]) => (name === LABELS.repository ? name : `${name}=${value}`))
       .join()
     const { group, kind, name } = this.#ref
-    const all = await cluster.list({ group, kind, namespace: '', labelSelector }).catch(tolerate(403))
-    return all?.filter(({ metadata }) => metadata.name !== name) ?? []
+    const all = await task.cluster.list({ group, kind, namespace: '', labelSelector }).catch(tolerate(403))
+    return filterAsync(all ?? [], async (it) => it.metadata.name !== name && this.#belongs(task, it))
+  }
+
+  #belongs(task: Task, namespace: KubeObject): Promise<boolean> {
+    return (this.#ownership ??= ownership(this.github, this.preview.labels, task.warn))(namespace)
   }
 
   async #deploy(task: Task): Promise<Verdict> {
     const { preview } = this
     const [current, namespace] = await Promise.all([this.#ask(task), task.cluster.get(this.#ref)])
-    this.#requireCurrent(current, namespace)
+    await this.#requireCurrent(task, current, namespace)
     this.onCurrent()
     if (namespace?.metadata.deletionTimestamp)
       await deleteAndWait(task, [{ ref: this.#ref, live: namespace }], 'Background')
@@ -156,9 +156,13 @@ export class PreviewRun {
     }
   }
 
-  #requireCurrent(current: PullRequest | undefined, namespace: KubeObject | undefined): void {
-    const { pullRequest, labels } = this.preview
-    if (namespace && !belongsTo(labels, namespace)) {
+  async #requireCurrent(
+    task: Task,
+    current: PullRequest | undefined,
+    namespace: KubeObject | undefined,
+  ): Promise<void> {
+    const { pullRequest } = this.preview
+    if (namespace && !(await this.#belongs(task, namespace))) {
       throw new Refusal(
         `the namespace ${this.#ref.name} exists, and is not this pull request's preview. Choose a "namespace" that differs for each pull request and release.`,
       )
@@ -197,10 +201,12 @@ export class PreviewRun {
 
     // Asked again now that the namespace exists: a close that came meanwhile found nothing to remove.
     const [current, namespace] = await Promise.all([this.#ask(task), existing ?? task.cluster.get(this.#ref)])
-    if (!existing && current?.state === 'closed' && namespace && belongsTo(preview.labels, namespace))
+    if (!existing && current?.state === 'closed' && namespace && (await this.#belongs(task, namespace)))
       await tearDown(task, github, namespace)
-    this.#requireCurrent(current, namespace)
+    await this.#requireCurrent(task, current, namespace)
     if (existing)
-      await task.cluster.patch(this.#ref, { metadata: { uid: existing.metadata.uid, annotations } })
+      await task.cluster.patch(this.#ref, {
+        metadata: { uid: existing.metadata.uid, labels: preview.labels, annotations },
+      })
   }
 }

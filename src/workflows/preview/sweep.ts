@@ -1,45 +1,43 @@
+import { filterAsync } from 'es-toolkit/array'
 import { messageOf, Refusal } from '../../base/errors.js'
 import { inline } from '../../base/escape.js'
 import { duration } from '../../base/text.js'
 import type { Task } from '../../engines/task.js'
 import type { GitHub } from '../../github/client.js'
 import { writeComment } from '../../github/comment.js'
+import { pullRequestIfAny } from '../../github/pull-request.js'
 import { RELEASE } from '../../model/kinds.js'
 import { annotationOf, type KubeObject } from '../../model/objects.js'
 import { succeeded, type Verdict } from '../../model/report.js'
 import type { Request } from '../../model/request.js'
 import { attempt } from '../../report/github-reporter.js'
 import type { Planner } from '../../run/dispatch.js'
-import { ANNOTATIONS, LABELS, repositoryLabel } from './identity.js'
-import { currentPullRequest } from './preview.js'
+import { ANNOTATIONS, LABELS } from './identity.js'
+import { ownership } from './ownership.js'
 import { tearDown } from './teardown.js'
 
 const pullRequestOf = (namespace: KubeObject): number =>
   Number(namespace.metadata.labels?.[LABELS.pullRequest])
 
 /** A target for each of this repository's previews. */
-export function planSweep(github: GitHub): Planner {
+export function planSweep(github: GitHub, warn: (message: string) => void): Planner {
   return async (request, cluster) => {
     const labelSelector = [
-      `${LABELS.repository}=${repositoryLabel(github.context)}`,
+      LABELS.repository,
       request.release ? `${LABELS.release}=${request.release}` : LABELS.release,
-    ]
-    const namespaces = await cluster.list({
-      group: '',
-      kind: 'Namespace',
-      namespace: '',
-      labelSelector: labelSelector.join(),
-    })
+    ].join()
+    const all = await cluster.list({ group: '', kind: 'Namespace', namespace: '', labelSelector })
+    const namespaces = await filterAsync(all, ownership(github, {}, warn))
 
     // Every answer comes before any deletion, so that an outage cannot pass for "closed".
     const states = new Map<number, string | undefined>()
     for (const number of new Set(namespaces.map(pullRequestOf))) {
-      const pullRequest = await currentPullRequest(github, number).catch((error: unknown) => {
+      const pullRequest = await pullRequestIfAny(github, number).catch((error: unknown) => {
         throw new Refusal(
           `Nothing was removed, since GitHub could not be asked about pull request ${number}: ${messageOf(error)}.`,
         )
       })
-      states.set(number, pullRequest.state)
+      states.set(number, pullRequest?.state)
     }
     return namespaces.map((namespace) => ({
       ref: {
@@ -63,7 +61,11 @@ async function sweep(
   if (keep !== undefined && keep !== 'false')
     return succeeded(`${about} stays: it has the label ${LABELS.keep}.`)
   const why = reasonToRemove(task.request, namespace, state, task.clock.now())
-  if (!why) return succeeded(`${about} stays: pull request ${pullRequestOf(namespace)} is open.`)
+  if (!why) {
+    const stays = `${about} stays: pull request ${pullRequestOf(namespace)} ${state ? 'is open' : 'does not exist'}.`
+    if (!state) task.warn(`${stays} Only "ttl" will remove it.`)
+    return succeeded(stays)
+  }
   if (task.request.dryRun) {
     task.publish({ changed: true })
     return succeeded(`${about} would be removed: ${why}.`)
@@ -73,7 +75,7 @@ async function sweep(
   if (verdict.result !== 'succeeded') return verdict
   const message = `${about} was removed: ${why}.`
   const key = annotationOf(namespace, ANNOTATIONS.comment)
-  if (key)
+  if (key && state)
     await attempt('The comment was not updated', task.warn, () =>
       writeComment(github, pullRequestOf(namespace), key, inline(message), false),
     )

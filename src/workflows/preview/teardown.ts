@@ -54,10 +54,10 @@ export async function tearDown(
   )
   task.publish({ resources: [...rows, { ...ref, action: 'pruned' }], changed: true })
 
-  const environment = annotationOf(namespace, ANNOTATIONS.environment)
-  const retire = (name: string): Promise<void> =>
-    retireDeployments(github, { name, preview: ref.name }, 'The preview was removed')
-  if (environment)
-    await attempt('The deployment was not marked inactive', task.warn, () => retire(environment))
+  if (annotationOf(namespace, ANNOTATIONS.environment)) {
+    await attempt('The deployment was not marked inactive', task.warn, () =>
+      retireDeployments(github, ref.name, 'The preview was removed'),
+    )
+  }
   return succeeded(`The preview in ${ref.name} was removed.`)
 }
