@@ -20,7 +20,7 @@ inputs:
     description: The kind of targets that name none.
     default: application
   namespace:
-    description: "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. For a preview, a template for its name."
+    description: "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. `*` lets `selector` look in all. For a preview, a template for its name."
 
   # Revision
   revision:

@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { runCommand } from './hosts/command.js'
-import { exitWith } from './hosts/exit.js'
+import { exitWith, runCommand } from './index.js'
 
 await exitWith(await runCommand(process.argv.slice(2)))

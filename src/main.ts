@@ -1,4 +1,3 @@
-import { runAction } from './hosts/action.js'
-import { exitWith } from './hosts/exit.js'
+import { exitWith, runAction } from './index.js'
 
 await exitWith(await runAction())

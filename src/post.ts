@@ -1,4 +1,3 @@
-import { exitWith } from './hosts/exit.js'
-import { runPostStep } from './hosts/post-step.js'
+import { exitWith, runPostStep } from './index.js'
 
 await exitWith(await runPostStep())

@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals'
 import { execFile } from 'node:child_process'
-import { cpSync } from 'node:fs'
+import { cpSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { globSync } from 'tinyglobby'
@@ -38,14 +38,16 @@ for (const [title, source] of Object.entries(SOURCES)) {
     ).not.toHaveProperty('code')
     const command = (...args) =>
       run(join(scene.workspace, 'node_modules/.bin/gitops-sync'), args, scene.workspace)
-    expect((await command('--help')).stdout).toContain('--revision-match <value>')
+    const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
+    expect((await command('--version')).stdout).toBe(`gitops-sync ${version}\n`)
+    expect((await command('sync', '--help')).stdout).toContain('--revision-match <value>')
 
     const revision = await scene.push(deployment('web', 'lab/ready:v1'))
     await scene.createApp()
     const synced = await command('sync', '--prune', scene.name, '--revision', revision)
     expect([synced.code, synced.stdout]).toEqual([
       undefined,
-      expect.stringMatching(/^RESOURCE +ACTION +HEALTH +MESSAGE\nDeployment \S+\/web +created +healthy/),
+      expect.stringMatching(/^RESOURCE +ACTION +HEALTH.*\nDeployment \S+\/web +created +healthy/),
     ])
     await scene.push(deployment('web', 'lab/crash:v2'))
     const failed = await command('sync', scene.name, '--grace=1s', '--json')
@@ -54,7 +56,11 @@ for (const [title, source] of Object.entries(SOURCES)) {
     const pipeline = `cat web.yaml | node_modules/.bin/gitops-sync diff -f - --release shop -n ${scene.name}`
     expect((await run('sh', ['-c', pipeline], scene.workspace)).stdout).toContain('would change 1 object')
     const misspelt = await command('sync', scene.name, '--revison', revision)
-    expect([misspelt.code, misspelt.stdout]).toEqual([1, expect.stringContaining('Did you mean "revision"')])
+    expect([misspelt.code, misspelt.stdout, misspelt.stderr]).toEqual([
+      1,
+      '',
+      'Error: There is no flag --revison. Did you mean --revision? See gitops-sync sync --help.\n',
+    ])
   })
 }
 

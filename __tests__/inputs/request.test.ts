@@ -37,6 +37,15 @@ test.each([
   expect(parse({ timeout }).timeout).toBe(ms)
 })
 
+test.each([
+  ['app.kubernetes.io/name=shop', 'app.kubernetes.io/name=shop'],
+  ['a == b, !c,d,e!=,f>1', 'a == b,!c,d,e!=,f>1'],
+  ['env in (dev, qa),tier notin(db)', 'env in (dev, qa),tier notin(db)'],
+  ['a=b\r\nc=d,\ne', 'a=b,c=d,e'],
+])('the selector %j is read', (selector, sent) => {
+  expect(parse({ selector }).selector).toBe(sent)
+})
+
 test('letter case and surrounding space do not matter, and a default fits everywhere', () => {
   expect(
     parse({ operation: ' Reconcile\n', prune: 'TRUE', wait: 'Applied', cascade: 'Foreground' }),
@@ -76,6 +85,11 @@ test.each([
   [{ operation: 'status', prune: 'true' }, /"prune" does not apply to "status"/],
   [{ operation: 'rollback', 'rollback-to': '3' }, /write "id:3"/],
   [{ images: 'no-tag' }, /"images" takes/],
+  [{ selector: ',' }, /"selector" takes label requirements such as/],
+  [{ selector: 'team=a env=b' }, /"selector" takes/],
+  [{ selector: 'team: a' }, /"selector" takes/],
+  [{ namespace: '*' }, /is for "selector"/],
+  [{ ...APPLY, namespace: '*' }, /is for "selector"/],
   [{ resources: 'web' }, /"resources" takes Kind\/name/],
   [{ namespace: 'Not_Valid' }, /"namespace" must be/],
   [{ manifests: 'deploy' }, /needs "operation"/],

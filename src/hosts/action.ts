@@ -9,7 +9,7 @@ import { mintOidcToken } from '../github/oidc.js'
 import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
-import { detailsOf } from '../report/terminal.js'
+import { detailsOf, glanceTable } from '../report/terminal.js'
 import { awaitPostStep } from './handover.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
@@ -57,10 +57,11 @@ export async function runAction(): Promise<number> {
 }
 
 function announce(report: Report): void {
-  for (const detail of detailsOf(report)) core.info(logText(detail))
+  for (const text of [...glanceTable(report), ...detailsOf(report)]) core.info(text)
   for (const warning of report.warnings) core.warning(annotation(warning))
   if (report.result === 'succeeded') return core.info(annotation(report.message))
   const red = report.targets.filter(({ result }) => result !== 'succeeded')
-  for (const { message } of red.length > 0 ? red.slice(0, MOST_ANNOTATIONS) : [report])
-    core.error(annotation(message))
+  // The runner drops any further annotation. The report's own message names every failure.
+  const shown = red.length > MOST_ANNOTATIONS ? [report, ...red.slice(0, MOST_ANNOTATIONS - 1)] : red
+  for (const { message } of red.length > 0 ? shown : [report]) core.error(annotation(message))
 }

@@ -13,6 +13,8 @@ import { findKubeconfig } from '../kube/kubeconfig-source.js'
 import { Kubeconfig } from '../kube/kubeconfig.js'
 import type { Request } from '../model/request.js'
 import type { Pending } from '../report/github-reporter.js'
+import type { ProgressView } from '../report/progress.js'
+import type { Planner } from '../run/dispatch.js'
 import type { Services } from '../run/run.js'
 
 /** What the main step leaves for the post step. */
@@ -33,6 +35,10 @@ export interface Host {
   print: (text: string) => void
   mintToken: (audience: string) => Promise<string>
   save: (state: State) => void
+  /** In place of the log's lines of progress. */
+  progress?: ProgressView
+  /** In place of the targets that the inputs name. */
+  plan?: Planner
 }
 
 export function logTo(host: Host): (line: string) => void {

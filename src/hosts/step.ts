@@ -105,13 +105,13 @@ class Step {
         },
         beginDeployment,
       )
-    const progress = new ProgressLog(systemClock, logTo(host))
+    const progress = host.progress ?? new ProgressLog(systemClock, logTo(host))
     const [report, stale] = await Promise.all([
       dispatch(
         request,
         services,
         progress.changed,
-        plannerFor(request, github, this.warn, preview, previewRun),
+        host.plan ?? plannerFor(request, github, this.warn, preview, previewRun),
       ).finally(() => progress.close()),
       staleRevisionWarning(request, host.env),
     ])

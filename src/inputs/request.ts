@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../base/errors.js'
 import { familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/kinds.js'
 import type { Kind } from '../model/objects.js'
-import { isAboutRelease, SUPPORTED, type Fit, type Operation, type Request } from '../model/request.js'
+import {
+  EVERY_NAMESPACE,
+  isAboutRelease,
+  SUPPORTED,
+  type Fit,
+  type Operation,
+  type Request,
+} from '../model/request.js'
 import { dnsLabel } from './parsers.js'
 import { INPUT_LIST } from './table.js'
 
@@ -162,7 +169,12 @@ function checkCombinations(request: Request): void {
     ['apply', 'diff'].includes(operation) && !request.release,
     `Operation "${operation}" needs "release", a name to track the objects under.`,
   )
-  if (namespace && operation !== 'preview') named('namespace', () => dnsLabel(namespace))
+  refuse(
+    namespace === EVERY_NAMESPACE && (isAboutRelease(request) || request.targets.some((it) => !it.namespace)),
+    `"namespace: '*'" is for "selector". Whatever is named needs a namespace of its own.`,
+  )
+  if (namespace && namespace !== EVERY_NAMESPACE && operation !== 'preview')
+    named('namespace', () => dnsLabel(namespace))
   refuse(
     !isAboutRelease(request) &&
       request.targets.length === 0 &&

@@ -1,5 +1,6 @@
 import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
+import { parseSelector } from './selector.js'
 import * as parse from './parsers.js'
 import * as values from './values.js'
 
@@ -9,6 +10,8 @@ export interface Input<T> {
   parse: parse.Parser<T>
   /** Where it has a meaning. Absent: everywhere. */
   fits?: Fit
+  /** Where one that is accepted everywhere has an effect. */
+  matters?: Fit
 }
 
 const BY_NAME: Fit = { ...SUPPORTED, release: [] }
@@ -18,6 +21,7 @@ const JUDGES: Fit = {
   workload: ['wait', 'status'],
   release: ['apply', 'status', 'preview'],
 }
+const DEPLOYS: Fit = { argo: ['sync', 'wait', 'rollback'], release: ['apply', 'preview'] }
 const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status'], flux: JUDGES.flux }
 const RENDERS: Fit = { release: ['apply', 'diff', 'preview'] }
 const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete'] }
@@ -30,6 +34,8 @@ const flag = (description: string, fits?: Fit, byDefault = false): Input<boolean
   parse: parse.boolean,
   fits,
 })
+
+export const parseOperation = parse.choice(OPERATIONS, { reconcile: 'sync' })
 
 type Inputs = { [Key in keyof Required<Request>]: Input<Request[Key]> }
 
@@ -56,7 +62,7 @@ const TARGETS = {
   operation: {
     description: `One of ${OPERATIONS.map((name) => `\`${name}\``).join(', ')}. \`reconcile\` means \`sync\`.`,
     default: 'sync',
-    parse: parse.choice(OPERATIONS, { reconcile: 'sync' }),
+    parse: parseOperation,
   },
   targets: {
     description:
@@ -64,7 +70,11 @@ const TARGETS = {
     parse: parse.list(parseTarget),
     fits: BY_NAME,
   },
-  selector: { description: 'A label selector over `kind` in `namespace`.', parse: parse.text, fits: BY_NAME },
+  selector: {
+    description: 'A label selector over `kind` in `namespace`.',
+    parse: parse.optional(parseSelector),
+    fits: BY_NAME,
+  },
   ifNoTargets: {
     description: '`fail`, or `succeed` for a computed list or a selector that may be empty.',
     default: 'fail',
@@ -79,7 +89,7 @@ const TARGETS = {
   },
   namespace: {
     description:
-      "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. For a preview, a template for its name.",
+      "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. `*` lets `selector` look in all. For a preview, a template for its name.",
     parse: parse.text,
   },
 } satisfies Partial<Inputs>
@@ -101,6 +111,7 @@ const REVISION = {
   sourceToken: {
     description: 'Reads ancestry in a separate config repository. Unset: `github-token`.',
     parse: parse.text,
+    matters: { argo: [...(JUDGES.argo ?? []), 'diff'], flux: JUDGES.flux, release: ['preview'] },
   },
 } satisfies Partial<Inputs>
 
@@ -120,6 +131,7 @@ const VERDICT = {
     description: 'How long a failure that may heal (crash loop, image pull, Degraded) must last.',
     default: '60s',
     parse: parse.duration({ least: '0s', most: '5d' }),
+    matters: JUDGES,
   },
   recursive: flag('Also wait for child Applications, Kustomizations and HelmReleases.', JUDGES, true),
   resources: {
@@ -136,7 +148,7 @@ const VERDICT = {
     parse: parse.list(parseResourcePattern),
     fits: JUDGES,
   },
-  logs: flag('Show container logs in the diagnosis.', undefined, true),
+  logs: { ...flag('Show container logs in the diagnosis.', undefined, true), matters: JUDGES },
 } satisfies Partial<Inputs>
 
 const CHANGES = {
@@ -259,11 +271,16 @@ const GITHUB = {
     parse: parse.switchOrName,
   },
   commentDetails: flag("Put logs and diffs in comments and checks, which bypass the runner's masking."),
-  githubEnvironment: { description: 'Record a GitHub Deployment in this environment.', parse: parse.text },
+  githubEnvironment: {
+    description: 'Record a GitHub Deployment in this environment.',
+    parse: parse.text,
+    matters: DEPLOYS,
+  },
   environmentUrl: {
     description:
       "The URL to report. Unset: that of the Ingress, HTTPRoute or LoadBalancer Service. A preview's is a template.",
     parse: parse.optional(parse.url),
+    matters: JUDGES,
   },
   githubToken: { description: "For GitHub's API. Unset: the job's token.", parse: parse.text },
 } satisfies Partial<Inputs>

@@ -20,7 +20,10 @@ interface ApiGroup {
 }
 
 export class NotServed extends Refusal {
-  constructor({ group, kind, version }: Kind) {
+  readonly kind: Kind
+
+  constructor(wanted: Kind) {
+    const { group, kind, version } = wanted
     const product =
       kind.startsWith('App') && group === 'argoproj.io' ? 'Argo CD' : group.endsWith('.fluxcd.io') && 'Flux'
     const advice = product
@@ -29,6 +32,7 @@ export class NotServed extends Refusal {
     super(
       `The cluster does not serve ${kind} in ${[group, version].filter(Boolean).join('/') || 'v1'}. ${advice}`,
     )
+    this.kind = wanted
   }
 }
 
@@ -46,9 +50,12 @@ const STABLE = new Map(
   ),
 )
 
+/** By path. */
+type Answers = Map<string, Promise<unknown>>
+
 /** Asks only about the groups that a run uses, so that a broken unrelated API does not matter. */
 export class Discovery {
-  readonly #answers = new Map<string, Promise<unknown>>()
+  readonly #groups = new Map<string, Answers>()
 
   constructor(
     private readonly api: Api,
@@ -56,11 +63,22 @@ export class Discovery {
   ) {}
 
   /** `kind` may also be spelt as kubectl takes it: in lower case, as a plural or a short name. */
-  async find({ group, kind, version }: Kind): Promise<Resource | undefined> {
-    const stable = STABLE.get(groupKind({ group, kind }))
-    if (stable && (version ?? 'v1') === 'v1') return stable
-    for (const served of version ? [version] : await this.#versions(group)) {
-      const list = await this.#ask<ResourceList>(apiRoot(group, served))
+  async find(wanted: Kind): Promise<Resource | undefined> {
+    const stable = STABLE.get(groupKind(wanted))
+    if (stable && (wanted.version ?? 'v1') === 'v1') return stable
+    const known = this.#groups.get(wanted.group)
+    const found = known && (await this.#lookUp(wanted, known))
+    if (found) return found
+    // A deploy may add a CRD at any moment, so only a new answer can say that a kind is not served.
+    const latest = this.#groups.get(wanted.group)
+    const fresh = latest && latest !== known ? latest : new Map<string, Promise<unknown>>()
+    this.#groups.set(wanted.group, fresh)
+    return this.#lookUp(wanted, fresh)
+  }
+
+  async #lookUp({ group, kind, version }: Kind, answers: Answers): Promise<Resource | undefined> {
+    for (const served of version ? [version] : await this.#versions(group, answers)) {
+      const list = await this.#ask<ResourceList>(apiRoot(group, served), answers)
       const found = list?.resources.find(
         (it) =>
           !it.name.includes('/') &&
@@ -82,22 +100,20 @@ export class Discovery {
 
   /** For after a CRD arrives. */
   forget(group: string): void {
-    for (const path of this.#answers.keys()) {
-      if (`${path}/`.startsWith(`/apis/${group}/`)) this.#answers.delete(path)
-    }
+    this.#groups.delete(group)
   }
 
-  async #versions(group: string): Promise<string[]> {
+  async #versions(group: string, answers: Answers): Promise<string[]> {
     if (group === '') return ['v1']
-    const found = await this.#ask<ApiGroup>(`/apis/${encodeURIComponent(group)}`)
+    const found = await this.#ask<ApiGroup>(`/apis/${encodeURIComponent(group)}`, answers)
     const versions = [found?.preferredVersion, ...(found?.versions ?? [])].flatMap((it) => it?.version ?? [])
     return [...new Set(versions)]
   }
 
-  #ask<T>(path: string): Promise<T | undefined> {
+  #ask<T>(path: string, answers: Answers): Promise<T | undefined> {
     const answer =
-      this.#answers.get(path) ?? this.api.json({ method: 'GET', path }, this.signal).catch(tolerate(404))
-    this.#answers.set(path, answer)
+      answers.get(path) ?? this.api.json({ method: 'GET', path }, this.signal).catch(tolerate(404))
+    answers.set(path, answer)
     return answer as Promise<T | undefined>
   }
 }

@@ -49,6 +49,11 @@ export interface Verdict {
 export interface Progress {
   revision?: string
   previousRevision?: string
+  /** `out-of-sync`: its source has moved on. `drifted`: the cluster has. */
+  sync?: 'synced' | 'out-of-sync' | 'drifted' | 'unknown'
+  suspension?: { by?: string; at?: string }
+  /** What is set on an Application, and outranks Git. */
+  overrides?: string[]
   changed: boolean
   resources: ResourceReport[]
   /** Everything that the verdict still waits for, each with its last state. */

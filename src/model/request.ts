@@ -20,6 +20,9 @@ export const OPERATIONS = [
 
 export type Operation = (typeof OPERATIONS)[number]
 
+/** As `namespace`, for a selector. */
+export const EVERY_NAMESPACE = '*'
+
 export interface TargetInput {
   kind?: Kind
   namespace?: string

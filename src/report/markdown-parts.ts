@@ -1,5 +1,5 @@
 import { code, fenced, inline } from '../base/escape.js'
-import { count, duration, joinNames } from '../base/text.js'
+import { count, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import type {
   CheckReport,
@@ -11,6 +11,7 @@ import type {
   TargetReport,
 } from '../model/report.js'
 import { short } from '../model/revisions.js'
+import { briefImage, type Glance } from './glance.js'
 
 export const RESULT_ICONS: Record<Result, string> = {
   succeeded: '✅',
@@ -49,18 +50,32 @@ export function revisionChange({ previousRevision, revision }: TargetReport): st
   return previousRevision ? `was ${code(short(previousRevision))}` : ''
 }
 
-export const TARGET_HEADER = ['Target', 'Result', 'Revision', 'Time', 'Message']
+export const TARGET_HEADER = ['Target', 'Result', 'Sync', 'Health', 'Revision', 'Image', 'Note']
 
-export function targetRow(target: TargetReport, depth: number, note = ''): string {
+export function targetRow(
+  { target, depth, isRollback, health, images, marks }: Glance,
+  brief = false,
+): string {
   const indent = depth > 0 ? `${'&emsp;'.repeat(Math.min(depth, 8) - 1)}↳ ` : ''
+  const name = indent + (isRollback ? 'rollback of ' : '') + code(describe(target))
   const result = `${RESULT_ICONS[target.result]}&nbsp;${target.result}`
+  const isAllSaid = brief || (target.result === 'succeeded' && target.proved === 'healthy')
   return cells([
-    indent + note + code(describe(target)),
+    name,
     result,
+    inline(target.sync ?? ''),
+    healthCell(health),
     revisionChange(target),
-    duration(target.durationMs),
-    inline(target.message),
+    joinNames(images.map(briefImage).map(code), 2),
+    [...marks.map((mark) => `**${mark}**`), isAllSaid ? '' : inline(target.message)]
+      .filter(Boolean)
+      .join('<br>'),
   ])
+}
+
+function healthCell(health: HealthStatus | undefined): string {
+  const icon = health && HEALTH_ICONS[health]
+  return icon ? `${icon}&nbsp;${health}` : ''
 }
 
 export const RESOURCE_HEADER = ['Resource', 'Action', 'Health', 'Images', 'Message']
@@ -69,12 +84,11 @@ export function resourceRow(row: ResourceReport): string {
   const notes = [row.hook && `${inline(row.hook, 20)} hook`, row.wave && `wave ${Number(row.wave)}`]
     .filter(Boolean)
     .join(', ')
-  const icon = row.health && HEALTH_ICONS[row.health]
   const images = (row.images ?? []).slice(0, 4).map(code).join('<br>')
   return cells([
     code(describe(row)) + (notes && `<br>${notes}`),
     row.action,
-    icon ? `${icon}&nbsp;${row.health}` : '',
+    healthCell(row.health),
     images,
     inline(row.message ?? ''),
   ])

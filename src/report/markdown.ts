@@ -8,6 +8,7 @@ import {
   type Result,
   type TargetReport,
 } from '../model/report.js'
+import { glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
 import * as parts from './markdown-parts.js'
 
@@ -39,6 +40,8 @@ const OUTCOMES: Record<Result, string> = {
 }
 /** Beyond these, another diagnosis tells less than the rows of the other failures. */
 const FIRST_DIAGNOSES = 5
+/** With a message each, more failures would not all fit in a comment. */
+const MOST_EXPLAINED = 30
 
 export function titleOf({ operation, result, dryRun, preview }: Report): string {
   if (preview?.state === 'removed' && result === 'succeeded') return 'Preview removed'
@@ -83,15 +86,13 @@ function piecesOf(report: Report, view: View): Piece[] {
   const pieces: Piece[] = []
   const add = (section: Section, dullness: number, text: string, target?: TargetReport): void =>
     void pieces.push({ section, dullness, text, target })
-  const addTargets = (targets: TargetReport[], depth: number, note?: string): void => {
-    for (const target of redFirst(targets)) {
-      add('targets', target.result === 'succeeded' ? 5 : 1, parts.targetRow(target, depth, note))
-      addTargets(target.children, depth + 1)
-      if (target.rollback) addTargets([target.rollback], depth + 1, 'rollback of ')
-    }
-  }
   const all = redFirst(everyTarget(report.targets))
-  if (all.length > 1) addTargets(report.targets, 0)
+  const glances = all.length > 1 ? glancesOf(report.targets) : []
+  for (const [index, glance] of glances.entries()) {
+    // Every failure is named before any is explained at length.
+    const row = parts.targetRow(glance, index >= MOST_EXPLAINED && glance.target.result !== 'succeeded')
+    add('targets', glance.target.result === 'succeeded' ? 5 : -1, row)
+  }
   for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
 
   let diagnoses = 0
@@ -120,10 +121,6 @@ function piecesOf(report: Report, view: View): Piece[] {
     }
   }
   return pieces
-}
-
-function redFirst(targets: readonly TargetReport[]): TargetReport[] {
-  return targets.toSorted((a, b) => Number(a.result === 'succeeded') - Number(b.result === 'succeeded'))
 }
 
 function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: number): string {

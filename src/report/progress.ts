@@ -17,8 +17,14 @@ interface Shown {
   hasEnded?: boolean
 }
 
+/** Shows a run while it lasts. */
+export interface ProgressView {
+  readonly changed: (latest: () => TargetReport[]) => void
+  close(): void
+}
+
 /** The live log: a line when a resource changes, and a heartbeat that names what is awaited. */
-export class ProgressLog {
+export class ProgressLog implements ProgressView {
   readonly #shown = new Map<string, Shown>()
   #latest: () => TargetReport[] = () => []
   #next?: { at: number; cancel: () => void }

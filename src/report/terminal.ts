@@ -1,29 +1,53 @@
-import { oneLine } from '../base/escape.js'
+import { stripVTControlCharacters } from 'node:util'
+import picocolors from 'picocolors'
+import type { Colors } from 'picocolors/types.js'
+import { logText, oneLine } from '../base/escape.js'
 import { clip, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
+import { short } from '../model/revisions.js'
+import { briefImage, glancesOf } from './glance.js'
 import { urgencyOf } from './markdown.js'
 
 const MOST_ROWS = 200
 const MOST_DETAILS = 50
+const PLAIN = picocolors.createColors(false)
 
-/** Diagnoses and diffs, each as a text of several lines. */
-export function detailsOf(report: Report): string[] {
+const COLOUR_OF: Record<string, 'green' | 'yellow' | 'red'> = {
+  ...Object.fromEntries(['succeeded', 'healthy', 'synced'].map((word) => [word, 'green'])),
+  ...Object.fromEntries(
+    ['progressing', 'suspended', 'unknown', 'out-of-sync'].map((word) => [word, 'yellow']),
+  ),
+  ...Object.fromEntries(
+    ['failed', 'blocked', 'timed-out', 'cancelled', 'degraded', 'missing', 'drifted'].map((word) => [
+      word,
+      'red',
+    ]),
+  ),
+}
+
+/** Diagnoses, diffs and histories, each as a text of several lines that is safe to print. */
+export function detailsOf(report: Report, paint = PLAIN): string[] {
   const rows = everyTarget(report.targets).flatMap((target) => target.resources)
   const diagnoses = rows.flatMap((row) =>
     (row.diagnosis ?? []).map(({ summary, pods, events, log }) =>
-      [`${describe(row)}: ${summary}`, pods.length > 0 && `pods: ${joinNames(pods)}`, ...events, log]
-        .filter(Boolean)
-        .join('\n'),
+      logText(
+        [`${describe(row)}: ${summary}`, pods.length > 0 && `pods: ${joinNames(pods)}`, ...events, log]
+          .filter(Boolean)
+          .join('\n'),
+      ),
     ),
   )
-  const diffs = rows.flatMap((row) => (row.diff ? `${describe(row)} ${row.action}\n${row.diff}` : []))
-  const history = everyTarget(report.targets).flatMap(({ history = [], ...target }) => {
+  const diffs = rows.flatMap((row) =>
+    row.diff ? `${paint.bold(logText(`${describe(row)} ${row.action}`))}\n${paintDiff(row.diff, paint)}` : [],
+  )
+  // Those of a whole fleet would bury the rest.
+  const history = (report.targets.length > 1 ? [] : report.targets).flatMap(({ history = [], ...target }) => {
     const lines = history.map(
       (it) =>
         `id:${it.id} ${it.revision} ${it.deployedAt} ${it.by ?? ''}${it.rollbackTo === undefined ? '' : ` (rollback to id:${it.rollbackTo})`}`,
     )
-    return lines.length > 0 ? [`${describe(target)} history`, ...lines].join('\n') : []
+    return lines.length > 0 ? logText([`${describe(target)} history`, ...lines].join('\n')) : []
   })
   const all = [...diagnoses, ...diffs, ...history]
   return all.length > MOST_DETAILS
@@ -31,28 +55,83 @@ export function detailsOf(report: Report): string[] {
     : all
 }
 
-/** The resources as aligned columns, failures first. */
-export function resourceTable(report: Report): string[] {
+function paintDiff(diff: string, paint: Colors): string {
+  const byMark: Record<string, (text: string) => string> = {
+    '+': paint.green,
+    '-': paint.red,
+    '@': paint.cyan,
+  }
+  return diff
+    .split('\n')
+    .map((line) => (byMark[line.charAt(0)] ?? String)(logText(line)))
+    .join('\n')
+}
+
+/** A line for each of several targets. */
+export function glanceTable(report: Report, paint = PLAIN): string[] {
+  const glances = glancesOf(report.targets)
+  if (glances.length < 2) return []
+  const rows = glances.map(({ target, depth, isRollback, health, images, marks }) => [
+    `${'  '.repeat(Math.min(depth, 8))}${isRollback ? 'rollback of ' : ''}${cell(describe(target))}`,
+    word(target.result, paint),
+    word(target.sync, paint),
+    word(health, paint),
+    cell(target.revision && short(target.revision)),
+    cell(joinNames(images.map(briefImage), 2)),
+    cell(
+      [
+        ...marks,
+        ...(target.result === 'succeeded' && target.proved === 'nothing' ? [target.message] : []),
+      ].join(', '),
+    ),
+  ])
+  return columns(['TARGET', 'RESULT', 'SYNC', 'HEALTH', 'REVISION', 'IMAGE', 'NOTE'], rows)
+}
+
+/** The resources, failures first. Unless `inFull`, without those that are unchanged and well. */
+export function resourceTable(
+  report: Report,
+  paint = PLAIN,
+  { inFull, reword } = { inFull: true, reword: (message: string) => message },
+): string[] {
   const rows = everyTarget(report.targets)
     .flatMap((target) => target.resources)
+    .filter((row) => inFull || urgencyOf(row) < 4)
     .toSorted((a, b) => urgencyOf(a) - urgencyOf(b))
   if (rows.length === 0) return []
-  const cellsOf = (row: ResourceReport): string[] =>
-    [
-      describe(row) + (row.hook ? ` (${row.hook} hook)` : ''),
-      row.action,
-      row.health ?? '',
-      clip(row.message ?? '', 200),
-    ].map(oneLine)
-  const cells = [['RESOURCE', 'ACTION', 'HEALTH', 'MESSAGE'], ...rows.slice(0, MOST_ROWS).map(cellsOf)]
-  const widths = [0, 1, 2].map((column) => Math.max(...cells.map((line) => line[column]?.length ?? 0)))
-  const lines = cells.map((line) =>
-    line
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+  const cellsOf = (row: ResourceReport): string[] => [
+    cell(describe(row) + (row.hook ? ` (${row.hook} hook)` : '')),
+    word(row.action, paint),
+    word(row.health, paint),
+    cell(reword(row.message ?? '')),
+  ]
+  const lines = columns(['RESOURCE', 'ACTION', 'HEALTH', 'MESSAGE'], rows.slice(0, MOST_ROWS).map(cellsOf))
+  return rows.length > MOST_ROWS
+    ? [...lines, `and ${rows.length - MOST_ROWS} more, which -o json lists`]
+    : lines
+}
+
+export function cell(text = ''): string {
+  return logText(clip(oneLine(text), 200))
+}
+
+export function word(text: string | undefined, paint: Colors): string {
+  const colour = COLOUR_OF[text ?? '']
+  return colour ? paint[colour](text) : cell(text)
+}
+
+/** Aligned, and without the columns that are empty throughout. */
+export function columns(header: string[], rows: string[][]): string[] {
+  const widthOf = (text = ''): number => stripVTControlCharacters(text).length
+  const widths = header.map((title, column) =>
+    rows.some((row) => row[column])
+      ? rows.reduce((most, row) => Math.max(most, widthOf(row[column])), title.length)
+      : 0,
+  )
+  return [header, ...rows].map((row) =>
+    row
+      .flatMap((text, column) => (widths[column] ? text + ' '.repeat(widths[column] - widthOf(text)) : []))
       .join('  ')
       .trimEnd(),
   )
-  return rows.length > MOST_ROWS
-    ? [...lines, `and ${rows.length - MOST_ROWS} more, which --json lists`]
-    : lines
 }

@@ -3,6 +3,7 @@ import { messageOf, Refusal } from '../base/errors.js'
 import { count, joinNames } from '../base/text.js'
 import type { Engine } from '../engines/task.js'
 import type { Cluster } from '../kube/cluster.js'
+import { asMisnamed } from '../kube/missing.js'
 import { describe, type Ref } from '../model/objects.js'
 import { worstOf, type Report, type Result, type TargetReport } from '../model/report.js'
 import type { Request } from '../model/request.js'
@@ -16,7 +17,13 @@ import { TargetRun } from './target-run.js'
 export type Planner = (request: Request, cluster: Cluster) => Promise<{ ref: Ref; engine: Engine }[]>
 
 const planTargets: Planner = async (request, cluster) =>
-  (await resolveTargets(request, cluster)).map((ref) => ({ ref, engine: ENGINES.for(ref) }))
+  (await resolveTargets(request, cluster)).map((ref) => ({
+    ref,
+    engine: (task) =>
+      ENGINES.for(ref)(task).catch(async (error: unknown) => {
+        throw await asMisnamed(task.cluster, ref, error)
+      }),
+  }))
 
 /** Runs every target under one deadline. `onChange` can ask for the latest reports at any time. */
 export async function dispatch(
@@ -78,11 +85,17 @@ export function emptyReport(operation: string, result: Result, message: string):
   return { version: 1, operation, result, message, dryRun: false, durationMs: 0, warnings: [], targets: [] }
 }
 
+/** More would push the cause out of a status or an annotation. The table of targets has all. */
+const MOST_NAMED = 30
+
 function headline(targets: TargetReport[], result: Result): string {
   const worst = targets.find((target) => target.result === result)
   if (!worst) return 'There was nothing to do.'
   if (targets.length === 1) return worst.message
   if (result === 'succeeded') return `All ${count(targets.length, 'target')} succeeded.`
-  const red = targets.filter((target) => target.result !== 'succeeded').length
-  return `${red} of ${targets.length} targets did not succeed. ${placed(describe(worst), worst.message)}`
+  const red = targets.filter((target) => target.result !== 'succeeded')
+  const isAmbiguous = new Set(targets.map(({ name }) => name)).size < targets.length
+  const names = red.map((target) => (isAmbiguous ? describe(target) : target.name))
+  const which = red.length > 1 ? ` (${joinNames(names, MOST_NAMED)})` : ''
+  return `${red.length} of ${targets.length} targets did not succeed${which}. ${placed(describe(worst), worst.message)}`
 }

@@ -3,13 +3,10 @@ import { Refusal } from '../base/errors.js'
 import type { Cluster } from '../kube/cluster.js'
 import { familyOf, RELEASE } from '../model/kinds.js'
 import { identityOf, keyOf, refOf, type Kind, type Ref } from '../model/objects.js'
-import { isAboutRelease, type Request } from '../model/request.js'
+import { EVERY_NAMESPACE, isAboutRelease, type Request } from '../model/request.js'
 
 export async function resolveTargets(request: Request, cluster: Cluster): Promise<Ref[]> {
-  const namespaceFor = (kind: Kind): string =>
-    request.namespace ??
-    { argo: 'argocd', flux: 'flux-system' }[familyOf(kind) as string] ??
-    cluster.connection.namespace
+  const namespaceFor = (kind: Kind): string => namespaceOf(request, kind, cluster)
   if (isAboutRelease(request))
     return [{ ...RELEASE, namespace: namespaceFor(RELEASE), name: request.release ?? '' }]
 
@@ -25,24 +22,33 @@ export async function resolveTargets(request: Request, cluster: Cluster): Promis
       }
     },
   )
-  const refs = [
-    ...(await Promise.all(named)),
-    ...(await select(request, cluster, namespaceFor(request.kind))),
-  ]
-  return uniqBy(refs, keyOf)
+  return uniqBy([...(await Promise.all(named)), ...(await select(request, cluster))], keyOf)
 }
 
-async function select(
-  { kind, selector, ifNoTargets }: Request,
-  cluster: Cluster,
-  namespace: string,
-): Promise<Ref[]> {
-  if (!selector) return []
-  const matches = await cluster.list({ ...kind, namespace, labelSelector: selector }, { metadataOnly: true })
-  if (matches.length === 0 && ifNoTargets === 'fail') {
-    throw new Refusal(
-      `The selector "${selector}" matches no ${kind.kind} in namespace ${namespace}. If that is fine, set "if-no-targets: succeed".`,
-    )
-  }
+/** Those of the request's kind that its selector matches, or all without one. */
+export async function listTargets(request: Request, cluster: Cluster): Promise<Ref[]> {
+  const { kind, selector: labelSelector } = request
+  const namespace = request.namespace === EVERY_NAMESPACE ? '' : namespaceOf(request, kind, cluster)
+  const matches = await cluster.list({ ...kind, namespace, labelSelector }, { metadataOnly: true })
   return matches.map((match) => identityOf(refOf(match)))
+}
+
+async function select(request: Request, cluster: Cluster): Promise<Ref[]> {
+  const { kind, selector, ifNoTargets } = request
+  if (!selector) return []
+  const matches = await listTargets(request, cluster)
+  if (matches.length > 0 || ifNoTargets === 'succeed') return matches
+  const namespace = namespaceOf(request, kind, cluster)
+  const where = namespace === EVERY_NAMESPACE ? 'any namespace' : `namespace ${namespace}`
+  throw new Refusal(
+    `The selector "${selector}" matches no ${kind.kind} in ${where}. If that is fine, set "if-no-targets: succeed".`,
+  )
+}
+
+function namespaceOf({ namespace }: Request, kind: Kind, cluster: Cluster): string {
+  return (
+    namespace ??
+    { argo: 'argocd', flux: 'flux-system' }[familyOf(kind) as string] ??
+    cluster.connection.namespace
+  )
 }

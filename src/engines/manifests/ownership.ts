@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { hasStatus } from '../../http/api-error.js'
 import { FIELD_MANAGER, type Cluster } from '../../kube/cluster.js'
+import { RELEASE } from '../../model/kinds.js'
 import { annotationOf, refOf, type KubeObject, type Metadata, type Ref } from '../../model/objects.js'
 
 const PART_OF = 'applyset.kubernetes.io/part-of'
@@ -36,6 +37,23 @@ const FOREIGN_MARKS: Marks[] = [
 
 export function recordRefOf(release: Ref): Ref {
   return { group: '', kind: 'ConfigMap', namespace: release.namespace, name: `gitops-sync-${release.name}` }
+}
+
+/** The releases that have a record in a namespace, or for '' in any. */
+export async function releasesIn(cluster: Cluster, namespace: string): Promise<Ref[]> {
+  const labelSelector = 'applyset.kubernetes.io/id'
+  const parents = await cluster.list(
+    { group: '', kind: 'ConfigMap', namespace, labelSelector },
+    { metadataOnly: true },
+  )
+  return parents.flatMap(({ metadata }) => {
+    const release = {
+      ...RELEASE,
+      namespace: metadata.namespace ?? '',
+      name: metadata.name.replace('gitops-sync-', ''),
+    }
+    return metadata.labels?.[labelSelector] === applySetId(release) ? release : []
+  })
 }
 
 /** As the ApplySet convention derives it from the parent object. */

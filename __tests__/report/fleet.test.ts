@@ -1,0 +1,53 @@
+import { expect, test } from '@jest/globals'
+import { MOST_COMMENT_BYTES } from '../../src/github/comment.js'
+import { renderMarkdown } from '../../src/report/markdown.js'
+import { glanceTable } from '../../src/report/terminal.js'
+import { report, row, target } from '../support/reports.js'
+
+const GREEN = { result: 'succeeded', proved: 'healthy', sync: 'synced', revision: 'a'.repeat(40) }
+const running = (image, health = 'healthy') => [
+  row('web', { images: [`registry.example.com/acme/${image}`], health }),
+  row('migrate', { images: ['migrate:1'], hook: 'PreSync' }),
+]
+const FLEET = report([
+  target({
+    ...GREEN,
+    name: 'cart',
+    resources: running('cart:1'),
+    suspension: {},
+    overrides: ['image cart:1'],
+  }),
+  target({
+    name: 'shop',
+    sync: 'drifted',
+    resources: running('shop:2', 'degraded'),
+    children: [target({ ...GREEN, name: 'db' })],
+  }),
+])
+
+test('a fleet has a line for each target, failures first', () => {
+  expect(glanceTable(FLEET)).toEqual([
+    'TARGET                   RESULT     SYNC     HEALTH    REVISION  IMAGE   NOTE',
+    'Application argocd/shop  failed     drifted  degraded            shop:2',
+    '  Application argocd/db  succeeded  synced   healthy   aaaaaaa',
+    'Application argocd/cart  succeeded  synced   healthy   aaaaaaa   cart:1  suspended, overridden',
+  ])
+  expect(renderMarkdown(FLEET, { mostBytes: 10_000 }).split('\n\n')[3]).toMatch(
+    /shop.*failed.*drifted.*degraded.*shop:2.*\n.*db.*\n.*cart.*synced.*healthy.*aaaaaaa.*cart:1.*suspended.*overridden/,
+  )
+})
+
+test('200 failures with long causes are all named in a comment', () => {
+  const message = 'why '.repeat(300)
+  const diagnosis = [{ summary: message, pods: [], events: [message] }]
+  const targets = Array.from({ length: 400 }, (_, index) =>
+    target({
+      name: `app-${index}`,
+      message,
+      resources: [row('web', { diagnosis })],
+      ...(index % 2 && GREEN),
+    }),
+  )
+  const comment = renderMarkdown(report(targets), { mostBytes: MOST_COMMENT_BYTES })
+  expect(comment.match(/^\| `Application argocd\/app-\d*[02468]`/gm)).toHaveLength(200)
+})
