@@ -139,6 +139,9 @@ test.each([
   ['data: {pin: hunter2}', 'f.yaml:1: data.pin is not base64'],
   ['stringData: {pin:hunter2}', 'key 1 of stringData is not valid'],
   ['stringData:\n  pin:hunter2', 'stringData must map keys to values'],
+  ['stringdata: {pin: hunter2}', 'no field "stringdata". Did you mean "stringData"?'],
+  ['stringData:\npin: hunter2', 'Check its indentation'],
+  ['  stringData: {pin: hunter2}', 'stringData is indented under metadata'],
   ['stringData: {pin: 1234}', 'stringData.pin must be text'],
 ])('a Secret with %s is refused without its value', (fields, message) => {
   const rendering = () => render(HEAD.replace('ConfigMap', 'Secret') + fields)

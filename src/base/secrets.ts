@@ -1,29 +1,49 @@
+import { withoutQuotedSources } from './quotations.js'
+
 /** Hiding anything shorter would garble ordinary text, and reveal the value by where the gaps fall. */
 const SHORTEST_VALUE = 4
 const SHORTEST_LINE = 8
+/** A longer value is a file, which is known by its lines. */
+const LONGEST_ESCAPED = 4_096
 
-const URL_CREDENTIALS = /:\/\/(?!git@)[^\s/@]+@/g
-const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/@]{4,})@/g
-/** Argo CD quotes the whole Helm command in an error, and a parameter may be a password. */
-const HELM_PARAMETER = /(--set(?:-string)? [^\s=]+=).*?(?= --|`|$)/gm
-/** Kustomize quotes all of a generator's literals when one of them is malformed. */
-const KUSTOMIZE_LITERAL = /(literal sources? ).*/g
-/** The API quotes a number that should be text, which is often a substituted password or PIN. */
-const MISTYPED_VALUE = /(valueUnstructured\{Value:)\d[\d.e+]{3,}/g
-const ABOUT_A_SECRET = /\bsecrets? \\?"|\bSecret\/|Kind=Secret\b|\bSecret [\w.-]+\/|"kind\\?":\\?"Secret\b/i
-const QUOTES_A_VALUE =
-  /(?:Invalid|Unsupported|Duplicate) value:|, got |denied (?:the )?request:|\\?"(?:data|stringData)\\?":|map\[/
+/** Secrets that show what they are, and so need not have been seen. The first group stays. */
+const SHAPES = [
+  /(:\/\/)(?!git@)[^\s/@]+(?=@)/g,
+  // Argo CD quotes the whole Helm command in an error, and a parameter may be a password.
+  /(--set(?:-string|-json|-literal)? [^\s=]+=).*?(?= --|`|$)/gm,
+  // The API quotes a number that should be text, which is often a substituted password or PIN.
+  /(valueUnstructured\{Value:)\d[\d.e+]{3,}/g,
+  /(\bBearer )[\w.~+/=-]{16,}/g,
+  /()(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*/g,
+  /(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?:[\s+]|\\n)*[\w+/]{16}(?:[\w\s+/=]|\\n)*/g,
+]
 
-/** Every credential and Secret value that the run has seen, so that no view can show one. */
+/** A program may print by itself the password of a connection string or of a file of settings. */
+const INNER_SECRETS = [
+  /:\/\/[^\s:/@]*:([^\s/@]{4,})@/g,
+  /(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|auth)["']?[ \t]*[:=][ \t]*["']?([^\s"',;&]{6,})/gi,
+]
+const SECRET_VARIABLE = /(SECRET|TOKEN|PASSWORD|PASSPHRASE|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i
+
+interface Seen {
+  kind?: unknown
+  items?: unknown
+  data?: unknown
+  stringData?: unknown
+}
+
+/** The one door for text: every credential and Secret value that the run has seen, so that no view can show one. */
 export class Secrets {
   readonly #values = new Set<string>()
   /** The lengths of the values, by how they begin. One pattern of them all takes seconds with a few hundred Secrets. */
   readonly #lengths = new Map<string, Set<number>>()
+  readonly #credentials = new Set<string>()
 
   constructor(private readonly maskInHost: (credential: string) => void = () => {}) {}
 
   addCredential(credential: string | undefined): void {
-    if (!credential || this.#values.has(credential)) return
+    if (!credential || this.#credentials.has(credential)) return
+    this.#credentials.add(credential)
     for (const line of credential.split(/[\r\n]+/)) {
       if (line.trim().length >= SHORTEST_VALUE && !line.startsWith('-----')) this.maskInHost(line.trim())
     }
@@ -34,53 +54,91 @@ export class Secrets {
   addValuesOf(secret: { data?: unknown; stringData?: unknown }): void {
     for (const value of Object.values(secret.stringData ?? {})) this.#add(String(value))
     for (const value of Object.values(secret.data ?? {})) {
-      this.#add(String(value))
+      this.#keep(String(value).trim())
       this.#add(Buffer.from(String(value), 'base64').toString())
     }
   }
 
+  /** Takes the values of the Secrets in whatever was read: an object, a List, or an array of them. */
+  readonly learnFrom = (read: unknown): void => {
+    if (Array.isArray(read)) return read.forEach(this.learnFrom)
+    const { kind, items } = (read ?? {}) as Seen
+    if (kind === 'Secret') this.addValuesOf(read as Seen)
+    // The items of a typed list name no kind.
+    else if (kind === 'SecretList' && Array.isArray(items))
+      for (const it of items) this.addValuesOf(it as Seen)
+    else if (kind === 'List') this.learnFrom(items)
+  }
+
+  /** The programs that a run starts inherit these, and may print them. */
+  learnFromEnvironment(env: NodeJS.ProcessEnv): void {
+    for (const [name, value = ''] of Object.entries(env))
+      if (SECRET_VARIABLE.test(name) && value.length >= SHORTEST_LINE) this.#add(value)
+  }
+
+  /** For logs and diffs, which must stay whole. */
   redact(text: string): string {
-    const plain = text
-      .replace(URL_CREDENTIALS, '://***@')
-      .replace(HELM_PARAMETER, '$1***')
-      .replace(KUSTOMIZE_LITERAL, '$1***')
-      .replace(MISTYPED_VALUE, '$1***')
     let [redacted, hiddenUntil] = ['', 0]
-    for (let at = 0; at < plain.length; at++) {
-      for (const length of this.#lengths.get(plain.slice(at, at + SHORTEST_VALUE)) ?? []) {
-        if (at + length > plain.length || !this.#values.has(plain.slice(at, at + length))) continue
+    for (let at = 0; at < text.length; at++) {
+      for (const length of this.#lengths.get(text.slice(at, at + SHORTEST_VALUE)) ?? []) {
+        if (at + length > text.length || !this.#values.has(text.slice(at, at + length))) continue
         // Values that overlap are hidden as one, so that no half of either shows.
-        if (at >= hiddenUntil) redacted += `${plain.slice(hiddenUntil, at)}***`
+        if (at >= hiddenUntil) redacted += `${text.slice(hiddenUntil, at)}***`
         hiddenUntil = Math.max(hiddenUntil, at + length)
       }
     }
-    return redacted + plain.slice(hiddenUntil)
+    const known = this.#withoutClippedValues(redacted + text.slice(hiddenUntil))
+    return SHAPES.reduce((rest, shape) => rest.replace(shape, '$1***'), known)
   }
 
-  /** Also for values that the run never saw: a controller passes on the API's error about a Secret from Git. */
+  /** Also for values that the run never saw, which a message may quote from a source. */
   redactMessage(message: string): string {
-    const quote = ABOUT_A_SECRET.test(message) ? QUOTES_A_VALUE.exec(message) : null
-    if (!quote) return this.redact(message)
-    const kept = message.slice(0, quote.index + quote[0].length).trimEnd()
-    return `${this.redact(kept)} (the rest is withheld, as it may quote a Secret)`
+    return withoutQuotedSources(this.redact(message))
+  }
+
+  /** Text that was shortened before it came here may end in the first part of a value. */
+  #withoutClippedValues(text: string): string {
+    if (!text.includes('…')) return text
+    const parts = text.split('…')
+    const trimmed = parts.slice(0, -1).map((part) => {
+      for (let at = Math.max(0, part.length - LONGEST_ESCAPED); at <= part.length - SHORTEST_VALUE; at++) {
+        const end = part.slice(at)
+        const lengths = this.#lengths.get(end.slice(0, SHORTEST_VALUE))
+        if (!lengths || ![...lengths].some((length) => length > end.length)) continue
+        for (const value of this.#values) if (value.startsWith(end)) return `${part.slice(0, at)}***`
+      }
+      return part
+    })
+    return [...trimmed, parts.at(-1)].join('…')
   }
 
   #add(value: string): void {
     const whole = value.trim()
     if (whole.length < SHORTEST_VALUE) return
+    const inner = INNER_SECRETS.flatMap((it) => [...whole.matchAll(it)].map(([, secret = '']) => secret))
     const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
-    // A program may print the password of a connection string by itself.
-    const passwords = [...whole.matchAll(URL_PASSWORD)].map(([, password = '']) => password)
-    const forms = [
-      ...passwords,
-      whole,
-      JSON.stringify(whole).slice(1, -1),
-      Buffer.from(value).toString('base64'),
-    ]
-    for (const form of [...forms, ...lines.filter((line) => line.length >= SHORTEST_LINE)]) {
-      const start = form.slice(0, SHORTEST_VALUE)
-      this.#values.add(form)
-      this.#lengths.set(start, (this.#lengths.get(start) ?? new Set<number>()).add(form.length))
-    }
+    const escaped = whole.length > LONGEST_ESCAPED ? [] : escapedForms(value)
+    for (const form of [whole, ...inner, ...escaped]) this.#keep(form)
+    for (const line of lines) if (line.length >= SHORTEST_LINE) this.#keep(line)
   }
+
+  #keep(form: string): void {
+    if (form.length < SHORTEST_VALUE) return
+    const start = form.slice(0, SHORTEST_VALUE)
+    this.#values.add(form)
+    this.#lengths.set(start, (this.#lengths.get(start) ?? new Set<number>()).add(form.length))
+  }
+}
+
+/** As base64, and as JSON, Go, YAML and a URL write it. */
+function escapedForms(value: string): string[] {
+  const whole = value.trim()
+  const json = JSON.stringify(whole).slice(1, -1)
+  return [
+    Buffer.from(value).toString('base64'),
+    json,
+    json.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`),
+    whole.replaceAll("'", "''"),
+    encodeURIComponent(Buffer.from(whole).toString()),
+  ]
 }

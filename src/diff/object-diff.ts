@@ -1,10 +1,12 @@
 import { structuredPatch } from 'diff'
+import { pick } from 'es-toolkit/object'
+import { isPlainObject } from 'es-toolkit/predicate'
 import { isDeepStrictEqual } from 'node:util'
 import { stringify } from 'yaml'
 import { clip } from '../base/text.js'
 import type { KubeObject } from '../model/objects.js'
 
-type Secret = KubeObject & { data?: Record<string, string> }
+type Secret = KubeObject & { type?: string; immutable?: boolean }
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 const MOST_DIFF_LENGTH = 50_000
@@ -49,15 +51,27 @@ export function unifiedDiff(before: KubeObject | undefined, after: KubeObject | 
   return clip(hunks.join('\n'), MOST_DIFF_LENGTH)
 }
 
-/** Shows which keys change, and none of their values. */
-function withoutValues(before: Secret | undefined, after: Secret | undefined): (Secret | undefined)[] {
-  const hide = (secret: Secret | undefined, other: Secret | undefined, when: string): Secret | undefined => {
-    const others = other?.data ?? {}
-    const data = Object.entries(secret?.data ?? {}).map(
-      ([key, value]) =>
-        [key, key in others && others[key] !== value ? `(hidden, ${when})` : '(hidden)'] as const,
-    )
-    return secret && { ...secret, data: Object.fromEntries(data) }
+/** Shows which keys change, and none of their values, under whichever field they were put. */
+function withoutValues(
+  before: KubeObject | undefined,
+  after: KubeObject | undefined,
+): (KubeObject | undefined)[] {
+  const hide = (value: unknown, other: unknown, when: string): unknown => {
+    if (value === undefined) return undefined
+    if (!isPlainObject(value))
+      return other === undefined || isDeepStrictEqual(value, other) ? '(hidden)' : `(hidden, ${when})`
+    const others = isPlainObject(other) ? other : {}
+    // A key that no Secret may have is a line with a space missing, value and all.
+    const entries = Object.entries(value).map(([key, child], index) => [
+      /^[\w.-]+$/.test(key) ? key : `(key ${index + 1})`,
+      hide(child, others[key], when),
+    ])
+    return Object.fromEntries(entries)
   }
-  return [hide(before, after, 'old'), hide(after, before, 'new')]
+  const shown = (secret: Secret | undefined, other: Secret | undefined, when: string): Secret | undefined =>
+    secret && {
+      ...(hide(secret, other, when) as object),
+      ...pick(secret, ['apiVersion', 'kind', 'metadata', 'type', 'immutable']),
+    }
+  return [shown(before, after, 'old'), shown(after, before, 'new')]
 }

@@ -68,6 +68,7 @@ export function openServices(
 ): Services & { clusters: Clusters } {
   const { env, secrets } = host
   const { oidcAudience } = request
+  secrets.learnFromEnvironment(env)
   if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
     throw new Refusal('"oidc-audience" needs a GitHub job with the permission "id-token: write".')
   const clusters = new Clusters(new Kubeconfig(findKubeconfig(request.kubeconfig, env, secrets), secrets), {

@@ -29,12 +29,16 @@ export class Api {
     private readonly transport: Transport,
     readonly clock: Clock,
     private readonly peer: Peer,
+    /** Sees every object that the server sends, so that its secrets are known before any text can quote them. */
+    readonly onRead: (value: unknown) => void = () => {},
   ) {}
 
   async json<T>(request: ApiRequest, signal: AbortSignal): Promise<T> {
     const text = await this.text(request, signal)
     try {
-      return JSON.parse(text) as T
+      const value = JSON.parse(text) as T
+      this.onRead(value)
+      return value
     } catch {
       throw new Refusal(`${this.server} did not answer with JSON. Is it ${this.peer.name}?`)
     }

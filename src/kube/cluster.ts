@@ -46,9 +46,10 @@ export function connect(options: {
   clock: Clock
   signal: AbortSignal
   keepCurrent: boolean
+  onRead?: (value: unknown) => void
 }): Cluster {
   const { server, transport, clock, signal, namespace, keepCurrent } = options
-  const api = new Api(server, transport, clock, KUBERNETES)
+  const api = new Api(server, transport, clock, KUBERNETES, options.onRead)
   const discovery = new Discovery(api, signal)
   return new Cluster({ api, discovery, collections: new Map(), namespace, signal, keepCurrent }, signal)
 }

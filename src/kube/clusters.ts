@@ -47,6 +47,7 @@ export class Clusters {
       clock,
       signal,
       keepCurrent,
+      onRead: this.options.secrets.learnFrom,
     })
     this.#byContext.set(name, cluster)
     return cluster

@@ -134,6 +134,7 @@ export class Collection {
         if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object)
         position.version = event.object.metadata.resourceVersion ?? position.version
         if (event.type === 'BOOKMARK') continue
+        this.api.onRead(event.object)
         this.store.record(lighten(event.object), event.type === 'DELETED')
         this.#announce(event.object, event.type === 'DELETED')
       }

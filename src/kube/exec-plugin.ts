@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers'
 import { abortable } from '../base/clock.js'
 import { withoutInputs } from '../base/environment.js'
 import { codeOf, Refusal } from '../base/errors.js'
+import { Secrets } from '../base/secrets.js'
 import { clip } from '../base/text.js'
 import { authorityOf, type Credential } from './key-material.js'
 import type { ExecConfig, KubeCluster } from './kubeconfig.js'
@@ -46,7 +47,7 @@ export async function runExecPlugin(
     throw refusal(`gave no answer within ${timeLimitMs / 1000}s. It cannot ask for a login here.`)
   })
   if (child.exitCode !== 0)
-    throw refusal(`failed (${child.exitCode ?? child.signalCode}): ${clip(stderr.trim(), 500)}`)
+    throw refusal(`failed (${child.exitCode ?? child.signalCode}): ${withoutSettings(stderr.trim(), exec)}`)
 
   const status = parseStatus(stdout)
   if (!status?.token && !status?.clientKeyData)
@@ -73,6 +74,16 @@ function execInfo(exec: ExecConfig, cluster: KubeCluster): string {
     kind: 'ExecCredential',
     spec: { interactive: false, cluster: exec.provideClusterInfo ? about : undefined },
   })
+}
+
+/** Any of them may be a secret, but most are words such as a region, which other text should keep. */
+function withoutSettings(printed: string, { env, args }: ExecConfig): string {
+  const flags = (args ?? []).join('\0').matchAll(/(?:secret|token|pass|key)[\w-]*[=\0](?!-)([^\0]+)/gi)
+  const settings = new Secrets()
+  settings.addValuesOf({
+    stringData: [...(env ?? []).map(({ value }) => value), ...[...flags].map(([, value]) => value)],
+  })
+  return clip(settings.redact(printed), 500)
 }
 
 function parseStatus(stdout: string): ExecStatus | undefined {

@@ -30,8 +30,9 @@ export function readNamedFile(file: string, what: string): string {
   try {
     return readFileSync(file, 'utf8')
   } catch (error) {
+    // The path stays out of the message: it may be the credential itself, under the wrong key.
     throw new Refusal(
-      `The kubeconfig's ${what} file ${file} cannot be read (${codeOf(error)}). ` +
+      `The kubeconfig's ${what} file cannot be read (${codeOf(error)}). That key takes a path, not the ${what}. ` +
         '"kubectl config view --minify --flatten" prints a kubeconfig that needs no other files.',
     )
   }

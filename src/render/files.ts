@@ -6,6 +6,7 @@ import { promisify } from 'node:util'
 import { glob } from 'tinyglobby'
 import { withoutInputs } from '../base/environment.js'
 import { Refusal } from '../base/errors.js'
+import { withoutQuotations } from '../base/quotations.js'
 import { clip, decode } from '../base/text.js'
 
 export interface ManifestText {
@@ -73,7 +74,7 @@ async function kustomize(folder: string, signal: AbortSignal): Promise<string> {
       const { code, stderr } = error as ExecFileException
       if (code !== 'ENOENT')
         throw new Refusal(
-          `${program} could not build ${folder}: ${clip(stderr?.trim() || String(code), 2000)}`,
+          `${program} could not build ${folder}: ${clip(withoutQuotations(stderr?.trim() || String(code)), 2000)}`,
         )
     }
   }

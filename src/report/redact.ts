@@ -1,15 +1,20 @@
 import type { Secrets } from '../base/secrets.js'
 import type { Report } from '../model/report.js'
 
-const MESSAGES = new Set(['message', 'summary', 'events', 'awaiting', 'warnings', 'what', 'why'])
-const OTHER_FREE_TEXT = new Set(['log', 'diff', 'images'])
+/** Names and fixed words, which outputs and views must get whole even if some Secret has one as its value. */
+const IDENTIFIERS = new Set(
+  `operation result proved state is action health sync hook cause type
+  group kind namespace name pods container by deployedAt revision previousRevision commit url`.split(/\s+/),
+)
+/** Not a tool's message, so nothing in it is taken for a quotation. */
+const VERBATIM = new Set(['log', 'diff', 'images', 'output'])
 
-/** Views only ever get a report that went through here. */
+/** Views only ever get a report that went through here. A field is free text unless it is listed above. */
 export function redactReport(report: Report, secrets: Secrets): Report {
   const redact = (value: unknown, key: string): unknown => {
     if (typeof value === 'string') {
-      if (MESSAGES.has(key)) return secrets.redactMessage(value)
-      return OTHER_FREE_TEXT.has(key) ? secrets.redact(value) : value
+      if (IDENTIFIERS.has(key)) return value
+      return VERBATIM.has(key) ? secrets.redact(value) : secrets.redactMessage(value)
     }
     if (Array.isArray(value)) return value.map((item) => redact(item, key))
     if (typeof value !== 'object' || value === null) return value

@@ -1,8 +1,10 @@
 import { Refusal } from '../../base/errors.js'
+import { didYouMean } from '../../base/text.js'
 import type { KubeObject } from '../../model/objects.js'
 
 export type Secret = KubeObject & { data?: Record<string, unknown>; stringData?: Record<string, unknown> }
 
+const FIELDS = ['apiVersion', 'kind', 'metadata', 'type', 'immutable', 'data', 'stringData']
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/
 
 export function isSecret(object: KubeObject): object is Secret {
@@ -14,6 +16,7 @@ export function isSecret(object: KubeObject): object is Secret {
  * Mistakes are refused here, where the message need not quote them.
  */
 export function encodeStringData(secret: Secret, place: string): void {
+  refuseStrayFields(secret, place)
   const entriesOf = (field: 'data' | 'stringData'): [string, string][] => {
     const entries = secret[field] ?? {}
     if (typeof entries !== 'object' || Array.isArray(entries))
@@ -34,6 +37,20 @@ export function encodeStringData(secret: Secret, place: string): void {
   const entries = [...entriesOf('data'), ...entriesOf('stringData')]
   secret.data = entries.length > 0 ? Object.fromEntries(entries) : undefined
   delete secret.stringData
+}
+
+/** Values under a misspelt or mis-indented field would not be known as secrets. */
+function refuseStrayFields(secret: Secret, place: string): void {
+  const stray = Object.keys(secret).find((field) => !FIELDS.includes(field))
+  const nested = Object.keys(secret.metadata).find((field) => /^(string)?data$/i.test(field))
+  if (nested) throw new Refusal(`${place}: ${nested} is indented under metadata.`)
+  if (stray === undefined) return
+  const advice = didYouMean(stray, FIELDS)
+  throw new Refusal(
+    advice
+      ? `${place}: a Secret has no field "${stray}".${advice} Check its indentation too.`
+      : `${place}: a Secret has only the fields ${FIELDS.join(', ')}, and this has another. Check its indentation.`,
+  )
 }
 
 function isBase64(text: string): boolean {
