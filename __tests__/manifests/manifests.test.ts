@@ -48,6 +48,10 @@ test.each([
   ['~', null],
   ['"yes"', 'yes'],
   ['!!binary aGk=', 'hi'],
+  ['!Ref name', 'name'],
+  ['!!str 12', '12'],
+  ['0x_', '0x_'],
+  ['', null],
 ])('%s is read as kubectl reads it', (text, value) => {
   expect(parseDocuments(`key: ${text}`, 'f')[0].value.key).toBe(value)
 })
@@ -76,10 +80,32 @@ test.each([
   [HEAD.replace('name: a', 'name: ${NAME}'), /uses a variable/],
   [HEAD.replace('name: a', 'name: ../secrets'), /not a valid name/],
   [`${HEAD}size: .inf`, /not valid YAML/],
-  [`${HEAD}l0: &l0 x\n${bomb}`, /aliases expand more than/],
+  [`${HEAD}l0: &l0 x\n${bomb}`, /f\.yaml:1: .*limit of 3 million values/],
+  ['&l {apiVersion: v1, kind: List, items: [*l]}', /f\.yaml:1: it contains itself/],
+  [`${HEAD}deep: ${'['.repeat(100_000)}`, /f\.yaml:5: .*limit of 200 levels/],
+  [`${HEAD}data: {a: *hunter2}`, /^f\.yaml:5: not valid YAML \(an alias has no anchor[^2]*$/],
+  [`${HEAD}data: {a: !hunter2!x y}`, /^f\.yaml:5: not valid YAML \(bad tag[^2]*$/],
+  [`${HEAD}data:\n  a: {{ .Values.a }}`, /template }} that nothing has filled in/],
   [`${HEAD}big: &big ${'x'.repeat(100_000)}\nmany: [${Array(50).fill('*big')}]`, /over the limit of 3 MiB/],
 ])('bad document %# is refused with its place', (text, message) => {
   expect(() => render(text)).toThrow(message)
+})
+
+test('an explicit key beats a merged one, and JSON may be indented with tabs', () => {
+  const [{ value }] = parseDocuments('a: &a {k: 1, l: 1}\nb: {k: 2, <<: *a}\nc: {<<: *a, k: 2}', 'f')
+  expect([value.b, value.c]).toEqual([{ k: 2, l: 1 }, { k: 2, l: 1 }])
+  expect(parseDocuments(JSON.stringify(value, undefined, '\t'), 'f')[0].value).toEqual(value)
+})
+
+test.each([
+  ['aliases', `${HEAD}big: &big ${'x'.repeat(1_000)}\nmany: [${Array(1_000).fill('*big')}]`],
+  ['variables', `${HEAD}many: ${'${BIG}'.repeat(1_000)}`],
+])('%s count against the limit of all files together', (_, text) => {
+  const texts = Array.from({ length: 100 }, (_, index) => ({ name: `${index}.yaml`, text }))
+  const variables = new Map([['BIG', 'x'.repeat(1_000)]])
+  expect(() => renderManifests(texts, { variables, images: [], secrets: new Secrets() })).toThrow(
+    /^33\.yaml:1: the manifests pass the limit of 32 MiB/,
+  )
 })
 
 test('a lone CR ends a line, and a path may hold a space', () => {
@@ -133,6 +159,7 @@ test('UTF-16 is read, a file named twice is read once, and what is ambiguous is 
   await expect(read('tree')).rejects.toThrow('Name the folder of the kustomization')
   await expect(read('absent')).rejects.toThrow('matches no YAML or JSON file')
   await expect(read('huge.yaml')).rejects.toThrow('limit of 32 MiB')
+  await expect(readManifestTexts(['/dev/zero'], new AbortController().signal)).rejects.toThrow('limit of 32 MiB')
 })
 
 test.each([

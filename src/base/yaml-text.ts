@@ -7,7 +7,10 @@ export function withPlainLineEnds(text: string): string {
 
 /** In words of our own, since the parser's message can quote a token or a Secret's value. */
 export function yamlProblem(text: string, { code }: YAMLError): string {
+  return pastingProblem(text) ?? code.toLowerCase().replaceAll('_', ' ')
+}
+
+export function pastingProblem(text: string): string | undefined {
   if (/^```/m.test(text)) return 'it has a Markdown code fence'
-  if (/^ *\u00a0|:\u00a0/m.test(text)) return 'it has a no-break space, as pasted from a web page'
-  return code.toLowerCase().replaceAll('_', ' ')
+  return /^ *\u00a0|:\u00a0/m.test(text) ? 'it has a no-break space, as pasted from a web page' : undefined
 }

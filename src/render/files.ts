@@ -1,20 +1,21 @@
 import { uniqBy } from 'es-toolkit/array'
 import { execFile, type ExecFileException } from 'node:child_process'
-import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs'
+import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { buffer } from 'node:stream/consumers'
 import { promisify } from 'node:util'
 import { glob } from 'tinyglobby'
 import { withoutInputs } from '../base/environment.js'
 import { Refusal } from '../base/errors.js'
 import { withoutQuotations } from '../base/quotations.js'
 import { clip, decode } from '../base/text.js'
+import { MOST_BYTES } from './allowance.js'
 
 export interface ManifestText {
   name: string
   text: string
 }
 
-const MOST_BYTES = 32 * 1024 * 1024
 const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 const MANIFEST = /\.(ya?ml|json)$/i
 
@@ -24,20 +25,32 @@ export async function readManifestTexts(
   signal: AbortSignal,
 ): Promise<ManifestText[]> {
   const paths = (await Promise.all(entries.map(expand))).flat()
-  const distinct = uniqBy(paths, (path) => realpathSync(path))
-  const bytes = distinct.reduce((sum, path) => sum + statSync(path).size, 0)
-  if (bytes > MOST_BYTES) throw new Refusal('"manifests" is larger than the limit of 32 MiB.')
-  const read = async (path: string): Promise<ManifestText> =>
-    statSync(path).isDirectory()
-      ? { name: `${path} (kustomize output)`, text: await kustomize(path, signal) }
-      : { name: path, text: decode(readFileSync(path), path) }
-  return Promise.all(distinct.map(read))
+  const texts: ManifestText[] = []
+  // Counted as they come, since neither a pipe nor a build has a size beforehand.
+  let bytesLeft = MOST_BYTES
+  for (const path of uniqBy(paths, (it) => realpathSync(it))) {
+    const { name, bytes } = await read(path, bytesLeft, signal)
+    if ((bytesLeft -= bytes.length) < 0) throw new Refusal(`${name}: "manifests" passes the limit of 32 MiB here.`)
+    texts.push({ name, text: decode(bytes, name) })
+  }
+  return texts
 }
 
-/** Files, and folders that hold a kustomization. */
+async function read(path: string, most: number, signal: AbortSignal): Promise<{ name: string; bytes: Buffer }> {
+  if (!statSync(path).isDirectory())
+    return { name: path, bytes: await buffer(createReadStream(path, { end: most, signal })) }
+  if (!holdsKustomization(path)) return { name: path, bytes: Buffer.alloc(0) }
+  return { name: `${path} (kustomize output)`, bytes: Buffer.from(await kustomize(path, signal)) }
+}
+
+function holdsKustomization(folder: string): boolean {
+  return KUSTOMIZATIONS.some((name) => existsSync(join(folder, name)))
+}
+
+/** Files, and folders that hold a kustomization or no manifest at all. */
 async function expand(entry: string): Promise<string[]> {
   const isFolder = existsSync(entry) && statSync(entry).isDirectory()
-  if (isFolder && KUSTOMIZATIONS.some((name) => existsSync(join(entry, name)))) return [entry]
+  if (isFolder && holdsKustomization(entry)) return [entry]
   if (existsSync(entry) && !isFolder)
     return [KUSTOMIZATIONS.includes(basename(entry)) ? dirname(entry) : entry]
 
@@ -59,7 +72,7 @@ async function expand(entry: string): Promise<string[]> {
     throw new Refusal(
       `"manifests" has "${entry}", which matches no YAML or JSON file. Is the repository checked out?`,
     )
-  return files
+  return files.length > 0 ? files : [entry]
 }
 
 async function kustomize(folder: string, signal: AbortSignal): Promise<string> {

@@ -1,47 +1,8 @@
-import { LineCounter, parseAllDocuments, type ScalarTag, type Tags } from 'yaml'
-import { messageOf, Refusal } from '../base/errors.js'
-import { withPlainLineEnds, yamlProblem } from '../base/yaml-text.js'
-
-const TAG = 'tag:yaml.org,2002:'
-const REPLACED = ['int', 'float', 'timestamp', 'set', 'omap', 'pairs', 'binary'].map((name) => TAG + name)
-const MOST_ALIASES = 10_000
-
-const scalar = (name: string, test: RegExp, resolve: ScalarTag['resolve']): ScalarTag => ({
-  tag: TAG + name,
-  default: true,
-  test,
-  resolve,
-})
-
-/** YAML 1.1 without base-60 numbers and dates, as Go's parser has it. */
-const AS_KUBECTL: ScalarTag[] = [
-  scalar('int', /^[-+]?(0b[01_]+|0o?[0-7_]+|0x[0-9a-f_]+|0|[1-9][0-9_]*)$/i, (text) => {
-    const digits = text.replace(/^[-+]|_/g, '').replace(/^0(?=\d)/, '0o')
-    const value = BigInt(digits) * (text.startsWith('-') ? -1n : 1n)
-    return Number.isSafeInteger(Number(value)) ? Number(value) : value
-  }),
-  scalar('float', /^[-+]?(\.\d[\d_]*|\d[\d_]*(\.[\d_]*)?)(e[-+]?\d+)?$/i, (text) => {
-    // A short commit such as 12e4567 overflows, and stays text.
-    const value = Number(text.replaceAll('_', ''))
-    return Number.isFinite(value) ? value : text
-  }),
-  scalar('float', /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/, (_, fail) =>
-    fail('JSON has no infinity or NaN'),
-  ),
-  { tag: `${TAG}binary`, resolve: (text) => Buffer.from(text, 'base64').toString() },
-]
-
-const OPTIONS = {
-  version: '1.1',
-  merge: true,
-  // Pretty errors quote the text, which may be a Secret's.
-  prettyErrors: false,
-  logLevel: 'error',
-  customTags: (tags: Tags): Tags => [
-    ...tags.filter((tag) => typeof tag === 'string' || !REPLACED.includes(tag.tag)),
-    ...AS_KUBECTL,
-  ],
-} as const
+import { loadAll, YAMLException, type LoadOptions, type State } from 'js-yaml'
+import { Refusal } from '../base/errors.js'
+import { pastingProblem, withPlainLineEnds } from '../base/yaml-text.js'
+import { Allowance, MOST_DEPTH, tooManyValues } from './allowance.js'
+import { AS_KUBECTL } from './kubectl-schema.js'
 
 export interface Located {
   value: unknown
@@ -49,24 +10,62 @@ export interface Located {
   place: string
 }
 
-/** The documents of a YAML or JSON text as kubectl reads them, without the empty ones. */
-export function parseDocuments(saved: string, file: string): Located[] {
+/** The parser holds a text in as many pieces as it has lines and escapes. */
+const MOST_PIECES = 3_000_000
+/** With its key and the parser's second tries, a value is read as about this many nodes. */
+const NODES_PER_VALUE = 4
+
+/** The parser's reasons, less those that go on to quote the text, which may be a Secret's. */
+const OWN_WORDS: [RegExp, string][] = [
+  [/^duplicated mapping key/, 'duplicate key'],
+  [/^unidentified alias/, 'an alias has no anchor: put a value that starts with * in quotes'],
+  [/\btag\b/i, 'bad tag: put a value that starts with ! in quotes'],
+  [/^nesting/, `it is nested past the limit of ${MOST_DEPTH} levels`],
+]
+
+/**
+ * The documents of a YAML or JSON text as kubectl reads them, without the empty ones. Time and memory are linear.
+ * The files of one input share an allowance.
+ */
+export function parseDocuments(saved: string, file: string, allowance = new Allowance()): Located[] {
   // Files that were joined keep their byte order marks.
   const text = withPlainLineEnds(saved).replace(/^\ufeff/gm, '')
-  const lineCounter = new LineCounter()
-  const placeAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`
-  return [...parseAllDocuments(text, { ...OPTIONS, lineCounter })].flatMap((document) => {
-    const [error] = document.errors
-    if (error) throw new Refusal(`${placeAt(error.pos[0])}: not valid YAML (${yamlProblem(text, error)}).`)
-    const place = placeAt(document.contents?.range[0] ?? 0)
-    try {
-      const value: unknown = document.toJS({ maxAliasCount: MOST_ALIASES })
-      return value === null || value === undefined ? [] : [{ value, place }]
-    } catch (failure) {
-      const why = /Excessive/.test(messageOf(failure))
-        ? `its aliases expand more than ${MOST_ALIASES} times`
-        : 'an alias has no anchor, or a merge has no mapping'
-      throw new Refusal(`${place}: ${why}.`)
-    }
+  if (piecesOf(text) > MOST_PIECES) throw new Refusal(`${file} is over the limit of 3 million lines and escapes.`)
+  const lines: number[] = []
+  let [line, nodesLeft] = [0, allowance.values * NODES_PER_VALUE]
+  const options: LoadOptions & { maxDepth: number; maxTotalMergeKeys: number } = {
+    schema: AS_KUBECTL,
+    maxDepth: MOST_DEPTH,
+    maxTotalMergeKeys: allowance.values,
+    listener(event, state: State & { depth?: number }) {
+      line = state.line + 1
+      if (event === 'open' && state.depth === 1) lines.push(line)
+      if (event === 'close') nodesLeft -= state.kind === 'scalar' ? 1 : NODES_PER_VALUE
+      if (nodesLeft < 0) throw tooManyValues(`${file}:${line}`)
+    },
+  }
+  let values: unknown[]
+  try {
+    values = loadAll(text, undefined, options)
+  } catch (error) {
+    if (error instanceof RangeError) throw new Refusal(`${file}:${line}: not valid YAML (${error.message}).`)
+    if (!(error instanceof YAMLException)) throw error
+    // An unclosed quote is noticed only at the end, so the last node that began is the better place.
+    const place = `${file}:${/^unexpected end/.test(error.reason) ? line : error.mark.line + 1}`
+    if (/^merge keys/.test(error.reason)) throw tooManyValues(place)
+    const [, words = error.reason] = OWN_WORDS.find(([reason]) => reason.test(error.reason)) ?? []
+    throw new Refusal(`${place}: not valid YAML (${pastingProblem(text) ?? words}).`)
+  }
+  return values.flatMap((value, index) => {
+    if (value === null || value === undefined) return []
+    const place = `${file}:${lines[index]}`
+    allowance.spendOn(value, place)
+    return [{ value, place }]
   })
+}
+
+function piecesOf(text: string): number {
+  let pieces = 0
+  for (const marks = /[\n\\]|''/g; marks.test(text); ) pieces++
+  return pieces
 }

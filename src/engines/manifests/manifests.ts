@@ -1,8 +1,10 @@
+import { mapValues } from 'es-toolkit/object'
 import { Refusal } from '../../base/errors.js'
 import type { Secrets } from '../../base/secrets.js'
 import { didYouMean, joinNames } from '../../base/text.js'
 import { containersOf, imageName, type KubeObject } from '../../model/objects.js'
 import type { ImageOverride } from '../../model/request.js'
+import { Allowance } from '../../render/allowance.js'
 import type { ManifestText } from '../../render/files.js'
 import { parseDocuments, type Located } from '../../render/kubectl-yaml.js'
 import { isSkipped } from './annotations.js'
@@ -23,7 +25,6 @@ const VARIABLE = /\$\{(\w+)\}/g
 const MOST_OBJECTS = 20_000
 /** The API server's own limit on a request. */
 const MOST_OBJECT_BYTES = 3 * 1024 * 1024
-const MOST_DEPTH = 200
 /** What `kubectl get -o yaml` adds, and an apply must not carry. */
 const SERVER_FIELDS = [
   'uid',
@@ -38,12 +39,16 @@ export function renderManifests(
   texts: readonly ManifestText[],
   { variables, images, secrets }: Rendering,
 ): Manifest[] {
-  const documents = texts.flatMap(({ name, text }) => parseDocuments(text, name))
-  const manifests = documents
-    .flatMap(unwrapLists)
-    .map(({ value, place }) => ({ object: validate(fill(value, variables, place), place), place }))
-  if (manifests.length > MOST_OBJECTS)
-    throw new Refusal(`"manifests" has more than the limit of ${MOST_OBJECTS} objects.`)
+  const allowance = new Allowance()
+  const manifests: Manifest[] = []
+  for (const { name, text } of texts) {
+    for (const document of unwrapLists(parseDocuments(text, name, allowance))) {
+      const { place } = document
+      if (manifests.length === MOST_OBJECTS)
+        throw new Refusal(`${place}: "manifests" passes the limit of ${MOST_OBJECTS} objects here.`)
+      manifests.push({ object: validate(fill(document, variables, allowance), place), place })
+    }
+  }
   for (const { object, place } of manifests) {
     if (!isSecret(object)) continue
     encodeStringData(object, place)
@@ -63,35 +68,47 @@ export function unusedVariableWarnings(
   texts: readonly ManifestText[],
   variables: ReadonlyMap<string, string>,
 ): string[] {
-  const used = new Set(texts.flatMap(({ text }) => [...text.matchAll(VARIABLE)].map(([, name = '']) => name)))
+  const used = new Set<string>()
+  for (const { text } of texts) for (const [, name = ''] of text.matchAll(VARIABLE)) used.add(name)
   const unfilled = [...used].filter((name) => !variables.has(name))
   return [...variables.keys()]
     .filter((name) => !used.has(name))
     .map((name) => `"variables" gives ${name}, which no manifest uses.${didYouMean(name, unfilled)}`)
 }
 
-function unwrapLists({ value, place }: Located): Located[] {
-  const { kind, items } = value as { kind?: unknown; items?: unknown }
-  if (typeof kind !== 'string' || !kind.endsWith('List') || !(Array.isArray(items) || items === null))
-    return [{ value, place }]
-  return ((items ?? []) as unknown[]).flatMap((item, index) =>
-    unwrapLists({ value: item ?? {}, place: `${place}, item ${index + 1}` }),
-  )
+function* unwrapLists(documents: Iterable<Located>): Generator<Located> {
+  for (const { value, place } of documents) {
+    const { kind, items } = value as { kind?: unknown; items?: unknown }
+    if (typeof kind !== 'string' || !kind.endsWith('List') || !(Array.isArray(items) || items === null))
+      yield { value, place }
+    else
+      for (const [index, item] of ((items ?? []) as unknown[]).entries())
+        yield* unwrapLists([{ value: item ?? {}, place: `${place}, item ${index + 1}` }])
+  }
 }
 
 /** Copies the value, which also parts what aliases share. It works on parsed strings, so no value can change the structure. */
-function fill(document: unknown, variables: ReadonlyMap<string, string>, place: string): unknown {
+function fill({ value: document, place }: Located, variables: ReadonlyMap<string, string>, allowance: Allowance): unknown {
   let bytes = 0
-  const copy = (value: unknown, depth: number): unknown => {
-    bytes += typeof value === 'string' ? value.length + 2 : 2
-    if (bytes > MOST_OBJECT_BYTES || depth > MOST_DEPTH)
-      throw new Refusal(`${place}: the object is over the limit of 3 MiB, or of ${MOST_DEPTH} levels.`)
-    if (typeof value === 'string') return fillVariables(value, variables)
-    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1))
-    if (typeof value !== 'object' || value === null) return value
-    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, copy(child, depth + 1)]))
+  const grow = (amount: number): void => {
+    if ((bytes += amount) > MOST_OBJECT_BYTES) throw new Refusal(`${place}: the object is over the limit of 3 MiB.`)
   }
-  return copy(document, 0)
+  const filled = (whole: string, name: string): string => {
+    const value = variables.get(name) ?? whole
+    grow(value.length - whole.length)
+    allowance.spendCharacters(value.length - whole.length, place)
+    return value
+  }
+  const copy = (value: unknown): unknown => {
+    grow(typeof value === 'string' ? value.length + 2 : 2)
+    if (typeof value === 'string') return value.replace(VARIABLE, filled)
+    if (Array.isArray(value)) return value.map(copy)
+    if (typeof value !== 'object' || value === null) return value
+    // What the parser makes of a key that is itself a mapping.
+    if ('[object Object]' in value) throw new Refusal(`${place}: it has a {{ template }} that nothing has filled in.`)
+    return mapValues(value as Record<string, unknown>, (child, key) => (grow(key.length), copy(child)))
+  }
+  return copy(document)
 }
 
 function validate(value: unknown, place: string): KubeObject {
