@@ -9,7 +9,7 @@ import { mintOidcToken } from '../github/oidc.js'
 import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
-import { detailsOf, glanceTable } from '../report/terminal.js'
+import { changeLines, detailsOf, driftTable, glanceTable } from '../report/terminal.js'
 import { awaitPostStep } from './handover.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
@@ -48,7 +48,14 @@ export async function runAction(): Promise<number> {
     writeFileSync(reportFile, JSON.stringify(report, undefined, 2))
     const summary = host.env.GITHUB_STEP_SUMMARY
     if (summary)
-      writeFileSync(summary, renderMarkdown(report, { mostBytes: MOST_SUMMARY_BYTES, details: true }))
+      writeFileSync(
+        summary,
+        renderMarkdown(report, {
+          mostBytes: MOST_SUMMARY_BYTES,
+          details: true,
+          serverUrl: host.env.GITHUB_SERVER_URL,
+        }),
+      )
     for (const [name, value] of Object.entries({ ...outputsOf(report), 'report-file': reportFile }))
       core.setOutput(name, value)
   })
@@ -57,7 +64,13 @@ export async function runAction(): Promise<number> {
 }
 
 function announce(report: Report): void {
-  for (const text of [...glanceTable(report), ...detailsOf(report)]) core.info(text)
+  for (const text of [
+    ...glanceTable(report),
+    ...driftTable(report),
+    ...changeLines(report),
+    ...detailsOf(report),
+  ])
+    core.info(text)
   for (const warning of report.warnings) core.warning(annotation(warning))
   if (report.result === 'succeeded') return core.info(annotation(report.message))
   const red = report.targets.filter(({ result }) => result !== 'succeeded')

@@ -45,12 +45,33 @@ export interface Verdict {
   proved: Proof
 }
 
+export interface SourceReport {
+  /** `host/path` */
+  repository: string
+  chart?: string
+  revision?: string
+  previousRevision?: string
+}
+
+/** An object that differs from the revision that is live. Values are JSON text, and a field that is gone has no live one. */
+export interface Drift extends Omit<Ref, 'version'> {
+  isGone?: boolean
+  /** Empty where they cannot be told. */
+  fields: { path: string; inGit: string; live?: string }[]
+}
+
 /** What an engine knows so far. */
 export interface Progress {
   revision?: string
   previousRevision?: string
   /** `out-of-sync`: its source has moved on. `drifted`: the cluster has. */
   sync?: 'synced' | 'out-of-sync' | 'drifted' | 'unknown'
+  drift?: Drift[]
+  sources?: SourceReport[]
+  /** What ran before this step. */
+  previousImages?: string[]
+  /** In Argo CD's web interface. */
+  page?: string
   suspension?: { by?: string; at?: string }
   /** What is set on an Application, and outranks Git. */
   overrides?: string[]

@@ -1,4 +1,5 @@
 import { once } from 'es-toolkit/function'
+import { pick } from 'es-toolkit/object'
 import { messageOf } from '../base/errors.js'
 import { inline } from '../base/escape.js'
 import { clip } from '../base/text.js'
@@ -112,7 +113,7 @@ export class Reporter {
   async finish(report: Report): Promise<void> {
     const { github } = this
     const { request, defaultName, environment, save, warn } = this.options
-    const view = { details: request.commentDetails, runUrl: github.context.runUrl }
+    const view = { details: request.commentDetails, ...pick(github.context, ['runUrl', 'serverUrl']) }
     const { revision } = outputsOf(report)
     if (environment && request.operation === 'rollback' && isFullCommit(revision))
       await this.#openDeployment(environment, revision)

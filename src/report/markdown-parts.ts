@@ -1,4 +1,4 @@
-import { code, fenced, inline } from '../base/escape.js'
+import { code, fenced, inline, link } from '../base/escape.js'
 import { count, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import type {
@@ -35,7 +35,7 @@ export function table(header: string[], rows: string[]): string {
   return rows.length === 0 ? '' : [cells(header), cells(header.map(() => '---')), ...rows].join('\n')
 }
 
-function cells(texts: string[]): string {
+export function cells(texts: string[]): string {
   return `| ${texts.join(' | ')} |`
 }
 
@@ -57,7 +57,11 @@ export function targetRow(
   brief = false,
 ): string {
   const indent = depth > 0 ? `${'&emsp;'.repeat(Math.min(depth, 8) - 1)}↳ ` : ''
-  const name = indent + (isRollback ? 'rollback of ' : '') + code(describe(target))
+  const name =
+    indent +
+    (isRollback ? 'rollback of ' : '') +
+    code(describe(target)) +
+    (target.page ? ` ${link('↗', target.page)}` : '')
   const result = `${RESULT_ICONS[target.result]}&nbsp;${target.result}`
   const isAllSaid = brief || (target.result === 'succeeded' && target.proved === 'healthy')
   return cells([

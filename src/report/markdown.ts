@@ -8,6 +8,7 @@ import {
   type Result,
   type TargetReport,
 } from '../model/report.js'
+import { changeItem, changesOf, commitLinks, DRIFT_HEADER, driftCells } from './changes.js'
 import { glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
 import * as parts from './markdown-parts.js'
@@ -17,10 +18,22 @@ export interface View {
   /** Logs and diffs. */
   details: boolean
   runUrl?: string
+  /** Of the GitHub whose commits may be linked to, besides github.com. */
+  serverUrl?: string
 }
 
 type Section =
-  'targets' | 'diagnosis' | 'warnings' | 'awaiting' | 'rows' | 'quiet rows' | 'diffs' | 'history' | 'checks'
+  | 'changes'
+  | 'drift'
+  | 'targets'
+  | 'diagnosis'
+  | 'warnings'
+  | 'awaiting'
+  | 'rows'
+  | 'quiet rows'
+  | 'diffs'
+  | 'history'
+  | 'checks'
 
 /** Something that can be left out. The higher its dullness, the sooner it is. */
 interface Piece {
@@ -95,6 +108,13 @@ function piecesOf(report: Report, view: View): Piece[] {
   }
   for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
 
+  const changes = report.dryRun
+    ? []
+    : all.flatMap(changesOf).map((change) => changeItem(change, view.serverUrl))
+  for (const item of new Set(changes)) add('changes', 4, item)
+  for (const cells of all.flatMap(({ drift = [] }) => drift).flatMap((it) => driftCells(it, view.details)))
+    add('drift', 3, parts.cells(cells.map((text) => text && code(text))))
+
   let diagnoses = 0
   for (const target of all) {
     for (const { type, message } of target.conditions ?? [])
@@ -160,6 +180,8 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     under('### Why\n\n', texts('diagnosis').join('\n\n')),
     under('### Still awaited\n\n', texts('awaiting').join('\n')),
     under('> [!WARNING]\n', texts('warnings').join('\n')),
+    under('### Drift\n\n', parts.table(DRIFT_HEADER, texts('drift'))),
+    under('### What changed\n\n', texts('changes').join('\n')),
     ...sections,
     dropped > 0 &&
       `_${count(dropped, 'row')} or details were left out to fit. The JSON in the output \`report-file\` has all of them._`,
@@ -181,6 +203,9 @@ function factsOf(report: Report, view: View): string {
     duration(report.durationMs),
     tally.join(', '),
     url && link(inline(url), url),
+    ...(only && !another
+      ? [...commitLinks(only.sources ?? [], view.serverUrl), only.page && link('Argo CD', only.page)]
+      : []),
     view.runUrl && link('Run', view.runUrl),
   ]
   return facts.filter(Boolean).join(' · ')

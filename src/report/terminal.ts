@@ -6,6 +6,7 @@ import { clip, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
+import { changesOf, DRIFT_HEADER, driftCells } from './changes.js'
 import { briefImage, glancesOf } from './glance.js'
 import { urgencyOf } from './markdown.js'
 
@@ -86,6 +87,27 @@ export function glanceTable(report: Report, paint = PLAIN): string[] {
     ),
   ])
   return columns(['TARGET', 'RESULT', 'SYNC', 'HEALTH', 'REVISION', 'IMAGE', 'NOTE'], rows)
+}
+
+export function driftTable(report: Report): string[] {
+  const rows = everyTarget(report.targets)
+    .flatMap(({ drift = [] }) => drift)
+    .flatMap((it) => driftCells(it, true))
+  const header = DRIFT_HEADER.map((title) => title.toUpperCase())
+  return rows.length > 0
+    ? columns(
+        header,
+        rows.slice(0, MOST_ROWS).map((row) => row.map(cell)),
+      )
+    : []
+}
+
+export function changeLines(report: Report): string[] {
+  const changes = report.dryRun ? [] : everyTarget(report.targets).flatMap(changesOf)
+  const lines = changes.map(({ what, name, from, to }) =>
+    cell(`${what} ${name}: ${from ? `${short(from)} →` : 'now'} ${short(to)}`),
+  )
+  return [...new Set(lines)].slice(0, MOST_ROWS)
 }
 
 /** The resources, failures first. Unless `inFull`, without those that are unchanged and well. */

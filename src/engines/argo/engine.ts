@@ -9,6 +9,7 @@ import { alreadyGone } from '../deletion.js'
 import type { Task } from '../task.js'
 import { commitsOf, tipOf, type Application } from './application.js'
 import { liveRevisions } from './comparison.js'
+import { Pages } from './glance.js'
 import { isSuspended, skipsReconcile } from './marks.js'
 import { applicationSet } from './operations/application-set.js'
 import { deleteApplication } from './operations/delete.js'
@@ -44,6 +45,11 @@ export async function argoEngine(task: Task): Promise<Verdict> {
 
   const app = new WatchedApp(task, feed)
   const { first } = app
+  // Not awaited, since a link is not worth a moment's delay.
+  void task
+    .shared(Pages)
+    .of(first, (ref) => app.argo.get(ref))
+    .then((page) => task.publish({ page }))
   if (task.isChild && (isSuspended(first) || skipsReconcile(first)))
     return succeeded(`${app.label} is suspended, and was not awaited.`)
   task.publish({ previousRevision: app.show(liveRevisions(first, task.request)) })

@@ -5,7 +5,7 @@ import { HealthMonitor } from '../../health/monitor.js'
 import type { ResourceReader } from '../../health/resource-reader.js'
 import { tolerate } from '../../http/api-error.js'
 import { Feed } from '../../kube/feed.js'
-import { describe, type KubeObject, type Ref } from '../../model/objects.js'
+import { describe, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { pending, type Ask } from '../../verdict/check.js'
 import { during, establish, type Stage } from '../../verdict/prove.js'
 import { followChildren } from '../children.js'
@@ -13,6 +13,7 @@ import { awaiting, type Task } from '../task.js'
 import { reminderOf, type ArgoApi, type RefreshOptions } from './api.js'
 import { commitsOf, isGit, sourcesOf, type Application, type OperationState } from './application.js'
 import { reconciled } from './gates/reconciled.js'
+import { glanceAt } from './glance.js'
 import { kubernetesArgo } from './kubernetes.js'
 import { hasEnded, keyOfState, NO_OPERATIONS, remember, runIdOf } from './operation-memory.js'
 
@@ -54,6 +55,7 @@ export class WatchedApp {
     this.reminder = reminderOf(task, this.argo, feed.ref)
     feed.observe((app) => {
       this.memory = remember(this.memory, app)
+      task.publish(glanceAt(this.first, versionOf(app) > versionOf(this.now) ? app : this.now, task.request))
       task.publish({ conditions: app.status?.conditions?.map(({ type, message }) => ({ type, message })) })
     })
   }

@@ -1,10 +1,19 @@
-import { uniqBy } from 'es-toolkit/array'
+import { uniq, uniqBy } from 'es-toolkit/array'
 import { joinNames } from '../../base/text.js'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import type { Survey } from '../../health/survey.js'
 import type { Cluster } from '../../kube/cluster.js'
-import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import {
+  describe,
+  identityOf,
+  imagesOf,
+  isTrue,
+  keyOf,
+  refOf,
+  type KubeObject,
+  type Ref,
+} from '../../model/objects.js'
 import { isSelected, matchesAny, requireMatches } from '../../model/patterns.js'
 import { isChange, type Action, type ResourceReport } from '../../model/report.js'
 import type { Expectation } from '../../model/revisions.js'
@@ -51,7 +60,11 @@ export class Contents {
     this.#isLate = shared.hasSent || this.task.isChild
     const note = async (): Promise<void> => {
       if (this.first.kind === 'HelmRelease' && !inventoryOf(this.first)) await this.workloads.watch()
-      this.#before = await readFingerprints(this.cluster, this.first, this.refs)
+      const images: string[] = []
+      this.#before = await readFingerprints(this.cluster, this.first, this.refs, (it) =>
+        images.push(...imagesOf(it)),
+      )
+      this.task.publish({ previousImages: uniq(images) })
     }
     const noting = note()
     shared.holdUntil(noting)

@@ -17,6 +17,7 @@ export async function fluxEngine(task: Task): Promise<Verdict> {
     return target.feed.current
       ? deleteObject(task, target)
       : alreadyGone(task, await missing(task.cluster, task.target))
+  target.feed.observe(({ spec }) => task.publish({ suspension: spec.suspend ? {} : undefined }))
   if (task.isChild && target.object.spec.suspend)
     return succeeded(`${target.label} is suspended, and was not awaited.`)
   if (operation === 'suspend') return suspend(task, target)

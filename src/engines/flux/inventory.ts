@@ -1,4 +1,5 @@
 import { groupBy } from 'es-toolkit/array'
+import { runsPods } from '../../health/diagnosis/troubles.js'
 import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
@@ -35,6 +36,7 @@ export async function readFingerprints(
   cluster: Cluster | undefined,
   owner: FluxObject,
   refs: readonly Ref[],
+  onWorkload?: (workload: KubeObject) => void,
 ): Promise<Fingerprints> {
   const fingerprints: Fingerprints = new Map()
   const scopes = Object.values(groupBy(refs, (ref) => `${groupKind(ref)}/${ref.namespace}`))
@@ -47,9 +49,10 @@ export async function readFingerprints(
       namespace: first.namespace,
       labelSelector: ownerSelector(owner),
     }
+    const metadataOnly = !onWorkload || !runsPods(scope)
     const objects =
-      (await cluster?.find(scope)) &&
-      (await cluster?.list(scope, { metadataOnly: true }).catch(tolerate(403)))
+      (await cluster?.find(scope)) && (await cluster?.list(scope, { metadataOnly }).catch(tolerate(403)))
+    if (!metadataOnly) objects?.forEach(onWorkload)
     if (!objects) for (const ref of members) fingerprints.set(keyOf(ref), null)
     for (const object of objects ?? [])
       fingerprints.set(keyOf({ ...scope, name: object.metadata.name }), fingerprintOf(object))

@@ -43,6 +43,7 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
 export interface HelmSnapshot {
   version: number
   status?: string
+  chartName?: string
   chartVersion?: string
   lastDeployed?: string
   ociDigest?: string

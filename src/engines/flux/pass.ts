@@ -6,6 +6,7 @@ import { followChildren } from '../children.js'
 import type { Task } from '../task.js'
 import { activeObjects } from './chain.js'
 import type { Contents } from './contents.js'
+import { glanceAt } from './glance.js'
 import { byFlux, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
 import { passEnded, revisionApplied } from './gates/progress.js'
 import { isAcknowledged } from './handshake.js'
@@ -73,13 +74,15 @@ export class Pass {
       ? contents.monitor.diagnose(judge)
       : contents.monitor.survey(judge))
     contents.publish(this.#survey, this.#isApplied || isAtRest, revision)
+    const isApplied = this.#isApplied || (isAtRest && hasApplied(held, revision))
+    task.publish(glanceAt(first, held, upstream.source, isApplied && hasApplied(held, revision)))
     const mayHaveMissed = phase.is === 'ready' && !handshake && !held.spec.suspend
     return {
       held,
       first,
       revision,
       phase,
-      isApplied: this.#isApplied || (isAtRest && hasApplied(held, revision)),
+      isApplied,
       survey: this.#survey,
       dependencies: phase.is === 'held' ? activeObjects(dependencies) : [],
       missed: mayHaveMissed ? await missedSetting(task, owner, settings) : undefined,

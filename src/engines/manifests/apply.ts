@@ -1,6 +1,6 @@
 import { clip, count } from '../../base/text.js'
 import { tolerate } from '../../http/api-error.js'
-import { describe, identityOf, keyOf } from '../../model/objects.js'
+import { describe, identityOf, imagesOf, keyOf } from '../../model/objects.js'
 import { isChange, succeeded, type Verdict } from '../../model/report.js'
 import { prove } from '../../verdict/prove.js'
 import type { Task } from '../task.js'
@@ -30,7 +30,10 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
     objects: merge(earlier, intended),
     hasDeleteHooks: plan.hasDeleteHooks,
   }))
-  task.publish({ releaseVersion })
+  const previousImages = [
+    ...new Set(items.flatMap(({ live, isHook }) => (live && !isHook ? imagesOf(live) : []))),
+  ]
+  task.publish({ releaseVersion, previousImages })
 
   const waves = new Waves(task, items, record)
   const pruning = new Pruning(task, plan, waves)

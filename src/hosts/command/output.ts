@@ -4,7 +4,7 @@ import { logText } from '../../base/escape.js'
 import { everyTarget, type Report, type TargetReport } from '../../model/report.js'
 import { redFirst } from '../../report/glance.js'
 import { titleOf } from '../../report/markdown.js'
-import { detailsOf, glanceTable, resourceTable } from '../../report/terminal.js'
+import { changeLines, detailsOf, driftTable, glanceTable, resourceTable } from '../../report/terminal.js'
 import type { Format } from './flags.js'
 import { inFlags } from './wording.js'
 
@@ -37,6 +37,8 @@ export function outputOf(
   const blocks = [
     glanceTable(report, paint),
     resourceTable(report, paint, { inFull: all.length === 1 || format === 'wide', reword: inFlags }),
+    driftTable(report),
+    changeLines(report),
     detailsOf(report, paint),
     // The verdict repeats the first one.
     failures.length > 1 ? [...new Set(failures.map(({ message }) => logText(inFlags(message))))] : [],

@@ -6,6 +6,7 @@ import { prove, type Stage } from '../../../verdict/prove.js'
 import { revisionCheck } from '../../../verdict/revision.js'
 import { refTo, resourcesOf, tipOf } from '../application.js'
 import { isInSync, liveRevisions, sameRevisions } from '../comparison.js'
+import { driftOf } from '../drift.js'
 import { matchesGit } from '../gates/deployment.js'
 import { allAccountedFor, atRest, hasSpoilt, wholeRevision } from '../gates/status.js'
 import { lastAttempt } from '../operation-memory.js'
@@ -25,7 +26,11 @@ export async function status(app: WatchedApp): Promise<Verdict> {
   task.publish({ previousRevision: undefined, history: historyOf(app) })
   requireMatches(request.resources, resourcesOf(now).map(refTo))
   const operation = sameRevisions(revisions, tipOf(now)) ? undefined : last
-  const seen = await new DeploymentWatch(app, { revisions, source, operation }).observe()
+  const [seen, drift] = await Promise.all([
+    new DeploymentWatch(app, { revisions, source, operation }).observe(),
+    driftOf(app),
+  ])
+  task.publish({ drift })
 
   const at = `at ${short(app.show(revisions))}; Argo CD says ${now.status?.sync?.status ?? 'Unknown'} and ${now.status?.health?.status ?? 'Unknown'}`
   if (request.wait === 'none') return succeeded(`${label} is ${at}.`)

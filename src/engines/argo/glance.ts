@@ -1,0 +1,56 @@
+import type { KubeObject, Ref } from '../../model/objects.js'
+import type { Progress } from '../../model/report.js'
+import type { Request } from '../../model/request.js'
+import { repositoryOf } from '../../model/revisions.js'
+import { isOfSpec, revisionsIn, sourcesOf, tipOf, type Application } from './application.js'
+import { liveRevisions, outOfSync, sameRevisions } from './comparison.js'
+import { isSuspended } from './marks.js'
+
+/** What a summary tells of an Application beside its verdict. `first` is the version from before this run. */
+export function glanceAt(first: Application, now: Application, request: Request): Partial<Progress> {
+  const [before, after] = [liveRevisions(first, request), liveRevisions(now, request)]
+  const earlier = sourcesOf(first)
+  return {
+    sync: syncOf(now, request),
+    suspension: isSuspended(now) ? {} : undefined,
+    previousImages: first.status?.summary?.images,
+    sources: sourcesOf(now).map(({ repoURL, chart }, index) => ({
+      repository: repositoryOf(repoURL),
+      chart,
+      revision: after[index],
+      previousRevision:
+        earlier[index]?.repoURL === repoURL && earlier[index].chart === chart ? before[index] : undefined,
+    })),
+  }
+}
+
+export function syncOf(app: Application, request: Request): Progress['sync'] {
+  const status = app.status?.sync?.status
+  if (status !== 'OutOfSync') return status === 'Synced' ? 'synced' : 'unknown'
+  const last = app.status?.history?.at(-1)
+  const isTipDeployed = !app.operation && isOfSpec(app, last) && sameRevisions(revisionsIn(last), tipOf(app))
+  return isTipDeployed && outOfSync(app, request).length > 0 ? 'drifted' : 'out-of-sync'
+}
+
+type Settings = KubeObject & { data?: { url?: string } }
+
+/** The addresses of Applications in Argo CD's web interface, if its settings may be read and name one. */
+export class Pages {
+  readonly #homes = new Map<string, Promise<string | undefined>>()
+
+  async of(
+    { metadata, status }: Application,
+    read: (ref: Ref) => Promise<Settings | undefined>,
+  ): Promise<string | undefined> {
+    const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
+    const asking =
+      this.#homes.get(namespace) ??
+      read({ group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }).then(
+        (settings) => settings?.data?.url?.replace(/\/+$/, ''),
+        () => undefined,
+      )
+    this.#homes.set(namespace, asking)
+    const home = await asking
+    return home && `${home}/applications/${metadata.namespace}/${metadata.name}`
+  }
+}

@@ -1,0 +1,72 @@
+import { uniq } from 'es-toolkit/array'
+import { code, link } from '../base/escape.js'
+import { describe, imageName } from '../model/objects.js'
+import { isChange, type Drift, type SourceReport, type TargetReport } from '../model/report.js'
+import { isFullCommit, short } from '../model/revisions.js'
+
+export interface Change {
+  what: 'Image' | 'Chart' | 'Revision of'
+  name: string
+  from?: string
+  to: string
+}
+
+/** What a person would say has changed: images, charts and commits. */
+export function changesOf({ resources, previousImages = [], sources = [] }: TargetReport): Change[] {
+  const lasting = resources.filter((row) => !row.hook && row.action !== 'pruned')
+  const running = new Set(lasting.flatMap(({ images = [] }) => images))
+  const arrived = uniq(lasting.filter(isChange).flatMap(({ images = [] }) => images))
+  const tagOf = (image: string): string => image.slice(imageName(image).length + 1) || 'latest'
+  const images = arrived.flatMap((image): Change[] => {
+    const name = imageName(image)
+    const replaced = previousImages.filter((old) => imageName(old) === name && !running.has(old))
+    // While a rollout is under way, the new image is among the previous ones.
+    if (previousImages.includes(image) && replaced.length === 0) return []
+    return [{ what: 'Image', name, from: replaced.map(tagOf).join(', ') || undefined, to: tagOf(image) }]
+  })
+  const revisions = sources.flatMap(
+    ({ repository, chart, previousRevision: from, revision: to }): Change[] =>
+      from && to && from !== to
+        ? [{ what: chart ? 'Chart' : 'Revision of', name: chart ?? repository, from, to }]
+        : [],
+  )
+  return [...images, ...revisions]
+}
+
+export function changeItem({ what, name, from, to }: Change, serverUrl?: string): string {
+  const home =
+    what === 'Revision of' && [from, to].every((it) => isFullCommit(it ?? '')) && pageOf(name, serverUrl)
+  const shown = (version: string): string =>
+    home ? link(code(short(version)), `${home}/commit/${version}`) : code(short(version))
+  const comparison = home ? ` (${link('compare', `${home}/compare/${from}...${to}`)})` : ''
+  return `- ${what} ${code(name)}: ${from ? `${shown(from)} →` : 'now'} ${shown(to)}${comparison}`
+}
+
+/** For the commits that are live and did not change, and so have no item. */
+export function commitLinks(sources: readonly SourceReport[], serverUrl?: string): string[] {
+  return uniq(
+    sources.flatMap(({ repository, revision = '', previousRevision = revision }) => {
+      const home = isFullCommit(revision) && previousRevision === revision && pageOf(repository, serverUrl)
+      return home ? link('Commit', `${home}/commit/${revision}`) : []
+    }),
+  )
+}
+
+/** A repository's address comes from the cluster, so only one on a GitHub that we know becomes a link. */
+function pageOf(repository: string, serverUrl = 'https://github.com'): string | undefined {
+  const [, host, path] = /^([^/]+)\/([\w-]+\/[\w.-]+)$/.exec(repository) ?? []
+  const server = [serverUrl, 'https://github.com'].find((url) => new URL(url).hostname === host)
+  return server && `${server}/${path}`
+}
+
+export const DRIFT_HEADER = ['Resource', 'Field', 'In Git', 'Live']
+
+/** As cells under DRIFT_HEADER. Values count as details, since a diff's do. */
+export function driftCells(drift: Drift, withValues: boolean): string[][] {
+  if (drift.fields.length === 0) return [[describe(drift), '', '', drift.isGone ? '(gone)' : '(differs)']]
+  return drift.fields.map(({ path, inGit, live = '(gone)' }) => [
+    describe(drift),
+    path,
+    ...(withValues ? [inGit, live] : ['', '(differs)']),
+  ])
+}
