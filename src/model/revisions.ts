@@ -1,4 +1,9 @@
-export type Relation = { is: 'contained' } | { is: 'not-contained' } | { is: 'unknown'; why: string }
+export type Relation =
+  | { is: 'contained' }
+  | { is: 'not-contained' }
+  /** It is in the history, but the commit `by` has undone it. */
+  | { is: 'reverted'; by: string; message: string }
+  | { is: 'unknown'; why: string }
 
 /** Whether `wanted` is in the history of `observed`. */
 export type Ancestry = (

@@ -1,0 +1,37 @@
+import { Refusal } from '../base/errors.js'
+import { accessAdvice, isDenied } from './remote.js'
+import type { Repository } from './repository.js'
+import { gist } from './store.js'
+
+const OVERTAKEN = /\[rejected\]|cannot lock ref|failed to (lock|update ref)|incorrect old value/
+const REFUSED_BY_RULE = /\[remote rejected\]/
+
+/** A rule of the host's keeps this token from pushing to the branch. */
+export class BranchRule extends Refusal {}
+
+/** Never forces. False if another push has moved the branch first. */
+export async function push(repository: Repository, commit: string, branch: string): Promise<boolean> {
+  const { store, remote, history } = repository
+  const exit = await store.persist([
+    'push',
+    '--porcelain',
+    '--no-follow-tags',
+    'origin',
+    `${commit}:refs/heads/${branch}`,
+  ])
+  if (exit.ok) return true
+
+  const said = `${exit.stdout.toString()}\n${exit.stderr}`
+  if (OVERTAKEN.test(said)) {
+    if (!exit.wasRepeated) return false
+    // The attempt whose answer was lost may have landed, and been built on since.
+    const tip = await repository.resolveNow(`refs/heads/${branch}`)
+    return (await history.relation(commit, tip.commit)).is !== 'not-contained'
+  }
+  if (REFUSED_BY_RULE.test(said)) {
+    const why = gist(exit.stderr) || /\[remote rejected\] \((.*)\)/.exec(said)?.[1]
+    throw new BranchRule(`A rule of ${remote.url} refuses the push to ${branch} (${why}).`, 'blocked')
+  }
+  const advice = isDenied(exit.stderr) ? ` ${accessAdvice(remote, 'write')}` : ''
+  throw new Refusal(`Git could not push to ${remote.url} (${gist(exit.stderr)}).${advice}`)
+}
