@@ -1,0 +1,130 @@
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  parseAllDocuments,
+  type Document,
+  type ParsedNode,
+  type YAMLMap,
+} from 'yaml'
+import { Refusal } from '../base/errors.js'
+import { yamlProblem } from '../base/yaml-text.js'
+import { spellPlace, type Place, type Step } from '../model/places.js'
+
+/** Every value is read as the text that it is, so that the tag 1.10 is not the number 1.1. */
+const AS_TEXT = { schema: 'failsafe', merge: true, prettyErrors: false, logLevel: 'error' } as const
+const MOST_ALIASES = 10_000
+
+export type Node = Exclude<ParsedNode, { resolve: unknown }>
+
+export interface Parsed {
+  /** `Kind/[namespace/]name`, if it is an object of Kubernetes. */
+  name?: string
+  data: unknown
+  tree: Document.Parsed
+}
+
+/** How far a path leads: `nodes` starts with the root, and `rest` is what is not there. */
+export interface Trail {
+  nodes: Node[]
+  rest: readonly Step[]
+}
+
+export function parseText(text: string, file: string): Parsed[] {
+  // Go's parser also ends a line at a lone CR. Every offset stays as it is.
+  const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { ...AS_TEXT, customTags: ['null'] })
+  return [...documents].map((tree) => {
+    const [error] = tree.errors
+    if (error) throw new Refusal(`${file} is not valid YAML (${yamlProblem(text, error)}).`)
+    const data: unknown = tree.toJS({ maxAliasCount: MOST_ALIASES })
+    const [kind, namespace, name] = [['kind'], ['metadata', 'namespace'], ['metadata', 'name']].map((path) =>
+      textAt(data, path),
+    )
+    return { tree, data, name: kind && name && [kind, namespace, name].filter(Boolean).join('/') }
+  })
+}
+
+/** The document that a place is in. Undefined if the file has none, or none of that name. */
+export function documentFor(text: string, place: Place): Parsed | undefined {
+  const all = parseText(text, place.file).filter(({ data }) => data !== null)
+  const named = all.filter(({ name = '' }) => !place.document || namesDocument(place.document, name))
+  const holding = named.length > 1 ? named.filter(({ tree }) => follow(tree, place.path).rest.length === 0) : named
+  if (named.length < 2 || holding.length === 1) return holding[0]
+  const choices = (holding.length > 0 ? holding : named).map(({ name }) => spellPlace({ ...place, document: name }))
+  throw new Refusal(`${place.file} has several documents. Name one in "write-to": ${choices.join(' or ')}`)
+}
+
+function namesDocument(given: string, name: string): boolean {
+  return [name, name.replace(/\/.*\//, '/')].some((it) => it.toLowerCase() === given.toLowerCase())
+}
+
+/** Follows aliases and merges to where the value is written. */
+export function follow(tree: Document.Parsed, path: readonly Step[]): Trail {
+  const resolve = (node: unknown): Node | undefined =>
+    ((isAlias(node) ? node.resolve(tree) : node) as Node | null) ?? undefined
+  const child = (node: Node | undefined, step: Step): Node | undefined => {
+    if (isSeq(node)) {
+      const items = node.items.map(resolve)
+      if (typeof step !== 'object') return typeof step === 'number' ? items[step] : undefined
+      return items.find((item) => textOf(child(item, 'name')) === step.name)
+    }
+    if (!isMap(node) || typeof step !== 'string') return undefined
+    const own = pairOf(node, step)
+    if (own) return resolve(own.value)
+    const merged = resolve(pairOf(node, '<<')?.value)
+    const sources = isSeq(merged) ? merged.items.map(resolve) : [merged]
+    return sources.map((source) => child(source, step)).find(Boolean)
+  }
+
+  const nodes = [resolve(tree.contents)].filter((node) => node !== undefined)
+  for (const step of path) {
+    const next = child(nodes.at(-1), step)
+    if (!next) break
+    nodes.push(next)
+  }
+  return { nodes, rest: path.slice(Math.max(0, nodes.length - 1)) }
+}
+
+export function pairOf(map: YAMLMap.Parsed, key: string): YAMLMap.Parsed['items'][number] | undefined {
+  return map.items.find((pair) => isScalar(pair.key) && pair.key.source === key)
+}
+
+/** Undefined for a mapping or a list. A value that is left empty is the empty text. */
+export function textOf(node: Node | undefined): string | undefined {
+  if (!isScalar(node)) return undefined
+  return node.value === null ? '' : node.source
+}
+
+export function dataAt(data: unknown, path: readonly Step[]): unknown {
+  return path.reduce((value, step) => {
+    if (typeof value !== 'object' || value === null) return undefined
+    if (typeof step !== 'object') return Object.hasOwn(value, step) ? (Reflect.get(value, step) as unknown) : undefined
+    return listAt(value, []).find((item) => dataAt(item, ['name']) === step.name)
+  }, data)
+}
+
+export function textAt(data: unknown, path: readonly Step[]): string | undefined {
+  const value = dataAt(data, path)
+  return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined
+}
+
+export function listAt(data: unknown, path: readonly Step[]): unknown[] {
+  const value = dataAt(data, path)
+  return Array.isArray(value) ? value : []
+}
+
+/** Every value at any depth, with the way to it. */
+export function* walk(data: unknown, path: readonly Step[] = []): Generator<[readonly Step[], unknown]> {
+  yield [path, data]
+  if (typeof data !== 'object' || data === null) return
+  for (const [key, value] of Object.entries(data)) yield* walk(value, [...path, stepTo(data, key)])
+}
+
+function stepTo(parent: object, key: string): Step {
+  if (!Array.isArray(parent)) return key
+  const names = parent.map((item) => textAt(item, ['name']))
+  const name = names[Number(key)]
+  const isUnique = name && /^[\w./:-]+$/.test(name) && names.indexOf(name) === names.lastIndexOf(name)
+  return isUnique ? { name } : Number(key)
+}

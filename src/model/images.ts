@@ -1,0 +1,25 @@
+import { imageName } from './objects.js'
+
+export interface ImageParts {
+  name: string
+  tag?: string
+  digest?: string
+}
+
+export function partsOf(image: string): ImageParts {
+  const name = imageName(image)
+  const [, tag, digest] = /^(?::([^@]+))?(?:@(.+))?$/.exec(image.slice(name.length)) ?? []
+  return { name, tag, digest }
+}
+
+/** `nginx` and `docker.io/library/nginx` are one image. */
+export function sameName(a: string, b: string): boolean {
+  const bare = (image: string): string => imageName(image).replace(/^((index\.)?docker\.io\/)?(library\/)?/, '')
+  return bare(a) === bare(b)
+}
+
+/** A digest outranks the tag beside it, so a new tag with the old digest is the old image. */
+export function isImage(wanted: string, seen: string): boolean {
+  const [a, b] = [partsOf(wanted), partsOf(seen)]
+  return sameName(wanted, seen) && a.digest === b.digest && (Boolean(a.digest) || a.tag === b.tag)
+}
