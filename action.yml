@@ -30,7 +30,9 @@ inputs:
     description: '`contains` accepts a later commit that contains `revision`; `exact` does not.'
     default: contains
   source-token:
-    description: 'Reads ancestry in a separate config repository. Unset: `github-token`.'
+    description: "For a config repository that the job's token cannot reach. Unset: `github-token`."
+  source-host:
+    description: 'The only Git host that is sent `source-token`, as a name or a URL. Unset: this GitHub.'
 
   # Verdict
   wait:

@@ -16,11 +16,12 @@ export async function startFileServer(root: string): Promise<string> {
   return `http://${LOOPBACK}:${await listen(server)}`
 }
 
-async function serveGit(
+export async function serveGit(
   root: string,
   url: URL,
   request: IncomingMessage,
   response: ServerResponse,
+  env: NodeJS.ProcessEnv = {},
 ): Promise<void> {
   const backend = spawn('git', ['http-backend'], {
     stdio: ['pipe', 'pipe', 'ignore'],
@@ -36,6 +37,7 @@ async function serveGit(
       REQUEST_METHOD: request.method,
       CONTENT_TYPE: request.headers['content-type'],
       HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
+      ...env,
     },
   })
   // The backend may exit without reading its input.

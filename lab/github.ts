@@ -3,6 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs'
 import { createServer, type IncomingMessage } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
+import { GitHost } from './git-host.js'
 import { listen, LOOPBACK } from './loopback.js'
 
 type Fields = Record<string, unknown>
@@ -46,6 +47,7 @@ export class LoopbackGitHub {
   readonly statuses: Stored[] = []
   readonly deployments: (Stored & { statuses: Stored[] })[] = []
   readonly requests: string[] = []
+  readonly git: GitHost
   url = ''
   #lastId = 0
 
@@ -53,16 +55,24 @@ export class LoopbackGitHub {
   constructor(
     private readonly folder: string,
     public repository: string,
-  ) {}
+  ) {
+    this.git = new GitHost(folder, (token, name) => {
+      if (!this.#accepts(token, name)) return undefined
+      return (['write', 'read'] as const).find((level) => this.permissions.includes(`contents: ${level}`))
+    })
+  }
 
   async start(): Promise<this> {
     const server = createServer((request, response) => {
+      if (request.url?.includes('.git/')) return this.git.serve(request, response)
       void text(request).then((body) => {
         const headers: Record<string, string> = { 'content-type': 'application/json', connection: 'close' }
         const [status, answer] = this.#answer(request, body, headers)
         response.writeHead(status, headers).end(JSON.stringify(answer))
       })
     })
+    // An idle connection must not keep a test's process alive.
+    server.on('connection', (socket) => socket.unref())
     this.url = `http://${LOOPBACK}:${await listen(server)}`
     return this
   }
@@ -107,6 +117,10 @@ export class LoopbackGitHub {
     return stored
   }
 
+  #accepts(token: string | undefined, repository: string): boolean {
+    return token === (repository === this.repository ? JOB_TOKEN : this.readers.get(repository))
+  }
+
   #answer(request: IncomingMessage, body: string, headers: Record<string, string>): Answer {
     const url = new URL(request.url ?? '', this.url)
     this.requests.push(`${request.method} ${url.pathname}`)
@@ -127,8 +141,7 @@ export class LoopbackGitHub {
       return [301, { message: 'Moved Permanently' }]
     }
     const token = request.headers.authorization?.split(' ')[1]
-    if (token !== (repository === this.repository ? JOB_TOKEN : this.readers.get(repository)))
-      return [404, { message: 'Not Found' }]
+    if (!this.#accepts(token, repository)) return [404, { message: 'Not Found' }]
     if (!rest) return [200, { full_name: repository }]
     for (const [pattern, permission, handle] of this.#routes) {
       const [matched, ...parts] = pattern.exec(`${request.method} ${rest}`) ?? []
@@ -265,7 +278,24 @@ export class LoopbackGitHub {
       encoding: 'utf8',
     })
     const [behind, ahead] = counts.split(/\s/).map(Number)
-    return [200, { status: behind ? (ahead ? 'diverged' : 'behind') : ahead ? 'ahead' : 'identical' }]
+    const status = behind ? (ahead ? 'diverged' : 'behind') : ahead ? 'ahead' : 'identical'
+    const log = execFileSync(
+      'git',
+      ['log', '-z', '-250', '--reverse', '--format=%H %P%n%B', `${base}..${head}`],
+      {
+        cwd: this.#folderOf(repository),
+        encoding: 'utf8',
+      },
+    )
+    const commits = log
+      .split('\0')
+      .filter(Boolean)
+      .map((entry) => {
+        const [ids = '', ...lines] = entry.split('\n')
+        const [sha, ...parents] = ids.trim().split(' ')
+        return { sha, parents: parents.map((sha) => ({ sha })), commit: { message: lines.join('\n') } }
+      })
+    return [200, { status, total_commits: ahead, commits }]
   }
 
   #git(repository: string, ...args: string[]): boolean {

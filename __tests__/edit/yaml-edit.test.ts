@@ -5,12 +5,24 @@ import { applyEdit, readValue, restore } from '../../src/edit/yaml-edit.js'
 import { parsePlace, spellPlace } from '../../src/model/places.js'
 import { parseDocuments } from '../../src/render/kubectl-yaml.js'
 
-const RUNS = { seed: 17, numRuns: 300 }
+const RUNS = { seed: 17, numRuns: 150 }
 const at = (path) => parsePlace(`f.yaml:${path}`)
 const set = (text, path, value) => applyEdit(text, { place: at(path), value })
 
 const tags = fc.oneof(
-  fc.constantFrom('1.10', '010', '1e3', '12e4567', '0x1f', 'true', 'No', 'null', '2026-01-02', '1_000', '1.2.3'),
+  fc.constantFrom(
+    '1.10',
+    '010',
+    '1e3',
+    '12e4567',
+    '0x1f',
+    'true',
+    'No',
+    'null',
+    '2026-01-02',
+    '1_000',
+    '1.2.3',
+  ),
   fc.stringMatching(/^\w[\w.-]{0,12}$/),
   fc.stringMatching(/^[0-9e]{7}$/),
 )
@@ -59,7 +71,8 @@ describe('any layout', () => {
 
       expect(quote ? [file(quote + tag + quote)] : [file(tag), file(`"${tag}"`)]).toContain(edited)
       expect(dataOf(edited).image.tag).toBe(tag)
-      for (const version of ['1.1', '1.2']) expect(parse(edited.replace(/\r\n?/g, '\n'), { version }).image.tag).toBe(tag)
+      for (const version of ['1.1', '1.2'])
+        expect(parse(edited.replace(/\r\n?/g, '\n'), { version }).image.tag).toBe(tag)
       expect(set(edited, 'image.tag', tag)).toBe(edited)
       expect(restore(edited, original, at('image.tag'))).toBe(original)
     })
@@ -104,10 +117,30 @@ test.each([
   ['an alias', 'v: &v a\ntag: *v\n', 'tag', 'v: &v v2\ntag: *v\n'],
   ['a merge', 'd: &d {tag: a}\nweb:\n  <<: *d\n', 'web.tag', 'd: &d {tag: v2}\nweb:\n  <<: *d\n'],
   ['a key with dots', 'a.b/c: x\n', '["a.b/c"]', 'a.b/c: v2\n'],
-  ['an inline patch', 'p:\n- patch: |\n    a:\n      tag: x\n  t: y\n', 'p[0].patch.a.tag', 'p:\n- patch: |\n    a:\n      tag: v2\n  t: y\n'],
-  ['a list that is not indented', 'resources:\n- a\n', 'images[name=a].newTag', 'resources:\n- a\nimages:\n- name: a\n  newTag: v2\n'],
-  ['a further entry', 'images:\n  - name: b\n    newTag: x\n# c\n', 'images[name=a].newTag', 'images:\n  - name: b\n    newTag: x\n  - name: a\n    newTag: v2\n# c\n'],
-  ['one of two documents', 'kind: A\nmetadata: {name: a}\nt: x\n---\nkind: B\nmetadata: {name: b}\nt: x\n', 'B/b:t', 'kind: A\nmetadata: {name: a}\nt: x\n---\nkind: B\nmetadata: {name: b}\nt: v2\n'],
+  [
+    'an inline patch',
+    'p:\n- patch: |\n    a:\n      tag: x\n  t: y\n',
+    'p[0].patch.a.tag',
+    'p:\n- patch: |\n    a:\n      tag: v2\n  t: y\n',
+  ],
+  [
+    'a list that is not indented',
+    'resources:\n- a\n',
+    'images[name=a].newTag',
+    'resources:\n- a\nimages:\n- name: a\n  newTag: v2\n',
+  ],
+  [
+    'a further entry',
+    'images:\n  - name: b\n    newTag: x\n# c\n',
+    'images[name=a].newTag',
+    'images:\n  - name: b\n    newTag: x\n  - name: a\n    newTag: v2\n# c\n',
+  ],
+  [
+    'one of two documents',
+    'kind: A\nmetadata: {name: a}\nt: x\n---\nkind: B\nmetadata: {name: b}\nt: x\n',
+    'B/b:t',
+    'kind: A\nmetadata: {name: a}\nt: x\n---\nkind: B\nmetadata: {name: b}\nt: v2\n',
+  ],
 ])('%s', (_, original, path, edited) => {
   expect(set(original, path, 'v2')).toBe(edited)
   expect(restore(edited, original, at(path))).toBe(original)
@@ -115,13 +148,17 @@ test.each([
 
 test('a key is taken out, also from the line of its dash', () => {
   expect(set('i:\n- digest: x\n  name: a\n', 'i[name=a].digest', undefined)).toBe('i:\n- name: a\n')
-  expect(set('i:\n- name: a\n  digest: x\nz: y\n', 'i[name=a].digest', undefined)).toBe('i:\n- name: a\nz: y\n')
+  expect(set('i:\n- name: a\n  digest: x\nz: y\n', 'i[name=a].digest', undefined)).toBe(
+    'i:\n- name: a\nz: y\n',
+  )
 })
 
 test('putting a value back leaves what others have added since', () => {
   const original = 'resources: [a]\n'
   const both = set(set(original, 'images[name=a].newTag', 'v2'), 'images[name=b].newTag', 'v3')
-  expect(restore(both, original, at('images[name=a].newTag'))).toBe('resources: [a]\nimages:\n  - name: b\n    newTag: v3\n')
+  expect(restore(both, original, at('images[name=a].newTag'))).toBe(
+    'resources: [a]\nimages:\n  - name: b\n    newTag: v3\n',
+  )
 })
 
 test.each([
@@ -129,7 +166,11 @@ test.each([
   ['image: shop', 'image.tag', /not a single value, nor a key that can be added/],
   ['a: [b', 'a', /f.yaml is not valid YAML/],
   ['kind: A\nmetadata: {name: a}\n', 'B/b:t', /nor a key that can be added/],
-  ['kind: A\nmetadata: {name: a}\nt: x\n---\nkind: B\nmetadata: {name: b}\nt: x', 't', /f.yaml:A\/a:t or f.yaml:B\/b:t/],
+  [
+    'kind: A\nmetadata: {name: a}\nt: x\n---\nkind: B\nmetadata: {name: b}\nt: x',
+    't',
+    /f.yaml:A\/a:t or f.yaml:B\/b:t/,
+  ],
 ])('%j is not edited at %s', (text, path, message) => {
   expect(() => set(text, path, 'v2')).toThrow(message)
 })

@@ -1,7 +1,14 @@
+import { abortable } from '../base/clock.js'
+import { messageOf } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
+import { duration } from '../base/text.js'
+import type { Relation } from '../model/revisions.js'
 import { basicAuthOf, remoteFor, type Credential } from './remote.js'
 import { Repository } from './repository.js'
 import type { Surroundings } from './store.js'
+
+/** A host that only the cluster can reach may never answer. */
+const PATIENCE_MS = 45_000
 
 /** The repositories that a run reads or writes. Nothing is fetched or stored until one is used. */
 export class Git {
@@ -22,5 +29,21 @@ export class Git {
     const repository = this.#repositories.get(key) ?? new Repository(remote, this.surroundings)
     this.#repositories.set(key, repository)
     return repository
+  }
+
+  /** Whether `wanted` is in the history of `observed`, and still in force there. */
+  readonly relation = async (url: string, wanted: string, observed: string): Promise<Relation> => {
+    const patience = AbortSignal.timeout(PATIENCE_MS)
+    try {
+      const repository = this.repository(url)
+      const relate = async (): Promise<Relation> =>
+        repository.history.relation(wanted, (await repository.resolve(observed)).commit)
+      return await abortable(relate(), patience)
+    } catch (error) {
+      const why = patience.aborted
+        ? `Git got no history from ${url} in ${duration(PATIENCE_MS)}`
+        : messageOf(error)
+      return { is: 'unknown', why: why.replace(/\.$/, '') }
+    }
   }
 }

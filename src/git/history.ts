@@ -1,6 +1,6 @@
 import pLimit from 'p-limit'
-import type { Relation } from '../model/revisions.js'
-import { revertOf, type LoggedCommit } from './reverts.js'
+import { isFullCommit, type Relation } from '../model/revisions.js'
+import { revertOf, type LoggedCommit } from '../model/reverts.js'
 import type { Store } from './store.js'
 
 /** Most questions are about the last few commits. */
@@ -22,6 +22,8 @@ export class History {
   relation(wanted: string, observed: string): Promise<Relation> {
     return this.#oneAtATime(async () => {
       for (const depth of [RECENT, ALL]) {
+        // The usual "no" is a controller that is still behind, and that takes no whole history to see.
+        if (depth === ALL && (await this.#isAhead(wanted, observed))) break
         await this.#fetch(observed, depth)
         if (!(await this.store.attempt(['merge-base', '--is-ancestor', wanted, observed], NO_FETCH)).ok)
           continue
@@ -52,6 +54,12 @@ export class History {
       const { ok, stdout } = await this.store.attempt(['rev-parse', '--verify', `${abbreviated}^{commit}`])
       return ok ? stdout.toString().trim() : undefined
     })
+  }
+
+  async #isAhead(commit: string, of: string): Promise<boolean> {
+    if (commit === of || !isFullCommit(commit)) return false
+    await this.store.attempt([...FETCH, `--depth=${RECENT}`, '--', 'origin', commit])
+    return (await this.store.attempt(['merge-base', '--is-ancestor', of, commit], NO_FETCH)).ok
   }
 
   /** Whatever its message says, a commit has reverted another if it left all of that one's files as they were before. */

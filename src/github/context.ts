@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import type { Origin } from '../model/revisions.js'
+import { repositoryOf, type Origin } from '../model/revisions.js'
 
 export interface PullRequest {
   number: number
@@ -75,4 +75,12 @@ function subjectOf(
 export function isFork({ pullRequest, repository }: GitHubContext): boolean {
   const source = pullRequest?.head.repo?.full_name
   return source !== undefined && source.toLowerCase() !== repository?.toLowerCase()
+}
+
+/** `owner/name`, if the URL is that of a repository on this GitHub. */
+export function nameOnGitHub(url: string, { serverUrl }: GitHubContext): string | undefined {
+  const [host = '', ...path] = repositoryOf(url).split('/')
+  return path.length === 2 && `.${host}`.endsWith(`.${new URL(serverUrl).hostname}`)
+    ? path.join('/')
+    : undefined
 }

@@ -2,8 +2,10 @@ import { randomUUID } from 'node:crypto'
 import { systemClock } from '../base/clock.js'
 import { Refusal } from '../base/errors.js'
 import { logText } from '../base/escape.js'
+import { Scratch } from '../base/scratch.js'
 import type { Secrets } from '../base/secrets.js'
 import type { Leftover } from '../engines/task.js'
+import { Git } from '../git/git.js'
 import { ancestryFrom } from '../github/ancestry.js'
 import { GitHub } from '../github/client.js'
 import type { GitHubContext } from '../github/context.js'
@@ -60,6 +62,29 @@ export function githubFor(host: Host, context: GitHubContext, token: string | un
   return new GitHub(context, chosen)
 }
 
+/** The ways to a config repository. Each token goes to one origin, whatever URL the cluster names. */
+export function openSources(
+  host: Host,
+  { sourceHost, sourceToken, githubToken = host.env.GITHUB_TOKEN }: Request,
+  context: GitHubContext,
+  signal: AbortSignal,
+): { git: Git; github: GitHub } {
+  const { env, secrets } = host
+  const home = new URL(context.serverUrl).origin
+  const given = { origin: sourceHost ?? home, token: sourceToken, input: 'source-token' }
+  const own = { origin: home, token: githubToken, input: 'github-token' }
+  const credentials = sourceToken ? [given, own] : [own, given]
+  secrets.addCredential(sourceToken)
+  return {
+    git: new Git(
+      credentials,
+      { env, signal, clock: systemClock, scratch: new Scratch(env, signal) },
+      secrets,
+    ),
+    github: githubFor(host, context, credentials.find(({ origin }) => origin === home)?.token),
+  }
+}
+
 export function openServices(
   host: Host,
   request: Request,
@@ -80,6 +105,7 @@ export function openServices(
     keepCurrent: request.operation !== 'status',
     mintToken: oidcAudience ? () => host.mintToken(oidcAudience) : undefined,
   })
+  const { git, github } = openSources(host, request, context, signal)
   return {
     clusters,
     secrets,
@@ -87,7 +113,8 @@ export function openServices(
     cancelled: host.cancelled,
     origin: context,
     defaults: defaultRequest(),
-    ancestry: ancestryFrom(githubFor(host, context, request.sourceToken ?? request.githubToken)),
+    git,
+    ancestry: ancestryFrom(github, git.relation),
     newId: randomUUID,
     log: logTo(host),
     saveLeftovers: (leftovers) => {

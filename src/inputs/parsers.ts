@@ -92,6 +92,13 @@ export const url: Parser<string> = (value) => {
   throw new Refusal(`must start with https:// or http://, not "${value}".`)
 }
 
+/** A bare host means HTTPS. */
+export const origin: Parser<string> = (value) => {
+  const spelt = value.includes('://') ? value : `https://${value}`
+  if (/^https?:/i.test(spelt) && URL.canParse(spelt)) return new URL(spelt).origin
+  throw new Refusal('must be a host, such as gitlab.example.com, or its https:// URL.')
+}
+
 export const dnsLabel: Parser<string> = (value) => {
   if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value)) return value
   throw new Refusal(`must be at most 63 lower-case letters, digits and dashes, not "${value}".`)

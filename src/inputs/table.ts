@@ -109,9 +109,13 @@ const REVISION = {
     fits: { ...CHECKS_REVISION, release: ['preview'] },
   },
   sourceToken: {
-    description: 'Reads ancestry in a separate config repository. Unset: `github-token`.',
+    description: "For a config repository that the job's token cannot reach. Unset: `github-token`.",
     parse: parse.text,
     matters: { argo: [...(JUDGES.argo ?? []), 'diff'], flux: JUDGES.flux, release: ['preview'] },
+  },
+  sourceHost: {
+    description: 'The only Git host that is sent `source-token`, as a name or a URL. Unset: this GitHub.',
+    parse: parse.optional(parse.origin),
   },
 } satisfies Partial<Inputs>
 

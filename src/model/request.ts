@@ -57,6 +57,7 @@ export type Request = Readonly<{
   revision: RevisionInput[]
   revisionMatch: 'contains' | 'exact'
   sourceToken?: string
+  sourceHost?: string
   wait: 'healthy' | 'applied' | 'none'
   timeout: number
   grace: number

@@ -3,6 +3,7 @@ import { lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
 import type { Engine, Leftover, SharedWork, SupplierKind, Task } from '../engines/task.js'
 import type { Connection } from '../kube/cluster.js'
+import type { Git } from '../git/git.js'
 import type { Clusters } from '../kube/clusters.js'
 import type { Kind, Ref } from '../model/objects.js'
 import type { Request } from '../model/request.js'
@@ -18,6 +19,7 @@ export interface Services {
   /** The request of a step that sets no input. */
   defaults: Request
   secrets: Secrets
+  git: Git
   ancestry: Ancestry
   newId: () => string
   log: (line: string) => void

@@ -1,4 +1,4 @@
-import { sameRevision } from '../model/revisions.js'
+import { sameRevision } from './revisions.js'
 
 export interface LoggedCommit {
   commit: string
