@@ -7,7 +7,7 @@ const LAYERS = [
   ['engines'],
   ['verdict'],
   ['health'],
-  ['diff'],
+  ['diff', 'edit'],
   ['render'],
   ['report'],
   ['github', 'git', 'kube'],

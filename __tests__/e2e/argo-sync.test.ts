@@ -21,6 +21,7 @@ import {
   expectResult,
   FULL,
   lab,
+  NO_GIT,
   rowOf,
   scenario,
   recorded,
@@ -399,7 +400,11 @@ recorded('an auto-sync app is synced by the step when the controller will not', 
 recorded('without proof of ancestry, an overtaken commit is unknown', async (scene) => {
   const revision = await scene.deployApp([good()], AUTO)
   await scene.push(good('v2'))
-  expectResult(await scene.sync({ revision, ...AT_ONCE }), 'unknown', /nothing proves that this contains/)
+  expectResult(
+    await scene.sync({ revision, ...AT_ONCE }, { env: NO_GIT }),
+    'unknown',
+    /nothing proves that this contains/,
+  )
 })
 
 recorded("force keeps hooks, and sync options merge with the app's by key", async (scene) => {

@@ -10,6 +10,7 @@ import {
   expectLogged,
   expectResult,
   lab,
+  NO_GIT,
   rowOf,
   scenario,
   recorded,
@@ -216,7 +217,7 @@ withFlux('Flux', () => {
       const first = await deployKustomization(scene, [good()])
       expectResult(await scene.run(ks(scene, { revision: 'refs/heads/main' })), 'succeeded')
       const revision = 'ab'.repeat(20)
-      expectResult(await scene.run(ks(scene, { revision, ...SOON })), 'unknown')
+      expectResult(await scene.run(ks(scene, { revision, ...SOON }), { env: NO_GIT }), 'unknown')
       const env = (await scene.github()).env('push', first)
       expectResult(
         await scene.run(ks(scene, { revision, ...SOON }), { env }),

@@ -7,6 +7,7 @@ import {
   expectCrashDiagnosis,
   expectResult,
   lab,
+  NO_GIT,
   rowOf,
   scenario,
   recorded,
@@ -121,7 +122,7 @@ scenario(
     await scene.push(good('v2'))
     const elsewhere = await scene.github('acme/application')
     elsewhere.readers.set(scene.repo.fullName, 'config-token')
-    const options = { env: elsewhere.env('push', 'c'.repeat(40)) }
+    const options = { env: { ...elsewhere.env('push', 'c'.repeat(40)), ...NO_GIT } }
     expectResult(await scene.sync({ revision }, options), 'unknown', /"source-token" must be able to read/)
     expectResult(await scene.sync({ revision, 'source-token': 'config-token' }, options), 'succeeded')
   },
@@ -137,7 +138,7 @@ recorded(
     const step = await scene.sync({ revision }, { env })
     expect(step.outputs).toMatchObject({ result: 'succeeded', revision: later, changed: 'false' })
     expect(warningsOf(step)).toContain('"revision-match: exact" would')
-    expectResult(await scene.sync({ revision }), 'unknown', /could move \w+ back/)
+    expectResult(await scene.sync({ revision }, { env: NO_GIT }), 'unknown', /could move \w+ back/)
     expect(await scene.imageOf()).toBe('lab/ready:v2')
     expect((await scene.sync({ revision, 'revision-match': 'exact' }, { env })).outputs).toMatchObject({
       result: 'succeeded',

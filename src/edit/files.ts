@@ -6,13 +6,19 @@ import { parseText, type Parsed } from './yaml-nodes.js'
 
 /** A checkout's files, by their paths from its root. */
 export class Files {
-  constructor(private readonly root: string) {}
+  constructor(readonly root: string) {}
 
   /** The path under which Git knows it, with links followed. Undefined if it is not in the checkout. */
   locate(...parts: string[]): string | undefined {
-    const path = join(this.root, ...parts)
+    return this.nameOf(join(this.root, ...parts))
+  }
+
+  /** The same for a path on this machine. */
+  nameOf(path: string): string | undefined {
     const real = existsSync(path) ? realpathSync(path) : undefined
-    return real && isInside(this.root, real) ? relative(this.root, real).replaceAll(sep, '/') || '.' : undefined
+    return real && isInside(this.root, real)
+      ? relative(this.root, real).replaceAll(sep, '/') || '.'
+      : undefined
   }
 
   isFolder(path: string): boolean {

@@ -6,29 +6,49 @@ import type { StoredValues } from './helm-values.js'
 import { filesOf } from './kustomize.js'
 import { dataAt, listAt, parseText, textAt } from './yaml-nodes.js'
 
-type Spot = Pick<StoredValues, 'data' | 'place'>
+type Spot = Pick<StoredValues<Files>, 'data' | 'place'>
 
 /** Where the folder that a Kustomization builds gives a HelmRelease its values, with the winner last. */
-export function valuesOfRelease(files: Files, folder: string, release: KubeObject): StoredValues[] {
+export function valuesOfRelease<F extends Files>(
+  files: F,
+  folder: string,
+  release: KubeObject,
+): StoredValues<F>[] {
   const { name, namespace } = release.metadata
   const documents = filesOf(files, folder).flatMap((file) => {
     const all = files.documents(file).filter(({ data }) => data !== null)
-    return all.map(({ data, name }) => ({ data, place: { file, document: all.length > 1 ? name : undefined, path: [] } }))
+    return all.map(({ data, name }) => ({
+      data,
+      place: { file, document: all.length > 1 ? name : undefined, path: [] },
+    }))
   })
 
-  const named = documents.flatMap((spot) => [spot, ...inlinePatches(spot)]).filter(({ data }) => isObject(data, 'HelmRelease', name))
+  const named = documents
+    .flatMap((spot) => [spot, ...inlinePatches(spot)])
+    .filter(({ data }) => isObject(data, 'HelmRelease', name))
   // Kustomize may move an object to another namespace, so that tells apart only those of one name.
-  const here = named.filter(({ data }) => [namespace, undefined].includes(textAt(data, ['metadata', 'namespace'])))
+  const here = named.filter(({ data }) =>
+    [namespace, undefined].includes(textAt(data, ['metadata', 'namespace'])),
+  )
   const inline = (here.length > 0 ? here : named).map((spot) => descend(spot, ['spec', 'values']))
 
   const referred = listAt(release, ['spec', 'valuesFrom'])
     .filter((from) => textAt(from, ['kind']) === 'ConfigMap' && !textAt(from, ['targetPath']))
     .flatMap((from) =>
       documents.flatMap((spot) =>
-        configMapValues(files, spot, textAt(from, ['name']) ?? '', textAt(from, ['valuesKey']) ?? 'values.yaml'),
+        configMapValues(
+          files,
+          spot,
+          textAt(from, ['name']) ?? '',
+          textAt(from, ['valuesKey']) ?? 'values.yaml',
+        ),
       ),
     )
-  return [...referred, ...inline].map((spot) => ({ ...spot, files, role: isUnder(folder, spot.place.file) ? 'own' : 'base' }))
+  return [...referred, ...inline].map((spot) => ({
+    ...spot,
+    files,
+    role: isUnder(folder, spot.place.file) ? 'own' : 'base',
+  }))
 }
 
 function isObject(data: unknown, kind: string, name: string): boolean {
@@ -45,7 +65,9 @@ function descend({ data, place }: Spot, path: readonly Step[]): Spot {
 }
 
 function inlinePatches(kustomization: Spot): Spot[] {
-  return listAt(kustomization.data, ['patches']).map((_, index) => descend(kustomization, ['patches', index, 'patch']))
+  return listAt(kustomization.data, ['patches']).map((_, index) =>
+    descend(kustomization, ['patches', index, 'patch']),
+  )
 }
 
 /** From the ConfigMap's own manifest, or from the file that a kustomization generates it from. */

@@ -9,16 +9,22 @@ import { offsetOf, type Edit } from './yaml-edit.js'
 import { dataAt, textAt, walk } from './yaml-nodes.js'
 
 /** Values in Git. A `base` may serve other targets too, so it is overridden and never edited. */
-export interface StoredValues {
+export interface StoredValues<F extends Files> {
   role: 'own' | 'base'
   data: unknown
-  files: Files
+  files: F
   /** Of the values' root. */
   place: Place
 }
 
-/** One source of a chart's values. An `override` is in the cluster, where no commit reaches it. */
-export type Values = StoredValues | { role: 'override'; data: unknown; name: string; remedy: string }
+/** One source of a chart's values. No commit reaches a published chart's own, nor an `override` in the cluster. */
+export type Values<F extends Files> =
+  | StoredValues<F>
+  | { role: 'chart'; data: unknown }
+  | { role: 'override'; data: unknown; name: string; remedy: string }
+
+/** Something in the cluster decides the image, whatever Git says. */
+export class Outranked extends Refusal {}
 
 /** The values that together spell one image. The first says which version. */
 type Slot = { path: readonly Step[]; value: string }[]
@@ -27,29 +33,36 @@ const NAME_KEYS = ['repository', 'repo', 'image', 'name']
 const TAG_KEYS = ['tag', 'imageTag', 'version']
 
 /** `layers` has the winner last. `running` are the versions of the image that the chart renders now. */
-export function valuesEdits(
-  layers: readonly Values[],
+export function valuesEdits<F extends Files>(
+  layers: readonly Values<F>[],
   wanted: ImageOverride,
   running: readonly string[],
-): { files: Files; edit: Edit }[] {
+): { files: F; edit: Edit }[] {
   const merged = layers.reduce<object>(
     (all, { data }) =>
-      mergeWith(all, structuredClone(data ?? {}), (_, later: unknown) => (Array.isArray(later) ? later : undefined)),
+      mergeWith(all, structuredClone(data ?? {}), (_, later: unknown) =>
+        Array.isArray(later) ? later : undefined,
+      ),
     {},
   )
   const tags = running.map((image) => partsOf(image).tag)
-  const named = [...walk(merged)].map(([path, value]) => slotAt(path, value, wanted)).filter((slot) => slot.length > 0)
+  const named = [...walk(merged)]
+    .map(([path, value]) => slotAt(path, value, wanted))
+    .filter((slot) => slot.length > 0)
   const inUse = named.filter(([version]) => isRunning(textAt(merged, version?.path ?? []), tags))
   const slots = [inUse, named, ...slotsByTag(merged, wanted, tags)].find((found) => found.length > 0) ?? []
 
   const choices = uniqBy(
     slots.map((slot) => slot.map(({ path, value }) => ({ ...homeOf(layers, path), path, value }))),
     // Aliases give one value several paths.
-    ([it]) => it && `${it.place.file} ${offsetOf(it.files.text(it.place.file), it.place) ?? spellPlace(it.place)}`,
+    ([it]) =>
+      it && `${it.place.file} ${offsetOf(it.files.text(it.place.file), it.place) ?? spellPlace(it.place)}`,
   )
   if (choices.length > 1) {
     const lines = choices.flatMap(([first]) => (first ? spellPlace(first.place) : []))
-    throw new Refusal(`${wanted.name} is set in several places. Put those to change in "write-to": ${lines.join(', ')}`)
+    throw new Refusal(
+      `${wanted.name} is set in several places. Put those to change in "write-to": ${lines.join(', ')}`,
+    )
   }
   return (choices[0] ?? []).map(({ files, place, value }) => ({ files, edit: { place, value } }))
 }
@@ -62,7 +75,9 @@ function isRunning(value: string | undefined, tags: readonly (string | undefined
 function slotAt(path: readonly Step[], value: unknown, { name, image }: ImageOverride): Slot {
   if (typeof value === 'string') {
     const isImageKey = /image$/i.test(path.at(-1) as string) || value.includes('/')
-    return isImageKey && sameName(value, name) && partsOf(value).name !== value ? [{ path, value: image }] : []
+    return isImageKey && sameName(value, name) && partsOf(value).name !== value
+      ? [{ path, value: image }]
+      : []
   }
   const prefix = textAt(value, ['registry']) ? `${textAt(value, ['registry'])}/` : ''
   const nameKey = NAME_KEYS.find((key) => {
@@ -88,10 +103,15 @@ function slotAt(path: readonly Step[], value: unknown, { name, image }: ImageOve
 }
 
 /** The image's name may stand only in the chart. These are guesses, better ones first, and the render checks them. */
-function slotsByTag(merged: object, { image }: ImageOverride, tags: readonly (string | undefined)[]): Slot[][] {
+function slotsByTag(
+  merged: object,
+  { image }: ImageOverride,
+  tags: readonly (string | undefined)[],
+): Slot[][] {
   const { name, tag, digest } = partsOf(image)
   const value = tag && image.slice(name.length + 1)
-  const namesAnother = (path: readonly Step[]): boolean => Boolean(textAt(merged, [...path.slice(0, -1), 'repository']))
+  const namesAnother = (path: readonly Step[]): boolean =>
+    Boolean(textAt(merged, [...path.slice(0, -1), 'repository']))
   const holdingTag = [...walk(merged)]
     .filter(([path, it]) => /(tag|version)$/i.test(path.at(-1) as string) && isRunning(textAt(it, []), tags))
     .map(([path]) => path)
@@ -102,18 +122,22 @@ function slotsByTag(merged: object, { image }: ImageOverride, tags: readonly (st
 }
 
 /** Where a value is to be written: where it is set now, unless that is a base. */
-function homeOf(layers: readonly Values[], path: readonly Step[]): { files: Files; place: Place } {
+function homeOf<F extends Files>(
+  layers: readonly Values<F>[],
+  path: readonly Step[],
+): { files: F; place: Place } {
   const winner = layers.findLast(({ data }) => dataAt(data, path) !== undefined)
   if (winner?.role === 'override')
-    throw new Refusal(`${winner.name} sets ${spellPath(path)}, which would outrank a commit. ${winner.remedy}`)
-  const placeIn = ({ place }: StoredValues): Place => ({ ...place, path: [...place.path, ...path] })
-  const stored = layers.filter((layer) => layer.role !== 'override')
+    throw new Outranked(
+      `${winner.name} sets ${spellPath(path)}, which would outrank a commit. ${winner.remedy}`,
+    )
+  const placeIn = ({ place }: StoredValues<F>): Place => ({ ...place, path: [...place.path, ...path] })
+  const later = layers.slice(winner ? layers.indexOf(winner) : 0).filter((layer) => 'place' in layer)
   // A list replaces the one before it, so no single entry can be overridden.
   const canOverride = path.every((step) => typeof step === 'string')
-  const later = canOverride ? stored.slice(winner ? stored.indexOf(winner) : 0) : []
-  const home = winner?.role === 'own' ? winner : later.findLast(({ role }) => role === 'own')
+  const home = winner?.role === 'own' ? winner : later.findLast(({ role }) => canOverride && role === 'own')
   if (home) return { files: home.files, place: placeIn(home) }
-  const base = winner ?? stored.at(-1)
+  const base = later.findLast(({ role }) => role === 'base')
   throw new Refusal(
     base
       ? `${spellPath(path)} is set only where other targets may share it. To change it there, set "write-to: ${spellPlace(placeIn(base))}".`

@@ -21,10 +21,15 @@ export function kustomizeEdits(files: Files, file: string, wanted: ImageOverride
     to: textAt(entry, ['newName']) ?? textAt(entry, ['name']) ?? '',
   }))
   const matching = entries.filter(({ from, to }) => sameName(from, wanted.name) || sameName(to, wanted.name))
-  return (matching.length > 0 ? matching : [{ from: wanted.name, to: wanted.name }]).flatMap(({ from, to }) => {
-    const values = { ...(sameName(to, name) ? {} : { newName: name }), newTag: tag, digest }
-    return Object.entries(values).map(([key, value]) => ({ place: { file, path: ['images', { name: from }, key] }, value }))
-  })
+  return (matching.length > 0 ? matching : [{ from: wanted.name, to: wanted.name }]).flatMap(
+    ({ from, to }) => {
+      const values = { ...(sameName(to, name) ? {} : { newName: name }), newTag: tag, digest }
+      return Object.entries(values).map(([key, value]) => ({
+        place: { file, path: ['images', { name: from }, key] },
+        value,
+      }))
+    },
+  )
 }
 
 /**

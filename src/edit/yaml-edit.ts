@@ -20,7 +20,8 @@ function find(text: string, place: Place, offset = 0): Found {
   const document = documentFor(text, place)
   const trail = document ? follow(document.tree, place.path) : { nodes: [], rest: place.path }
   const last = trail.nodes.at(-1)
-  if (trail.rest.length === 0 || !isScalar(last) || last.type !== 'BLOCK_LITERAL') return { ...trail, text, offset }
+  if (trail.rest.length === 0 || !isScalar(last) || last.type !== 'BLOCK_LITERAL')
+    return { ...trail, text, offset }
   // An inline patch, or values in a ConfigMap.
   const start = last.range[0] + sourceOf(text, last).search(/[\r\n]|$/)
   return find(text.slice(start, last.range[1]), { file: place.file, path: trail.rest }, offset + start)
@@ -70,7 +71,11 @@ export function restore(text: string, earlier: string, place: Place): string {
   }
   let up = 0
   while (up + 1 < then.rest.length && holdsOnlyIt(up + 1)) up++
-  return checked(remove(text, { ...place, path: place.path.slice(0, place.path.length - up) }), place, undefined)
+  return checked(
+    remove(text, { ...place, path: place.path.slice(0, place.path.length - up) }),
+    place,
+    undefined,
+  )
 }
 
 function write(text: string, place: Place, source: string): string {
@@ -85,7 +90,11 @@ function write(text: string, place: Place, source: string): string {
 
 function canHold(node: Node | undefined, rest: readonly Step[]): boolean {
   if (typeof rest.at(-1) !== 'string' || rest.some((step) => typeof step === 'number')) return false
-  return !node || (isScalar(node) && node.value === null) || (typeof rest[0] === 'object' ? isSeq(node) : isMap(node))
+  return (
+    !node ||
+    (isScalar(node) && node.value === null) ||
+    (typeof rest[0] === 'object' ? isSeq(node) : isMap(node))
+  )
 }
 
 function remove(text: string, place: Place): string {

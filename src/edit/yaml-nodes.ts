@@ -49,9 +49,12 @@ export function parseText(text: string, file: string): Parsed[] {
 export function documentFor(text: string, place: Place): Parsed | undefined {
   const all = parseText(text, place.file).filter(({ data }) => data !== null)
   const named = all.filter(({ name = '' }) => !place.document || namesDocument(place.document, name))
-  const holding = named.length > 1 ? named.filter(({ tree }) => follow(tree, place.path).rest.length === 0) : named
+  const holding =
+    named.length > 1 ? named.filter(({ tree }) => follow(tree, place.path).rest.length === 0) : named
   if (named.length < 2 || holding.length === 1) return holding[0]
-  const choices = (holding.length > 0 ? holding : named).map(({ name }) => spellPlace({ ...place, document: name }))
+  const choices = (holding.length > 0 ? holding : named).map(({ name }) =>
+    spellPlace({ ...place, document: name }),
+  )
   throw new Refusal(`${place.file} has several documents. Name one in "write-to": ${choices.join(' or ')}`)
 }
 
@@ -99,7 +102,8 @@ export function textOf(node: Node | undefined): string | undefined {
 export function dataAt(data: unknown, path: readonly Step[]): unknown {
   return path.reduce((value, step) => {
     if (typeof value !== 'object' || value === null) return undefined
-    if (typeof step !== 'object') return Object.hasOwn(value, step) ? (Reflect.get(value, step) as unknown) : undefined
+    if (typeof step !== 'object')
+      return Object.hasOwn(value, step) ? (Reflect.get(value, step) as unknown) : undefined
     return listAt(value, []).find((item) => dataAt(item, ['name']) === step.name)
   }, data)
 }

@@ -1,4 +1,14 @@
-import { isCollection, isMap, isPair, isScalar, isSeq, stringify, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml'
+import {
+  isCollection,
+  isMap,
+  isPair,
+  isScalar,
+  isSeq,
+  stringify,
+  type Scalar,
+  type YAMLMap,
+  type YAMLSeq,
+} from 'yaml'
 import type { Step } from '../model/places.js'
 import type { Node } from './yaml-nodes.js'
 
@@ -54,7 +64,9 @@ export function insert(text: string, nodes: readonly Node[], rest: readonly Step
   if (isScalar(node) && (sourceOf(text, node) || !isMap(parent) || parent.flow))
     return replaceScalar(text, node, flowText(rest, source, /^\s*\{\s*"/.test(text)))
   const at = endOfLine(text, endOf(text, node))
-  const column = isCollection(node) ? columnOf(text, node) : columnOf(text, parent as Collection) + indentOf(text).step
+  const column = isCollection(node)
+    ? columnOf(text, node)
+    : columnOf(text, parent as Collection) + indentOf(text).step
   return splice(text, at, at, linesAt(column))
 }
 
@@ -104,8 +116,13 @@ function indentOf(text: string): { step: number; list: number } {
   return { step, list: /^\w[^\r\n]*:[\r\n]+( *)- /m.exec(text)?.[1]?.length ?? step }
 }
 
-function blockLines([step, ...rest]: readonly Step[], source: string, indent: { step: number; list: number }): string[] {
-  const below = (width: number): string[] => blockLines(rest, source, indent).map((line) => ' '.repeat(width) + line)
+function blockLines(
+  [step, ...rest]: readonly Step[],
+  source: string,
+  indent: { step: number; list: number },
+): string[] {
+  const below = (width: number): string[] =>
+    blockLines(rest, source, indent).map((line) => ' '.repeat(width) + line)
   if (typeof step === 'object') return [`- name: ${plainOrQuoted(step.name)}`, ...below(2)]
   const key = stringify(step).trimEnd()
   if (rest.length === 0) return [`${key}: ${source}`]

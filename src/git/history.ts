@@ -39,6 +39,14 @@ export class History {
     })
   }
 
+  /** Whether the commit is among the last few up to `tip`. */
+  hasRecent(commit: string, tip: string): Promise<boolean> {
+    return this.#oneAtATime(async () => {
+      await this.#fetch(tip, RECENT)
+      return (await this.store.text(['rev-list', tip])).includes(commit)
+    })
+  }
+
   /** The commits up to `tip` whose message holds the text, newest first. */
   mentioning(text: string, tip: string): Promise<LoggedCommit[]> {
     return this.#oneAtATime(async () => {

@@ -23,10 +23,9 @@ export async function push(repository: Repository, commit: string, branch: strin
 
   const said = `${exit.stdout.toString()}\n${exit.stderr}`
   if (OVERTAKEN.test(said)) {
-    if (!exit.wasRepeated) return false
-    // The attempt whose answer was lost may have landed, and been built on since.
+    // The push that won may be this one, sent again after its answer was lost.
     const tip = await repository.resolveNow(`refs/heads/${branch}`)
-    return (await history.relation(commit, tip.commit)).is !== 'not-contained'
+    return history.hasRecent(commit, tip.commit)
   }
   if (REFUSED_BY_RULE.test(said)) {
     const why = gist(exit.stderr) || /\[remote rejected\] \((.*)\)/.exec(said)?.[1]

@@ -9,6 +9,11 @@ import { History } from './history.js'
 import type { Remote } from './remote.js'
 import { Store, type Surroundings } from './store.js'
 
+export interface Branch {
+  repository: Repository
+  name: string
+}
+
 export interface Resolved {
   commit: string
   /** Absent for a tag or a commit. */
@@ -28,10 +33,10 @@ export interface NewCommit {
   /** New contents for files that the parent has. */
   files: ReadonlyMap<string, string>
   message: string
-  author: { name: string; email: string }
 }
 
 const SYMBOLIC_LINK = '120000'
+const BOT = { name: 'github-actions[bot]', email: '41898282+github-actions[bot]@users.noreply.github.com' }
 
 /** A remote repository's commits, each fetched without its history when it is first needed. */
 export class Repository {
@@ -54,6 +59,9 @@ export class Repository {
   readonly resolve: (revision: string) => Promise<Resolved> = memoize((revision: string) =>
     this.resolveNow(revision),
   )
+
+  /** The same object each time, so that it can be a key. */
+  readonly branch: (name: string) => Branch = memoize((name: string) => ({ repository: this, name }))
 
   /** What `HEAD`, a branch, a tag, a full ref or a commit stands for. */
   async resolveNow(revision: string): Promise<Resolved> {
@@ -97,27 +105,35 @@ export class Repository {
   }
 
   /** Makes a commit that only this run can see, until it is pushed. */
-  async commit({ parent, files, message, author }: NewCommit): Promise<string> {
-    const { store } = this
-    const env = await this.#indexOf(parent)
-    for (const [path, input] of files) {
-      const [mode] = (await store.text(['ls-tree', parent, '--', path])).split(' ')
-      const blob = await store.text(['hash-object', '-w', '--no-filters', '--stdin'], { input })
-      await store.text(['update-index', '--cacheinfo', `${mode},${blob},${path}`], { env })
-    }
-    const tree = await store.text(['write-tree'], { env })
-    const commit = await store.text(['commit-tree', '-p', parent, tree], {
+  async commit({ parent, files, message }: NewCommit): Promise<string> {
+    const tree = await this.#treeOf({ parent, files })
+    const { GIT_AUTHOR_NAME: name = BOT.name, GIT_AUTHOR_EMAIL: email = BOT.email } = this.surroundings.env
+    const commit = await this.store.text(['commit-tree', '-p', parent, tree], {
       input: message,
       env: {
-        GIT_AUTHOR_NAME: author.name,
-        GIT_AUTHOR_EMAIL: author.email,
-        GIT_COMMITTER_NAME: author.name,
-        GIT_COMMITTER_EMAIL: author.email,
+        GIT_AUTHOR_NAME: name,
+        GIT_AUTHOR_EMAIL: email,
+        GIT_COMMITTER_NAME: name,
+        GIT_COMMITTER_EMAIL: email,
       },
     })
     this.#present.add(commit)
     return commit
   }
+
+  readonly #treeOf = memoize(
+    async ({ parent, files }: Omit<NewCommit, 'message'>) => {
+      const { store } = this
+      const env = await this.#indexOf(parent)
+      for (const [path, input] of files) {
+        const [mode] = (await store.text(['ls-tree', parent, '--', path])).split(' ')
+        const blob = await store.text(['hash-object', '-w', '--no-filters', '--stdin'], { input })
+        await store.text(['update-index', '--cacheinfo', `${mode},${blob},${path}`], { env })
+      }
+      return store.text(['write-tree'], { env })
+    },
+    { getCacheKey: ({ parent, files }) => JSON.stringify([parent, ...files]) },
+  )
 
   #fetch(commit: string): Promise<void> {
     if (!isFullCommit(commit)) throw new Error(`"${commit}" is not a full commit.`)

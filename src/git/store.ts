@@ -67,12 +67,12 @@ export class Store {
   }
 
   /** For a command that talks to the remote and is safe to repeat. */
-  async persist(args: readonly string[]): Promise<Exit & { wasRepeated: boolean }> {
+  async persist(args: readonly string[]): Promise<Exit> {
     const { clock, signal } = this.surroundings
     for (let failures = 0; ; failures++) {
       const exit = await this.attempt(args)
       const pause = RETRY_PAUSES_MS[failures]
-      if (exit.ok || !pause || !PASSING_FAULT.test(exit.stderr)) return { ...exit, wasRepeated: failures > 0 }
+      if (exit.ok || !pause || !PASSING_FAULT.test(exit.stderr)) return exit
       await sleep(clock, pause, signal)
     }
   }

@@ -14,7 +14,8 @@ export function partsOf(image: string): ImageParts {
 
 /** `nginx` and `docker.io/library/nginx` are one image. */
 export function sameName(a: string, b: string): boolean {
-  const bare = (image: string): string => imageName(image).replace(/^((index\.)?docker\.io\/)?(library\/)?/, '')
+  const bare = (image: string): string =>
+    imageName(image).replace(/^((index\.)?docker\.io\/)?(library\/)?/, '')
   return bare(a) === bare(b)
 }
 

@@ -38,3 +38,11 @@ export function revertOf(wanted: string, later: readonly LoggedCommit[]): Logged
     )?.by
   return standingRevertOf(wanted)
 }
+
+/** The trailer of a revert that takes a commit away from some of its targets, and leaves it to the others. */
+export const ONLY_FOR = 'Gitops-Sync-Only-For'
+
+export function revertSpares(message: string, label: string): boolean {
+  const named = [...message.matchAll(new RegExp(`${ONLY_FOR}: (.*\\S)`, 'g'))].map(([, it]) => it)
+  return named.length > 0 && !named.includes(label)
+}

@@ -1,5 +1,7 @@
 import { Refusal } from '../base/errors.js'
+import { describe, type Ref } from '../model/objects.js'
 import type { Request } from '../model/request.js'
+import { revertSpares } from '../model/reverts.js'
 import {
   isCommit,
   isWorkflowRepository,
@@ -19,18 +21,20 @@ export type Match = { wanted: string; observed: string } & (
   | { is: 'contained' }
   /** The same, under `revision-match: exact`. */
   | { is: 'overtaken' }
+  | { is: 'reverted'; by: string }
   | { is: 'other' }
   | { is: 'unproven'; why: string }
 )
 
 export interface Historian {
+  readonly target: Ref
   readonly request: Pick<Request, 'revisionMatch'>
   readonly ancestry: Ancestry
   readonly signal: AbortSignal
 }
 
 export async function matchRevision(
-  { ancestry, request, signal }: Historian,
+  { target, ancestry, request, signal }: Historian,
   repository: string,
   wanted: string,
   observed: string,
@@ -40,7 +44,10 @@ export async function matchRevision(
   if (!isCommit(wanted) || !isCommit(observed)) return { is: 'other', ...pair }
   const relation = await ancestry(repository, wanted, observed, signal)
   const exact = request.revisionMatch === 'exact'
-  if (relation.is === 'contained') return { is: exact ? 'overtaken' : 'contained', ...pair }
+  if (relation.is === 'reverted' && !revertSpares(relation.message, describe(target)))
+    return { is: 'reverted', by: relation.by, ...pair }
+  if (relation.is === 'contained' || relation.is === 'reverted')
+    return { is: exact ? 'overtaken' : 'contained', ...pair }
   return relation.is === 'unknown' && !exact
     ? { is: 'unproven', why: relation.why, ...pair }
     : { is: 'other', ...pair }
@@ -77,6 +84,7 @@ export function revisionCheck(match: Match, { label, where, arrival, fetch, othe
     return proved(what, {
       warning: `${label}: ${where} is at the later commit ${observed}, which contains ${wanted}.`,
     })
+  if (match.is === 'reverted') return refuted(what, revertedMessage(match), { showsApplied: true })
   if (match.is === 'overtaken')
     return refuted(what, `${observed} has overtaken ${wanted}, and "revision-match" is exact.`, {
       showsApplied: true,
@@ -99,6 +107,10 @@ export function revisionCheck(match: Match, { label, where, arrival, fetch, othe
   if (arrival === 'over') return refuted(what, why, { showsApplied: true })
   const ask = fetch && { name: 'fetch again', send: fetch, afterMs: REFETCH_MS, backoff: 1 }
   return failing(what, `${why} Was that published where it looks?`, { awaited, showsApplied: true, ask })
+}
+
+export function revertedMessage({ wanted, by }: Match & { is: 'reverted' }): string {
+  return `${short(wanted)} was reverted by ${short(by)}, so it is not live.`
 }
 
 /** What a parent requires of a child's source, if it follows the same branch. Only Git knows which one `HEAD` is. */

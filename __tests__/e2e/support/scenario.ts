@@ -25,6 +25,8 @@ const { RECORD, SHARE } = process.env
 /** A grace period longer than the step's timeout: a red result under it did not wait for either. */
 export const AT_ONCE = { grace: '1h' }
 export const SOON = { grace: '2s' }
+/** The step's git finds none of its helpers, so it can read no repository. */
+export const NO_GIT = { GIT_EXEC_PATH: '/nowhere' }
 
 export class TestScene extends Scene {
   recorder

@@ -26,7 +26,7 @@ import {
 export type Pins = readonly (string | undefined)[]
 
 const EXACT_VERSION = /^v?\d+\.\d+\.\d+\S*$/
-const WORST_FIRST: Match['is'][] = ['overtaken', 'other', 'unproven', 'contained']
+const WORST_FIRST: Match['is'][] = ['reverted', 'overtaken', 'other', 'unproven', 'contained']
 
 export function pinsFor(task: Task, app: Application, headMatchesAny = false): Pins {
   const sources = app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)

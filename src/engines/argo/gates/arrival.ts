@@ -73,7 +73,10 @@ export function nextStep(seen: ArrivalSeen): Step {
   if (isAccepted(tipMatch)) return atWantedTip(seen)
   // A manual Application may yet be synced to the wanted commit, unless the later one is already live.
   const mayReturn =
-    tipMatch.is === 'overtaken' && !isAutomated(app) && !seen.isChild && !isInSync(app, request)
+    ['overtaken', 'reverted'].includes(tipMatch.is) &&
+    !isAutomated(app) &&
+    !seen.isChild &&
+    !isInSync(app, request)
   const arrival = seen.mayStart || (seen.isChild && refresh) ? 'due' : 'awaited'
   const match = mayReturn ? ({ ...tipMatch, is: 'other' } as const) : tipMatch
   return wait(revisionCheck(match, { label: seen.label, where: 'its source', arrival, fetch: refresh }))

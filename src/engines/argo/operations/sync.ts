@@ -4,6 +4,7 @@ import { requireMatches } from '../../../model/patterns.js'
 import type { Verdict } from '../../../model/report.js'
 import { hasOverrides } from '../../../model/request.js'
 import { isCommit, sameRevision, short } from '../../../model/revisions.js'
+import { revertedMessage } from '../../../verdict/revision.js'
 import type { Order } from '../api.js'
 import {
   isAutomated,
@@ -114,6 +115,8 @@ async function isAlreadyContained(
   )
   const match = await matchPins(task, now, doubtful, live)
   const [wanted, observed] = [short(match.wanted), short(match.observed)]
+  if (match.is === 'reverted')
+    throw new Refusal(`${revertedMessage(match)} To sync it regardless, set "revision-match: exact".`)
   if (match.is === 'unproven') {
     const message = `${wanted} is not the branch's tip, and syncing it could move ${observed} back: ${match.why}.`
     throw new Refusal(`${message} To sync it regardless, set "revision-match: exact".`, 'unknown')
