@@ -10,6 +10,7 @@ const LAYERS = [
   ['diff', 'edit'],
   ['render'],
   ['report'],
+  ['argocd'],
   ['github', 'git', 'kube'],
   ['http'],
   ['model'],

@@ -158,6 +158,21 @@ inputs:
     default: auto
   oidc-audience:
     description: Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.
+
+  # Argo CD's server
+  argocd-server:
+    description: "Reach Applications through Argo CD's server, with no need for a kubeconfig: a host, or a URL with any path prefix."
+  argocd-token:
+    description: "An account's or a project role's token. Unset: `ARGOCD_AUTH_TOKEN`."
+  argocd-dex-connector:
+    description: "In place of a token: the id of the Dex connector that exchanges GitHub's OIDC token for one."
+  argocd-ca:
+    description: "The server's certificate authority: PEM, base64 of it, or a path."
+  argocd-insecure:
+    description: Do not verify the server's certificate.
+    default: 'false'
+  argocd-headers:
+    description: 'One `Name: value` on each line, for a proxy in front of the server. The values are kept secret.'
 outputs:
   result:
     description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.'

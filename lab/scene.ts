@@ -79,7 +79,7 @@ export class Scene {
   viaServer(account: keyof LabInfo['argocd']['tokens'] = 'admin'): Inputs {
     const { argocd, authority } = this.lab
     return {
-      kubeconfig: '',
+      kubeconfig: undefined,
       'argocd-server': argocd.server,
       'argocd-token': argocd.tokens[account],
       'argocd-ca': authority.cert,

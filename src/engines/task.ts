@@ -1,3 +1,4 @@
+import type { Applications } from '../argocd/applications.js'
 import type { Watcher } from '../health/resource-reader.js'
 import type { Cluster } from '../kube/cluster.js'
 import type { KubeObject, Ref } from '../model/objects.js'
@@ -29,6 +30,8 @@ export type SharedWork<T> = new (taskFor: (target: Ref) => Task) => T
 /** All that an engine is given. What lies below the engines takes only a part: `Wait`, `Watcher` or `Historian`. */
 export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   readonly cluster: Cluster
+  /** Where this cluster's Applications are reached, if not through Kubernetes. */
+  readonly argoServer?: Applications
   readonly origin: Origin
   /** Whether other targets are likely to watch the same kind and namespace. */
   readonly inFleet: boolean

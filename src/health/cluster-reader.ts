@@ -9,6 +9,7 @@ export function clusterReader(cluster: Cluster, home = cluster): ResourceReader 
     get: (ref) => cluster.get(ref),
     watch: (...args) => cluster.watch(...args),
     log: (...args) => cluster.log(...args),
+    logPermission: '"get" on pods/log',
     hasStatus: async (kind) => (await cluster.find(kind))?.hasStatus,
     surroundings: (namespace, wakeup) => new NamespaceWatch(cluster, namespace, wakeup),
   }

@@ -26,6 +26,8 @@ export interface ResourceReader extends ObjectSource {
   hasStatus(kind: Kind): Promise<boolean | undefined>
   surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
   log: Cluster['log']
+  /** What `log` must be granted. */
+  readonly logPermission: string
 }
 
 /** What watching health needs of a target's run. */

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto'
 import { systemClock } from '../base/clock.js'
-import { Refusal } from '../base/errors.js'
 import { logText } from '../base/escape.js'
 import { Scratch } from '../base/scratch.js'
 import type { Secrets } from '../base/secrets.js'
@@ -10,14 +9,12 @@ import { ancestryFrom } from '../github/ancestry.js'
 import { GitHub } from '../github/client.js'
 import type { GitHubContext } from '../github/context.js'
 import { defaultRequest, type ReadInput } from '../inputs/request.js'
-import { Clusters } from '../kube/clusters.js'
-import { findKubeconfig } from '../kube/kubeconfig-source.js'
-import { Kubeconfig } from '../kube/kubeconfig.js'
 import type { Request } from '../model/request.js'
 import type { Pending } from '../report/github-reporter.js'
 import type { ProgressView } from '../report/progress.js'
 import type { Planner } from '../run/dispatch.js'
 import type { Services } from '../run/run.js'
+import { openConnections, type Connections } from './connections.js'
 
 /** What the main step leaves for the post step. */
 export interface State {
@@ -90,24 +87,12 @@ export function openServices(
   request: Request,
   context: GitHubContext,
   signal: AbortSignal,
-): Services & { clusters: Clusters } {
-  const { env, secrets } = host
-  const { oidcAudience } = request
+): Services & Connections {
+  const { env, secrets, mintToken } = host
   secrets.learnFromEnvironment(env)
-  if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
-    throw new Refusal('"oidc-audience" needs a GitHub job with the permission "id-token: write".')
-  const clusters = new Clusters(new Kubeconfig(findKubeconfig(request.kubeconfig, env, secrets), secrets), {
-    env,
-    secrets,
-    signal,
-    clock: systemClock,
-    context: request.context,
-    keepCurrent: request.operation !== 'status',
-    mintToken: oidcAudience ? () => host.mintToken(oidcAudience) : undefined,
-  })
   const { git, github } = openSources(host, request, context, signal)
   return {
-    clusters,
+    ...openConnections(request, { env, secrets, signal, mintToken, clock: systemClock }),
     secrets,
     clock: systemClock,
     cancelled: host.cancelled,

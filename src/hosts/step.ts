@@ -76,8 +76,9 @@ class Step {
     const request = parseRequest(host.read)
     this.operation = request.operation
     const services = openServices(host, request, context, this.signal)
-    const { name, cluster } = services.clusters.context
-    services.log(`Cluster: ${cluster.server} (context ${name})`)
+    const { name, lines, warnings } = services.reached
+    for (const line of lines) services.log(line)
+    for (const warning of warnings) this.warn(warning)
 
     const github = githubFor(host, context, request.githubToken)
     const preview = request.operation === 'preview' ? previewOf(request, context) : undefined

@@ -16,7 +16,7 @@ const ERRING_MS = 30_000
 const WARM_UP_MS = 5_000
 const HOPELESS = /^(ENOTFOUND|EPROTO|ERR_INVALID|ERR_TLS|ERR_SSL|CERT_|UNABLE_TO|DEPTH_ZERO|SELF_SIGNED)/
 
-/** Requests with a bound on concurrency, a limit on silence, and retries. Every write must be safe to repeat. */
+/** Requests with a bound on concurrency, a limit on silence, and retries. */
 export class Api {
   /** Why a request is being repeated, for a deadline that comes before the request gives up. */
   setback?: string
@@ -44,7 +44,12 @@ export class Api {
     }
   }
 
-  async text(request: ApiRequest, signal: AbortSignal, retry = true): Promise<string> {
+  /** A request that is not safe to repeat gives `retry` as a function: the answer, if an earlier attempt took effect. */
+  async text(
+    request: ApiRequest,
+    signal: AbortSignal,
+    retry: boolean | (() => Promise<string | undefined>) = true,
+  ): Promise<string> {
     let failingSince: number | undefined
     let erringSince: number | undefined
     for (let attempt = 0; ; attempt++) {
@@ -73,6 +78,10 @@ export class Api {
         this.setback = messageOf(error) || codeOf(error)
         await sleep(this.clock, backoff(attempt, error), signal)
       }
+      const landed = retry === true ? undefined : await retry()
+      if (landed === undefined) continue
+      this.setback = undefined
+      return landed
     }
   }
 

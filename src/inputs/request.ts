@@ -59,7 +59,7 @@ function parseInput(input: (typeof INPUT_LIST)[number], given: string | undefine
   return named(input.name, () => input.parse(text || (input.default ?? '')))
 }
 
-function named<T>(name: string, parse: () => T): T {
+export function named<T>(name: string, parse: () => T): T {
   try {
     return parse()
   } catch (error) {
@@ -76,7 +76,7 @@ function emptyValue(name: string): Refusal {
   return new Refusal(`"${name}" is empty. ${advice}`)
 }
 
-function kindsOf(request: Request): Kind[] {
+export function kindsOf(request: Request): Kind[] {
   if (isAboutRelease(request)) return [RELEASE]
   const named = request.targets.map((target) => target.kind ?? request.kind)
   return request.selector || named.length === 0 ? [...named, request.kind] : named

@@ -1,4 +1,5 @@
 import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
+import { parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import { parseSelector } from './selector.js'
 import * as parse from './parsers.js'
@@ -55,6 +56,33 @@ const CONNECTION = {
     description:
       "Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.",
     parse: parse.text,
+  },
+} satisfies Partial<Inputs>
+
+const ARGOCD_SERVER = {
+  argocdServer: {
+    description:
+      "Reach Applications through Argo CD's server, with no need for a kubeconfig: a host, or a URL with any path prefix.",
+    parse: parse.optional(parseServer),
+  },
+  argocdToken: {
+    description: "An account's or a project role's token. Unset: `ARGOCD_AUTH_TOKEN`.",
+    parse: parse.optional(parseToken),
+  },
+  argocdDexConnector: {
+    description:
+      "In place of a token: the id of the Dex connector that exchanges GitHub's OIDC token for one.",
+    parse: parse.text,
+  },
+  argocdCa: {
+    description: "The server's certificate authority: PEM, base64 of it, or a path.",
+    parse: parse.optional(parseAuthority),
+  },
+  argocdInsecure: flag("Do not verify the server's certificate."),
+  argocdHeaders: {
+    description:
+      'One `Name: value` on each line, for a proxy in front of the server. The values are kept secret.',
+    parse: parseHeaders,
   },
 } satisfies Partial<Inputs>
 
@@ -310,6 +338,7 @@ const GROUPS = {
   Previews: PREVIEWS,
   'Reports on GitHub': GITHUB,
   Connection: CONNECTION,
+  "Argo CD's server": ARGOCD_SERVER,
 }
 
 type KeysOf<Group> = Group extends object ? keyof Group : never

@@ -48,6 +48,12 @@ export type Request = Readonly<{
   kubeconfig?: string
   context?: string
   oidcAudience?: string
+  argocdServer?: string
+  argocdToken?: string
+  argocdDexConnector?: string
+  argocdCa?: string
+  argocdInsecure: boolean
+  argocdHeaders: Map<string, string>
   operation: Operation
   targets: TargetInput[]
   selector?: string
@@ -97,6 +103,16 @@ export type Request = Readonly<{
   githubToken?: string
   ttl?: number
 }>
+
+/** How Argo CD's server is reached. */
+export interface ServerAccess {
+  server: string
+  /** A token, or the Dex connector that gives one. */
+  login: { token: string } | { connector: string }
+  ca?: string
+  insecure: boolean
+  headers: ReadonlyMap<string, string>
+}
 
 export type Fit = Partial<Record<Family, readonly Operation[]>>
 

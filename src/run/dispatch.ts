@@ -1,3 +1,4 @@
+import type { Applications } from '../argocd/applications.js'
 import { abortable } from '../base/clock.js'
 import { messageOf, Refusal } from '../base/errors.js'
 import { count, joinNames } from '../base/text.js'
@@ -14,10 +15,14 @@ import { Interruption, Run, type Services } from './run.js'
 import { TargetRun } from './target-run.js'
 
 /** Decides what to run. Previews bring their own. */
-export type Planner = (request: Request, cluster: Cluster) => Promise<{ ref: Ref; engine: Engine }[]>
+export type Planner = (
+  request: Request,
+  cluster: Cluster,
+  argoServer?: Applications,
+) => Promise<{ ref: Ref; engine: Engine }[]>
 
-const planTargets: Planner = async (request, cluster) =>
-  (await resolveTargets(request, cluster)).map((ref) => ({
+const planTargets: Planner = async (request, cluster, argoServer) =>
+  (await resolveTargets(request, cluster, argoServer)).map((ref) => ({
     ref,
     engine: (task) =>
       ENGINES.for(ref)(task).catch(async (error: unknown) => {
@@ -47,7 +52,8 @@ export async function dispatch(
 
   try {
     const cluster = services.clusters.home
-    const planNow = (): ReturnType<Planner> => abortable(plan(request, cluster.within(signal)), signal)
+    const planNow = (): ReturnType<Planner> =>
+      abortable(plan(request, cluster.within(signal), services.argoServer), signal)
     let planned = await planNow()
     do {
       const names = planned.map(({ ref }) => describe(ref))

@@ -11,11 +11,11 @@ import { listTargets } from './resolve-targets.js'
 
 /** Everything that deploys and may be listed, or everything of the request's own kind. */
 export function planEverything(isOfOneKind: boolean): Planner {
-  return async (request, cluster) => {
+  return async (request, cluster, argoServer) => {
     const { namespace = cluster.connection.namespace } = request
     const kinds = isOfOneKind ? [request.kind] : [APPLICATION, KUSTOMIZATION, HELM_RELEASE]
     const lists = await Promise.allSettled([
-      ...kinds.map((kind) => listTargets({ ...request, kind }, cluster)),
+      ...kinds.map((kind) => listTargets({ ...request, kind }, cluster, argoServer)),
       ...(isOfOneKind ? [] : [releasesIn(cluster, namespace === EVERY_NAMESPACE ? '' : namespace)]),
     ])
     const refs = lists.flatMap((list): Ref[] => (list.status === 'fulfilled' ? list.value : []))

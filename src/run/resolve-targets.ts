@@ -1,12 +1,17 @@
 import { uniqBy } from 'es-toolkit/array'
+import type { Applications } from '../argocd/applications.js'
 import { Refusal } from '../base/errors.js'
 import type { Cluster } from '../kube/cluster.js'
 import { familyOf, RELEASE } from '../model/kinds.js'
 import { identityOf, keyOf, refOf, type Kind, type Ref } from '../model/objects.js'
 import { EVERY_NAMESPACE, isAboutRelease, type Request } from '../model/request.js'
 
-export async function resolveTargets(request: Request, cluster: Cluster): Promise<Ref[]> {
-  const namespaceFor = (kind: Kind): string => namespaceOf(request, kind, cluster)
+export async function resolveTargets(
+  request: Request,
+  cluster: Cluster,
+  argoServer?: Applications,
+): Promise<Ref[]> {
+  const namespaceFor = await namespaces(request, cluster, argoServer)
   if (isAboutRelease(request))
     return [{ ...RELEASE, namespace: namespaceFor(RELEASE), name: request.release ?? '' }]
 
@@ -22,33 +27,44 @@ export async function resolveTargets(request: Request, cluster: Cluster): Promis
       }
     },
   )
-  return uniqBy([...(await Promise.all(named)), ...(await select(request, cluster))], keyOf)
+  return uniqBy([...(await Promise.all(named)), ...(await select(request, cluster, argoServer))], keyOf)
 }
 
 /** Those of the request's kind that its selector matches, or all without one. */
-export async function listTargets(request: Request, cluster: Cluster): Promise<Ref[]> {
+export async function listTargets(
+  request: Request,
+  cluster: Cluster,
+  argoServer?: Applications,
+): Promise<Ref[]> {
   const { kind, selector: labelSelector } = request
-  const namespace = request.namespace === EVERY_NAMESPACE ? '' : namespaceOf(request, kind, cluster)
-  const matches = await cluster.list({ ...kind, namespace, labelSelector }, { metadataOnly: true })
+  const namespace =
+    request.namespace === EVERY_NAMESPACE ? '' : (await namespaces(request, cluster, argoServer))(kind)
+  const scope = { ...kind, namespace, labelSelector }
+  const matches = await (argoServer && familyOf(kind) === 'argo'
+    ? argoServer.select(scope, cluster.signal)
+    : cluster.list(scope, { metadataOnly: true }))
   return matches.map((match) => identityOf(refOf(match)))
 }
 
-async function select(request: Request, cluster: Cluster): Promise<Ref[]> {
+async function select(request: Request, cluster: Cluster, argoServer?: Applications): Promise<Ref[]> {
   const { kind, selector, ifNoTargets } = request
   if (!selector) return []
-  const matches = await listTargets(request, cluster)
+  const matches = await listTargets(request, cluster, argoServer)
   if (matches.length > 0 || ifNoTargets === 'succeed') return matches
-  const namespace = namespaceOf(request, kind, cluster)
+  const namespace = (await namespaces(request, cluster, argoServer))(kind)
   const where = namespace === EVERY_NAMESPACE ? 'any namespace' : `namespace ${namespace}`
   throw new Refusal(
     `The selector "${selector}" matches no ${kind.kind} in ${where}. If that is fine, set "if-no-targets: succeed".`,
   )
 }
 
-function namespaceOf({ namespace }: Request, kind: Kind, cluster: Cluster): string {
-  return (
-    namespace ??
-    { argo: 'argocd', flux: 'flux-system' }[familyOf(kind) as string] ??
-    cluster.connection.namespace
-  )
+/** Where a target of each kind is, unless it says otherwise. */
+async function namespaces(
+  { namespace }: Request,
+  cluster: Cluster,
+  argoServer?: Applications,
+): Promise<(kind: Kind) => string> {
+  const argo = (await argoServer?.home()) ?? 'argocd'
+  return (kind) =>
+    namespace ?? { argo, flux: 'flux-system' }[familyOf(kind) as string] ?? cluster.connection.namespace
 }

@@ -1,3 +1,4 @@
+import type { Applications } from '../argocd/applications.js'
 import type { Clock } from '../base/clock.js'
 import { lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
@@ -12,6 +13,8 @@ import type { Ancestry, Origin } from '../model/revisions.js'
 /** What the host, an action or a command, gives to a run. */
 export interface Services {
   clusters: Pick<Clusters, 'home' | 'forDestination'>
+  /** The Argo CD that runs in the home cluster. */
+  argoServer?: Applications
   clock: Clock
   /** Aborts when the job is cancelled. */
   cancelled: AbortSignal

@@ -4,7 +4,9 @@ import { FINISHED, lifetime } from '../base/lifetime.js'
 import { duration } from '../base/text.js'
 import { Wakeup } from '../base/wakeup.js'
 import type { ChildOptions, Engine, Leftover, Task } from '../engines/task.js'
+import { isAbsent } from '../kube/absent.js'
 import type { Cluster } from '../kube/cluster.js'
+import { familyOf } from '../model/kinds.js'
 import { describe, keyOf, type Ref } from '../model/objects.js'
 import { worstOf, type Progress, type TargetReport, type Verdict } from '../model/report.js'
 import type { Request } from '../model/request.js'
@@ -30,7 +32,7 @@ export interface Assignment {
 /** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
 const CLEANUP_MS = 4_500
 const NO_ACCESS =
-  'it lives in a cluster that the kubeconfig has no context for. Add one, or set "recursive: false".'
+  'it lives in a cluster that "kubeconfig" has no context for. Add one, or set "recursive: false".'
 
 /** One engine at work on one target: its latest report, its children, and what it leaves behind. */
 export class TargetRun {
@@ -130,7 +132,8 @@ export class TargetRun {
           ? 'cancelled'
           : `timed out after ${duration(this.assignment.request.timeout)}`
       const awaited = this.#awaited(new Set()).join('; ') || 'the API server'
-      const { setback } = this.assignment.cluster.connection.api
+      const setback =
+        this.assignment.cluster.connection.api.setback ?? this.run.services.argoServer?.client.api.setback
       const aside = setback ? ` A request was failing: ${setback}` : ''
       return {
         result: error.result,
@@ -196,6 +199,8 @@ export class TargetRun {
       signal,
       clock: run.clock,
       cluster: cluster.within(signal),
+      argoServer:
+        cluster.connection === run.services.clusters.home.connection ? run.services.argoServer : undefined,
       wakeup: new Wakeup(run.clock, signal),
       ledger: this.#ledger,
       supplierKinds: run.engines.supplierKinds,
@@ -242,7 +247,7 @@ export class TargetRun {
     { expectations, cluster = this.assignment.cluster, role }: ChildOptions,
   ): TargetRun | undefined {
     const { run, assignment } = this
-    if (!cluster) {
+    if (!cluster || (isAbsent(cluster) && familyOf(ref) !== 'argo')) {
       const engine = (): Promise<never> => Promise.reject(new Refusal(NO_ACCESS, 'unknown'))
       return new TargetRun(run, { ...assignment, ref, engine }, this.#life.signal)
     }

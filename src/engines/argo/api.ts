@@ -3,9 +3,12 @@ import type { ResourceReader } from '../../health/resource-reader.js'
 import type { Feed, WritableSource } from '../../kube/feed.js'
 import type { Kind, KubeObject, Ref, Scope } from '../../model/objects.js'
 import type { Request } from '../../model/request.js'
-import type { Ask } from '../../verdict/check.js'
+import { pending, type Ask } from '../../verdict/check.js'
+import { aside, establish } from '../../verdict/prove.js'
 import type { Task } from '../task.js'
 import type { Application, Operation } from './application.js'
+import { reconciled } from './gates/reconciled.js'
+import { isRefreshing } from './marks.js'
 
 export interface RefreshOptions {
   hard?: boolean
@@ -41,6 +44,8 @@ export interface ArgoApi extends WritableSource {
   ): Promise<unknown>
   /** Whether its project's sync windows let a manual sync through. Undefined if that cannot be seen. */
   allowsManualSync(app: Application): Promise<boolean | undefined>
+  /** The kinds that its settings have a health check for. It does not publish those that are built in. */
+  healthChecks(app: Application): Promise<(kind: Kind) => boolean>
   delete(feed: Feed<Application>, cascade: Request['cascade']): Promise<void>
 }
 
@@ -52,4 +57,13 @@ export function patienceOf({ inFleet }: { inFleet: boolean }): number {
 /** The pauses double, since the controller may just be busy. */
 export function reminderOf(task: Pick<Task, 'inFleet'>, argo: ArgoApi, ref: Ref): Ask {
   return { name: 'remind', send: () => argo.remind(ref), afterMs: patienceOf(task), backoff: 2 }
+}
+
+/** Waits until no request to refresh is open. */
+export function untilRefreshed(task: Task, argo: ArgoApi, feed: Feed<Application>): Promise<void> {
+  const ask = reminderOf(task, argo, feed.ref)
+  return establish(aside(task), [
+    () => reconciled({ app: feed.current }),
+    () => (isRefreshing(feed.current) ? [pending('it is refreshed', 'Argo CD', { ask })] : []),
+  ])
 }

@@ -2,9 +2,8 @@ import { runsPods } from '../../health/diagnosis/troubles.js'
 import { healthy, NOT_YET_SEEN, progressing, type Health } from '../../health/health.js'
 import type { Judge } from '../../health/monitor.js'
 import { hasBuiltInRule, isCustom } from '../../health/rules/assess.js'
-import { tolerate } from '../../http/api-error.js'
 import { deploysOthers } from '../../model/kinds.js'
-import { keyOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { keyOf, type Ref } from '../../model/objects.js'
 import type { HealthStatus } from '../../model/report.js'
 import type { ArgoApi } from './api.js'
 import { refTo, resourcesOf, type Application } from './application.js'
@@ -18,14 +17,8 @@ export const beforeArgoCd: Judge = (ref, own) =>
 /** Which kinds Argo CD is known to judge. It has more checks built in, but does not publish which. */
 export async function knownChecks(argo: ArgoApi, app: Application, refs: readonly Ref[]): Promise<HasCheck> {
   if (!refs.some((ref) => isCustom(ref) && !hasBuiltInRule(ref) && !deploysOthers(ref))) return hasBuiltInRule
-  const namespace = app.status?.controllerNamespace ?? app.metadata.namespace ?? ''
-  const ref = { group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }
-  const settings = await argo.get<KubeObject & { data?: Record<string, string> }>(ref).catch(tolerate(403))
-  const data = settings?.data ?? {}
-  return ({ group, kind, ...rest }) =>
-    hasBuiltInRule({ group, kind, ...rest }) ||
-    `resource.customizations.health.${group}_${kind}` in data ||
-    new RegExp(`${group}/${kind}"?:\\s+health\\.lua`).test(data['resource.customizations'] ?? '')
+  const isConfigured = await argo.healthChecks(app)
+  return (ref) => hasBuiltInRule(ref) || isConfigured(ref)
 }
 
 /** For an Application whose health is known to be about the applied objects. */

@@ -4,16 +4,14 @@ import type { Patch } from '../../kube/feed.js'
 import { missing } from '../../kube/missing.js'
 import { APPLICATION } from '../../model/kinds.js'
 import type { KubeObject } from '../../model/objects.js'
-import { pending } from '../../verdict/check.js'
-import { aside, establish } from '../../verdict/prove.js'
 import { deleteAsRead } from '../deletion.js'
 import type { Task } from '../task.js'
-import { reminderOf, type ArgoApi } from './api.js'
+import { untilRefreshed, type ArgoApi } from './api.js'
 import type { Application } from './application.js'
-import { reconciled } from './gates/reconciled.js'
 import { HYDRATE, isRefreshing, REFRESH } from './marks.js'
 import { hasEnded, isParked } from './operation-memory.js'
 
+type Settings = KubeObject & { data?: Record<string, string> }
 type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
 
 const FINALIZER = 'resources-finalizer.argocd.argoproj.io'
@@ -37,16 +35,10 @@ export function kubernetesArgo(task: Task): ArgoApi {
 
     async refresh(feed, { hard, hydrate }) {
       const annotations = { [REFRESH]: hard ? 'hard' : 'normal', ...(hydrate && { [HYDRATE]: 'normal' }) }
-      const ask = reminderOf(task, argo, feed.ref)
-      const answered = (): Promise<void> =>
-        establish(aside(task), [
-          () => reconciled({ app: feed.current }),
-          () => (isRefreshing(feed.current) ? [pending('it is refreshed', 'Argo CD', { ask })] : []),
-        ])
       // A comparison that began on someone else's request would take ours away with it.
-      do await answered()
+      do await untilRefreshed(task, argo, feed)
       while (!(await feed.update((app) => (isRefreshing(app) ? undefined : { metadata: { annotations } }))))
-      await answered()
+      await untilRefreshed(task, argo, feed)
     },
 
     // The controller stores the reply to each of its own writes in its cache, even over a newer version. A request
@@ -73,6 +65,15 @@ export function kubernetesArgo(task: Task): ArgoApi {
       const windows = (await cluster.get<Project>(ref).catch(tolerate(403)))?.spec?.syncWindows ?? []
       // A global project can add windows that this one does not show.
       return windows.length > 0 ? windows.some(({ manualSync }) => manualSync) : undefined
+    },
+
+    async healthChecks({ metadata, status }) {
+      const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
+      const ref = { group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }
+      const { data = {} } = (await cluster.get<Settings>(ref).catch(tolerate(403))) ?? {}
+      return ({ group, kind }) =>
+        `resource.customizations.health.${group}_${kind}` in data ||
+        new RegExp(`${group}/${kind}"?:\\s+health\\.lua`).test(data['resource.customizations'] ?? '')
     },
 
     delete: (feed, cascade) =>

@@ -16,9 +16,10 @@ import { reconciled } from './gates/reconciled.js'
 import { glanceAt } from './glance.js'
 import { kubernetesArgo } from './kubernetes.js'
 import { hasEnded, keyOfState, NO_OPERATIONS, remember, runIdOf } from './operation-memory.js'
+import { serverArgo } from './server/adapter.js'
 
 export function argoOf(task: Task): ArgoApi {
-  return kubernetesArgo(task)
+  return task.argoServer ? serverArgo(task, task.argoServer) : kubernetesArgo(task)
 }
 
 export async function watchObject<T extends KubeObject = Application>(

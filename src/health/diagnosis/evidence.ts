@@ -66,7 +66,9 @@ export class Evidence {
     } catch (error) {
       // The verdict stands without a log, and the pod may simply be gone.
       if (hasStatus(error, 403))
-        this.task.warn('With "get" on pods/log, the diagnosis would show the failing container\'s log.')
+        this.task.warn(
+          `With ${this.reader.logPermission}, the diagnosis would show the failing container's log.`,
+        )
     }
   }
 

@@ -71,6 +71,11 @@ export function troublesOf(workload: KubeObject, around: Surroundings, now: numb
   return troubles.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
 }
 
+export function newestPodsOf(workload: KubeObject, around: Surroundings): Pod[] {
+  const owner = usesReplicaSets(kindOf(workload)) ? newestReplicaSet(workload, around) : workload
+  return owner ? currentPods(owner, around) : []
+}
+
 function newestReplicaSet(workload: KubeObject, around: Surroundings): KubeObject | undefined {
   const sets = around.replicaSetsOf(workload)
   if (workload.kind === 'Rollout') {

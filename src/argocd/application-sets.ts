@@ -1,0 +1,46 @@
+import { tolerate } from '../http/api-error.js'
+import type { Listener } from '../kube/collection.js'
+import { lighten } from '../kube/list.js'
+import type { KubeObject, Ref } from '../model/objects.js'
+import type { Query, ServerClient } from './client.js'
+import { Poll } from './streams.js'
+
+/** The server's ApplicationSets. It cannot refresh one, and before 3.4 has no stream of them. */
+export class ApplicationSets {
+  constructor(private readonly client: ServerClient) {}
+
+  async get<T extends KubeObject>({ namespace, name }: Ref, signal: AbortSignal): Promise<T | undefined> {
+    const call = {
+      path: `/applicationsets/${encodeURIComponent(name)}`,
+      query: { appsetNamespace: namespace },
+    }
+    const set = await this.client.call<T>(call, signal).catch(tolerate(404))
+    return set && typed(set)
+  }
+
+  async list(query: Query, signal: AbortSignal): Promise<KubeObject[]> {
+    const { items } = await this.client.call<{ items: KubeObject[] | null }>(
+      { path: '/applicationsets', query },
+      signal,
+    )
+    return (items ?? []).map(typed)
+  }
+
+  async watch(ref: Ref, listener: Listener, signal: AbortSignal): Promise<KubeObject | undefined> {
+    let last = await this.get(ref, signal)
+    const look = async (): Promise<boolean> => {
+      const current = await this.get(ref, signal)
+      const changed = current ?? last
+      if (changed) listener.onEvent(changed, !current)
+      const isSame = current?.metadata.resourceVersion === last?.metadata.resourceVersion
+      last = current
+      return isSame
+    }
+    new Poll(this.client.api.clock, signal, look, (error) => listener.onFailure(error))
+    return last
+  }
+}
+
+function typed<T extends KubeObject>(set: T): T {
+  return lighten({ ...set, apiVersion: 'argoproj.io/v1alpha1', kind: 'ApplicationSet' })
+}

@@ -1,0 +1,116 @@
+import { isPlainObject } from 'es-toolkit/predicate'
+import type { Applications } from '../../../argocd/applications.js'
+import { ApiError, tolerate } from '../../../http/api-error.js'
+import type { Listener } from '../../../kube/collection.js'
+import type { Patch } from '../../../kube/feed.js'
+import { APPLICATION, APPLICATION_SET, isKind } from '../../../model/kinds.js'
+import { annotationOf, groupKind, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
+import { versionOf } from '../../../model/objects.js'
+import type { Task } from '../../task.js'
+import { untilRefreshed, type ArgoApi } from '../api.js'
+import { isAutomated, type Application } from '../application.js'
+import { isRefreshing, REFRESH } from '../marks.js'
+import { missingFrom } from './missing.js'
+import { Operations } from './operations.js'
+import { ServerResources } from './resources.js'
+
+/** Reaches Argo CD through its server, and so within its own RBAC. */
+export function serverArgo(task: Task, applications: Applications): ArgoApi {
+  const { signal } = task
+  const { client, sets } = applications
+  const operations = new Operations(task, applications)
+  const get = (ref: Ref): Promise<Application | undefined> => applications.get<Application>(ref, signal)
+
+  const argo: ArgoApi = {
+    get: <T extends KubeObject>(ref: Ref) =>
+      isKind(ref, APPLICATION_SET) ? sets.get<T>(ref, signal) : applications.get<T>(ref, signal),
+    watch: (ref: Ref, shared: boolean, listener: Listener) =>
+      isKind(ref, APPLICATION_SET)
+        ? sets.watch(ref, listener, signal)
+        : applications.watch(ref, shared, listener, signal),
+    serves: () => Promise.resolve(true),
+    list: (scope) => applications.select(scope, signal),
+    missing: (ref) => missingFrom(applications, ref, signal),
+    resourcesOf: (app) => new ServerResources(applications, refOf(app), signal),
+    start: (feed, build) => operations.start(feed, build),
+    terminate: (feed, isTheOne) => operations.terminate(feed, isTheOne),
+    allowsManualSync: (app) => operations.allowsSync(refOf(app)),
+
+    // The server's own PATCH ignores the resource version, and fails while the source does not render.
+    async patch<T extends KubeObject>(ref: Ref, patch: object) {
+      if (!isKind(ref, APPLICATION))
+        throw new ApiError(403, { message: `Argo CD's server cannot patch ${ref.kind}s.` })
+      const unchanged = async (): Promise<Application> => {
+        const current = await get(ref)
+        if (current && versionOf(current) === versionOf(patch as Required<Patch>)) return current
+        throw new ApiError(409, { message: 'It has changed since it was read.' })
+      }
+      const { metadata, spec } = await unchanged()
+      const call = await applications.about(ref, 'update', {
+        method: 'PUT',
+        query: { validate: 'false' },
+        body: merged({ metadata, spec }, patch) as object,
+      })
+      return applications.accept(
+        await client.callOnce<T>(call, signal, () => unchanged().then(() => undefined)),
+      )
+    },
+
+    async refresh(feed, { hard }) {
+      // A comparison that began on someone else's request would take ours away with it.
+      await feed.reread()
+      await untilRefreshed(task, argo, feed)
+      const call = await applications.about(feed.ref, 'get', { query: { refresh: hard ? 'hard' : 'normal' } })
+      // The server answers only after the controller has. If that is slow, the feed takes over.
+      const whileAsked = (): Promise<Application | undefined> =>
+        get(feed.ref).then((app) => (isRefreshing(app) ? app : undefined))
+      const answer = await client.callOnce(call, signal, whileAsked).catch(tolerate(404))
+      if (answer) feed.accept(applications.accept(answer))
+      else await feed.reread()
+      if (!answer || isRefreshing(answer)) await untilRefreshed(task, argo, feed)
+    },
+
+    // Any write brings the controller's cache up to date, and a refresh is the only one that every token may make.
+    async remind(ref) {
+      const app = await get(ref)
+      const asked = annotationOf(app, REFRESH)
+      if (!app || asked === 'hard' || (task.request.dryRun && isAutomated(app))) return
+      // To ask the same again would write nothing.
+      await client.send(
+        await applications.about(ref, 'get', { query: { refresh: asked ? 'hard' : 'normal' } }),
+        signal,
+      )
+    },
+
+    async healthChecks() {
+      const { resourceOverrides = {} } = await applications.settings()
+      return (kind) => Boolean(resourceOverrides[groupKind(kind)]?.['health.lua'])
+    },
+
+    // The server takes no preconditions, so a namesake is told apart by a read just before each attempt.
+    async delete(feed, cascade) {
+      const uid = feed.current?.metadata.uid
+      const isDone = async (): Promise<object | undefined> => {
+        await feed.reread()
+        const { metadata } = feed.current ?? {}
+        return metadata?.uid !== uid || (metadata?.deletionTimestamp && cascade !== 'orphan') ? {} : undefined
+      }
+      const query = {
+        cascade: `${cascade !== 'orphan'}`,
+        propagationPolicy: cascade === 'background' ? cascade : undefined,
+      }
+      const call = await applications.about(feed.ref, 'delete', { method: 'DELETE', query })
+      if (!(await isDone())) await client.callOnce(call, signal, isDone).catch(tolerate(404))
+      task.publish({ changed: true })
+    },
+  }
+  return argo
+}
+
+/** https://www.rfc-editor.org/rfc/rfc7386 */
+function merged(target: unknown, patch: unknown): unknown {
+  if (!isPlainObject(patch)) return patch ?? undefined
+  const base = isPlainObject(target) ? target : {}
+  const named = Object.entries(patch).filter(([, value]) => value !== undefined)
+  return { ...base, ...Object.fromEntries(named.map(([key, value]) => [key, merged(base[key], value)])) }
+}

@@ -1,0 +1,118 @@
+import type { Wakeup } from '../../../base/wakeup.js'
+import type { ResourceReader, SurroundingsWatch } from '../../../health/resource-reader.js'
+import { ApiError, hasStatus } from '../../../http/api-error.js'
+import type { Listener } from '../../../kube/collection.js'
+import { versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
+import type { WarningEvent } from '../../../model/pods.js'
+import type { Applications } from '../../../argocd/applications.js'
+import type { Query } from '../../../argocd/client.js'
+import { TreeSurroundings } from './surroundings.js'
+import { isDue, TreeWatch } from './tree.js'
+
+/** Reads what one Application deploys, in whichever cluster that is. A read is live, but absence is the tree's word. */
+export class ServerResources implements ResourceReader {
+  readonly isRemote = false
+  readonly logPermission = '"logs, get" in Argo CD\'s policy'
+  readonly #tree: TreeWatch
+
+  constructor(
+    private readonly applications: Applications,
+    private readonly app: Ref,
+    private readonly signal: AbortSignal,
+  ) {
+    this.#tree = new TreeWatch(applications, app, signal)
+  }
+
+  async get<T extends KubeObject>({
+    group,
+    version = '',
+    kind,
+    namespace,
+    name,
+  }: Ref): Promise<T | undefined> {
+    const answer = await this.#read<{ manifest: string }>('/resource', {
+      group,
+      version,
+      kind,
+      namespace,
+      resourceName: name,
+    })
+    const object = answer && (JSON.parse(answer.manifest) as T)
+    // The server puts plus signs in place of a Secret's values, which must not pass for them.
+    return object && kind === 'Secret' && !group ? { ...object, data: undefined } : object
+  }
+
+  async watch(ref: Ref, _: boolean, listener: Listener): Promise<KubeObject | undefined> {
+    let known = await this.get(ref)
+    this.#tree.follow(
+      async (tree, depth) => {
+        if (!isDue(tree.find(ref), known, depth)) return false
+        const before = known
+        known = await this.get(ref)
+        const latest = known ?? before
+        if (latest) listener.onEvent(latest, !known)
+        return versionOf(known) !== versionOf(before)
+      },
+      (error) => listener.onFailure(error),
+    )
+    return known
+  }
+
+  /** The server offers no discovery. To expect a status in vain costs only a short wait. */
+  hasStatus(): Promise<boolean> {
+    return Promise.resolve(true)
+  }
+
+  surroundings(_: string, wakeup: Wakeup): SurroundingsWatch {
+    const reader = {
+      get: (ref: Ref) => this.get(ref),
+      warningsAbout: (object: KubeObject) => this.#warningsAbout(object),
+    }
+    return new TreeSurroundings(this.#tree, reader, wakeup, this.applications.client.api.clock)
+  }
+
+  async log(pod: Ref, options: { container: string; previous: boolean; lines: number }): Promise<string> {
+    const { container, previous, lines } = options
+    const query = {
+      namespace: pod.namespace,
+      podName: pod.name,
+      container,
+      previous: `${previous}`,
+      tailLines: `${lines}`,
+    }
+    const call = await this.applications.about(this.app, 'get', { path: '/logs', query })
+    const entries: string[] = []
+    await this.applications.client.stream<{ content: string; podName?: string }>(
+      call,
+      this.signal,
+      (entry) => {
+        // The kubelet's refusal comes as a line of no pod, and so does the end.
+        if (entry.podName) entries.push(entry.content)
+      },
+    )
+    if (entries.length === 0) throw new Error(`${pod.name} has no log.`)
+    return entries.join('\n')
+  }
+
+  async #warningsAbout({ metadata }: KubeObject): Promise<WarningEvent[]> {
+    const query = {
+      resourceNamespace: metadata.namespace,
+      resourceName: metadata.name,
+      resourceUID: metadata.uid,
+    }
+    const answer = await this.#read<{ items: (WarningEvent & { type?: string })[] | null }>('/events', query)
+    return (answer?.items ?? []).filter(({ type }) => type === 'Warning')
+  }
+
+  async #read<T>(path: string, query: Query): Promise<T | undefined> {
+    const call = await this.applications.about(this.app, 'get', { path, query })
+    return this.applications.client.call<T>(call, this.signal).catch((error: unknown) => {
+      // What it deployed may still be there, but is out of reach.
+      if (hasStatus(error, 404) && error.message.includes(`applications.argoproj.io "${this.app.name}"`))
+        throw new ApiError(403, { message: 'Its Application is gone.' })
+      if (hasStatus(error, 404) || (hasStatus(error, 400) && /not found as part of/.test(error.message)))
+        return undefined
+      throw error
+    })
+  }
+}

@@ -1,0 +1,69 @@
+import { Applications } from '../argocd/applications.js'
+import { ServerClient, type ClientOptions } from '../argocd/client.js'
+import { Refusal } from '../base/errors.js'
+import { serverAccess } from '../inputs/argocd-access.js'
+import { kindsOf } from '../inputs/request.js'
+import { absentClusters } from '../kube/absent.js'
+import { Clusters } from '../kube/clusters.js'
+import { findKubeconfig } from '../kube/kubeconfig-source.js'
+import { Kubeconfig } from '../kube/kubeconfig.js'
+import { familyOf } from '../model/kinds.js'
+import type { Request, ServerAccess } from '../model/request.js'
+import type { Services } from '../run/run.js'
+
+export interface Connections extends Pick<Services, 'clusters' | 'argoServer'> {
+  reached: {
+    /** Tells the jobs of a matrix apart. */
+    name: string
+    /** For the log. */
+    lines: string[]
+    warnings: string[]
+  }
+}
+
+export function openConnections(request: Request, options: ClientOptions): Connections {
+  const access = serverAccess(request, options.env)
+  const argoServer = access && new Applications(new ServerClient(access, options), options.signal)
+  const [lines, warnings] = access ? [[`Argo CD: ${access.server}`], warningsAbout(access)] : [[], []]
+  if (access && !wantsKubeconfig(request)) {
+    const reached = { name: access.server.replace(/^https?:\/\//, ''), lines, warnings }
+    return { clusters: absentClusters(options.clock, options.signal), argoServer, reached }
+  }
+  const clusters = openClusters(request, options)
+  const { name, cluster } = clusters.context
+  return {
+    clusters,
+    argoServer,
+    reached: { name, lines: [`Cluster: ${cluster.server} (context ${name})`, ...lines], warnings },
+  }
+}
+
+/** One that merely lies about on the runner may be of any cluster. */
+function wantsKubeconfig(request: Request): boolean {
+  const { kubeconfig, context, oidcAudience } = request
+  return (
+    Boolean(kubeconfig ?? context ?? oidcAudience) ||
+    kindsOf(request).some((kind) => familyOf(kind) !== 'argo')
+  )
+}
+
+function openClusters(request: Request, options: ClientOptions): Clusters {
+  const { env, secrets } = options
+  const { oidcAudience } = request
+  if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
+    throw new Refusal('"oidc-audience" needs a GitHub job with the permission "id-token: write".')
+  return new Clusters(new Kubeconfig(findKubeconfig(request.kubeconfig, env, secrets), secrets), {
+    ...options,
+    context: request.context,
+    keepCurrent: request.operation !== 'status',
+    mintToken: oidcAudience ? () => options.mintToken(oidcAudience) : undefined,
+  })
+}
+
+function warningsAbout({ server, insecure }: ServerAccess): string[] {
+  if (/^http:\/\/(?!(localhost|127\.[\d.]+|\[::1\])([:/]|$))/.test(server))
+    return ['"argocd-server" starts with http://, so the token travels unencrypted.']
+  return insecure
+    ? ['With "argocd-insecure", whoever is on the way to the server can take the token. Prefer "argocd-ca".']
+    : []
+}
