@@ -125,10 +125,14 @@ inputs:
     description: Lets `prune` and `delete` remove `Namespace` or `PersistentVolumeClaim` objects.
 
   # Previews
+  preview-state:
+    description: '`present` or `absent`. Unset: absent when the event closes the pull request, else present.'
   ttl:
     description: '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.'
 
   # Reports on GitHub
+  pull-request:
+    description: "The number of the pull request that a preview or `comment` is for. Unset: the event's."
   comment:
     description: 'Keep one pull request comment up to date: `true`, or a name for it.'
     default: 'false'

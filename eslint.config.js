@@ -3,6 +3,17 @@ import { defineConfig } from 'eslint/config'
 import globals from 'globals'
 import ts from 'typescript-eslint'
 
+const ONE_DOOR = 'Delete through src/engines/deletion/, whose guard knows what would be lost.'
+// A Map's or a Set's takes one argument.
+const DELETE_CALL = {
+  selector: "CallExpression[callee.property.name='delete'][arguments.length>1]",
+  message: ONE_DOOR,
+}
+const DELETE_METHOD = {
+  selector: 'Literal[value=/^DELETE\\b/], TemplateElement[value.raw=/^DELETE\\b/]',
+  message: ONE_DOOR,
+}
+
 export default defineConfig(
   { ignores: ['dist/', 'coverage/'] },
   js.configs.recommended,
@@ -19,5 +30,15 @@ export default defineConfig(
         { considerDefaultExhaustiveForUnions: true },
       ],
     },
+  },
+  {
+    files: ['src/**/*.ts'],
+    ignores: ['src/engines/deletion.ts', 'src/engines/deletion/door.ts'],
+    rules: { 'no-restricted-syntax': ['error', DELETE_CALL, DELETE_METHOD] },
+  },
+  // The adapters spell out the request that the door asks for.
+  {
+    files: ['src/kube/cluster.ts', 'src/http/transport.ts'],
+    rules: { 'no-restricted-syntax': ['error', DELETE_CALL] },
   },
 )

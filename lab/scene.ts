@@ -103,8 +103,9 @@ export async function until<T>(
   what: string,
   check: () => Promise<T> | T,
   patienceMs = 90_000,
+  pauseMs = 100,
 ): Promise<NonNullable<T>> {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await setTimeout(100)) {
+  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await setTimeout(pauseMs)) {
     const value = await check()
     if (value) return value
   }

@@ -289,7 +289,7 @@ recorded(
     scene.write({
       'theirs.yaml': configMap('c', { changed: 'theirs', dropped: 'same', untouched: 'theirs' }),
     })
-    await tool('kubectl', ['apply', '-f', 'theirs.yaml', '-n', scene.name], scene.workspace)
+    await tool('kubectl', ['create', '-f', 'theirs.yaml', '-n', scene.name], scene.workspace)
     expect(warningsOf(await apply(scene, [configMap('c', { changed: 'ours', dropped: 'same' })]))).toContain(
       'adopts 1 existing object',
     )

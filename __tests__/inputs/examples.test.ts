@@ -7,7 +7,7 @@ import { parseRequest } from '../../src/inputs/request.js'
 const action = parse(readFileSync('action.yml', 'utf8'))
 const stepsIn = (value) =>
   value?.uses ? [value] : value && typeof value === 'object' ? Object.values(value).flatMap(stepsIn) : []
-const STAND_INS = { targets: 'shop', 'rollback-to': 'previous' }
+const STAND_INS = { 'preview-state': 'present', targets: 'shop', 'rollback-to': 'previous' }
 
 const workflows = globSync('examples/*.yml').map((file) => [file, readFileSync(file, 'utf8')])
 const snippets = globSync(['README.md', 'docs/*.md']).flatMap((file) =>

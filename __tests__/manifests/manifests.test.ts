@@ -93,7 +93,10 @@ test.each([
 
 test('an explicit key beats a merged one, and JSON may be indented with tabs', () => {
   const [{ value }] = parseDocuments('a: &a {k: 1, l: 1}\nb: {k: 2, <<: *a}\nc: {<<: *a, k: 2}', 'f')
-  expect([value.b, value.c]).toEqual([{ k: 2, l: 1 }, { k: 2, l: 1 }])
+  expect([value.b, value.c]).toEqual([
+    { k: 2, l: 1 },
+    { k: 2, l: 1 },
+  ])
   expect(parseDocuments(JSON.stringify(value, undefined, '\t'), 'f')[0].value).toEqual(value)
 })
 
@@ -159,7 +162,9 @@ test('UTF-16 is read, a file named twice is read once, and what is ambiguous is 
   await expect(read('tree')).rejects.toThrow('Name the folder of the kustomization')
   await expect(read('absent')).rejects.toThrow('matches no YAML or JSON file')
   await expect(read('huge.yaml')).rejects.toThrow('limit of 32 MiB')
-  await expect(readManifestTexts(['/dev/zero'], new AbortController().signal)).rejects.toThrow('limit of 32 MiB')
+  await expect(readManifestTexts(['/dev/zero'], new AbortController().signal)).rejects.toThrow(
+    'limit of 32 MiB',
+  )
 })
 
 test.each([

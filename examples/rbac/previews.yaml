@@ -12,7 +12,7 @@ rules:
     resources: [deployments, jobs, ingresses]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: ['', apps]
-    resources: [pods, pods/log, events, replicasets]
+    resources: [pods, pods/log, events, replicasets, persistentvolumeclaims]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -9,7 +9,8 @@ import type { Wait } from '../verdict/prove.js'
 import type { Historian } from '../verdict/revision.js'
 
 /** Something that keeps running in the cluster if the step ends first. Plain data, so a post step can end it. */
-export type Leftover = { type: 'operation'; ref: Ref; id: string } | { type: 'hook'; ref: Ref; uid: string }
+export type Leftover =
+  { type: 'operation'; ref: Ref; id: string } | { type: 'hook'; ref: Ref; uid: string; owner: Ref }
 
 export interface ChildOptions {
   expectations?: Expectation[]

@@ -84,3 +84,9 @@ export function nameOnGitHub(url: string, { serverUrl }: GitHubContext): string 
     ? path.join('/')
     : undefined
 }
+
+/** The context of a step that names a pull request, which may be another than the event's. */
+export function about(context: GitHubContext, number: number | undefined): GitHubContext {
+  if (!number || number === context.pullRequestNumber) return context
+  return { ...context, pullRequestNumber: number, pullRequest: undefined, activity: undefined }
+}

@@ -5,7 +5,7 @@ import { clip } from '../base/text.js'
 import { fillVariables } from '../engines/manifests/manifests.js'
 import type { GitHub } from '../github/client.js'
 import { commentKey } from '../github/comment.js'
-import { isFork, readContext } from '../github/context.js'
+import { about, isFork, readContext, type GitHubContext } from '../github/context.js'
 import type { Environment } from '../github/deployment.js'
 import { parseRequest, partialRequest } from '../inputs/request.js'
 import { RELEASE } from '../model/kinds.js'
@@ -17,6 +17,7 @@ import { redactReport } from '../report/redact.js'
 import { dispatch, emptyReport, type Planner } from '../run/dispatch.js'
 import { previewOf, type Preview } from '../workflows/preview/identity.js'
 import { PreviewRun } from '../workflows/preview/preview.js'
+import { withPullRequest } from '../workflows/preview/subject.js'
 import { planSweep } from '../workflows/preview/sweep.js'
 import { staleRevisionWarning } from './checkout.js'
 import { githubFor, logTo, openServices, type Host } from './host.js'
@@ -80,8 +81,7 @@ class Step {
     for (const line of lines) services.log(line)
     for (const warning of warnings) this.warn(warning)
 
-    const github = githubFor(host, context, request.githubToken)
-    const preview = request.operation === 'preview' ? previewOf(request, context) : undefined
+    const { github, preview } = await this.#subjectOf(request, about(context, request.pullRequest))
     const fill = (template: string | undefined): string | undefined =>
       template && fillVariables(template, preview?.variables ?? new Map())
     const defaultName = defaultNameOf(request, name)
@@ -122,6 +122,16 @@ class Step {
       ...report,
       url: isLive ? fill(request.environmentUrl) : undefined,
       preview: preview && previewRun && { namespace: preview.namespace, state: previewRun.state },
+    }
+  }
+
+  async #subjectOf(request: Request, named: GitHubContext): Promise<{ github: GitHub; preview?: Preview }> {
+    const github = githubFor(this.host, named, request.githubToken)
+    if (request.operation !== 'preview') return { github }
+    const context = await abortable(withPullRequest(github), this.signal)
+    return {
+      github: githubFor(this.host, context, request.githubToken),
+      preview: previewOf(request, context, named.pullRequest !== undefined),
     }
   }
 

@@ -162,7 +162,13 @@ function checkCombinations(request: Request): void {
     '"wait: none" leaves operation "wait" nothing to do. Use "status".',
   )
   refuse(
-    ['apply', 'diff', 'preview'].includes(operation) && request.manifests.length === 0,
+    operation !== 'preview' && request.images.some(({ name }) => !name),
+    '"images" has a ${VARIABLE}, which only a preview fills in. Use an expression, such as ${{ github.sha }}.',
+  )
+  refuse(
+    ['apply', 'diff', 'preview'].includes(operation) &&
+      request.manifests.length === 0 &&
+      request.previewState !== 'absent',
     `Operation "${operation}" needs "manifests".`,
   )
   refuse(

@@ -287,6 +287,10 @@ const MANIFESTS = {
 } satisfies Partial<Inputs>
 
 const GITHUB = {
+  pullRequest: {
+    description: "The number of the pull request that a preview or `comment` is for. Unset: the event's.",
+    parse: parse.optional(values.parsePullRequest),
+  },
   comment: {
     description: 'Keep one pull request comment up to date: `true`, or a name for it.',
     default: 'false',
@@ -318,6 +322,11 @@ const GITHUB = {
 } satisfies Partial<Inputs>
 
 const PREVIEWS = {
+  previewState: {
+    description: '`present` or `absent`. Unset: absent when the event closes the pull request, else present.',
+    parse: parse.optional(parse.choice(['present', 'absent'])),
+    fits: { release: ['preview'] },
+  },
   ttl: {
     description:
       '`sweep` also removes previews last deployed longer ago than this, such as `7d`. A bare number is seconds.',

@@ -17,7 +17,14 @@ export function parseRevisions(text: string): RevisionInput[] {
   return revisions
 }
 
+export function parsePullRequest(text: string): number {
+  if (/^#?[1-9]\d{0,8}$/.test(text)) return Number(text.replace('#', ''))
+  throw new Refusal(`takes a number such as 42, not "${text}".`)
+}
+
+/** One with a variable is parsed again once a preview has filled it in. */
 export function parseImage(text: string): ImageOverride {
+  if (/\$\{\w+\}/.test(text)) return { name: '', image: text }
   const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
   if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
   return { name: imageName(old ?? image), image }

@@ -122,8 +122,13 @@ export class Cluster {
     return collection.store.get(namespace, name)
   }
 
-  async patch<T extends KubeObject>(ref: Ref, mergePatch: object): Promise<T> {
-    const path = pathOf(await this.resource(ref), ref, { fieldManager: FIELD_MANAGER })
+  async patch<T extends KubeObject>(
+    ref: Ref,
+    mergePatch: object,
+    options?: { dryRun?: boolean },
+  ): Promise<T> {
+    const query = { fieldManager: FIELD_MANAGER, dryRun: options?.dryRun ? 'All' : undefined }
+    const path = pathOf(await this.resource(ref), ref, query)
     return this.#write('PATCH', path, mergePatch, 'application/merge-patch+json')
   }
 
@@ -141,11 +146,14 @@ export class Cluster {
     return this.#write('PATCH', path, object, 'application/apply-patch+yaml')
   }
 
-  async create<T extends KubeObject>(object: KubeObject, options?: { dryRun?: boolean }): Promise<T> {
+  async create<T extends KubeObject>(
+    object: KubeObject,
+    options?: { dryRun?: boolean; validate?: boolean },
+  ): Promise<T> {
     const ref = refOf(object)
     const query = {
       fieldManager: FIELD_MANAGER,
-      fieldValidation: 'Strict',
+      fieldValidation: options?.validate === false ? 'Ignore' : 'Strict',
       dryRun: options?.dryRun ? 'All' : undefined,
     }
     return this.#write('POST', pathOf(await this.resource(ref), { namespace: ref.namespace }, query), object)

@@ -131,6 +131,6 @@ export function pathOf(
   return `${apiRoot(resource.group, resource.version)}${namespace}/${resource.plural}${name}${search}`
 }
 
-function apiRoot(group: string, version: string): string {
+export function apiRoot(group: string, version: string): string {
   return `${group ? `/apis/${encodeURIComponent(group)}` : '/api'}/${encodeURIComponent(version)}`
 }

@@ -7,6 +7,10 @@ export const APPLICATION = { group: 'argoproj.io', kind: 'Application' }
 export const APPLICATION_SET = { group: 'argoproj.io', kind: 'ApplicationSet' }
 export const KUSTOMIZATION = { group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization' }
 export const HELM_RELEASE = { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease' }
+export const NAMESPACE = { group: '', kind: 'Namespace' }
+export const CLAIM = { group: '', kind: 'PersistentVolumeClaim' }
+export const VOLUME = { group: '', kind: 'PersistentVolume' }
+export const DEFINITION = { group: 'apiextensions.k8s.io', kind: 'CustomResourceDefinition' }
 /** A release of plain manifests. No cluster serves this kind. */
 export const RELEASE = { group: 'gitops-sync', kind: 'Release' }
 export const FLUX_SOURCES = 'source.toolkit.fluxcd.io'

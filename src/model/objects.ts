@@ -19,7 +19,7 @@ export interface Metadata {
   labels?: Record<string, string>
   annotations?: Record<string, string>
   finalizers?: string[]
-  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string }[]
+  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[]
   managedFields?: {
     manager?: string
     operation?: string

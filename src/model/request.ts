@@ -101,6 +101,8 @@ export type Request = Readonly<{
   githubEnvironment?: string
   environmentUrl?: string
   githubToken?: string
+  pullRequest?: number
+  previewState?: 'present' | 'absent'
   ttl?: number
 }>
 

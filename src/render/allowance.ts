@@ -29,7 +29,9 @@ export class Allowance {
 
   spendCharacters(amount: number, place: string): void {
     if ((this.#characters -= amount) < 0)
-      throw new Refusal(`${place}: the manifests pass the limit of 32 MiB here, once aliases and variables expand.`)
+      throw new Refusal(
+        `${place}: the manifests pass the limit of 32 MiB here, once aliases and variables expand.`,
+      )
   }
 }
 

@@ -14,6 +14,8 @@ import { MOST_BYTES } from './allowance.js'
 export interface ManifestText {
   name: string
   text: string
+  /** It is the output of a kustomization. */
+  isOverlay?: boolean
 }
 
 const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
@@ -30,13 +32,18 @@ export async function readManifestTexts(
   let bytesLeft = MOST_BYTES
   for (const path of uniqBy(paths, (it) => realpathSync(it))) {
     const { name, bytes } = await read(path, bytesLeft, signal)
-    if ((bytesLeft -= bytes.length) < 0) throw new Refusal(`${name}: "manifests" passes the limit of 32 MiB here.`)
-    texts.push({ name, text: decode(bytes, name) })
+    if ((bytesLeft -= bytes.length) < 0)
+      throw new Refusal(`${name}: "manifests" passes the limit of 32 MiB here.`)
+    texts.push({ name, text: decode(bytes, name), isOverlay: holdsKustomization(path) })
   }
   return texts
 }
 
-async function read(path: string, most: number, signal: AbortSignal): Promise<{ name: string; bytes: Buffer }> {
+async function read(
+  path: string,
+  most: number,
+  signal: AbortSignal,
+): Promise<{ name: string; bytes: Buffer }> {
   if (!statSync(path).isDirectory())
     return { name: path, bytes: await buffer(createReadStream(path, { end: most, signal })) }
   if (!holdsKustomization(path)) return { name: path, bytes: Buffer.alloc(0) }

@@ -30,7 +30,11 @@ export const AS_KUBECTL = FAILSAFE_SCHEMA.extend({
     scalar('bool', /^([yYnN]|[yY]es|YES|[nN]o|NO|[oO]n|ON|[oO]ff|OFF|[tT]rue|TRUE|[fF]alse|FALSE)$/, (text) =>
       /^(y|t|on)/i.test(text),
     ),
-    scalar('int', /^(?=.{1,80}$)[-+]?(0b_*[01][01_]*|0o_*[0-7][0-7_]*|0[0-7_]*|0x_*[0-9a-f][0-9a-f_]*|[1-9][0-9_]*)$/i, integer),
+    scalar(
+      'int',
+      /^(?=.{1,80}$)[-+]?(0b_*[01][01_]*|0o_*[0-7][0-7_]*|0[0-7_]*|0x_*[0-9a-f][0-9a-f_]*|[1-9][0-9_]*)$/i,
+      integer,
+    ),
     scalar(
       'float',
       /^([-+]?(\.\d[\d_]*|\d[\d_]*(\.[\d_]*)?)([eE][-+]?\d+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/,

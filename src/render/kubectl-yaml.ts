@@ -30,7 +30,8 @@ const OWN_WORDS: [RegExp, string][] = [
 export function parseDocuments(saved: string, file: string, allowance = new Allowance()): Located[] {
   // Files that were joined keep their byte order marks.
   const text = withPlainLineEnds(saved).replace(/^\ufeff/gm, '')
-  if (piecesOf(text) > MOST_PIECES) throw new Refusal(`${file} is over the limit of 3 million lines and escapes.`)
+  if (piecesOf(text) > MOST_PIECES)
+    throw new Refusal(`${file} is over the limit of 3 million lines and escapes.`)
   const lines: number[] = []
   let [line, nodesLeft] = [0, allowance.values * NODES_PER_VALUE]
   const options: LoadOptions & { maxDepth: number; maxTotalMergeKeys: number } = {
@@ -66,6 +67,6 @@ export function parseDocuments(saved: string, file: string, allowance = new Allo
 
 function piecesOf(text: string): number {
   let pieces = 0
-  for (const marks = /[\n\\]|''/g; marks.test(text); ) pieces++
+  for (const marks = /[\n\\]|''/g; marks.test(text);) pieces++
   return pieces
 }

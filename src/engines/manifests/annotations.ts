@@ -73,7 +73,3 @@ export function waveOf(object: KubeObject): number {
 export function hasSyncOption(object: KubeObject, option: string): boolean {
   return valuesOf(object, `${ARGO}sync-options`).includes(option)
 }
-
-export function isKeptByHelm(object: KubeObject): boolean {
-  return annotationOf(object, 'helm.sh/resource-policy')?.trim() === 'keep'
-}

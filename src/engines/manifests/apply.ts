@@ -11,16 +11,20 @@ import { stepsOf } from './order.js'
 import { makePlan, type Plan, type Policy } from './plan.js'
 import { Pruning, warnOfKept } from './prune.js'
 import type { Entry } from './record.js'
-import { removalRow } from './removal.js'
+import { removalRow, Remover } from './removal.js'
 import { rowOf, Waves } from './waves.js'
+import { versioned } from './write.js'
 
 const MOST_ERROR_LENGTH = 300
 
 export async function applyRelease(task: Task, policy: Policy = {}): Promise<Verdict> {
   const { request } = task
   const plan = await makePlan(task, policy)
+  const isDry = request.dryRun || request.operation === 'diff'
+  const resources = plan.removals.filter(({ entry }) => !entry.hook)
+  if (isDry) await new Remover(task, 'prune', plan.removals).foresee(resources)
   warnOfKept(task, plan.removals)
-  if (request.dryRun || request.operation === 'diff') return showPlan(task, plan)
+  if (isDry) return showPlan(task, plan)
 
   await (policy.provideNamespace ?? (() => provideNamespace(task, plan)))()
   const { record, items } = plan
@@ -84,11 +88,10 @@ async function provideNamespace(
 ): Promise<void> {
   if (!isNamespaceMissing) return
   const declared = items.find(({ ref }) => isNamespace(ref) && ref.name === target.namespace)
-  if (declared) await cluster.apply(declared.object)
-  else
-    await cluster
-      .create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: target.namespace } })
-      .catch(tolerate(409))
+  const bare = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: target.namespace } }
+  await (declared ? cluster.apply(versioned(declared.object, undefined)) : cluster.create(bare)).catch(
+    tolerate(409),
+  )
 }
 
 async function runFailureHooks(task: Task, waves: Waves, items: readonly Planned[]): Promise<void> {

@@ -1,7 +1,8 @@
+import { uniqBy } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
 import { count, joinNames } from '../../base/text.js'
 import { deploysOthers } from '../../model/kinds.js'
-import { describe, keyOf } from '../../model/objects.js'
+import { describe, keyOf, type Ref } from '../../model/objects.js'
 import { succeeded, type Verdict } from '../../model/report.js'
 import type { Task } from '../task.js'
 import { entryOf, merge } from './apply.js'
@@ -11,8 +12,8 @@ import { readLive } from './live.js'
 import { stepsOf } from './order.js'
 import { hasMarkOf } from './ownership.js'
 import { loadItems } from './plan.js'
-import { ReleaseRecord } from './record.js'
-import { deleteAndWait, planRemovals, removalRow, removeInOrder, type Removal } from './removal.js'
+import { ReleaseRecord, type Entry } from './record.js'
+import { isVolume, planRemovals, removalRow, Remover, type Removal } from './removal.js'
 import { Waves } from './waves.js'
 
 /** `given` are the manifests to take delete hooks from, since the record holds no contents. */
@@ -33,12 +34,14 @@ export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict
     task.warn(`${label} has delete hooks, which run only if "manifests" is given.`)
 
   const isOrphaning = request.cascade === 'orphan'
-  const planned = await planRemovals(task, release.objects, 'Delete', new Set())
+  const planned = await planRemovals(task, release.objects, 'delete', new Set())
   const removals = planned.map((removal) =>
     isOrphaning ? { ...removal, keptBecause: '"cascade" is orphan' } : removal,
   )
-  const [kept, doomed] = [removals.filter((it) => it.keptBecause), removals.filter((it) => !it.keptBecause)]
+  const remover = new Remover(task, 'delete', removals)
   if (request.dryRun) {
+    await remover.foresee(removals)
+    const doomed = removals.filter((it) => !it.keptBecause)
     task.publish({ resources: removals.map((removal) => removalRow(removal)), changed: true })
     return succeeded(`${label}: deleting would remove ${count(doomed.length, 'object')}.`)
   }
@@ -49,15 +52,21 @@ export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict
     hasDeleteHooks: release.hasDeleteHooks,
   }))
   const waves = new Waves(task, hooks, record)
-  waves.otherRows = kept.map((removal) => removalRow(removal))
+  const showRemovals = (): void => {
+    waves.otherRows = removals.filter((it) => it.keptBecause ?? it.isGone).map((it) => removalRow(it))
+    waves.publish()
+  }
+  showRemovals()
   const options = {
     propagation: request.cascade === 'background' ? ('Background' as const) : ('Foreground' as const),
     beforeStep: () => record.confirmHeld(),
-    onGone: (step: Removal[]) => {
-      waves.otherRows = waves.otherRows.concat(step.map((removal) => removalRow(removal)))
-      waves.publish()
-    },
+    afterStep: showRemovals,
   }
+  const remove = (which: (ref: Ref) => boolean): Promise<void> =>
+    remover.remove(
+      removals.filter(({ ref }) => which(ref)),
+      options,
+    )
   const runHooks = async (phase: 'PreDelete' | 'PostDelete'): Promise<Verdict | undefined> => {
     const failure = await waves.run(stepsOf(hooks, [phase]), true)
     if (failure) await waves.deleteHooks('HookFailed')
@@ -67,51 +76,33 @@ export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict
   const refusal = await runHooks('PreDelete')
   if (refusal) return refusal
   // A controller cleans up through objects that this release may also hold, such as its source or service account.
-  await removeInOrder(
-    task,
-    doomed.filter(({ ref }) => deploysOthers(ref)),
-    options,
-  )
-  await removeInOrder(
-    task,
-    doomed.filter(({ ref }) => !deploysOthers(ref) && !isNamespace(ref)),
-    options,
-  )
+  await remove(deploysOthers)
+  await remove((ref) => !deploysOthers(ref) && !isNamespace(ref) && !isVolume(ref))
   const failure = await runHooks('PostDelete')
   if (failure) return failure
-  const ran = await readLive(
-    task.cluster,
-    hooks.map(({ ref }) => ref),
-  )
-  await deleteAndWait(
-    task,
-    hooks.flatMap(({ ref }) => [ran.get(keyOf(ref))].flatMap((live) => (live ? { ref, live } : []))),
-    'Background',
-  )
-
-  const holdsRecord = ({ ref }: Removal): boolean => ref.name === target.namespace
-  const namespaces = doomed.filter(({ ref }) => isNamespace(ref))
-  await removeInOrder(
-    task,
-    namespaces.filter((it) => !holdsRecord(it)),
-    options,
-  )
-  const tracked = isOrphaning ? [] : kept.filter(({ isDisowned }) => !isDisowned)
-  if (tracked.length === 0) await record.remove()
-  else
-    await record.finish(
-      'deleted',
-      tracked.map(({ entry }) => ({ ...entry, action: 'skipped', isDeparted: true })),
-    )
-  await removeInOrder(task, namespaces.filter(holdsRecord), {
+  // A hook that ran is another object than the one that was planned for.
+  const leftOfHooks = await planRemovals(task, uniqBy(intended, keyOf), 'delete', new Set([target.namespace]))
+  await new Remover(task, 'delete', leftOfHooks).remove(leftOfHooks, {
     ...options,
-    beforeStep: () => Promise.resolve(),
+    propagation: 'Background',
   })
 
-  waves.publish()
+  const holdsRecord = (ref: Ref): boolean => isNamespace(ref) && ref.name === target.namespace
+  await remove((ref) => (isNamespace(ref) || isVolume(ref)) && !holdsRecord(ref))
+  const tracked = (): Removal[] =>
+    uniqBy([...removals, ...leftOfHooks], ({ ref }) => keyOf(ref)).filter(
+      ({ keptBecause, isDisowned }) => keptBecause && !isDisowned && !isOrphaning,
+    )
+  // The record stays until its namespace is known to go, or it would forget one that is kept.
+  await remove(holdsRecord)
+  if (!removals.some(({ ref, isGone }) => isGone && holdsRecord(ref))) {
+    const entries = tracked().map(({ entry }): Entry => ({ ...entry, action: 'skipped', isDeparted: true }))
+    await (entries.length === 0 ? record.remove() : record.finish('deleted', entries))
+  }
+
   if (release.phase !== 'deleted') task.publish({ changed: true })
-  if (tracked.length > 0)
-    task.warn(`${label}: kept, and still tracked: ${joinNames(tracked.map(({ ref }) => describe(ref)))}.`)
+  if (tracked().length > 0)
+    task.warn(`${label}: kept, and still tracked: ${joinNames(tracked().map(({ ref }) => describe(ref)))}.`)
   return succeeded(`${label} is deleted.`)
 }
 

@@ -1,8 +1,27 @@
-import { tolerate } from '../../http/api-error.js'
-import { describe } from '../../model/objects.js'
+import { describe, refOf, type KubeObject } from '../../model/objects.js'
+import { deleteGuarded } from '../deletion/door.js'
+import { Guard } from '../deletion/guard.js'
 import type { Leftover, Task } from '../task.js'
+import { warrantOf } from './warrants.js'
 
-export async function endHook(task: Task, { ref, uid }: Leftover & { type: 'hook' }): Promise<void> {
-  await task.cluster.delete(ref, { uid, propagation: 'Background' }).catch(tolerate(409))
-  task.log(`deleted the running hook ${describe(ref)}`)
+/** Deletes hooks that have run, and warns of those that must stay. */
+export async function deleteHooks(task: Task, hooks: readonly KubeObject[]): Promise<void> {
+  const guard = new Guard(task.cluster, warrantOf(task, 'tidy'))
+  const deleting = hooks.map(async (hook) => {
+    const kept = await deleteGuarded(guard, hook)
+    if (kept) task.warn(`The hook ${describe(refOf(hook))} stays despite its delete policy: ${kept.why}.`)
+  })
+  await Promise.all(deleting)
+}
+
+export async function endHook(
+  task: Task,
+  { ref, uid, owner }: Leftover & { type: 'hook' },
+): Promise<void> {
+  const hook = await task.cluster.get(ref)
+  if (hook?.metadata.uid !== uid) return
+  const warrant = warrantOf({ ...task, target: owner }, 'tidy')
+  const kept = await deleteGuarded(new Guard(task.cluster, warrant), hook)
+  if (kept) task.warn(`The running hook ${describe(ref)} stays: ${kept.why}.`)
+  else task.log(`deleted the running hook ${describe(ref)}`)
 }

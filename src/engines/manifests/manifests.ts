@@ -8,6 +8,7 @@ import { Allowance } from '../../render/allowance.js'
 import type { ManifestText } from '../../render/files.js'
 import { parseDocuments, type Located } from '../../render/kubectl-yaml.js'
 import { isSkipped } from './annotations.js'
+import { relocated } from './relocate.js'
 import { encodeStringData, isSecret } from './secret-data.js'
 
 export interface Manifest {
@@ -19,6 +20,8 @@ export interface Rendering {
   variables: ReadonlyMap<string, string>
   images: readonly ImageOverride[]
   secrets: Secrets
+  /** Where the output of a kustomization goes, whichever namespace it sets. */
+  moveTo?: string
 }
 
 const VARIABLE = /\$\{(\w+)\}/g
@@ -37,17 +40,19 @@ const SERVER_FIELDS = [
 
 export function renderManifests(
   texts: readonly ManifestText[],
-  { variables, images, secrets }: Rendering,
+  { variables, images, secrets, moveTo }: Rendering,
 ): Manifest[] {
   const allowance = new Allowance()
   const manifests: Manifest[] = []
-  for (const { name, text } of texts) {
+  for (const { name, text, isOverlay } of texts) {
+    const first = manifests.length
     for (const document of unwrapLists(parseDocuments(text, name, allowance))) {
       const { place } = document
       if (manifests.length === MOST_OBJECTS)
         throw new Refusal(`${place}: "manifests" passes the limit of ${MOST_OBJECTS} objects here.`)
       manifests.push({ object: validate(fill(document, variables, allowance), place), place })
     }
+    if (isOverlay && moveTo) manifests.push(...relocated(manifests.splice(first), moveTo))
   }
   for (const { object, place } of manifests) {
     if (!isSecret(object)) continue
@@ -55,6 +60,7 @@ export function renderManifests(
     secrets.addValuesOf(object)
   }
   const kept = manifests.filter(({ object }) => !isSkipped(object))
+  for (const { object } of kept) dropPlaceholders(object)
   replaceImages(kept, images)
   return kept
 }
@@ -88,10 +94,15 @@ function* unwrapLists(documents: Iterable<Located>): Generator<Located> {
 }
 
 /** Copies the value, which also parts what aliases share. It works on parsed strings, so no value can change the structure. */
-function fill({ value: document, place }: Located, variables: ReadonlyMap<string, string>, allowance: Allowance): unknown {
+function fill(
+  { value: document, place }: Located,
+  variables: ReadonlyMap<string, string>,
+  allowance: Allowance,
+): unknown {
   let bytes = 0
   const grow = (amount: number): void => {
-    if ((bytes += amount) > MOST_OBJECT_BYTES) throw new Refusal(`${place}: the object is over the limit of 3 MiB.`)
+    if ((bytes += amount) > MOST_OBJECT_BYTES)
+      throw new Refusal(`${place}: the object is over the limit of 3 MiB.`)
   }
   const filled = (whole: string, name: string): string => {
     const value = variables.get(name) ?? whole
@@ -105,7 +116,8 @@ function fill({ value: document, place }: Located, variables: ReadonlyMap<string
     if (Array.isArray(value)) return value.map(copy)
     if (typeof value !== 'object' || value === null) return value
     // What the parser makes of a key that is itself a mapping.
-    if ('[object Object]' in value) throw new Refusal(`${place}: it has a {{ template }} that nothing has filled in.`)
+    if ('[object Object]' in value)
+      throw new Refusal(`${place}: it has a {{ template }} that nothing has filled in.`)
     return mapValues(value as Record<string, unknown>, (child, key) => (grow(key.length), copy(child)))
   }
   return copy(document)
@@ -141,6 +153,18 @@ function validate(value: unknown, place: string): KubeObject {
   }
   for (const field of SERVER_FIELDS) delete (metadata as unknown as Record<string, unknown>)[field]
   return object
+}
+
+/** A controller fills these in, and applying the empty value would undo its work each time. */
+function dropPlaceholders(object: KubeObject): void {
+  const { kind, aggregationRule, webhooks } = object as KubeObject & {
+    aggregationRule?: object
+    webhooks?: unknown
+  }
+  if (kind === 'ClusterRole' && aggregationRule) delete (object as { rules?: unknown }).rules
+  if (!kind.endsWith('WebhookConfiguration') || !Array.isArray(webhooks)) return
+  for (const webhook of webhooks as ({ clientConfig?: { caBundle?: string | null } } | null)[])
+    if (webhook?.clientConfig && !webhook.clientConfig.caBundle) delete webhook.clientConfig.caBundle
 }
 
 function replaceImages(manifests: readonly Manifest[], images: readonly ImageOverride[]): void {

@@ -1,8 +1,19 @@
 import { createHash } from 'node:crypto'
 import { hasStatus } from '../../http/api-error.js'
-import { FIELD_MANAGER, type Cluster } from '../../kube/cluster.js'
-import { RELEASE } from '../../model/kinds.js'
-import { annotationOf, refOf, type KubeObject, type Metadata, type Ref } from '../../model/objects.js'
+import type { Cluster } from '../../kube/cluster.js'
+import { APPLICATION, HELM_RELEASE, isKind, KUSTOMIZATION, RELEASE } from '../../model/kinds.js'
+import {
+  annotationOf,
+  describe,
+  keyOf,
+  refOf,
+  type KubeObject,
+  type Metadata,
+  type Ref,
+} from '../../model/objects.js'
+import { fluxApplierOf, trackedInstanceOf } from '../appliers.js'
+import type { Task } from '../task.js'
+import { isOurs, without, type Fields } from './field-owners.js'
 
 const PART_OF = 'applyset.kubernetes.io/part-of'
 const RELEASE_NAME = 'gitops-sync/release'
@@ -73,6 +84,11 @@ export function hasMarkOf(release: Ref, live: KubeObject): boolean {
   return live.metadata.labels?.[PART_OF] === applySetId(release)
 }
 
+/** The namespace of the record of whichever release has the object. */
+export function homeOf(live: KubeObject): string | undefined {
+  return live.metadata.labels?.[PART_OF] && annotationOf(live, RELEASE_NAME)?.split('/')[0]
+}
+
 /** Who else manages the object. Marks that this release's own manifest carries prove nothing. */
 export function foreignOwnerOf(release: Ref, live: KubeObject, manifest?: KubeObject): string | undefined {
   const { labels, managedFields } = live.metadata
@@ -93,27 +109,74 @@ export function foreignOwnerOf(release: Ref, live: KubeObject, manifest?: KubeOb
   return isArgos ? `the Argo CD Application ${labels[ARGO_INSTANCE]}` : undefined
 }
 
+/** Whether the object's marks name this Application, Kustomization or HelmRelease. */
+export function isDeployedBy(deployer: Ref, object: KubeObject): boolean {
+  if (isKind(deployer, APPLICATION)) {
+    const instance = trackedInstanceOf(object) ?? object.metadata.labels?.[ARGO_INSTANCE]
+    return instance === deployer.name || instance === `${deployer.namespace}_${deployer.name}`
+  }
+  const isFlux = isKind(deployer, KUSTOMIZATION) || isKind(deployer, HELM_RELEASE)
+  const applier = isFlux ? fluxApplierOf(object, deployer) : undefined
+  return applier !== undefined && keyOf(applier) === keyOf(deployer)
+}
+
+interface Declared {
+  ref: Ref
+  object: KubeObject
+}
+
+/** Names an existing object that writing would adopt, with its former owner. Undefined if it is the release's own. */
+export function admissionOf(release: Ref, { ref, object }: Declared, live: KubeObject): string | undefined {
+  const owner = foreignOwnerOf(release, live, object)
+  if (owner) return `${describe(ref)} (from ${owner})`
+  return hasMarkOf(release, live) ? undefined : describe(ref)
+}
+
+/** The end of a sentence about an existing object that this run may not write. */
+export function whyNotAdmitted(
+  { target, request }: Pick<Task, 'target' | 'request'>,
+  item: Declared,
+  live: KubeObject,
+): string | undefined {
+  if (!admissionOf(target, item, live)) return undefined
+  const owner = foreignOwnerOf(target, live, item.object)
+  if (request.operation !== 'apply' && request.operation !== 'diff') {
+    const adopter = request.operation === 'preview' ? 'a preview' : 'deleting'
+    return `already exists${owner ? ` and belongs to ${owner}` : ''}, and ${adopter} adopts nothing`
+  }
+  return owner && !request.takeOwnership
+    ? `belongs to ${owner}. To take it over, set "take-ownership: true"`
+    : undefined
+}
+
 /**
  * After the first apply to an object that existed: drops the former owner's marks, so that it does not prune the
  * object, and its share of the manifest's fields, which would keep them alive once they leave the manifest.
  */
-export async function takeOver(cluster: Cluster, manifest: KubeObject, applied: KubeObject): Promise<void> {
+export async function takeOver(
+  cluster: Cluster,
+  release: Ref,
+  manifest: KubeObject,
+  applied: KubeObject,
+): Promise<void> {
   const stale = (field: Marks['field']): object => {
     const keys = FOREIGN_MARKS.filter((marks) => marks.field === field).flatMap((marks) => marks.keys)
     return Object.fromEntries(
       keys.filter((key) => !manifest.metadata[field]?.[key]).map((key) => [key, null]),
     )
   }
-  for (let live: KubeObject | undefined = applied; live; live = await cluster.get(refOf(manifest))) {
+  for (
+    let live: KubeObject | undefined = applied;
+    live && hasMarkOf(release, live);
+    live = await cluster.get(refOf(manifest))
+  ) {
     const { resourceVersion, managedFields = [] }: Metadata = live.metadata
-    const ours = managedFields.find(
-      ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
-    )
+    const ours = managedFields.find(isOurs)
     const parted = managedFields
       .map((entry) =>
         entry === ours || entry.subresource
           ? entry
-          : { ...entry, fieldsV1: without(entry.fieldsV1, ours?.fieldsV1) },
+          : { ...entry, fieldsV1: without(entry.fieldsV1 as Fields, ours?.fieldsV1 as Fields) },
       )
       .filter(({ fieldsV1 }) => fieldsV1)
     try {
@@ -128,13 +191,4 @@ export async function takeOver(cluster: Cluster, manifest: KubeObject, applied: 
       if (!hasStatus(error, 409)) throw error
     }
   }
-}
-
-function without(theirs: unknown, ours: unknown): object | undefined {
-  if (!ours) return theirs as object
-  const left = Object.entries(theirs as object).flatMap(([field, children]) => {
-    const rest = without(children, (ours as Record<string, unknown>)[field])
-    return rest ? [[field, rest] as const] : []
-  })
-  return left.length > 0 ? Object.fromEntries(left) : undefined
 }

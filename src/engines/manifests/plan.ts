@@ -4,23 +4,24 @@ import { tolerate } from '../../http/api-error.js'
 import { describe, keyOf, type KubeObject } from '../../model/objects.js'
 import { isSelected, requireMatches } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
-import { readManifestTexts } from '../../render/files.js'
+import { readManifestTexts, type ManifestText } from '../../render/files.js'
+import { refusePruneByEmpty } from '../deletion/guard.js'
 import type { Task } from '../task.js'
 import { dryRun, type Planned } from './dry-run.js'
 import { isNamespace, toItems, type Item } from './items.js'
 import { readLive } from './live.js'
 import { renderManifests, unusedVariableWarnings } from './manifests.js'
 import { hoistPrerequisites } from './order.js'
-import { ARGO_INSTANCE, foreignOwnerOf, hasMarkOf, recordRefOf } from './ownership.js'
+import { admissionOf, ARGO_INSTANCE, hasMarkOf, recordRefOf, whyNotAdmitted } from './ownership.js'
 import { ReleaseRecord } from './record.js'
 import { planRemovals, type Removal } from './removal.js'
+import { learnSecretsNear } from './secret-data.js'
 import { rowOf } from './waves.js'
 
 /** What a preview adds to an apply. */
 export interface Policy {
   /** Throws for an item that is not allowed. */
   admit?: (item: Item) => void
-  adopts?: boolean
   /** Runs before the first write, and makes the release's namespace exist. */
   provideNamespace?: () => Promise<void>
 }
@@ -35,24 +36,31 @@ export interface Plan {
   isNamespaceMissing: boolean
 }
 
-export async function loadItems(task: Task): Promise<Item[]> {
+export async function loadItems(task: Task, texts?: readonly ManifestText[]): Promise<Item[]> {
   const { manifests, variables, images, operation } = task.request
-  const texts = await readManifestTexts(manifests, task.signal)
+  texts ??= await readManifestTexts(manifests, task.signal)
   // A preview has variables of its own, and also fills them into other inputs.
   if (operation !== 'preview') unusedVariableWarnings(texts, variables).forEach(task.warn)
+  const moveTo = operation === 'preview' ? task.target.namespace : undefined
   return hoistPrerequisites(
-    await toItems(task, renderManifests(texts, { variables, images, secrets: task.secrets })),
+    await toItems(task, renderManifests(texts, { variables, images, secrets: task.secrets, moveTo })),
   )
+}
+
+async function loadSources(task: Task): Promise<{ all: Item[]; empty: string[] }> {
+  const texts = await readManifestTexts(task.request.manifests, task.signal)
+  const empty = texts.filter(({ text }) => text.trim() === '').map(({ name }) => name)
+  return { all: await loadItems(task, texts), empty }
 }
 
 /** Everything that can be known and refused without a write. */
 export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
   const { request, cluster, target } = task
-  const [record, all] = await Promise.all([ReleaseRecord.read(task), loadItems(task)])
+  const [record, { all, empty }] = await Promise.all([ReleaseRecord.read(task), loadSources(task)])
   const isDeleteHook = ({ phase }: Item): boolean => phase.endsWith('Delete')
   if (all.every(({ isHook }) => isHook) && (request.prune || all.length === 0)) {
     throw new Refusal(
-      `the manifests hold no resources${request.prune ? ', and pruning would remove the whole release. To do that, use "delete"' : ''}.`,
+      `the manifests hold no resources${empty.length > 0 ? ` (empty: ${joinNames(empty)})` : ''}${request.prune ? ', and pruning would remove the whole release. To do that, use "delete"' : ''}.`,
     )
   }
   for (const item of all) admit(task, item, policy)
@@ -74,7 +82,7 @@ export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
       cluster,
       items.map(({ ref }) => ref),
     ),
-    planRemovals(task, departed, 'Prune', inUse),
+    planRemovals(task, departed, 'prune', inUse),
     // A user who may not read the namespace learns from the dry run whether it exists.
     record.release
       ? true
@@ -91,8 +99,21 @@ export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
       `the namespace ${target.namespace} does not exist. Set "create-namespace: true", or add it to the manifests.`,
     )
 
-  await checkOwners(task, items, live, policy)
-  const planned = await dryRun(task, items, live, namespace ? [] : [target.namespace])
+  const due = removals.filter(({ entry, keptBecause }) => !keptBecause && !entry.hook)
+  refusePruneByEmpty(
+    empty,
+    due.map(({ ref }) => ref),
+    'If that is meant, put a comment in the file, or take it out of "manifests".',
+  )
+  await checkOwners(task, items, live)
+  if (request.operation === 'diff') await learnSecretsNear(task, all, live)
+  const planned = await dryRun(task, {
+    items,
+    declared: all,
+    live,
+    departed: removals.map((it) => it.live),
+    newNamespaces: namespace ? [] : [target.namespace],
+  })
   refuseFailures(task, planned)
   return {
     record,
@@ -120,25 +141,20 @@ async function checkOwners(
   task: Task,
   items: readonly Item[],
   live: ReadonlyMap<string, KubeObject>,
-  policy: Policy,
 ): Promise<void> {
-  const { target, request, cluster } = task
+  const { target, cluster } = task
   const adopted: string[] = []
-  const check = async ({ ref, object }: Item): Promise<void> => {
+  const check = async (item: Item): Promise<void> => {
+    const { ref } = item
     const listed = live.get(keyOf(ref))
     if (!listed) return
     const needsManagers =
       listed.metadata.labels?.[ARGO_INSTANCE] && !listed.metadata.managedFields && !hasMarkOf(target, listed)
     const existing = (needsManagers && (await cluster.get(ref))) || listed
-    const owner = foreignOwnerOf(target, existing, object)
-    if (!owner && hasMarkOf(target, existing)) return
-    if (policy.adopts === false)
-      throw new Refusal(
-        `${describe(ref)} already exists${owner ? ` and belongs to ${owner}` : ''}, and a preview adopts nothing.`,
-      )
-    if (owner && !request.takeOwnership)
-      throw new Refusal(`${describe(ref)} belongs to ${owner}. To take it over, set "take-ownership: true".`)
-    adopted.push(owner ? `${describe(ref)} (from ${owner})` : describe(ref))
+    const why = whyNotAdmitted(task, item, existing)
+    if (why) throw new Refusal(`${describe(ref)} ${why}.`)
+    const adoption = admissionOf(target, item, existing)
+    if (adoption) adopted.push(adoption)
   }
   await Promise.all(items.map(check))
   if (adopted.length > 0)

@@ -5,7 +5,7 @@ import type { Verdict } from '../../model/report.js'
 import type { Task } from '../task.js'
 import type { Plan } from './plan.js'
 import { Superseded } from './record.js'
-import { planRemovals, removalRow, removeInOrder, type Removal } from './removal.js'
+import { planRemovals, removalRow, Remover, type Removal } from './removal.js'
 import type { Waves } from './waves.js'
 
 /** Hooks that left the manifests are not pruned, as in Argo CD, but stay tracked for `delete`. */
@@ -21,7 +21,6 @@ export function warnOfKept(task: Task, removals: readonly Removal[]): void {
 /** Removes what left the manifests, once everything else is applied. */
 export class Pruning {
   #removals: Removal[]
-  readonly #gone = new Set<Removal>()
 
   constructor(
     private readonly task: Task,
@@ -33,31 +32,27 @@ export class Pruning {
   }
 
   get stillTracked(): Set<string> {
-    return new Set(this.#removals.flatMap((it) => (this.#gone.has(it) || it.isDisowned ? [] : keyOf(it.ref))))
+    return new Set(this.#removals.flatMap((it) => (it.isGone || it.isDisowned ? [] : keyOf(it.ref))))
   }
 
   async run(): Promise<Verdict | undefined> {
     const { task, plan } = this
-    const onGone = (step: Removal[]): void => {
-      for (const removal of step) this.#gone.add(removal)
-      this.#publish()
-    }
     try {
       // Looked at anew: an Application that this very run applied may have adopted one of them.
       const fresh = await planRemovals(
         task,
         this.#removals.filter(isDoomed).map(({ entry }) => entry),
-        'Prune',
+        'prune',
         new Set(),
       )
-      warnOfKept(task, fresh)
       this.#removals = [...this.#removals.filter((it) => !isDoomed(it)), ...fresh]
       this.#publish()
-      await removeInOrder(task, fresh.filter(isDoomed), {
+      await new Remover(task, 'prune', this.#removals).remove(fresh, {
         propagation: 'Foreground',
         beforeStep: () => plan.record.confirmHeld(),
-        onGone,
+        afterStep: () => this.#publish(),
       })
+      warnOfKept(task, fresh)
       return undefined
     } catch (error) {
       if (error instanceof Superseded || task.signal.aborted) throw error
@@ -70,9 +65,9 @@ export class Pruning {
   }
 
   #publish(): void {
-    this.waves.otherRows = [...this.#removals.filter(isKept), ...this.#gone].map((removal) =>
-      removalRow(removal),
-    )
+    this.waves.otherRows = this.#removals
+      .filter((it) => isKept(it) || it.isGone)
+      .map((removal) => removalRow(removal))
     this.waves.publish()
   }
 }

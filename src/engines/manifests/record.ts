@@ -4,8 +4,11 @@ import { hasStatus, tolerate } from '../../http/api-error.js'
 import { Feed } from '../../kube/feed.js'
 import { describe, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Action } from '../../model/report.js'
+import { deleteGuarded } from '../deletion/door.js'
+import { Guard } from '../deletion/guard.js'
 import type { Task } from '../task.js'
 import { applySetId, recordRefOf } from './ownership.js'
+import { warrantOf } from './warrants.js'
 
 export interface Entry extends Omit<Ref, 'version'> {
   wave?: number
@@ -118,8 +121,10 @@ export class ReleaseRecord {
 
   async remove(): Promise<void> {
     await this.confirmHeld()
-    const { uid, resourceVersion } = this.#feed.current?.metadata ?? {}
-    await this.task.cluster.delete(this.#feed.ref, { uid, resourceVersion, propagation: 'Background' })
+    const whyNotOwn = (record: ConfigMap): string | undefined =>
+      record.data?.run === this.#run ? undefined : 'a newer run holds it'
+    const guard = new Guard(this.task.cluster, { ...warrantOf(this.task, 'tidy'), whyNotOwn })
+    if (this.#feed.current && (await deleteGuarded(guard, this.#feed.current))) throw this.#superseded()
   }
 
   #superseded(): Superseded {

@@ -1,20 +1,19 @@
 import { joinNames } from '../../base/text.js'
 import { unifiedDiff } from '../../diff/object-diff.js'
-import { tolerate } from '../../http/api-error.js'
-import { Feed } from '../../kube/feed.js'
+import { isKind, VOLUME } from '../../model/kinds.js'
 import { identityOf, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isSelected } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
-import type { Request } from '../../model/request.js'
-import { holdUp } from '../deletion.js'
-import { awaiting, type Task } from '../task.js'
-import { hasSyncOption, isKeptByHelm } from './annotations.js'
-import { whyDataStays } from './data-loss.js'
+import { deleteAndWait, type Kept, type Propagation } from '../deletion/door.js'
+import { Guard } from '../deletion/guard.js'
+import { whyProtected, type Warrant } from '../deletion/protection.js'
+import type { Task } from '../task.js'
 import { isNamespace } from './items.js'
 import { readLive } from './live.js'
 import { byKind, byWave } from './order.js'
-import { foreignOwnerOf, hasMarkOf } from './ownership.js'
+import { hasMarkOf } from './ownership.js'
 import { otherReleasesIn, type Entry } from './record.js'
+import { NOT_OURS, warrantOf } from './warrants.js'
 
 /** A tracked object that still exists, and is no longer wanted. */
 export interface Removal {
@@ -26,41 +25,41 @@ export interface Removal {
   keptBecause?: string
   /** It is no longer this release's to track. */
   isDisowned?: boolean
+  isGone?: boolean
 }
 
-type Propagation = 'Foreground' | 'Background'
+type Purpose = 'prune' | 'delete'
 
-/** Decides which of these entries may go. `inUse` are the namespaces that remaining objects live in. */
+/**
+ * Decides which of these entries are due to go, as far as each object shows. The guard has the last word.
+ * `inUse` are the namespaces that remaining objects live in.
+ */
 export async function planRemovals(
   task: Task,
   entries: readonly Entry[],
-  why: 'Prune' | 'Delete',
+  purpose: Purpose,
   inUse: ReadonlySet<string>,
 ): Promise<Removal[]> {
+  const { request, target } = task
   const found = await readLive(task.cluster, entries.map(identityOf))
-  const removals = entries.flatMap((entry): Removal[] => {
+  const warrant = warrantOf(task, purpose)
+  const whyUnwanted = (entry: Entry): string | undefined => {
+    if (purpose === 'prune' && !request.prune) return 'no longer in the manifests, and "prune" is off'
+    return isSelected(request.resources, entry) ? undefined : 'it is outside "resources"'
+  }
+  const removals = entries.flatMap((entry): Removal | [] => {
     const live = found.get(keyOf(entry))
-    return live
-      ? [
-          {
-            entry,
-            ref: identityOf(entry),
-            wave: entry.wave ?? 0,
-            live,
-            ...protectionOf(task, entry, live, why),
-          },
-        ]
-      : []
+    if (!live) return []
+    const isNamesake = Boolean(entry.uid && entry.uid !== live.metadata.uid)
+    const keptBecause =
+      warrant.whyNotOwn(live) ?? (isNamesake ? NOT_OURS : (whyUnwanted(entry) ?? whyProtected(live, warrant)))
+    const isDisowned = isNamesake || !hasMarkOf(target, live)
+    return { entry, ref: identityOf(entry), wave: entry.wave ?? 0, live, keptBecause, isDisowned }
   })
-  // Deleting a namespace would take along whatever is protected in it.
-  const occupied = new Set([
-    ...inUse,
-    ...removals.flatMap(({ ref, keptBecause }) => (keptBecause ? ref.namespace : [])),
-  ])
   const sparing = removals.map(async (removal) => {
     const { ref, keptBecause } = removal
     if (keptBecause || !isNamespace(ref)) return removal
-    if (occupied.has(ref.name)) return { ...removal, keptBecause: 'this release still has objects in it' }
+    if (inUse.has(ref.name)) return { ...removal, keptBecause: 'this release still has objects in it' }
     const others = await otherReleasesIn(task, ref.name)
     return others.length > 0
       ? { ...removal, keptBecause: `other releases live in it: ${joinNames(others)}` }
@@ -69,83 +68,78 @@ export async function planRemovals(
   return Promise.all(sparing)
 }
 
-function protectionOf(
-  task: Task,
-  entry: Entry,
-  live: KubeObject,
-  why: 'Prune' | 'Delete',
-): Pick<Removal, 'keptBecause' | 'isDisowned'> {
-  const owner = foreignOwnerOf(task.target, live)
-  if (!hasMarkOf(task.target, live) || (entry.uid && entry.uid !== live.metadata.uid)) {
-    return {
-      keptBecause: owner ? `it now belongs to ${owner}` : 'it is no longer the object that this release made',
-      isDisowned: true,
+/** Takes what is due through the guard, and notes on each removal what became of it. */
+export class Remover {
+  readonly #going: Map<string, Ref>
+  readonly #warrant: Warrant
+
+  constructor(
+    private readonly task: Task,
+    purpose: Purpose,
+    removals: readonly Removal[],
+  ) {
+    this.#going = new Map(
+      removals.flatMap(({ ref, keptBecause }) => (keptBecause ? [] : [[keyOf(ref), ref]])),
+    )
+    this.#warrant = warrantOf(task, purpose, this.#going)
+  }
+
+  /** For a dry run: what the guard would say, were it all to happen now. */
+  async foresee(removals: readonly Removal[]): Promise<void> {
+    const guard = new Guard(this.task.cluster, this.#warrant)
+    const judge = async (removal: Removal): Promise<void> => {
+      const why = await guard.whyKept(removal.live)
+      if (why) this.#keep(removal, { object: removal.live, why })
+    }
+    for (const step of stepsOfRemoval(removals)) await Promise.all(step.map(judge))
+  }
+
+  /** Each step is gone before the next. */
+  async remove(
+    removals: readonly Removal[],
+    options: { propagation: Propagation; beforeStep: () => Promise<void>; afterStep: () => void },
+  ): Promise<void> {
+    const { task } = this
+    for (const step of stepsOfRemoval(removals)) {
+      await options.beforeStep()
+      const guard = new Guard(task.cluster, this.#warrant)
+      const outcomes = await deleteAndWait(
+        task,
+        guard,
+        step.map(({ live }) => live),
+        options.propagation,
+      )
+      step.forEach((removal, index) => {
+        const kept = outcomes[index]
+        if (kept) this.#keep(removal, kept)
+        else removal.isGone = true
+      })
+      options.afterStep()
     }
   }
-  const keptBecause = owner ? `${owner} also manages it` : reasonToKeep(task.request, entry, live, why)
-  return keptBecause ? { keptBecause } : {}
+
+  #keep(removal: Removal, { object, why }: Kept): void {
+    removal.keptBecause = why
+    removal.isDisowned = !hasMarkOf(this.task.target, object)
+    this.#going.delete(keyOf(removal.ref))
+  }
 }
 
-function reasonToKeep(
-  request: Request,
-  entry: Entry,
-  live: KubeObject,
-  why: 'Prune' | 'Delete',
-): string | undefined {
-  if (why === 'Prune' && !request.prune) return 'no longer in the manifests, and "prune" is off'
-  if (!isSelected(request.resources, entry)) return 'it is outside "resources"'
-  const option = ['Prune=false', 'Prune=confirm', `${why}=false`, `${why}=confirm`].find((it) =>
-    hasSyncOption(live, it),
-  )
-  if (option) return `it is marked ${option}`
-  if (isKeptByHelm(live)) return 'it is marked helm.sh/resource-policy: keep'
-  return whyDataStays(request, live)
+export function isVolume(ref: Ref): boolean {
+  return isKind(ref, VOLUME)
 }
 
-/** In the reverse of the order of applying, each step gone before the next. */
-export async function removeInOrder(
-  task: Task,
-  removals: readonly Removal[],
-  options: { propagation: Propagation; beforeStep: () => Promise<void>; onGone: (gone: Removal[]) => void },
-): Promise<void> {
-  // A namespace goes last whatever its wave, or it would take later steps' objects out of order.
-  const namespaces = removals.filter(({ ref }) => isNamespace(ref))
+/** The reverse of the order of applying. Whatever their waves, namespaces follow their contents, and volumes their claims. */
+function stepsOfRemoval(removals: readonly Removal[]): Removal[][] {
+  const due = removals.filter(({ keptBecause }) => !keptBecause)
   const steps = [
-    namespaces,
-    ...byWave(removals.filter(({ ref }) => !isNamespace(ref))).flatMap(byKind),
-  ].reverse()
-  for (const step of steps.filter((it) => it.length > 0)) {
-    await options.beforeStep()
-    await deleteAndWait(task, step, options.propagation)
-    options.onGone(step)
-  }
-}
-
-/** Deletes these very objects, not namesakes, and waits until they are gone. */
-export async function deleteAndWait(
-  task: Task,
-  objects: readonly { ref: Ref; live: KubeObject }[],
-  propagation: Propagation,
-): Promise<void> {
-  const { cluster, wakeup } = task
-  const remove = async ({ ref, live }: (typeof objects)[number]): Promise<Feed[]> => {
-    // Only what can own pods needs the garbage collector's slow foreground pass.
-    const policy = live.spec === undefined ? 'Background' : propagation
-    await cluster.delete(ref, { uid: live.metadata.uid, propagation: policy }).catch(tolerate(409))
-    const feed = new Feed(cluster, ref, wakeup)
-    await feed.reread()
-    if (feed.current?.metadata.uid !== live.metadata.uid) return []
-    await feed.follow(ref.namespace !== '')
-    return [feed]
-  }
-  const uids = new Set(objects.map(({ live }) => live.metadata.uid))
-  const feeds = (await Promise.all(objects.map(remove))).flat()
-  await wakeup.until(() => {
-    const left = feeds.flatMap(({ ref, current }) =>
-      current && uids.has(current.metadata.uid) ? holdUp(ref, current) : [],
-    )
-    return left.length === 0 || awaiting(task, ...left)
-  })
+    ...byWave(due.filter(({ ref }) => !isNamespace(ref) && !isVolume(ref)))
+      .flatMap(byKind)
+      .reverse(),
+    due.filter(({ ref }) => isNamespace(ref)),
+    due.filter(({ ref }) => isVolume(ref)),
+  ]
+  return steps.filter((step) => step.length > 0)
 }
 
 export function removalRow({ ref, live, keptBecause, wave }: Removal, withDiff = false): ResourceReport {

@@ -1,6 +1,8 @@
 import { Refusal } from '../../base/errors.js'
 import { didYouMean } from '../../base/text.js'
-import type { KubeObject } from '../../model/objects.js'
+import { tolerate } from '../../http/api-error.js'
+import type { Cluster } from '../../kube/cluster.js'
+import { keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 
 export type Secret = KubeObject & { data?: Record<string, unknown>; stringData?: Record<string, unknown> }
 
@@ -56,4 +58,30 @@ function refuseStrayFields(secret: Secret, place: string): void {
 function isBase64(text: string): boolean {
   const packed = text.replace(/[\r\n]/g, '')
   return packed.length % 4 === 0 && BASE64.test(packed)
+}
+
+/** A diff shows other objects whole, and they may hold a copy of a Secret's value. Reading one is enough to hide it. */
+export async function learnSecretsNear(
+  { cluster }: { cluster: Cluster },
+  declared: readonly { object: KubeObject }[],
+  read: ReadonlyMap<string, KubeObject>,
+): Promise<void> {
+  const unread = new Map<string, Ref>()
+  for (const object of [...declared.map((it) => it.object), ...read.values()]) {
+    for (const name of isSecret(object) ? [object.metadata.name] : secretsNamedIn(object.spec)) {
+      const ref = { group: '', kind: 'Secret', namespace: refOf(object).namespace, name }
+      if (ref.namespace && !read.has(keyOf(ref))) unread.set(keyOf(ref), ref)
+    }
+  }
+  await Promise.all([...unread.values()].map((ref) => cluster.get(ref).catch(tolerate(403))))
+}
+
+/** By `secretName`, `secretRef`, `secretKeyRef` and their like, at any depth, so that custom kinds count too. */
+function secretsNamedIn(value: unknown): string[] {
+  if (typeof value !== 'object' || value === null) return []
+  return Object.entries(value).flatMap(([key, child]: [string, unknown]) => {
+    const name =
+      /secret(name|ref|keyref)?$/i.test(key) && ((child as { name?: unknown } | null)?.name ?? child)
+    return typeof name === 'string' && /^[a-z0-9][a-z0-9.-]*$/.test(name) ? name : secretsNamedIn(child)
+  })
 }

@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit/array'
 import pLimit from 'p-limit'
 import { sleep } from '../../base/clock.js'
 import { count } from '../../base/text.js'
@@ -6,7 +7,7 @@ import { failed, progressing } from '../../health/health.js'
 import { HealthMonitor, type Judge } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
 import { Survey } from '../../health/survey.js'
-import { ApiError, tolerate } from '../../http/api-error.js'
+import { ApiError } from '../../http/api-error.js'
 import { MOST_REQUESTS } from '../../http/api.js'
 import { describe, identityOf, keyOf, type KubeObject } from '../../model/objects.js'
 import { isChange, type ResourceReport, type Verdict } from '../../model/report.js'
@@ -14,14 +15,13 @@ import { stage, tryToEstablish, type Stage } from '../../verdict/prove.js'
 import { resourcesHealthy } from '../../verdict/resources.js'
 import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
-import { deletePoliciesOf, hasSyncOption, type DeletePolicy } from './annotations.js'
-import { whyDataStays } from './data-loss.js'
+import { deletePoliciesOf, type DeletePolicy } from './annotations.js'
 import { isRecreated, type Planned } from './dry-run.js'
 import { resourcesReadable, WAVE_GATES, type WaveSeen } from './gates.js'
+import { deleteHooks } from './hooks.js'
 import { byKind } from './order.js'
-import { foreignOwnerOf, hasMarkOf, takeOver } from './ownership.js'
 import type { ReleaseRecord } from './record.js'
-import { deleteAndWait } from './removal.js'
+import { NotWritten, writeItem } from './write.js'
 
 export interface Outcome {
   uid?: string
@@ -31,9 +31,6 @@ export interface Outcome {
 }
 
 const DISCOVERY_POLL_MS = 100
-/** A new namespace gets its default ServiceAccount a moment after it exists. */
-const NOT_YET = /serviceaccount "default" not found/
-const MOST_NOT_YET_ATTEMPTS = 100
 
 /** Applies waves of items, and waits for their hooks and health. */
 export class Waves {
@@ -82,12 +79,7 @@ export class Waves {
       ([item, { uid }]) =>
         item.isHook && uid && !this.#runningHooks.has(item) && deletePoliciesOf(item.object).includes(policy),
     )
-    const deleting = due.map(async ([{ ref, object }, { uid }]) => {
-      const why = whyDataStays(task.request, object)
-      if (why) task.warn(`The hook ${describe(ref)} stays despite its delete policy: ${why}.`)
-      else await task.cluster.delete(ref, { uid, propagation: 'Background' }).catch(tolerate(409))
-    })
-    await Promise.all(deleting)
+    await deleteHooks(task, compact(due.map(([{ ref }]) => this.#hookObjects.get(keyOf(ref)))))
   }
 
   publish(): void {
@@ -130,56 +122,32 @@ export class Waves {
 
   async #writeOne(item: Planned): Promise<void> {
     const { task } = this
-    const { ref, object, live, isHook, patchFirst } = item
+    const { ref, object, live, isHook } = item
     try {
       await this.#awaitServed(item)
       // A hook of two phases meets its own earlier run.
       const earlierRun = isRecreated(object) ? this.#hookObjects.get(keyOf(ref)) : undefined
       const old = earlierRun ?? (item.recreate || live?.metadata.deletionTimestamp ? live : undefined)
       this.record.requireHeld()
-      if (old) await deleteAndWait(task, [{ ref, live: old }], 'Foreground')
-      else if (patchFirst) await task.cluster.patch(ref, patchFirst)
-      if (isHook || ref.kind === 'Job') await this.#monitor.expect(ref)
-
-      const applied = await this.#apply(item)
+      const applied = await writeItem(task, item, old, async () => {
+        if (isHook || ref.kind === 'Job') await this.#monitor.expect(ref)
+        this.record.requireHeld()
+      })
       this.outcomes.set(item, { uid: applied.metadata.uid })
       if (isHook) this.#hookObjects.set(keyOf(ref), applied)
       if (isHook && mayHaveHealth(ref))
         this.#runningHooks.set(
           item,
-          task.noteLeftover({ type: 'hook', ref, uid: applied.metadata.uid ?? '' }),
+          task.noteLeftover({ type: 'hook', ref, uid: applied.metadata.uid ?? '', owner: task.target }),
         )
-      if (
-        live &&
-        !old &&
-        (patchFirst || !hasMarkOf(task.target, live) || foreignOwnerOf(task.target, live, object))
-      )
-        await takeOver(task.cluster, object, applied)
       this.#monitor.track(ref, applied, live)
       this.#tracked.push(item)
     } catch (error) {
-      if (!(error instanceof ApiError)) throw error
+      if (!(error instanceof ApiError || error instanceof NotWritten)) throw error
       this.outcomes.set(item, {
         ...this.outcomes.get(item),
         error: task.secrets.redactMessage(error.message),
       })
-    }
-  }
-
-  async #apply({ object }: Planned): Promise<KubeObject> {
-    const { cluster, clock, signal } = this.task
-    for (let tries = 0; ; tries++) {
-      this.record.requireHeld()
-      try {
-        return await cluster.apply(object, { validate: !hasSyncOption(object, 'Validate=false') })
-      } catch (error) {
-        // With several API servers, one may not serve a CRD that another already lists.
-        const isEarly =
-          error instanceof ApiError &&
-          (NOT_YET.test(error.message) || error.isUnknownPath || error.code === 409)
-        if (!isEarly || tries >= MOST_NOT_YET_ATTEMPTS) throw error
-        await sleep(clock, DISCOVERY_POLL_MS, signal)
-      }
     }
   }
 

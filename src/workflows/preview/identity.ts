@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto'
 import { Refusal } from '../../base/errors.js'
+import { joinNames } from '../../base/text.js'
 import { fillVariables } from '../../engines/manifests/manifests.js'
 import type { GitHubContext, PullRequest } from '../../github/context.js'
-import type { Request } from '../../model/request.js'
+import { named } from '../../inputs/request.js'
+import { parseImage } from '../../inputs/values.js'
+import type { ImageOverride, Request } from '../../model/request.js'
 
 export const LABELS = {
   repository: 'gitops-sync/repository',
@@ -27,7 +30,12 @@ export interface Preview {
   /** What marks a namespace as this preview's. */
   labels: Record<string, string>
   variables: Map<string, string>
+  images: ImageOverride[]
   isClosing: boolean
+  /** It is to go whatever the state of its pull request. */
+  isUnwanted: boolean
+  /** Its files are a stranger's, and GitHub has not withheld the secrets as it does on their own events. */
+  isUntrusted: boolean
 }
 
 const MOST_NAME_LENGTH = 63
@@ -43,12 +51,9 @@ export function repositoryLabel({ serverUrl, repository }: GitHubContext): strin
   return hash(`${new URL(serverUrl).hostname}/${repository}`.toLowerCase(), 32)
 }
 
-export function previewOf(request: Request, context: GitHubContext): Preview {
+export function previewOf(request: Request, context: GitHubContext, isOwnEvent = true): Preview {
   const { pullRequest, repository = '' } = context
-  if (!pullRequest)
-    throw new Refusal(
-      'Operation "preview" needs a pull_request event. To clean up on a schedule, use "sweep".',
-    )
+  if (!pullRequest) throw new Refusal('Operation "preview" needs a pull request.')
   const release = request.release ?? 'preview'
   const labels = {
     [LABELS.repository]: repositoryLabel(context),
@@ -69,14 +74,26 @@ export function previewOf(request: Request, context: GitHubContext): Preview {
   ])
   const taken = [...own.keys()].find((name) => request.variables.has(name))
   if (taken) throw new Refusal(`"variables" sets ${taken}, which a preview sets itself.`)
-  return {
-    pullRequest,
-    release,
-    namespace,
-    labels,
-    variables: new Map([...request.variables, ...own]),
-    isClosing: context.activity === 'closed',
-  }
+  const variables = new Map([...request.variables, ...own])
+  const isUnwanted = request.previewState === 'absent'
+  const isClosing = isUnwanted || (!request.previewState && context.activity === 'closed')
+  // A fork that has been deleted has no name.
+  const isUntrusted =
+    !isOwnEvent && pullRequest.head.repo?.full_name?.toLowerCase() !== repository.toLowerCase()
+  if (isUntrusted && !isClosing)
+    throw new Refusal(
+      `Pull request ${pullRequest.number} comes from a fork, and so gets no preview: its manifests would run with your kubeconfig's rights.`,
+    )
+  const images = request.images.map((it) => (it.name ? it : filledImage(it.image, variables)))
+  return { pullRequest, release, namespace, labels, variables, images, isClosing, isUnwanted, isUntrusted }
+}
+
+function filledImage(template: string, variables: ReadonlyMap<string, string>): ImageOverride {
+  const text = fillVariables(template, variables)
+  const unknown = /\$\{\w+\}/.exec(text)
+  if (unknown)
+    throw new Refusal(`"images" uses ${unknown[0]}. A preview has ${joinNames([...variables.keys()], 10)}.`)
+  return named('images', () => parseImage(text))
 }
 
 /** A template that gives a valid name is taken as it is. Anything else is made valid, and unique by a hash. */

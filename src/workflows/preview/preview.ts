@@ -1,8 +1,8 @@
 import { filterAsync } from 'es-toolkit/array'
 import { messageOf, Refusal } from '../../base/errors.js'
+import { awaitGone } from '../../engines/deletion/door.js'
 import { applyRelease } from '../../engines/manifests/apply.js'
 import { loadItems } from '../../engines/manifests/plan.js'
-import { deleteAndWait } from '../../engines/manifests/removal.js'
 import type { Task } from '../../engines/task.js'
 import type { GitHub } from '../../github/client.js'
 import type { PullRequest } from '../../github/context.js'
@@ -43,7 +43,7 @@ export class PreviewRun {
     const { preview } = this
     const task: Task = {
       ...given,
-      request: { ...given.request, variables: preview.variables, prune: true },
+      request: { ...given.request, variables: preview.variables, images: preview.images, prune: true },
       expectations: this.#expectations(),
     }
     try {
@@ -92,7 +92,7 @@ export class PreviewRun {
       task.cluster.get(this.#ref),
       this.#underOtherNames(task),
     ])
-    if (current?.state === 'open')
+    if (current?.state === 'open' && !preview.isUnwanted)
       throw new Outdated('The pull request has been reopened, so its preview stays.')
     let verdict = succeeded('This pull request has no preview, so there was nothing to remove.')
     for (const old of renamed) {
@@ -110,7 +110,7 @@ export class PreviewRun {
     }
     // A closed pull request's manifests may be gone or broken, which must not keep its preview alive.
     const admitted = async (): ReturnType<typeof loadItems> => {
-      const items = await loadItems(task)
+      const items = preview.isUntrusted ? [] : await loadItems(task)
       items.forEach(admitTo(preview.namespace))
       return items
     }
@@ -140,16 +140,14 @@ export class PreviewRun {
     const [current, namespace] = await Promise.all([this.#ask(task), task.cluster.get(this.#ref)])
     await this.#requireCurrent(task, current, namespace)
     this.onCurrent()
-    if (namespace?.metadata.deletionTimestamp)
-      await deleteAndWait(task, [{ ref: this.#ref, live: namespace }], 'Background')
+    if (namespace?.metadata.deletionTimestamp) await awaitGone(task, [namespace])
 
     const verdict = await applyRelease(task, {
       admit: admitTo(preview.namespace),
-      adopts: false,
       provideNamespace: () => this.#provideNamespace(task),
     })
-    task.publish({ revision: preview.pullRequest.head.sha })
     if (verdict.result !== 'succeeded') return verdict
+    task.publish({ revision: preview.pullRequest.head.sha })
     return {
       ...verdict,
       message: `The preview of ${short(preview.pullRequest.head.sha)} in ${preview.namespace} is ${verdict.proved}.`,

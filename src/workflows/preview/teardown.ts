@@ -1,16 +1,18 @@
 import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
+import { deleteAndWait } from '../../engines/deletion/door.js'
+import { Guard } from '../../engines/deletion/guard.js'
 import { deleteRelease } from '../../engines/manifests/delete.js'
 import type { Item } from '../../engines/manifests/items.js'
-import { recordRefOf } from '../../engines/manifests/ownership.js'
+import { hasMarkOf, homeOf, recordRefOf } from '../../engines/manifests/ownership.js'
 import { ReleaseRecord } from '../../engines/manifests/record.js'
-import { deleteAndWait } from '../../engines/manifests/removal.js'
 import type { Task } from '../../engines/task.js'
 import type { GitHub } from '../../github/client.js'
 import { retireDeployments } from '../../github/deployment.js'
-import { annotationOf, describe, identityOf, refOf, type KubeObject } from '../../model/objects.js'
+import { annotationOf, describe, identityOf, keyOf, refOf, type KubeObject } from '../../model/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
 import { attempt } from '../../report/github-reporter.js'
+import { previewWarrant, rowsOfContents } from './contents.js'
 import { ANNOTATIONS } from './identity.js'
 
 /** Controllers' objects go first, or they would fill the namespace again, or hang on a namespace that is going. */
@@ -20,11 +22,28 @@ export async function tearDown(
   namespace: KubeObject,
   manifests: Item[] = [],
 ): Promise<Verdict> {
+  const { target, cluster } = task
+  const ref = identityOf(refOf(namespace))
+  const { release } = await ReleaseRecord.read(task)
+  const warrant = previewWarrant(target, namespace, release?.objects)
+  const blocked = (why: string): Refusal =>
+    new Refusal(`the namespace ${ref.name} stays: ${why}. Move or delete that by hand.`, 'blocked')
+  // Asked before anything goes, so that a preview that must stay stays whole.
+  const before = new Guard(cluster, warrant)
+  const obstacle = await before.whyKept(namespace)
+  if (obstacle) throw blocked(obstacle)
+  const { objects, unseen } = await before.contentsOf(ref.name)
+
   let resources: ResourceReport[] = []
-  if (await task.cluster.get(recordRefOf(task.target))) {
+  if (release) {
     const releaseTask: Task = {
       ...task,
-      request: { ...task.request, operation: 'delete', resources: [], pruneKinds: ['PersistentVolumeClaim'] },
+      request: {
+        ...task.request,
+        operation: 'delete',
+        resources: [],
+        pruneKinds: ['Namespace', 'PersistentVolumeClaim'],
+      },
       // The namespace takes along what the release would keep, so its warnings would mislead.
       warn: () => {},
       publish: (progress) => {
@@ -45,14 +64,28 @@ export async function tearDown(
         'blocked',
       )
   }
-  const ref = identityOf(refOf(namespace))
-  await deleteAndWait(task, [{ ref, live: namespace }], 'Background')
+  const [kept] = await deleteAndWait(task, new Guard(cluster, warrant), [namespace], 'Background')
+  if (kept) throw blocked(kept.why)
   const rows = resources.map((row): ResourceReport =>
     row.action === 'skipped' && row.namespace === ref.name
       ? { ...row, action: 'pruned', message: undefined }
       : row,
   )
-  task.publish({ resources: [...rows, { ...ref, action: 'pruned' }], changed: true })
+  const known = new Set([...rows, recordRefOf(target)].map(keyOf))
+  const others = rowsOfContents(
+    target,
+    objects.filter((object) => !known.has(keyOf(refOf(object)))),
+  )
+  const message =
+    unseen.length > 0
+      ? `with whatever it held of kinds that cannot be listed: ${joinNames(unseen)}`
+      : undefined
+  task.publish({ resources: [...rows, ...others, { ...ref, action: 'pruned', message }], changed: true })
+  const foreign = objects
+    .filter((it) => homeOf(it) && !hasMarkOf(target, it))
+    .map((it) => describe(refOf(it)))
+  if (foreign.length > 0)
+    task.warn(`Objects of other releases went with the namespace ${ref.name}: ${joinNames(foreign)}.`)
 
   if (annotationOf(namespace, ANNOTATIONS.environment)) {
     await attempt('The deployment was not marked inactive', task.warn, () =>

@@ -1,0 +1,84 @@
+import { hasStatus } from '../../http/api-error.js'
+import { NotServed } from '../../kube/discovery.js'
+import { Feed } from '../../kube/feed.js'
+import { identityOf, refOf, type KubeObject } from '../../model/objects.js'
+import { holdUp } from '../deletion.js'
+import { awaiting, type Task } from '../task.js'
+import type { Guard } from './guard.js'
+
+export type Propagation = 'Foreground' | 'Background'
+
+/** An object that the guard did not let go, as it was then. */
+export interface Kept {
+  object: KubeObject
+  why: string
+}
+
+/**
+ * The one door for deletion. The request names the very version that the guard judged, so an object that has changed
+ * since is judged again, and a namesake is left alone.
+ */
+export async function deleteGuarded(
+  guard: Guard,
+  read: KubeObject,
+  propagation: Propagation = 'Background',
+): Promise<Kept | undefined> {
+  const { cluster } = guard
+  const ref = identityOf(refOf(read))
+  const { uid } = read.metadata
+  for (
+    let object: KubeObject | undefined = read;
+    object && object.metadata.uid === uid;
+    object = await cluster.get(ref)
+  ) {
+    const why = await guard.whyKept(object)
+    if (why) return { object, why }
+    if (object.metadata.deletionTimestamp) break
+    // Only what can own pods needs the garbage collector's slow foreground pass.
+    const policy = object.spec === undefined ? 'Background' : propagation
+    try {
+      await cluster.delete(ref, {
+        uid,
+        resourceVersion: object.metadata.resourceVersion,
+        propagation: policy,
+      })
+      break
+    } catch (error) {
+      if (!hasStatus(error, 409) && !(error instanceof NotServed)) throw error
+    }
+  }
+  return undefined
+}
+
+/** Also waits until they are gone. Gives those that stay, by their place in `objects`. */
+export async function deleteAndWait(
+  task: Task,
+  guard: Guard,
+  objects: readonly KubeObject[],
+  propagation: Propagation,
+): Promise<(Kept | undefined)[]> {
+  const kept = await Promise.all(objects.map((object) => deleteGuarded(guard, object, propagation)))
+  await awaitGone(
+    task,
+    objects.filter((_, index) => !kept[index]),
+  )
+  return kept
+}
+
+export async function awaitGone(task: Task, objects: readonly KubeObject[]): Promise<void> {
+  const { cluster, wakeup } = task
+  const follow = async (object: KubeObject): Promise<{ feed: Feed; uid?: string }> => {
+    const { uid, namespace } = object.metadata
+    const feed = new Feed(cluster, identityOf(refOf(object)), wakeup)
+    await feed.reread()
+    if (feed.current?.metadata.uid === uid) await feed.follow(Boolean(namespace))
+    return { feed, uid }
+  }
+  const going = await Promise.all(objects.map(follow))
+  await wakeup.until(() => {
+    const left = going.flatMap(({ feed: { ref, current }, uid }) =>
+      current && current.metadata.uid === uid ? holdUp(ref, current) : [],
+    )
+    return left.length === 0 || awaiting(task, ...left)
+  })
+}

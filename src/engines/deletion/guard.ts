@@ -1,0 +1,116 @@
+import { memoize } from 'es-toolkit/function'
+import { Refusal } from '../../base/errors.js'
+import { count, joinNames } from '../../base/text.js'
+import { tolerate } from '../../http/api-error.js'
+import type { Cluster } from '../../kube/cluster.js'
+import { CLAIM, isKind, NAMESPACE, VOLUME } from '../../model/kinds.js'
+import { describe, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { contentsOf, dependentsIn, holdersOfData, isClaim, removedWith, type Contents } from './contents.js'
+import { takesStorageAlong, whyKindStays, whyMarked, whyProtected, type Warrant } from './protection.js'
+
+interface Binding {
+  volumeName?: string
+  claimRef?: { namespace: string; name: string; uid?: string }
+}
+
+/**
+ * Judges a deletion by the object, and by what would go with it. It remembers what it has listed, so one guard serves
+ * deletions that happen together, and no later ones.
+ */
+export class Guard {
+  readonly contentsOf = memoize((namespace: string): Promise<Contents> => contentsOf(this.cluster, namespace))
+  readonly #dependentsIn = memoize(async (namespace: string) => {
+    // Hooks go on every apply, which should not have to list every kind.
+    const isRoutine = this.warrant.purpose === 'tidy'
+    return dependentsIn(
+      await (namespace && !isRoutine ? this.contentsOf(namespace) : holdersOfData(this.cluster, namespace)),
+    )
+  })
+
+  constructor(
+    readonly cluster: Cluster,
+    private readonly warrant: Warrant,
+  ) {}
+
+  /** Why the object must stay, if it must. */
+  async whyKept(object: KubeObject): Promise<string | undefined> {
+    const { warrant } = this
+    const notOwn = warrant.whyNotOwn(object)
+    // Nothing can save one that is already going.
+    if (notOwn || object.metadata.deletionTimestamp) return notOwn
+    return (
+      whyProtected(object, warrant) ??
+      this.#whyDeployedStays(object) ??
+      (await this.#whyBound(object)) ??
+      (await (isKind(refOf(object), NAMESPACE) ? this.#whyOccupied(object) : this.#whyOwning(object)))
+    )
+  }
+
+  #whyDeployedStays(deployer: KubeObject): string | undefined {
+    return wouldTake(removedWith(deployer).map((ref) => [ref, whyKindStays(ref, this.warrant)]))
+  }
+
+  /** A volume outlives its claim, and a claim takes along a volume that is not retained. */
+  async #whyBound(object: KubeObject): Promise<string | undefined> {
+    const { cluster, warrant } = this
+    const { volumeName, claimRef } = (object.spec ?? {}) as Binding
+    if (isClaim(object) && volumeName) {
+      const volume = await cluster.get({ ...VOLUME, namespace: '', name: volumeName }).catch(tolerate(403))
+      if (!volume || !takesStorageAlong(volume)) return undefined
+      return wouldTake([[refOf(volume), whyMarked(volume, warrant.purpose)]])
+    }
+    if (!isKind(refOf(object), VOLUME) || !claimRef) return undefined
+    const ref = { ...CLAIM, namespace: claimRef.namespace, name: claimRef.name }
+    const claim = await cluster.get(ref).catch((error) => tolerate(403)(error) ?? null)
+    if (claim === null) return `it is bound to ${describe(ref)}, which cannot be read`
+    const isGone =
+      !claim || (claimRef.uid && claimRef.uid !== claim.metadata.uid) || warrant.goesFirst?.(claim)
+    return isGone ? undefined : `it is bound to ${describe(ref)}, which stays`
+  }
+
+  async #whyOccupied({ metadata }: KubeObject): Promise<string | undefined> {
+    const { objects, unseen } = await this.contentsOf(metadata.name)
+    const why = this.#whyAnyStays(objects)
+    if (why || unseen.length === 0 || this.warrant.purpose === 'preview') return why
+    return `what it holds cannot be known, since these cannot be listed: ${joinNames(unseen)}`
+  }
+
+  async #whyOwning(owner: KubeObject): Promise<string | undefined> {
+    const dependentsOf = await this.#dependentsIn(owner.metadata.namespace ?? '')
+    return this.#whyAnyStays(dependentsOf(owner))
+  }
+
+  #whyAnyStays(objects: readonly KubeObject[]): string | undefined {
+    return wouldTake(objects.map((object) => [refOf(object), this.#whyNotAlong(object)]))
+  }
+
+  #whyNotAlong(object: KubeObject): string | undefined {
+    const { warrant } = this
+    const { deletionTimestamp, ownerReferences = [] } = object.metadata
+    // A pod's own claim is scratch space, and goes with every rollout.
+    if (deletionTimestamp || ownerReferences.some(({ kind }) => kind === 'Pod')) return undefined
+    const whyData = whyKindStays(refOf(object), warrant)
+    // What a controller made has copies of the marks of whoever once owned its owner.
+    if (ownerReferences.some(({ controller }) => controller) && !isClaim(object)) return whyData
+    if (warrant.purpose === 'preview') return warrant.whyNotAlong(object)
+    return warrant.whyNotAlong(object) ?? whyMarked(object, warrant.purpose) ?? whyData
+  }
+}
+
+function wouldTake(reasons: readonly [Ref, string | undefined][]): string | undefined {
+  const staying = reasons.flatMap(([ref, why]) => (why ? `${describe(ref)} (${why})` : []))
+  return staying.length > 0 ? `it would take along ${joinNames(staying.sort(), 3)}` : undefined
+}
+
+/** A source that came out empty has more likely failed to render than had everything taken out of it. */
+export function refusePruneByEmpty(
+  emptySources: readonly string[],
+  doomed: readonly Ref[],
+  remedy: string,
+): void {
+  if (emptySources.length === 0 || doomed.length === 0) return
+  throw new Refusal(
+    `${joinNames(emptySources)} ${emptySources.length === 1 ? 'is' : 'are'} empty, and pruning would remove ` +
+      `${count(doomed.length, 'object')}: ${joinNames(doomed.map(describe))}. Nothing was changed. ${remedy}`,
+  )
+}
