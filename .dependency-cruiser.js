@@ -33,7 +33,7 @@ export default {
     rule(
       'engines-do-not-know-each-other',
       { path: '^src/engines/([^/]+)/' },
-      { path: '^src/engines/[^/]+/', pathNot: '^src/engines/$1/' },
+      { path: '^src/engines/[^/]+/', pathNot: '^src/engines/($1|deletion)/' },
     ),
     rule(
       'engines-do-not-know-github',

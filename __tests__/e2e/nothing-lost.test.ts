@@ -51,6 +51,10 @@ scenario('a namespace goes only once all that it holds may go', async (scene) =>
   expect(rowOf(await prune(), shared).action).toBe('pruned')
 })
 
+slow('prune-kinds without prune gets a warning', async (scene) => {
+  expect(warningsOf(await apply(scene, [configMap('a')], BOTH))).toMatch(/does nothing without "prune/)
+})
+
 slow('a namespace whose contents cannot be listed stays', async (scene) => {
   const rules = [{ apiGroups: [''], resources: ['namespaces', 'configmaps'], verbs: ['*'] }]
   const inputs = { kubeconfig: await scene.userWith([['', rules]]), prune: true, ...BOTH }

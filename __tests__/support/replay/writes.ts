@@ -16,7 +16,9 @@ export function describeWrite(request, body) {
   const [method, path] = request.split(' ')
   const address = addressOf(path)
   const named = { ...address, name: address?.name || body?.metadata?.name }
-  const content = JSON.stringify(body ?? {}, comparable)
+  // Such a dry run repeats the live object, of which a recording holds only a part.
+  const echoesLive = method === 'PATCH' && address?.query.has('dryRun') && !address.query.has('force')
+  const content = JSON.stringify((!echoesLive && body) || {}, comparable)
   const { metadata: { annotations = {}, ...metadata } = {}, ...rest } = JSON.parse(content)
   const asks = Object.keys(annotations).filter((name) => ASKS.includes(name) && annotations[name])
   const onlyAnnotates = method === 'PATCH' && Object.keys({ ...metadata, ...rest }).length === 0

@@ -19,6 +19,8 @@ const MOST_ERROR_LENGTH = 300
 
 export async function applyRelease(task: Task, policy: Policy = {}): Promise<Verdict> {
   const { request } = task
+  if (request.pruneKinds.length > 0 && !request.prune)
+    task.warn('"prune-kinds" does nothing without "prune: true".')
   const plan = await makePlan(task, policy)
   const isDry = request.dryRun || request.operation === 'diff'
   const resources = plan.removals.filter(({ entry }) => !entry.hook)

@@ -1,8 +1,8 @@
 import { Refusal } from '../../base/errors.js'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
-import { describe, identityOf, keyOf } from '../../model/objects.js'
-import { isSelected, requireMatches } from '../../model/patterns.js'
+import { describe, identityOf, keyOf, type Ref } from '../../model/objects.js'
+import { isSelected, matchesAny, requireMatches } from '../../model/patterns.js'
 import { succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
 import { prove, stage } from '../../verdict/prove.js'
 import { resourcesHealthy } from '../../verdict/resources.js'
@@ -30,7 +30,8 @@ async function status(task: Task): Promise<Verdict> {
 
   const live = await readLive(cluster, wanted)
   const monitor = new HealthMonitor(task, clusterReader(cluster))
-  for (const ref of wanted) if (live.has(keyOf(ref))) monitor.track(ref, live.get(keyOf(ref)))
+  const isJudged = (ref: Ref): boolean => live.has(keyOf(ref)) || matchesAny(request.ignoreResources, ref)
+  for (const ref of wanted.filter(isJudged)) monitor.track(ref, live.get(keyOf(ref)))
   void followChildren(
     task,
     wanted.filter((ref) => live.has(keyOf(ref))),
@@ -46,7 +47,7 @@ async function status(task: Task): Promise<Verdict> {
     }
     if (entry.isDeparted) return { ...row, message: 'no longer in the manifests' }
     // A Job that has finished may delete itself.
-    return live.has(keyOf(entry)) || entry.kind === 'Job'
+    return isJudged(entry) || entry.kind === 'Job'
       ? survey.fill(row)
       : { ...row, health: 'missing', message: row.message ?? 'it does not exist' }
   })

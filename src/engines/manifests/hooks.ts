@@ -14,10 +14,7 @@ export async function deleteHooks(task: Task, hooks: readonly KubeObject[]): Pro
   await Promise.all(deleting)
 }
 
-export async function endHook(
-  task: Task,
-  { ref, uid, owner }: Leftover & { type: 'hook' },
-): Promise<void> {
+export async function endHook(task: Task, { ref, uid, owner }: Leftover & { type: 'hook' }): Promise<void> {
   const hook = await task.cluster.get(ref)
   if (hook?.metadata.uid !== uid) return
   const warrant = warrantOf({ ...task, target: owner }, 'tidy')
