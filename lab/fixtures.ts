@@ -12,6 +12,9 @@ export interface PodOptions {
   spec?: object
 }
 
+/** Spares a workload the soak of an unprobed one, and never gives up on `lab/unready`. */
+export const PATIENT_PROBE = { tcpSocket: { port: 80 }, failureThreshold: 1000 }
+
 function template(
   name: string,
   image: string,
@@ -25,10 +28,11 @@ function template(
 
 export function workload(kind: string, name: string, image: string, options: PodOptions = {}): KubeObject {
   const replicas = kind === 'DaemonSet' ? undefined : (options.replicas ?? 1)
+  const container = { readinessProbe: PATIENT_PROBE, ...options.container }
   const spec = {
     replicas,
     selector: { matchLabels: { app: name } },
-    template: template(name, image, options),
+    template: template(name, image, { ...options, container }),
     ...options.spec,
   }
   return { apiVersion: 'apps/v1', kind, metadata: { name, annotations: options.annotations }, spec }

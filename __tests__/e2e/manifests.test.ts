@@ -129,7 +129,7 @@ spec:
       automountServiceAccountToken: no
       terminationGracePeriodSeconds: 9007199254740993
       volumes: [{name: conf, configMap: {name: conf, defaultMode: 0644}}]
-      containers: [{name: api, image: lab/ready:v1}]
+      containers: [{name: api, image: lab/ready:v1, readinessProbe: {tcpSocket: {port: 80}}}]
 ---
 `.replaceAll('\n', '\r\n')
   scene.write({ 'all.yaml': text })
