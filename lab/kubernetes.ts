@@ -62,7 +62,7 @@ export async function startKubernetes({ folder, bin, processes }: Workshop): Pro
     `--authentication-config=${save('authentication.yaml', stringify(trusting(issuer, authority.cert)))}`,
     '--authorization-mode=RBAC',
     '--service-cluster-ip-range=10.96.0.0/16',
-    '--kubelet-preferred-address-types=InternalIP',
+    '--kubelet-preferred-address-types=Hostname,InternalIP',
     '--disable-admission-plugins=TaintNodesByCondition',
   ])
   await processes.ready('kube-apiserver', () => isReady(kubeconfig))

@@ -10,6 +10,7 @@ import { startFlux, type Flux } from './flux.js'
 import { startKubernetes, type Kubernetes } from './kubernetes.js'
 import { SimulatedNode } from './node.js'
 import { Processes } from './processes.js'
+import { startRealNode } from './real-node/machine.js'
 import { installTools } from './tools.js'
 
 export interface Workshop {
@@ -25,6 +26,8 @@ export interface LabInfo extends Kubernetes {
   files: { url: string; folder: string }
   argocd: ArgoCd
   flux?: Flux
+  /** Whether containers really run. */
+  hasRealNode: boolean
   /** For `restart`. */
   control: string
 }
@@ -49,7 +52,9 @@ export async function startLab(): Promise<LabInfo & { stop(): Promise<void> }> {
     const kubernetes = await startKubernetes(workshop)
     const { kubeconfig, authority } = kubernetes
     const cluster = connectAs(kubeconfig, running.signal)
-    await new SimulatedNode(cluster).start(authority)
+    const hasRealNode = Boolean(process.env.REAL_NODE)
+    if (hasRealNode) await startRealNode(workshop, cluster, kubernetes)
+    else await new SimulatedNode(cluster).start(authority)
 
     const { FLUX_BIN } = process.env
     console.error(FLUX_BIN ? 'Starting Flux and Argo CD' : 'Starting Argo CD (not Flux: FLUX_BIN is not set)')
@@ -60,7 +65,7 @@ export async function startLab(): Promise<LabInfo & { stop(): Promise<void> }> {
     mkdirSync(served)
     const files = { folder: served, url: await startFileServer(served) }
     const control = await startControl(processes, kubeconfig)
-    return { ...kubernetes, folder, bin, files, argocd, flux, control, stop }
+    return { ...kubernetes, folder, bin, files, argocd, flux, hasRealNode, control, stop }
   } catch (error) {
     await stop()
     throw error

@@ -53,8 +53,8 @@ export class Processes {
   }
 
   /** Fails with the end of the program's log if it exits or never answers. */
-  async ready(name: string, isReady: () => Promise<boolean>): Promise<void> {
-    const deadline = Date.now() + 120_000
+  async ready(name: string, isReady: () => Promise<boolean>, patienceMs = 120_000): Promise<void> {
+    const deadline = Date.now() + patienceMs
     while (!(await isReady().catch(() => false))) {
       const child = this.#programs.get(name)?.child
       if (!child || !isRunning(child) || Date.now() > deadline) {

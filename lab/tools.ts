@@ -32,13 +32,30 @@ export function installS3Server(): string {
   return join(install(['rclone']), 'rclone')
 }
 
-function install(packages: string[]): string {
+export function installKubelet(): string {
+  return join(install(['kubernetes-node=1.34.3']), 'kubelet')
+}
+
+/** A folder of the lab's cache, filled once for each recipe. */
+export function cached(recipe: string[], fill: (folder: string) => void): string {
   const cache =
     process.env.LAB_CACHE ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'gitops-sync-lab')
-  const prefix = join(cache, createHash('sha256').update(packages.join()).digest('hex').slice(0, 12))
-  const finished = join(prefix, '.installed')
-  if (existsSync(finished)) return join(prefix, 'bin')
+  const folder = join(cache, createHash('sha256').update(recipe.join()).digest('hex').slice(0, 12))
+  const finished = join(folder, '.installed')
+  if (existsSync(finished)) return folder
+  rmSync(folder, { recursive: true, force: true })
+  mkdirSync(folder, { recursive: true })
+  fill(folder)
+  writeFileSync(finished, '')
+  return folder
+}
 
+function install(packages: string[]): string {
+  const prefix = cached(packages, (folder) => installInto(folder, packages))
+  return join(prefix, 'bin')
+}
+
+function installInto(prefix: string, packages: string[]): void {
   const installer = ['micromamba', 'mamba', 'conda'].find(
     (name) => spawnSync(name, ['--version']).status === 0,
   )
@@ -48,11 +65,9 @@ function install(packages: string[]): string {
     )
   }
   console.error(`Installing ${packages.join(', ')} into ${prefix}`)
-  rmSync(prefix, { recursive: true, force: true })
-  mkdirSync(cache, { recursive: true })
+  // Some installers refuse a folder that exists.
+  rmSync(prefix, { recursive: true })
   const options = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge']
   const { status } = spawnSync(installer, [...options, ...packages], { stdio: ['ignore', 2, 2] })
   if (status !== 0) throw new Error(`${installer} could not install ${packages.join(', ')}.`)
-  writeFileSync(finished, '')
-  return join(prefix, 'bin')
 }
