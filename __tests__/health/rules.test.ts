@@ -14,7 +14,6 @@ const API_VERSIONS = {
   CustomResourceDefinition: 'apiextensions.k8s.io/v1',
   Workflow: 'argoproj.io/v1alpha1',
   Rollout: 'argoproj.io/v1alpha1',
-  Widget: 'example.com/v1',
   GitRepository: 'source.toolkit.fluxcd.io/v1',
 }
 const object = (kind, spec, status, metadata = {}) => ({
@@ -183,49 +182,8 @@ test.each([
     paused,
     'suspended',
   ],
+  ['Rollout', 'from before phases', {}, has('Available'), 'healthy'],
   ['Rollout', 'aborted', {}, { phase: 'Degraded', abort: true }, 'certain'],
-  ['Widget', 'ready', {}, has('Ready'), 'healthy'],
-  [
-    'Widget',
-    'ready at an older generation',
-    {},
-    has('Ready', 'True', { observedGeneration: 1 }),
-    'progressing',
-  ],
-  ['Widget', 'not yet observed', {}, { ...has('Ready'), observedGeneration: 1 }, 'progressing'],
-  ['Widget', 'not ready', {}, has('Ready', 'False'), 'progressing'],
-  ['Widget', 'reconciling', {}, has('Reconciling'), 'progressing'],
-  ['Widget', 'degraded', {}, has('Degraded'), 'degraded'],
-  [
-    'Widget',
-    'degraded at an older generation',
-    {},
-    has('Degraded', 'True', { observedGeneration: 1 }),
-    'progressing',
-  ],
-  ['Widget', 'programmed', {}, has('Programmed'), 'healthy'],
-  ['Widget', 'not accepted', {}, has('Accepted', 'False'), 'progressing'],
-  [
-    'Widget',
-    'ready but not synced',
-    {},
-    {
-      conditions: [
-        { type: 'Ready', status: 'True' },
-        { type: 'Synced', status: 'False' },
-      ],
-    },
-    'progressing',
-  ],
-  ['Widget', 'stalled', {}, has('Stalled'), 'certain'],
-  [
-    'Widget',
-    'stalled at an older generation',
-    {},
-    { ...has('Stalled'), observedGeneration: 1 },
-    'progressing',
-  ],
-  ['Widget', 'without conditions', {}, {}, undefined],
   ['GitRepository', 'suspended', { suspend: true }, { observedGeneration: -1 }, undefined],
   ['ConfigMap', 'of any sort', {}, {}, undefined],
 ])('a %s %s', (kind, _, spec, status, expected) => {

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../model/objects.js'
+import { customHealth } from './custom/conventions.js'
 import { degraded, failed, healthy, NOT_YET_SEEN, progressing, suspended, type Health } from '../health.js'
 
 export type Workflow = KubeObject<unknown, { phase?: string; message?: string }>
@@ -31,6 +32,8 @@ export function workflowHealth({ status }: Workflow): Health {
 
 export function rolloutHealth(rollout: Rollout): Health {
   const { metadata, status } = rollout
+  // Before 1.0, a Rollout had conditions but no phase.
+  if (status && !status.phase && !rollout.spec?.paused) return customHealth(rollout) ?? NOT_YET_SEEN
   const workload = metadata.annotations?.['rollout.argoproj.io/workload-generation']
   if (status?.observedGeneration !== String(metadata.generation)) return NOT_YET_SEEN
   if (workload && workload !== status.workloadObservedGeneration) return NOT_YET_SEEN

@@ -1,4 +1,3 @@
-import { compact } from 'es-toolkit/array'
 import {
   conditionOf,
   groupKind,
@@ -8,8 +7,9 @@ import {
   type Kind,
   type KubeObject,
 } from '../../model/objects.js'
-import { degraded, explained, failed, healthy, NOT_YET_SEEN, progressing, type Health } from '../health.js'
+import { degraded, explained, failed, healthy, progressing, type Health } from '../health.js'
 import { rolloutHealth, workflowHealth } from './argo.js'
+import { customHealth } from './custom/conventions.js'
 import * as workloads from './workloads.js'
 
 export type Exposed = KubeObject<
@@ -35,8 +35,6 @@ const RULES: Record<string, (object: never) => Health> = {
   'argoproj.io/Rollout': rolloutHealth,
 }
 
-/** The Gateway API has no Ready, and Crossplane stays Ready while it cannot apply a change. */
-const ALSO_REQUIRED = ['Programmed', 'Accepted', 'Synced']
 
 const BUILT_IN =
   /^(\w*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/
@@ -63,7 +61,7 @@ export function runsToCompletion(kind: Kind): boolean {
 export function assess(object: KubeObject): Health | undefined {
   const kind = kindOf(object)
   const health =
-    RULES[groupKind(kind)]?.(object as never) ?? (isCustom(kind) ? conventionalHealth(object) : undefined)
+    RULES[groupKind(kind)]?.(object as never) ?? (isCustom(kind) ? customHealth(object) : undefined)
   const hasEnded = runsToCompletion(kind) && (health?.status === 'healthy' || health?.certain)
   return health && object.metadata.deletionTimestamp && !hasEnded
     ? progressing('it is being deleted')
@@ -112,32 +110,6 @@ function definitionHealth(definition: KubeObject): Health {
   return isTrue(definition, 'Established') ? healthy('established') : progressing('not established yet')
 }
 
-function conventionalHealth(object: KubeObject): Health | undefined {
-  const { metadata, spec, status } = object as KubeObject<
-    { suspend?: boolean },
-    { observedGeneration?: unknown }
-  >
-  // A suspended Flux object never reports again, and Flux itself does not count it.
-  if (spec?.suspend === true && kindOf(object).group.endsWith('.fluxcd.io')) return undefined
-  const isOld = (generation: unknown): boolean =>
-    typeof generation === 'number' && generation < (metadata.generation ?? 0)
-  const stalled = conditionOf(object, 'Stalled')
-  if (stalled?.status === 'True' && !isOld(stalled.observedGeneration ?? status?.observedGeneration)) {
-    return failed(explained(stalled, 'stalled'))
-  }
-  const ready = conditionOf(object, 'Ready') ?? conditionOf(object, 'Available')
-  const required = compact([ready, ...ALSO_REQUIRED.map((type) => conditionOf(object, type))])
-  if (required.some(({ observedGeneration }) => isOld(observedGeneration))) return NOT_YET_SEEN
-  const degradation = conditionOf(object, 'Degraded')
-  if (degradation?.status === 'True')
-    return isOld(degradation.observedGeneration) ? NOT_YET_SEEN : degraded(explained(degradation, 'degraded'))
-  const unmet = required.find((condition) => condition.status !== 'True')
-  if (unmet) return progressing(explained(unmet, `not ${unmet.type.toLowerCase()}`))
-  if (isOld(status?.observedGeneration)) return NOT_YET_SEEN
-  if (isTrue(object, 'Reconciling'))
-    return progressing(explained(conditionOf(object, 'Reconciling'), 'reconciling'))
-  return required[0] && healthy(required[0].message)
-}
 
 /** Whether an object's status says which generation it is about. */
 export function reportsGeneration({ status }: KubeObject): boolean {
