@@ -44,6 +44,13 @@ inputs:
   grace:
     description: How long a failure that may heal (crash loop, image pull, Degraded) must last.
     default: 60s
+  soak:
+    description: 'How long new pods must stay ready, without a restart. `auto`: 10 s from its start for a container with no readiness probe, else none. `0` is off.'
+    default: auto
+  health-rules:
+    description: "YAML or a file's path: a list of `apiVersion`, `kind` and the CEL expressions `inProgress`, `failed` and `current`, as in Flux's `healthCheckExprs`."
+  verify:
+    description: A smoke test in bash, run once when every target is healthy. It gets `DEPLOY_URL`, `DEPLOY_NAMESPACE`, `DEPLOY_REVISION` and `DEPLOY_REPORT_FILE`.
   recursive:
     description: Also wait for child Applications, Kustomizations and HelmReleases.
     default: 'true'

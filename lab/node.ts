@@ -1,7 +1,7 @@
 import { createServer } from 'node:https'
 import { tolerate } from '../src/http/api-error.js'
 import type { Cluster } from '../src/kube/cluster.js'
-import { refOf, type KubeObject } from '../src/model/objects.js'
+import { refOf, type Condition, type KubeObject } from '../src/model/objects.js'
 import type { ContainerSpec, ContainerStatus, Pod } from '../src/model/pods.js'
 import { send } from './admin.js'
 import type { KeyPair } from './certificates.js'
@@ -79,6 +79,7 @@ export class SimulatedNode {
       [...initContainers, ...containers].map((it) => [it, this.#behaviourFor(pod, it)]),
     )
     const startedAt = Date.now()
+    let condition: Condition | undefined
     while (isAlive()) {
       const age = Date.now() - startedAt
       const moment = (container: ContainerSpec, runsOnce: boolean): Moment =>
@@ -92,9 +93,11 @@ export class SimulatedNode {
       )
       const statuses = main.map(({ status }) => status)
       const ready = statuses.every((status) => status.ready) ? 'True' : 'False'
+      if (condition?.status !== ready)
+        condition = { type: 'Ready', status: ready, lastTransitionTime: new Date().toISOString() }
       await this.#report(pod, {
         phase: phaseOf(statuses),
-        conditions: [{ type: 'Ready', status: ready, lastTransitionTime: new Date().toISOString() }],
+        conditions: [condition],
         initContainerStatuses: init.map(({ status }) => status),
         containerStatuses: statuses,
       })
@@ -194,7 +197,7 @@ export class SimulatedNode {
 }
 
 function logOf(container: ContainerSpec, previous: boolean): string {
-  const crashes = ['crash', 'oom', 'flap'].includes(behaviourOf(container))
+  const crashes = ['crash', 'oom', 'flap', 'dies'].includes(behaviourOf(container))
   const fails = crashes ? previous : behaviourOf(container).startsWith('fail')
   const failure = settingOf(container, 'LOG') ?? 'connecting to postgres:5432\nFATAL: DATABASE_URL is not set'
   return `starting ${container.image}\n${fails ? `${failure}\n` : ''}`

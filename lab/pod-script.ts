@@ -2,7 +2,17 @@ import type { ContainerSpec, ContainerStatus } from '../src/model/pods.js'
 
 /** What the simulated node does with an image named `lab/<behaviour>:<any tag>`. Any other image just works. */
 type Behaviour =
-  'ready' | 'slow' | 'unready' | 'crash' | 'oom' | 'flap' | 'unpullable' | 'fail' | 'fails-once'
+  | 'ready'
+  | 'slow'
+  | 'unready'
+  | 'crash'
+  | 'oom'
+  | 'flap'
+  | 'dies'
+  | 'lapses'
+  | 'unpullable'
+  | 'fail'
+  | 'fails-once'
 
 export interface Moment {
   status: ContainerStatus
@@ -68,6 +78,10 @@ export function momentOf(
       const restarted = { ...running(true, age), restartCount: turn, lastState: exit(1, 'Error') }
       return { status: turn % 2 === 0 ? restarted : backOff(turn), until: turn * RESTART_MS }
     }
+    case 'dies':
+      return age < lasts ? { status: works, until: lasts } : { status: backOff(1) }
+    case 'lapses':
+      return age < lasts ? { status: works, until: lasts } : { status: running(false) }
     case 'unpullable':
       return {
         status: {

@@ -396,7 +396,8 @@ recorded(
     await scene.apply(workload('StatefulSet', 'db', 'lab/crash:v1'))
     expectResult(await waitFor(scene, 'sts/db'), 'failed')
     await scene.apply(workload('StatefulSet', 'db', 'lab/ready:v2'))
-    const running = scene.start({ operation: 'wait', targets: 'sts/db', namespace: scene.name, grace: '0s' })
+    expectResult(await waitFor(scene, 'sts/db'), 'blocked', /db-0 is of an earlier revision/)
+    const running = scene.start({ operation: 'wait', targets: 'sts/db', namespace: scene.name, grace: '1h' })
     await running.logged('db-0 is of an earlier revision')
     await scene.cluster.delete(scene.ref('pod', 'db-0'), { propagation: 'Background' })
     const step = await running.result

@@ -73,6 +73,14 @@ test.each([
     { ...rolledOut, availableReplicas: 1 },
     'progressing',
   ],
+  [
+    'StatefulSet',
+    'with every pod behind its partition',
+    rolling(2),
+    { ...rolledOut, updatedReplicas: 0, currentRevision: 'a', updateRevision: 'b' },
+    'suspended',
+  ],
+  ['StatefulSet', 'created behind its partition', rolling(5), rolledOut, 'healthy'],
   ['StatefulSet', 'scaling down', rolling(0), { ...rolledOut, replicas: 3 }, 'progressing'],
   ['StatefulSet', 'not ready', rolling(0), { ...rolledOut, readyReplicas: 1 }, 'progressing'],
   [
@@ -189,6 +197,11 @@ test.each([
 ])('a %s %s', (kind, _, spec, status, expected) => {
   const health = assess(object(kind, spec, status))
   expect(health?.certain ? 'certain' : health?.status).toBe(expected)
+})
+
+test("a StatefulSet's partition is named", () => {
+  const { message } = assess(object('StatefulSet', rolling(1), { ...rolledOut, updatedReplicas: 1 }))
+  expect(message).toMatch(/with its partition of 1, 1 of 2 run this version/)
 })
 
 test('an object that is being deleted is not healthy, but a Job keeps its outcome', () => {

@@ -16,8 +16,10 @@ const FURNITURE =
   /^(configmaps\/.*\/kube-root-ca\.crt|serviceaccounts\/.*\/default|secrets\/.*\/sh\.helm\..*)$/
 
 export function isFurniture({ place, object }: Version): boolean {
+  const { type, reason } = object as { type?: string; reason?: string }
   return (
-    FURNITURE.test(place) || (object.kind === 'Event' && (object as { type?: string }).type !== 'Warning')
+    FURNITURE.test(place) ||
+    (object.kind === 'Event' && type !== 'Warning' && reason !== 'WaitForFirstConsumer')
   )
 }
 

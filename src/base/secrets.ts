@@ -50,6 +50,11 @@ export class Secrets {
     this.#add(credential)
   }
 
+  /** A short password may be part of any text, such as a path, so it counts only as the whole. */
+  holdsCredential(text: string): boolean {
+    return [...this.#credentials].some((it) => (it.length < 16 ? text.trim() === it : text.includes(it)))
+  }
+
   /** The host does not mask these: it would drop every job output that holds a value such as "true". */
   addValuesOf(secret: { data?: unknown; stringData?: unknown }): void {
     for (const value of Object.values(secret.stringData ?? {})) this.#add(String(value))

@@ -1,5 +1,5 @@
 import type { HealthStatus } from '../model/report.js'
-import type { Cause } from './diagnosis/pod-cause.js'
+import type { Cause } from './diagnosis/cause.js'
 import type { Health } from './health.js'
 
 export interface Observation {
@@ -17,27 +17,43 @@ export interface ResourceCondition {
   message?: string
   /** The resource itself says that it has failed, which any controller can see too. */
   certain?: boolean
+  /** If it goes on failing, it is blocked. */
+  needsPerson?: boolean
 }
 
 /** What a resource's own health and its pods' troubles come to together. */
-export function classify({ health, causes: [cause], retriesItself }: Observation): ResourceCondition {
+export function classify({ health, causes, retriesItself }: Observation): ResourceCondition {
   if (!health) return { is: 'fine' }
   const { status } = health
+  const cause = causes.find(({ severity }) => severity !== 'soaking')
   const described = cause && cause.cause !== 'starting' ? cause.summary : health.message
 
   if (health.certain || cause?.severity === 'certain') {
     const message = health.certain && cause ? `${cause.summary}; ${health.message}` : described
     return { is: 'failed', health: 'degraded', message, certain: health.certain }
   }
-  if (status === 'healthy' && (!cause || cause.severity === 'waiting' || retriesItself))
-    return { is: 'fine', health: 'healthy', message: health.message }
+  if (status === 'healthy' && (!cause || cause.severity === 'waiting' || retriesItself)) {
+    const soak = causes.find(({ severity }) => severity === 'soaking')
+    return soak
+      ? { is: 'awaited', health: 'progressing', message: soak.summary }
+      : { is: 'fine', health: 'healthy', message: health.message }
+  }
   if (cause?.severity === 'settling')
-    return { is: 'retrying', health: 'progressing', message: `restarted: ${cause.summary}` }
+    return {
+      is: 'retrying',
+      health: 'progressing',
+      message: `${cause.container ? 'restarted: ' : ''}${cause.summary}`,
+    }
 
   const isFailing =
     cause?.severity === 'may-heal' ||
     (cause?.cause !== 'unschedulable' && (status === 'degraded' || status === 'missing'))
   if (isFailing)
-    return { is: 'failing', health: status === 'missing' ? status : 'degraded', message: described }
+    return {
+      is: 'failing',
+      health: status === 'missing' ? status : 'degraded',
+      message: described,
+      needsPerson: cause?.needsPerson,
+    }
   return { is: status === 'suspended' ? 'blocked' : 'awaited', health: status, message: described }
 }

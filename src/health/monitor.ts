@@ -1,15 +1,16 @@
-import { compact, uniq } from 'es-toolkit/array'
 import { hasStatus } from '../http/api-error.js'
 import { Feed, type ObjectSource } from '../kube/feed.js'
 import { deploysOthers } from '../model/kinds.js'
 import { annotationOf, imagesOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'
 import type { Diagnosis } from '../model/report.js'
+import { requiresSoak } from '../model/request.js'
 import { classify } from './condition.js'
 import { Evidence } from './diagnosis/evidence.js'
-import { runsPods, troublesOf, usesReplicaSets, type Trouble } from './diagnosis/troubles.js'
+import { PodWatch, type PodsSeen } from './diagnosis/pod-watch.js'
+import { runsPods } from './diagnosis/troubles.js'
 import { progressing, type Health } from './health.js'
-import type { ResourceReader, SurroundingsWatch, Watcher } from './resource-reader.js'
+import type { ResourceReader, Watcher } from './resource-reader.js'
 import {
   assess,
   hasBuiltInRule,
@@ -17,12 +18,13 @@ import {
   mayHaveHealth,
   reportsGeneration,
   runsToCompletion,
+  UNBOUND,
 } from './rules/assess.js'
 import { Survey, type Finding } from './survey.js'
-import { urlOf } from './url.js'
+import { mayGiveUrl, urlOf } from './url.js'
 
 /** Lets a controller's judgement replace the rules' own. */
-export type Judge = (ref: Ref, own: Health | undefined) => Health | undefined
+export type Judge = (ref: Ref, own: Health | undefined, object?: KubeObject) => Health | undefined
 
 interface Subject {
   ref: Ref
@@ -40,11 +42,14 @@ interface Subject {
 const EVENTS_AFTER_MS = 1_000
 /** How long a custom resource's controller gets to react, where nothing shows that it has. */
 const FIRST_STATUS_MS = 5_000
+const NO_PODS: PodsSeen = { troubles: [], isWhole: true }
+const NOT_JUDGED =
+  'not judged: its status says nothing that is known here, and "health-rules" has no rule for it'
 
 /** Keeps the health of live resources current, for every engine. */
 export class HealthMonitor {
   readonly #subjects = new Map<string, Subject>()
-  readonly #surroundings = new Map<string, SurroundingsWatch>()
+  readonly #pods?: PodWatch
   readonly #evidence?: Evidence
   #busy = false
 
@@ -53,6 +58,7 @@ export class HealthMonitor {
     private readonly task: Watcher,
     private readonly reader: ResourceReader | undefined,
   ) {
+    this.#pods = reader && new PodWatch(task, reader)
     this.#evidence = reader && new Evidence(task, reader)
   }
 
@@ -90,7 +96,7 @@ export class HealthMonitor {
 
   /** For a failure that a controller has reported, which the watches may have yet to show. */
   async diagnose(judge?: Judge): Promise<Survey> {
-    await Promise.all([this.reread(), ...[...this.#surroundings.values()].map((around) => around.relist())])
+    await Promise.all([this.reread(), this.#pods?.relist()])
     return this.#wholeSurvey(judge)
   }
 
@@ -104,9 +110,9 @@ export class HealthMonitor {
   #add(ref: Ref, isWritten: boolean): Subject | undefined {
     const { task, reader } = this
     const isIgnored = matchesAny(task.request.ignoreResources, ref)
-    if (!mayHaveHealth(ref) && !isIgnored) return undefined
-    if (deploysOthers(ref) && !isIgnored) return undefined
-    const feed = reader && !isIgnored ? new Feed(reader, ref, task.wakeup) : undefined
+    const isJudged = task.userRules(ref) ?? (mayHaveHealth(ref) && !deploysOthers(ref))
+    if (!isJudged && !isIgnored) return undefined
+    const feed = reader && (!isIgnored || mayGiveUrl(ref)) ? new Feed(reader, ref, task.wakeup) : undefined
     const access = !feed ? 'denied' : isWritten ? 'read' : 'reading'
     const subject: Subject = { ref, feed, access, trackedAt: task.clock.now(), diagnosis: [] }
     this.#subjects.set(keyOf(ref), subject)
@@ -137,8 +143,8 @@ export class HealthMonitor {
     const findings = new Map(subjects.map(([key, subject]) => [key, this.#find(subject, isFinal, judge)]))
     const recheck = async (): Promise<Survey> => {
       const failing = subjects.flatMap(([key, it]) => (findings.get(key)?.is.startsWith('fail') ? it : []))
-      const around = compact(uniq(failing.map(({ ref }) => this.#surroundings.get(ref.namespace))))
-      await Promise.all([...failing.map((it) => this.#read(it)), ...around.map((it) => it.relist())])
+      const namespaces = failing.map(({ ref }) => ref.namespace)
+      await Promise.all([...failing.map((it) => this.#read(it)), this.#pods?.relist(namespaces)])
       return this.#wholeSurvey(judge)
     }
     return new Survey(findings, urlOf(subjects.flatMap(([, { feed }]) => feed?.current ?? [])), recheck)
@@ -147,31 +153,42 @@ export class HealthMonitor {
   #find(subject: Subject, isFinal: boolean, judge?: Judge): Finding {
     const { request, wakeup, target } = this.task
     const { ref, feed, access } = subject
-    if (matchesAny(request.ignoreResources, ref))
-      return { ref, is: 'ignored', message: 'ignored by "ignore-resources"' }
-    if (!feed || access === 'denied') return { ref, is: 'unreadable', health: 'unknown' }
     if (access === 'reading') return this.#unread(ref)
+    if (matchesAny(request.ignoreResources, ref)) return ignored(ref, 'ignored by "ignore-resources"')
+    if (!feed || access === 'denied') return this.#unreadable(ref)
     const object = feed.current
     // A hook's earlier run says nothing about this one.
     if (object && object.metadata.uid !== subject.uid)
       Object.assign(subject, { uid: object.metadata.uid, diagnosis: [] })
     const isTarget = keyOf(ref) === keyOf(target)
-    if (annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') === 'true' && !isTarget) {
-      return { ref, is: 'ignored', message: 'ignored by its ignore-healthcheck annotation' }
-    }
+    if (annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') === 'true' && !isTarget)
+      return ignored(ref, 'ignored by its ignore-healthcheck annotation')
 
+    const hasUserRule = this.task.userRules(ref) !== undefined
     const own = this.#ownHealth(subject, feed)
-    const health = judge ? judge(ref, own) : own
+    const health = judge && !(hasUserRule && object) ? judge(ref, own, object) : own
     // A custom resource that reads Ready may simply not have been noticed by its controller yet.
     const mayChange =
-      runsPods(ref) || (isCustom(ref) && (subject.expectsStatus || object?.status !== undefined))
+      runsPods(ref) ||
+      hasUserRule ||
+      (isCustom(ref) && (subject.expectsStatus || object?.status !== undefined))
     if (mayChange || (health && health.status !== 'healthy')) this.#follow(feed)
-    const troubles = object && runsPods(ref) ? this.#troubles(subject, object, health, isFinal) : []
-    if (!troubles) return this.#unread(ref)
+    if (object && !isTarget && !hasUserRule && health === UNBOUND) {
+      const awaitsConsumer = this.#pods?.awaitsConsumer(object)
+      if (awaitsConsumer === undefined)
+        return { ...this.#unread(ref), health: health.status, message: health.message }
+      if (awaitsConsumer) return ignored(ref, 'not awaited: it is bound only when a pod first uses it')
+    }
+    const pods = object && runsPods(ref) ? this.#podsOf(subject, object, health, isFinal) : NO_PODS
+    if (!pods) return this.#unread(ref)
 
+    const isOverruled = hasUserRule && health?.status === 'healthy'
+    const troubles = pods.troubles.filter(
+      ({ severity }) => !isOverruled || severity === 'soaking' || severity === 'certain',
+    )
     const condition = classify({ health, causes: troubles, retriesItself: runsToCompletion(ref) })
     for (const { changesAt } of troubles) if (changesAt) wakeup.ringAt(changesAt)
-    const shown = troubles.filter(({ cause }) => cause !== 'starting')
+    const shown = troubles.filter(({ cause }) => cause !== 'starting' && cause !== 'soak')
     // A failed hook keeps its diagnosis after its pods are deleted.
     const keepsDiagnosis = shown.length === 0 && condition.is !== 'fine' && (runsToCompletion(ref) || !object)
     if (!keepsDiagnosis)
@@ -186,7 +203,9 @@ export class HealthMonitor {
       ...condition,
       hasStatus: object?.status !== undefined,
       isGone: !object,
-      message,
+      hasUserRule,
+      unsoaked: pods.soakNeeds ? { needs: pods.soakNeeds, isRequired: request.soak !== 'auto' } : undefined,
+      message: !health && object ? NOT_JUDGED : message,
       images: images?.length ? images : undefined,
       diagnosis: diagnosis.length > 0 ? diagnosis : undefined,
     }
@@ -197,16 +216,28 @@ export class HealthMonitor {
     return { ref, is: 'awaited' }
   }
 
+  #unreadable(ref: Ref): Finding {
+    const finding = { ref, is: 'unreadable', health: 'unknown' } as const
+    if (!runsPods(ref)) return finding
+    const needs = this.reader
+      ? `"get", "list" and "watch" on the workloads, ReplicaSets, pods and events in ${ref.namespace}`
+      : 'a kubeconfig context for the cluster of the workloads'
+    this.task.warnIfRed(`With ${needs}, a failure would show its cause.`)
+    const isRequired = !runsToCompletion(ref) && requiresSoak(this.task.request)
+    return { ...finding, unsoaked: isRequired ? { needs, isRequired } : undefined }
+  }
+
   #ownHealth(subject: Subject, { current, last }: Feed<KubeObject, ObjectSource>): Health | undefined {
     const { ref, trackedAt, expectsStatus, mayShowOldStatus } = subject
+    const rule = this.task.userRules(ref)
     if (!current) {
-      const outcome = last && runsToCompletion(ref) ? assess(last) : undefined
+      const outcome = last && runsToCompletion(ref) ? assess(last, rule) : undefined
       return outcome?.status === 'healthy' || outcome?.certain
         ? outcome
         : { status: 'missing', message: 'it does not exist' }
     }
     const isNew = trackedAt - Date.parse(current.metadata.creationTimestamp ?? '') < FIRST_STATUS_MS
-    const health = assess(current)
+    const health = assess(current, rule)
     const isDoubtful = (expectsStatus && isNew && !current.status) || (mayShowOldStatus && health)
     const isEarly = isDoubtful && !this.task.wakeup.reached(trackedAt + FIRST_STATUS_MS)
     return isEarly ? progressing('its controller has not reported yet') : health
@@ -217,30 +248,20 @@ export class HealthMonitor {
       this.task.wakeup.background(feed.follow(true))
   }
 
-  /** Undefined until the pods are read. */
-  #troubles(
-    { ref, trackedAt }: Subject,
+  #podsOf(
+    { trackedAt }: Subject,
     object: KubeObject,
     health: Health | undefined,
     isFinal: boolean,
-  ): Trouble[] | undefined {
-    const { reader, task } = this
-    if (!reader || (runsToCompletion(ref) && health?.status === 'healthy')) return []
-    const around = this.#surroundings.get(ref.namespace) ?? reader.surroundings(ref.namespace, task.wakeup)
-    this.#surroundings.set(ref.namespace, around)
-    if (!(usesReplicaSets(ref) ? around.open(object, 'pods', 'replicasets') : around.open(object, 'pods')))
-      return undefined
-    if (health?.status !== 'healthy' && (isFinal || task.wakeup.reached(trackedAt + EVENTS_AFTER_MS))) {
-      if (!around.open(object, 'events')) this.#busy = true
-      const denied = around.denied.join(', ')
-      if (denied)
-        task.warn(
-          `With "list" and "watch" on ${denied} in ${ref.namespace}, a failure would show its cause, and sooner.`,
-        )
-    }
-    // An event about a refused pod outlives the revert that made the workload whole.
-    return troublesOf(object, around, task.clock.now()).filter(
-      ({ pods }) => pods.length > 0 || health?.status !== 'healthy',
-    )
+  ): PodsSeen | undefined {
+    const isHealthy = health?.status === 'healthy'
+    const wantsEvents = !isHealthy && (isFinal || this.task.wakeup.reached(trackedAt + EVENTS_AFTER_MS))
+    const pods = this.#pods?.look(object, isHealthy, wantsEvents)
+    this.#busy ||= !pods?.isWhole
+    return pods
   }
+}
+
+function ignored(ref: Ref, message: string): Finding {
+  return { ref, is: 'ignored', message }
 }

@@ -6,8 +6,10 @@ import type { ObjectSource } from '../kube/feed.js'
 import type { Kind, KubeObject, Ref } from '../model/objects.js'
 import type { Request } from '../model/request.js'
 import type { Surroundings } from './diagnosis/troubles.js'
+import type { UserRules } from './rules/user-rules.js'
 
-export type Neighbours = 'pods' | 'replicasets' | 'events'
+/** `events` are warnings. `claim events` are those that say that a claim waits for its first consumer. */
+export type Neighbours = 'pods' | 'replicasets' | 'events' | 'claim events'
 
 /** What surrounds the workloads of one namespace, kept current from when it is first needed. */
 export interface SurroundingsWatch extends Surroundings {
@@ -38,5 +40,8 @@ export interface Watcher {
   readonly signal: AbortSignal
   readonly wakeup: Wakeup
   readonly secrets: Secrets
+  readonly userRules: UserRules
   readonly warn: (message: string) => void
+  /** Said only if the target fails or times out. */
+  readonly warnIfRed: (message: string) => void
 }

@@ -8,6 +8,10 @@ export interface Finding extends Omit<ResourceCondition, 'is'> {
   is: ResourceCondition['is'] | 'unreadable' | 'ignored'
   hasStatus?: boolean
   isGone?: boolean
+  /** Judged by `health-rules`, whatever a controller says of it. */
+  hasUserRule?: boolean
+  /** What a soak that is due lacks, and whether the user asked for that soak. */
+  unsoaked?: { needs: string; isRequired: boolean }
   images?: string[]
   diagnosis?: Diagnosis[]
 }

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../model/objects.js'
+import type { Kind, KubeObject } from '../model/objects.js'
 import type { Exposed } from './rules/assess.js'
 
 type Routed = KubeObject<{
@@ -10,10 +10,15 @@ type Routed = KubeObject<{
 
 const HOST = /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/i
 
+const FINDERS = { Ingress: ingressUrl, HTTPRoute: routeUrl, Service: serviceUrl }
+
+export function mayGiveUrl({ kind }: Kind): boolean {
+  return kind in FINDERS
+}
+
 /** Where a browser finds these objects: the first Ingress, HTTPRoute or LoadBalancer Service that says. */
 export function urlOf(objects: readonly KubeObject[]): string | undefined {
-  const finders = { Ingress: ingressUrl, HTTPRoute: routeUrl, Service: serviceUrl }
-  return Object.entries(finders)
+  return Object.entries(FINDERS)
     .flatMap(([kind, find]) =>
       objects.filter((object) => object.kind === kind).map((object) => find(object as Routed)),
     )

@@ -14,11 +14,12 @@ import type { Request } from '../model/request.js'
 import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
-import { dispatch, emptyReport, type Planner } from '../run/dispatch.js'
+import { dispatch, emptyReport, type Planner, type Verifier } from '../run/dispatch.js'
 import { previewOf, type Preview } from '../workflows/preview/identity.js'
 import { PreviewRun } from '../workflows/preview/preview.js'
 import { withPullRequest } from '../workflows/preview/subject.js'
 import { planSweep } from '../workflows/preview/sweep.js'
+import { verify } from '../workflows/verify/verify.js'
 import { staleRevisionWarning } from './checkout.js'
 import { githubFor, logTo, openServices, type Host } from './host.js'
 
@@ -107,22 +108,22 @@ class Step {
         beginDeployment,
       )
     const progress = host.progress ?? new ProgressLog(systemClock, logTo(host))
+    const completed = (report: Report): Report => ({
+      ...report,
+      url: !previewRun || previewRun.state === 'deployed' ? fill(request.environmentUrl) : undefined,
+      preview: preview && previewRun && { namespace: preview.namespace, state: previewRun.state },
+    })
+    const script = preview?.isClosing ? undefined : request.verify
+    const verifier: Verifier | undefined = script
+      ? (report, signal) => verify(script, completed(report), signal, host)
+      : undefined
+    const planner = host.plan ?? plannerFor(request, github, this.warn, preview, previewRun)
     const [report, stale] = await Promise.all([
-      dispatch(
-        request,
-        services,
-        progress.changed,
-        host.plan ?? plannerFor(request, github, this.warn, preview, previewRun),
-      ).finally(() => progress.close()),
+      dispatch(request, services, progress.changed, planner, verifier).finally(() => progress.close()),
       staleRevisionWarning(request, host.env),
     ])
     if (stale) this.warn(stale)
-    const isLive = !previewRun || previewRun.state === 'deployed'
-    return {
-      ...report,
-      url: isLive ? fill(request.environmentUrl) : undefined,
-      preview: preview && previewRun && { namespace: preview.namespace, state: previewRun.state },
-    }
+    return completed(report)
   }
 
   async #subjectOf(request: Request, named: GitHubContext): Promise<{ github: GitHub; preview?: Preview }> {

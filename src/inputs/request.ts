@@ -5,6 +5,7 @@ import type { Kind } from '../model/objects.js'
 import {
   EVERY_NAMESPACE,
   isAboutRelease,
+  requiresSoak,
   SUPPORTED,
   type Fit,
   type Operation,
@@ -156,6 +157,15 @@ function checkCombinations(request: Request): void {
   refuse(
     request.rollbackOnFailure && request.wait === 'none',
     '"rollback-on-failure" cannot go with "wait: none": no failure would be seen.',
+  )
+  const afterHealth = request.verify ? 'verify' : requiresSoak(request) && 'soak'
+  refuse(
+    Boolean(afterHealth) && (request.dryRun || request.wait !== 'healthy'),
+    `"${afterHealth}" follows a healthy deploy, so it cannot go with "${request.dryRun ? 'dry-run' : `wait: ${request.wait}`}".`,
+  )
+  refuse(
+    request.soak !== 'auto' && request.soak >= request.timeout,
+    '"soak" must be shorter than "timeout", which covers the rollout too.',
   )
   refuse(
     operation === 'wait' && request.wait === 'none',

@@ -1,5 +1,7 @@
+import { mapValues } from 'es-toolkit/object'
 import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
 import { parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
+import { parseHealthRules } from './health-rules.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import { parseSelector } from './selector.js'
 import * as parse from './parsers.js'
@@ -164,6 +166,25 @@ const VERDICT = {
     default: '60s',
     parse: parse.duration({ least: '0s', most: '5d' }),
     matters: JUDGES,
+  },
+  soak: {
+    description:
+      'How long new pods must stay ready, without a restart. `auto`: 10 s from its start for a container with no readiness probe, else none. `0` is off.',
+    default: 'auto',
+    parse: values.parseSoak,
+    fits: mapValues(JUDGES, (operations) => operations?.filter((operation) => operation !== 'status')),
+  },
+  healthRules: {
+    description:
+      "YAML or a file's path: a list of `apiVersion`, `kind` and the CEL expressions `inProgress`, `failed` and `current`, as in Flux's `healthCheckExprs`.",
+    parse: parseHealthRules,
+    fits: JUDGES,
+  },
+  verify: {
+    description:
+      'A smoke test in bash, run once when every target is healthy. It gets `DEPLOY_URL`, `DEPLOY_NAMESPACE`, `DEPLOY_REVISION` and `DEPLOY_REPORT_FILE`.',
+    parse: values.parseScript,
+    fits: JUDGES,
   },
   recursive: flag('Also wait for child Applications, Kustomizations and HelmReleases.', JUDGES, true),
   resources: {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { imageName } from '../model/objects.js'
 import type { ImageOverride, RevisionInput, RollbackTarget } from '../model/request.js'
-import { assignments, lines, list } from './parsers.js'
+import { assignments, duration, lines, list } from './parsers.js'
 
 export function parseRevisions(text: string): RevisionInput[] {
   if (text.toLowerCase() === 'auto') return []
@@ -28,6 +28,15 @@ export function parseImage(text: string): ImageOverride {
   const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
   if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
   return { name: imageName(old ?? image), image }
+}
+
+export function parseSoak(text: string): number | 'auto' {
+  return text.toLowerCase() === 'auto' ? 'auto' : duration({ least: '0s', most: '5d' })(text)
+}
+
+/** To bash, the CR of a Windows line end is part of a word. */
+export function parseScript(text: string): string | undefined {
+  return text.replaceAll('\r\n', '\n') || undefined
 }
 
 export function parseRollbackTarget(text: string): RollbackTarget {

@@ -84,7 +84,9 @@ export function describe(ref: Pick<Ref, 'kind' | 'namespace' | 'name'>): string 
 
 export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {
   const conditions = (object?.status as { conditions?: unknown } | undefined)?.conditions
-  return Array.isArray(conditions) ? (conditions as (Condition | undefined)[]).find((it) => it?.type === type) : undefined
+  return Array.isArray(conditions)
+    ? (conditions as (Condition | undefined)[]).find((it) => it?.type === type)
+    : undefined
 }
 
 export function isTrue(object: KubeObject | undefined, type: string): boolean {

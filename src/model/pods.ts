@@ -12,15 +12,24 @@ export interface ContainerSpec {
   restartPolicy?: string
   readinessProbe?: Probe
   startupProbe?: Probe
+  livenessProbe?: Probe
   resources?: { limits?: { memory?: string } }
   env?: { name: string; value?: string; valueFrom?: { secretKeyRef?: { name: string } } }[]
   envFrom?: { secretRef?: { name: string } }[]
 }
 
+export interface Exit {
+  exitCode: number
+  reason?: string
+  message?: string
+  startedAt?: string
+  finishedAt?: string
+}
+
 export interface ContainerState {
   waiting?: { reason?: string; message?: string }
   running?: { startedAt?: string }
-  terminated?: { exitCode: number; reason?: string; startedAt?: string; finishedAt?: string }
+  terminated?: Exit
 }
 
 export interface ContainerStatus {
@@ -62,6 +71,7 @@ export type Pod = KubeObject<PodSpec, PodStatus>
 export interface WarningEvent extends KubeObject {
   reason?: string
   message?: string
+  involvedObject?: { fieldPath?: string }
   count?: number
   lastTimestamp?: string
 }

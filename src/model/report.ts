@@ -103,6 +103,14 @@ export interface TargetReport extends Verdict, Progress {
   rollback?: TargetReport
 }
 
+/** What came of `verify`. */
+export interface Verification {
+  result: Result
+  message: string
+  /** Its last lines. */
+  output: string
+}
+
 export interface Report {
   version: 1
   operation: string
@@ -114,6 +122,7 @@ export interface Report {
   targets: TargetReport[]
   /** The `environment-url` input, filled in. */
   url?: string
+  verify?: Verification
   preview?: { namespace: string; state: 'deployed' | 'removed' | 'skipped' }
 }
 

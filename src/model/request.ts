@@ -41,6 +41,15 @@ export interface ImageOverride {
   image: string
 }
 
+/** CEL expressions for a kind, or for every kind of a group. */
+export interface HealthRule {
+  group: string
+  kind?: string
+  inProgress?: string
+  failed?: string
+  current: string
+}
+
 export type RollbackTarget = { previous: true } | { id: number } | { revision: string }
 
 /** The inputs as one typed value. inputs/table.ts says what each means. Durations are in milliseconds. */
@@ -67,6 +76,9 @@ export type Request = Readonly<{
   wait: 'healthy' | 'applied' | 'none'
   timeout: number
   grace: number
+  soak: number | 'auto'
+  healthRules: HealthRule[]
+  verify?: string
   recursive: boolean
   resources: ResourcePattern[]
   ignoreResources: ResourcePattern[]
@@ -132,4 +144,8 @@ export function isAboutRelease({ operation, release, targets, selector }: Reques
 
 export function hasOverrides({ images, parameters }: Request): boolean {
   return images.length > 0 || parameters.size > 0
+}
+
+export function requiresSoak({ soak }: Request): boolean {
+  return soak !== 'auto' && soak > 0
 }

@@ -1,4 +1,4 @@
-import { code, inline, link } from '../base/escape.js'
+import { code, fenced, inline, link } from '../base/escape.js'
 import { count, duration } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import {
@@ -108,6 +108,8 @@ function piecesOf(report: Report, view: View): Piece[] {
   }
   for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
 
+  if (report.verify?.output && report.verify.result !== 'succeeded' && view.details)
+    add('diagnosis', 0, `Last lines of \`verify\`:\n\n${fenced(report.verify.output)}`)
   const changes = report.dryRun
     ? []
     : all.flatMap(changesOf).map((change) => changeItem(change, view.serverUrl))

@@ -19,6 +19,7 @@ export function childRequest(parent: Request, defaults: Request): Request {
     revisionMatch,
     withSource,
     ifNoTargets,
+    soak: parent.soak,
   }
 }
 

@@ -3,10 +3,11 @@ import { abortable } from '../base/clock.js'
 import { messageOf, Refusal } from '../base/errors.js'
 import { count, joinNames } from '../base/text.js'
 import type { Engine } from '../engines/task.js'
+import { compileRules } from '../health/rules/user-rules.js'
 import type { Cluster } from '../kube/cluster.js'
 import { asMisnamed } from '../kube/missing.js'
 import { describe, type Ref } from '../model/objects.js'
-import { worstOf, type Report, type Result, type TargetReport } from '../model/report.js'
+import { worstOf, type Report, type Result, type TargetReport, type Verification } from '../model/report.js'
 import type { Request } from '../model/request.js'
 import { placed } from './children.js'
 import { ENGINES } from './engines.js'
@@ -20,6 +21,9 @@ export type Planner = (
   cluster: Cluster,
   argoServer?: Applications,
 ) => Promise<{ ref: Ref; engine: Engine }[]>
+
+/** The last word on a run whose targets have all succeeded. */
+export type Verifier = (report: Report, signal: AbortSignal) => Promise<Verification>
 
 const planTargets: Planner = async (request, cluster, argoServer) =>
   (await resolveTargets(request, cluster, argoServer)).map((ref) => ({
@@ -36,6 +40,7 @@ export async function dispatch(
   services: Services,
   onChange: (latest: () => TargetReport[]) => void,
   plan: Planner = planTargets,
+  verify?: Verifier,
 ): Promise<Report> {
   const startedAt = services.clock.now()
   const running: TargetRun[] = []
@@ -51,6 +56,7 @@ export async function dispatch(
   })
 
   try {
+    run.userRules = await compileRules(request.healthRules)
     const cluster = services.clusters.home
     const planNow = (): ReturnType<Planner> =>
       abortable(plan(request, cluster.within(signal), services.argoServer), signal)
@@ -69,9 +75,16 @@ export async function dispatch(
       planned = mayHaveGrown(request, latest()) ? await planNow() : []
       planned = planned.filter(({ ref }) => !known.has(describe(ref)))
     } while (planned.length > 0)
-    const targets = latest()
-    const result = worstOf(targets.map((target) => target.result))
-    return report(result, headline(targets, result))
+    const conclude = (): Report => {
+      const targets = latest()
+      const result = worstOf(targets.map((target) => target.result))
+      return report(result, headline(targets, result))
+    }
+    const deployed = conclude()
+    if (!verify || deployed.result !== 'succeeded' || deployed.targets.length === 0) return deployed
+    const verification = await verify(deployed, signal)
+    await Promise.all(running.map((target) => target.answerFor(verification)))
+    return { ...conclude(), verify: verification }
   } catch (error) {
     if (error instanceof Interruption)
       return report(error.result, `The step ended (${error.result}) while it was still finding its targets.`)

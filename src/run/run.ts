@@ -3,6 +3,7 @@ import type { Clock } from '../base/clock.js'
 import { lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
 import type { Engine, Leftover, SharedWork, SupplierKind, Task } from '../engines/task.js'
+import type { UserRules } from '../health/rules/user-rules.js'
 import type { Connection } from '../kube/cluster.js'
 import type { Git } from '../git/git.js'
 import type { Clusters } from '../kube/clusters.js'
@@ -40,6 +41,7 @@ export interface Engines {
 export class Run {
   readonly warnings = new Set<string>()
   readonly clock: Clock
+  userRules: UserRules = () => undefined
   readonly #shared = new Map<Connection, Map<unknown, unknown>>()
   readonly #leftovers = new Set<Leftover>()
 

@@ -8,7 +8,13 @@ import { isAbsent } from '../kube/absent.js'
 import type { Cluster } from '../kube/cluster.js'
 import { familyOf } from '../model/kinds.js'
 import { describe, keyOf, type Ref } from '../model/objects.js'
-import { worstOf, type Progress, type TargetReport, type Verdict } from '../model/report.js'
+import {
+  worstOf,
+  type Progress,
+  type TargetReport,
+  type Verdict,
+  type Verification,
+} from '../model/report.js'
 import type { Request } from '../model/request.js'
 import type { Expectation } from '../model/revisions.js'
 import { Ledger } from '../verdict/ledger.js'
@@ -41,12 +47,14 @@ export class TargetRun {
   readonly #startedAt: number
   readonly #children = new Map<string, TargetRun>()
   readonly #leftovers = new Set<Leftover>()
+  readonly #hindsight = new Set<string>()
   readonly #ledger = new Ledger()
   #progress: Progress = { changed: false, resources: [], awaiting: [] }
   #end?: Verdict & { at: number }
   #rollBack?: Engine
   #rollback?: TargetRun
   #twin?: TargetRun
+  #isVerified = false
 
   constructor(
     private readonly run: Run,
@@ -97,6 +105,24 @@ export class TargetRun {
       verdict = this.#worstBeside(this.#explain(signal.aborted ? signal.reason : error))
     }
     this.#life.abort(FINISHED)
+    if (verdict.result === 'failed' || verdict.result === 'timed-out')
+      for (const message of this.#hindsight) this.run.warn(message)
+    return this.#finish(verdict)
+  }
+
+  /** A green target is no better than the smoke test that follows it. A set's members share its request, and its fate. */
+  async answerFor(verification: Verification): Promise<void> {
+    const own = this.#end
+    if (!own || this.#isVerified || !this.assignment.request.verify) return
+    this.#isVerified = true
+    await Promise.all([...this.#children.values()].map((child) => child.answerFor(verification)))
+    const { result, message } = verification
+    const said =
+      result === 'succeeded' ? `${own.message} ${message}` : `${this.label} is healthy, but ${message}`
+    await this.#finish({ result, proved: own.proved, message: said })
+  }
+
+  async #finish(verdict: Verdict): Promise<Verdict> {
     if (verdict.result !== 'succeeded') await this.#recover(verdict)
     const message = withRollback(verdict.message, this.#rollback?.report())
     this.#end = { ...verdict, message, at: this.run.clock.now() }
@@ -198,6 +224,7 @@ export class TargetRun {
       newId,
       signal,
       clock: run.clock,
+      userRules: run.userRules,
       cluster: cluster.within(signal),
       argoServer:
         cluster.connection === run.services.clusters.home.connection ? run.services.argoServer : undefined,
@@ -211,6 +238,7 @@ export class TargetRun {
       clusterFor: (destination) => run.services.clusters.forDestination(destination, cluster)?.within(signal),
       log: (line) => run.services.log(`${this.label}: ${line}`),
       warn: (message) => run.warn(message),
+      warnIfRed: (message) => this.#hindsight.add(message),
       publish: (progress) => {
         if (signal.aborted) return
         this.#progress = { ...this.#progress, ...progress }

@@ -1,10 +1,29 @@
 import type { Survey } from '../health/survey.js'
 import { describe } from '../model/objects.js'
-import { failing, pending, proved, refuted, type Check, type Gate } from './check.js'
+import { failing, pending, proved, refuted, unprovable, type Check, type Gate } from './check.js'
 
 /** One check for each resource that has a health. */
-export const resourcesHealthy: Gate<{ survey: Survey }> = ({ survey }) =>
-  survey.all.flatMap(({ ref, is, health, message = '' }): Check | [] => {
+export const resourcesHealthy: Gate<{ survey: Survey }> = (seen) => [...eachHealthy(seen), ...allSoaked(seen)]
+
+/** A soak that can be watched is part of a workload's health. */
+const allSoaked: Gate<{ survey: Survey }> = ({ survey }) => {
+  const [first] = survey.all.flatMap(({ unsoaked }) => unsoaked ?? [])
+  if (!first) return []
+  if (first.isRequired) return [unsoakable(first.needs)]
+  const warning = `Containers without a readiness probe were not soaked, so one that dies at once would pass. That takes ${first.needs}.`
+  return [proved('no soak is required', { warning })]
+}
+
+export function unsoakable(needs: string): Check {
+  return unprovable(
+    'its pods have passed the soak',
+    'its pods cannot be watched for the "soak".',
+    `That takes ${needs}.`,
+  )
+}
+
+const eachHealthy: Gate<{ survey: Survey }> = ({ survey }) =>
+  survey.all.flatMap(({ ref, is, health, message = '', needsPerson }): Check | [] => {
     if (is === 'unreadable' || is === 'ignored' || (is === 'fine' && !health)) return []
     const about = describe(ref)
     const what = `${about} is healthy`
@@ -15,5 +34,11 @@ export const resourcesHealthy: Gate<{ survey: Survey }> = ({ survey }) =>
     if (is === 'blocked') return refuted(what, message, { about, awaited, result: 'blocked' })
     // A silent watch must not cause a failure.
     const confirm = { name: 'read the failing resources', send: survey.recheck }
-    return failing(what, message, { about, awaited, confirm, patienceMs: is === 'failed' ? 0 : undefined })
+    return failing(what, message, {
+      about,
+      awaited,
+      confirm,
+      result: needsPerson ? 'blocked' : 'failed',
+      patienceMs: is === 'failed' ? 0 : undefined,
+    })
   })

@@ -25,6 +25,10 @@ export class Labelled {
     this.#collections = await Promise.all(
       this.kinds.map(async (kind) => cluster?.collection({ ...kind, ...scope }).catch(tolerate(403))),
     )
+    if (cluster && this.isIncomplete)
+      task.warnIfRed(
+        `With "list" and "watch" on the workloads, Jobs and pods in ${namespace}, a failure would show its cause.`,
+      )
     const onFailure = (error: unknown): void => task.wakeup.background(Promise.reject(error as Error))
     for (const collection of this.#collections)
       collection?.subscribe({ onEvent: task.wakeup.ring, onFailure }, task.signal)

@@ -35,6 +35,7 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
   targetNamespace?: string
   prune?: boolean
   wait?: boolean
+  healthCheckExprs?: { apiVersion: string; kind?: string }[]
   healthChecks?: Reference[]
   install?: HelmAction
   upgrade?: HelmAction

@@ -1,5 +1,6 @@
 import type { Survey } from '../../health/survey.js'
 import { conditionOf, isTrue, type KubeObject } from '../../model/objects.js'
+import { requiresSoak } from '../../model/request.js'
 import { isCommit } from '../../model/revisions.js'
 import { stage, type Stage } from '../../verdict/prove.js'
 import { followChildren } from '../children.js'
@@ -88,6 +89,7 @@ export class Pass {
       missed: mayHaveMissed ? await missedSetting(task, owner, settings) : undefined,
       paused: isAtRest ? contents.paused : [],
       nudge: this.requests?.nudge,
+      isSoakRequired: requiresSoak(this.task.request),
       isLocal: contents.cluster !== undefined,
       labelled: workloads.isIncomplete ? 'unreadable' : workloads.all.length > 0 ? 'some' : 'none',
     }

@@ -25,7 +25,8 @@ export async function workloadEngine(task: Task): Promise<Verdict> {
   const exists = (): Check[] => [proved('it exists', { showsApplied: true })]
   if (request.wait !== 'healthy' && request.operation === 'wait')
     return prove(task, [exists], () => `${label} exists.`)
-  if (!mayHaveHealth(target)) throw new Refusal('this kind has no health to wait for.', 'unknown')
+  if (!mayHaveHealth(target) && !task.userRules(target))
+    throw new Refusal('this kind has no health to wait for.', 'unknown')
 
   const monitor = new HealthMonitor(task, clusterReader(cluster))
   monitor.track(target, object)
@@ -48,6 +49,6 @@ export async function workloadEngine(task: Task): Promise<Verdict> {
 const hasHealth: Gate<Seen> = ({ target, survey }) => {
   const { is, health } = survey.of(target) ?? {}
   if (is !== 'unreadable' && (health || is !== 'fine')) return []
-  const why = `${describe(target)} reports no Ready condition,`
-  return [unprovable('its health is known', why, 'so its health is not known.')]
+  const why = `${describe(target)} is not judged, since its status says nothing that is known here.`
+  return [unprovable('its health is known', why, '"health-rules" can say when it is healthy.')]
 }

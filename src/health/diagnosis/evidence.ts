@@ -59,10 +59,12 @@ export class Evidence {
         lines: LOG_LINES,
       })
       const [text] = await Promise.all([reading, this.#learnSecrets(pod)])
+      // The kubelet answers so for a container that it has removed, and an earlier run's log then tells more.
+      if (text.startsWith('unable to retrieve container logs')) return
       // Redacted first, so that no cut leaves half a secret.
       const lines = this.task.secrets.redact(text).trimEnd().split('\n')
       const entry = this.#logs.get(key)
-      if (entry) entry.text = lines.map((line) => clip(line, MOST_LINE_LENGTH)).join('\n')
+      if (entry && text) entry.text = lines.map((line) => clip(line, MOST_LINE_LENGTH)).join('\n')
     } catch (error) {
       // The verdict stands without a log, and the pod may simply be gone.
       if (hasStatus(error, 403))

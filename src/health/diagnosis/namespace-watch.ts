@@ -10,6 +10,7 @@ const SCOPES = {
   pods: { group: '', kind: 'Pod' },
   replicasets: { group: 'apps', kind: 'ReplicaSet' },
   events: { group: '', kind: 'Event', fieldSelector: 'type=Warning' },
+  'claim events': { group: '', kind: 'Event', fieldSelector: 'reason=WaitForFirstConsumer' },
 }
 
 /** The pods, ReplicaSets and Warning events of one namespace, each watched from when it is first needed. */
@@ -32,7 +33,9 @@ export class NamespaceWatch implements SurroundingsWatch {
   }
 
   get denied(): Neighbours[] {
-    return [...this.#opened].filter(([, state]) => state === 'denied').map(([neighbours]) => neighbours)
+    return [...this.#opened].flatMap(([neighbours, state]) =>
+      state === 'denied' && neighbours !== 'claim events' ? neighbours : [],
+    )
   }
 
   async relist(): Promise<void> {
@@ -49,7 +52,8 @@ export class NamespaceWatch implements SurroundingsWatch {
   }
 
   eventsAbout(object: KubeObject): WarningEvent[] {
-    return this.#belongingTo<WarningEvent>('events', object).sort((a, b) =>
+    const neighbours = object.kind === 'PersistentVolumeClaim' ? 'claim events' : 'events'
+    return this.#belongingTo<WarningEvent>(neighbours, object).sort((a, b) =>
       (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''),
     )
   }

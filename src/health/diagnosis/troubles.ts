@@ -1,3 +1,4 @@
+import { compact, minBy } from 'es-toolkit/array'
 import {
   annotationOf,
   conditionOf,
@@ -10,7 +11,10 @@ import {
 import type { Pod, WarningEvent } from '../../model/pods.js'
 import type { Rollout } from '../rules/argo.js'
 import { isStale, type Workload } from '../rules/workloads.js'
-import { podCause, type Cause } from './pod-cause.js'
+import { recurring, timeOf, worstFirst, type Cause } from './cause.js'
+import { jobPodCause, type Job } from './job-cause.js'
+import { podCause, podFailure } from './pod-cause.js'
+import type { Soak } from './soak.js'
 
 /** What surrounds a workload in its namespace, as far as it can be read. */
 export interface Surroundings {
@@ -34,41 +38,48 @@ const DIRECTLY = [
   'argoproj.io/Workflow',
   '/Pod',
 ]
-const SEVERITIES: Cause['severity'][] = ['certain', 'may-heal', 'settling', 'waiting']
-const OLDEST_REFUSAL_MS = 5 * 60_000
+/** A failure that has not happened again for this long is over. */
+const OLDEST_TRACE_MS = 5 * 60_000
 
 export const runsPods = (kind: Kind): boolean => usesReplicaSets(kind) || DIRECTLY.includes(groupKind(kind))
 export const usesReplicaSets = (kind: Kind): boolean => THROUGH_REPLICA_SETS.includes(groupKind(kind))
 
 /** What ails the pods of a workload's newest revision, worst first. Pods of earlier revisions never fail it. */
-export function troublesOf(workload: KubeObject, around: Surroundings, now: number): Trouble[] {
+export function troublesOf(workload: KubeObject, around: Surroundings, now: number, soak?: Soak): Trouble[] {
   const owner = usesReplicaSets(kindOf(workload)) ? newestReplicaSet(workload, around) : workload
   if (!owner) return []
   const pods = currentPods(owner, around)
   const groups = new Map<string, Trouble>()
   for (const pod of pods) {
     const events = around.eventsAbout(pod)
-    const found = podCause(pod, events, now)
-    if (!found) continue
-    // A Workflow may retry a failed step, or go on without it.
-    const isPast = owner.kind === 'Workflow' && pod.status?.phase === 'Failed'
-    const cause: Cause = isPast ? { ...found, severity: 'waiting' } : found
-    const key = [
-      cause.cause,
-      cause.severity,
-      cause.container,
-      cause.summary.replace(/ \([^(]*\)$/, ''),
-    ].join()
+    const soaked = pod.metadata.deletionTimestamp ? undefined : soak?.causeOf(pod, events, now)
+    const [cause] = worstFirst(compact([causeUnder(owner, pod, events, now), soaked]))
+    if (!cause) continue
+    const key = [cause.cause, cause.severity, cause.container, cause.summary.replace(/ \([^(]*\)/, '')].join()
     const group = groups.get(key) ?? { ...cause, pods: [], events }
     group.pods.push(pod)
+    group.changesAt = minBy(compact([group.changesAt, cause.changesAt]), Number)
     groups.set(key, group)
   }
-  const troubles = [
+  return worstFirst([
     ...groups.values(),
     ...refusals(owner, pods, around, now),
     ...stuckOldPods(owner, pods, around, now),
-  ]
-  return troubles.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
+  ])
+}
+
+/** What a pod's failure means depends on what its owner does about it. */
+function causeUnder(owner: KubeObject, pod: Pod, events: WarningEvent[], now: number): Cause | undefined {
+  if (owner.kind === 'Job') return jobPodCause(owner as Job, pod, events, now)
+  const found = podCause(pod, events, now)
+  if (owner.kind === 'Pod' || pod.status?.phase !== 'Failed') return found
+  // A Workflow may retry a failed step, or go on without it.
+  if (owner.kind === 'Workflow') return found && { ...found, severity: 'waiting' }
+  // It has been replaced, and may lie there for days.
+  const stamps = (pod.status.conditions ?? []).map(({ lastTransitionTime }) => timeOf(lastTransitionTime))
+  const failedAt = Math.max(createdAt(pod), ...stamps)
+  if (now - failedAt > OLDEST_TRACE_MS) return undefined
+  return { ...podFailure(pod), ...recurring(failedAt, now), isTrace: true }
 }
 
 export function newestPodsOf(workload: KubeObject, around: Surroundings): Pod[] {
@@ -96,9 +107,7 @@ function currentPods(owner: KubeObject, around: Surroundings): Pod[] {
     const active = pods.filter(({ status }) => status?.phase !== 'Failed' && status?.phase !== 'Succeeded')
     return active.length > 0 && !isTrue(owner, 'FailureTarget') && owner.kind === 'Job' ? active : pods
   }
-  const live = pods.filter(
-    ({ metadata, status }) => !metadata.deletionTimestamp && status?.phase !== 'Failed',
-  )
+  const live = pods.filter(({ metadata }) => !metadata.deletionTimestamp)
   if (owner.kind === 'ReplicaSet') return live
   if (isStale(owner as Workload)) return []
   const [label, current] =
@@ -115,25 +124,34 @@ function stuckOldPods(owner: KubeObject, current: Pod[], around: Surroundings, n
   const old = around.podsOf(owner).filter((pod) => !current.includes(pod) && !pod.metadata.deletionTimestamp)
   return old.flatMap((pod): Trouble[] => {
     const found = podCause(pod, around.eventsAbout(pod), now)
-    if (!found || found.cause === 'starting' || found.severity === 'settling') return []
+    if (!found || found.cause === 'starting') return []
     const summary = `its pod ${pod.metadata.name} is of an earlier revision, and holds up the update until it is ready or someone deletes it: ${found.summary}`
-    return [{ cause: 'stuck-old-pod', severity: 'waiting', summary, pods: [pod], events: [] }]
+    // The old pod's failure is not this revision's, so however sure it is, it gets its time to heal.
+    const severity = found.severity === 'certain' ? 'may-heal' : found.severity
+    const { changesAt } = found
+    return [
+      { cause: 'stuck-old-pod', severity, needsPerson: true, summary, changesAt, pods: [pod], events: [] },
+    ]
   })
 }
 
 /** A quota or admission refusal leaves no pod to ask. */
 function refusals(owner: KubeObject, pods: Pod[], around: Surroundings, now: number): Trouble[] {
   const events = around.eventsAbout(owner).filter(({ reason }) => reason === 'FailedCreate')
-  const since = Math.max(now - OLDEST_REFUSAL_MS, ...pods.slice(0, 1).map((newest) => createdAt(newest) + 1))
-  const message =
-    owner.kind === 'ReplicaSet'
-      ? isTrue(owner, 'ReplicaFailure') && conditionOf(owner, 'ReplicaFailure')?.message
-      : events.findLast(({ lastTimestamp = '' }) => Date.parse(lastTimestamp) >= since)?.message
+  const since = Math.max(now - OLDEST_TRACE_MS, ...pods.slice(0, 1).map((newest) => createdAt(newest) + 1))
+  const event = events.findLast(({ lastTimestamp }) => timeOf(lastTimestamp) >= since)
+  const isInStatus = owner.kind === 'ReplicaSet'
+  const message = isInStatus
+    ? isTrue(owner, 'ReplicaFailure') && conditionOf(owner, 'ReplicaFailure')?.message
+    : event?.message
   if (!message) return []
   const cause = /quota/i.test(message) ? 'quota' : 'admission'
-  return [{ cause, severity: 'may-heal', summary: `its pods are refused: ${message}`, pods: [], events }]
+  const timing = isInStatus
+    ? ({ severity: 'may-heal' } as const)
+    : recurring(timeOf(event?.lastTimestamp), now)
+  return [{ cause, ...timing, isTrace: true, summary: `its pods are refused: ${message}`, pods: [], events }]
 }
 
 function createdAt({ metadata }: KubeObject): number {
-  return Date.parse(metadata.creationTimestamp ?? '')
+  return timeOf(metadata.creationTimestamp)
 }

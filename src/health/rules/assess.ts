@@ -10,12 +10,15 @@ import {
 import { degraded, explained, failed, healthy, progressing, type Health } from '../health.js'
 import { rolloutHealth, workflowHealth } from './argo.js'
 import { customHealth } from './custom/conventions.js'
+import type { UserRule } from './user-rules.js'
 import * as workloads from './workloads.js'
 
 export type Exposed = KubeObject<
   { type?: string },
   { loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] } }
 >
+
+export const UNBOUND = progressing('the claim is not bound to a volume')
 
 const RULES: Record<string, (object: never) => Health> = {
   'apps/Deployment': workloads.deploymentHealth,
@@ -34,7 +37,6 @@ const RULES: Record<string, (object: never) => Health> = {
   'argoproj.io/Workflow': workflowHealth,
   'argoproj.io/Rollout': rolloutHealth,
 }
-
 
 const BUILT_IN =
   /^(\w*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/
@@ -58,10 +60,10 @@ export function runsToCompletion(kind: Kind): boolean {
 }
 
 /** Undefined when the object has no notion of health. */
-export function assess(object: KubeObject): Health | undefined {
+export function assess(object: KubeObject, rule?: UserRule): Health | undefined {
   const kind = kindOf(object)
   const health =
-    RULES[groupKind(kind)]?.(object as never) ?? (isCustom(kind) ? customHealth(object) : undefined)
+    (rule ?? RULES[groupKind(kind)])?.(object as never) ?? (isCustom(kind) ? customHealth(object) : undefined)
   const hasEnded = runsToCompletion(kind) && (health?.status === 'healthy' || health?.certain)
   return health && object.metadata.deletionTimestamp && !hasEnded
     ? progressing('it is being deleted')
@@ -71,9 +73,7 @@ export function assess(object: KubeObject): Health | undefined {
 function claimHealth({ status }: KubeObject<unknown, { phase?: string }>): Health {
   if (status?.phase === 'Lost') return failed('the claim has lost its volume')
   if (status?.phase === 'Bound') return healthy('bound')
-  return progressing(
-    'the claim is not bound to a volume; one that waits for a pod that is not due yet belongs in "ignore-resources"',
-  )
+  return UNBOUND
 }
 
 function addressHealth({ status }: Exposed): Health {
@@ -109,7 +109,6 @@ function definitionHealth(definition: KubeObject): Health {
   if (names?.status === 'False') return failed(explained(names, 'its names were refused'))
   return isTrue(definition, 'Established') ? healthy('established') : progressing('not established yet')
 }
-
 
 /** Whether an object's status says which generation it is about. */
 export function reportsGeneration({ status }: KubeObject): boolean {

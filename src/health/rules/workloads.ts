@@ -84,11 +84,16 @@ export function statefulSetHealth(set: Workload): Health {
   if (set.spec?.minReadySeconds && available < desired)
     return progressing(`${available} of ${desired} replicas have been ready for minReadySeconds`)
   if (updateStrategy?.type === 'OnDelete') return healthy(ON_DELETE)
-  const due = desired - (updateStrategy?.rollingUpdate?.partition ?? 0)
+  const partition = updateStrategy?.rollingUpdate?.partition ?? 0
+  const due = Math.max(0, desired - partition)
+  if (desired > 0 && due === 0 && updated === 0 && currentRevision !== updateRevision)
+    return suspended(`its partition of ${partition} covers every pod, so none runs this version; lower it`)
   const isBehind = updateStrategy?.rollingUpdate ? updated < due : currentRevision !== updateRevision
+  const held =
+    partition > 0 ? `; with its partition of ${partition}, ${updated} of ${desired} run this version` : ''
   return isBehind
-    ? progressing(`${updated} of ${due} replicas are updated`)
-    : healthy(`${ready} of ${desired} replicas are ready${caveat(set)}`)
+    ? progressing(`${updated} of ${due} replicas are updated${held}`)
+    : healthy(`${ready} of ${desired} replicas are ready${caveat(set)}${held}`)
 }
 
 export function daemonSetHealth(set: Workload): Health {

@@ -102,13 +102,18 @@ export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
     ]
   }
   const custom = resources.filter(
-    (ref) => isCustom(ref) && !hasBuiltInRule(ref) && !deploysOthers(ref) && survey.of(ref)?.hasStatus,
+    (ref) =>
+      isCustom(ref) &&
+      !hasBuiltInRule(ref) &&
+      !deploysOthers(ref) &&
+      survey.of(ref)?.hasStatus &&
+      !survey.of(ref)?.hasUserRule,
   )
   // Argo CD's overall health also counts what this run does not.
   const countsMore =
     !isComparable ||
     request.resources.length > 0 ||
-    survey.that('ignored').length > 0 ||
+    survey.all.some(({ is, hasUserRule }) => is === 'ignored' || hasUserRule) ||
     resources.some((ref) => hasExpired(survey, ref)) ||
     awaitingPrune(app).length > 0
   const hasInlineHealth = resourcesOf(app).some(({ health }) => health)

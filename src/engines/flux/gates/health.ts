@@ -3,9 +3,9 @@ import { runsPods } from '../../../health/diagnosis/troubles.js'
 import { healthy, progressing } from '../../../health/health.js'
 import type { Judge } from '../../../health/monitor.js'
 import { hasBuiltInRule } from '../../../health/rules/assess.js'
-import { describe, refOf, type Ref } from '../../../model/objects.js'
+import { conditionOf, describe, kindOf, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import { proved, unprovable, type Gate } from '../../../verdict/check.js'
-import { resourcesHealthy } from '../../../verdict/resources.js'
+import { resourcesHealthy, unsoakable } from '../../../verdict/resources.js'
 import type { HelmHooks } from '../helm-hooks.js'
 import { inventoryOf } from '../inventory.js'
 import { newestRelease, type FluxObject } from '../objects.js'
@@ -18,11 +18,12 @@ export interface HealthSeen extends PassSeen {
   isLocal: boolean
   /** Whether a release with no inventory has workloads with its labels. */
   labelled: 'some' | 'none' | 'unreadable'
+  isSoakRequired: boolean
 }
 
 /** Flux's judgement of a custom kind stands. A Job that has deleted itself has only the health that Flux saw. */
 export function byFlux(first: FluxObject, object: FluxObject, hooks: HelmHooks, isReady: boolean): Judge {
-  return (ref, own) => {
+  return (ref, own, live) => {
     const isChecked = object.kind === 'Kustomization' && isCheckedByFlux(first, object, ref)
     if (own?.status === 'missing' && hooks.has(ref)) return undefined
     if (own?.status === 'missing' && ref.kind === 'Job')
@@ -30,6 +31,7 @@ export function byFlux(first: FluxObject, object: FluxObject, hooks: HelmHooks, 
         ? healthy('completed according to Flux')
         : undefined
     if (!isChecked || hasBuiltInRule(ref) || !own || own.status === 'healthy') return own
+    if (live && !hasCheckFor(object, live)) return own
     return isReady && own.status !== 'missing'
       ? healthy('healthy according to Flux')
       : progressing(own.message ?? 'not ready')
@@ -41,7 +43,15 @@ export const workloadsHealthy: Gate<HealthSeen> = ({ survey, isApplied }) =>
   resourcesHealthy({ survey: survey.only(({ is, certain }) => isApplied || !(certain || is === 'blocked')) })
 
 /** Whether something, this run or Flux, has looked at all that has a health. */
-export const healthKnown: Gate<HealthSeen> = ({ held: object, first, phase, survey, isLocal, labelled }) => {
+export const healthKnown: Gate<HealthSeen> = ({
+  held: object,
+  first,
+  phase,
+  survey,
+  isLocal,
+  labelled,
+  isSoakRequired,
+}) => {
   if (phase.is !== 'ready') return []
   const what = 'the health of its workloads is known'
   const vanished = survey.that('fine').find(({ ref, health }) => ref.kind === 'Job' && !health)
@@ -61,6 +71,7 @@ export const healthKnown: Gate<HealthSeen> = ({ held: object, first, phase, surv
     const remedy = `That takes ${compact([access, setting]).join(', or ')}; "wait: applied" asks for less.`
     return [unprovable(what, 'it is applied, but nothing proves that its workloads are healthy.', remedy)]
   }
+  if (found === 'unreadable' && isSoakRequired) return [unsoakable(access || 'a release in this cluster')]
   if (unreadable.length > 0 || found === 'unreadable') {
     const gain = access
       ? ` With ${access} and pods, each resource would show its health, and a failure its cause.`
@@ -74,6 +85,17 @@ export const healthKnown: Gate<HealthSeen> = ({ held: object, first, phase, surv
   if (found === 'some' || hasHelmWaited(first, object)) return []
   const warning = `${describe(refOf(object))} has no inventory, and no workload in its namespace has its labels, so only its own status counts.`
   return [proved(what, { warning })]
+}
+
+/** To Flux, an object with none of the conditions that it knows is healthy, whatever else its status says. */
+function hasCheckFor({ spec }: FluxObject, live: KubeObject): boolean {
+  const { group, kind } = kindOf(live)
+  const isAbout = (rule: { apiVersion: string; kind?: string }): boolean =>
+    kindOf({ ...rule, kind }).group === group && (rule.kind ?? kind) === kind
+  return (
+    Boolean(spec.healthCheckExprs?.some(isAbout)) ||
+    ['Ready', 'Reconciling', 'Stalled'].some((type) => conditionOf(live, type))
+  )
 }
 
 function isCheckedByFlux(first: FluxObject, object: FluxObject, ref: Ref): boolean {

@@ -24,7 +24,8 @@ interface Condition {
 /** Conditions that sum up the others, best first. */
 const SUMMARIES = ['ready', 'available', 'healthy', 'succeeded']
 /** These count beside a summary too: a resource can stay Ready while its controller cannot apply a change. */
-const ABOUT_THE_SPEC = /^(synced|reconciled|accepted|admitted|programmed|resolved refs|valid|healthy|installed)$/
+const ABOUT_THE_SPEC =
+  /^(synced|reconciled|accepted|admitted|programmed|resolved refs|valid|healthy|installed)$/
 /** False is an answer here, not a stage on the way. */
 const VERDICTS = /\b(accepted|admitted|resolved refs|valid|healthy|success(ful)?|succeeded|compliant)$/
 const ABOUT_PODS = /\b(pods?|replicas?|endpoints?)\b/
@@ -66,7 +67,9 @@ export function vouchesForReplicas(status: Fields): boolean {
 
 /** Some controllers append to the list as to a log. There the last of a type counts, and Ready closes what came before. */
 function conditionsIn({ conditions }: Fields): Condition[] {
-  const all = listOf(conditions).flatMap((fields) => (fields.status === undefined ? [] : conditionFrom(fields)))
+  const all = listOf(conditions).flatMap((fields) =>
+    fields.status === undefined ? [] : conditionFrom(fields),
+  )
   const topic = ({ type, holds }: Condition): string => (holds && deniesReadiness(type) ? 'ready' : type)
   const latest = uniqBy(all.toReversed(), topic).toReversed()
   const isLog = latest.length < all.length
@@ -84,7 +87,10 @@ function conditionFrom(fields: Fields): Condition {
     message: phraseOf(message),
     severity: textOf(fields.severity),
     observedGeneration: fields.observedGeneration,
-    text: explained({ reason, message }, `${type} is ${status}`),
+    text: explained(
+      { reason: message && tellsOfSuccess(phraseOf(reason)) ? '' : reason, message },
+      `${type} is ${status}`,
+    ),
   }
 }
 

@@ -57,8 +57,20 @@ export function flagSigns(status: Fields): Sign[] {
 /** Counts named as those of a Deployment or a DaemonSet. */
 export function countSigns(spec: Fields, status: Fields): Sign[] {
   const first = (...values: unknown[]): number | undefined => values.find((it) => typeof it === 'number')
-  const desired = first(status.desiredReplicas, status.desiredNumberScheduled, status.expectedMachines, spec.replicas, status.replicas)
-  const ready = first(status.availableReplicas, status.readyReplicas, status.numberReady, status.currentHealthy, status.updatedReadyReplicas)
+  const desired = first(
+    status.desiredReplicas,
+    status.desiredNumberScheduled,
+    status.expectedMachines,
+    spec.replicas,
+    status.replicas,
+  )
+  const ready = first(
+    status.availableReplicas,
+    status.readyReplicas,
+    status.numberReady,
+    status.currentHealthy,
+    status.updatedReadyReplicas,
+  )
   const updated = first(status.updatedReplicas, status.updatedNumberScheduled)
   // A count of zero is often left out, so the others show that it is kept.
   if (desired === undefined || (ready ?? updated) === undefined) return []

@@ -66,13 +66,17 @@ function glooSigns(status: Fields, { kind }: KubeObject): Sign[] | undefined {
 function tenantSigns({ currentState }: Fields): Sign[] {
   const text = textOf(currentState)
   if (text === 'Initialized') return [{ tone: 'good', text }]
-  return [{ tone: !text || tellsOfWork(phraseOf(text)) ? 'busy' : 'bad', text: text || 'it has no state yet' }]
+  return [
+    { tone: !text || tellsOfWork(phraseOf(text)) ? 'busy' : 'bad', text: text || 'it has no state yet' },
+  ]
 }
 
 /** An upgrade that awaits approval is what `installPlanApproval: Manual` asks for, once a version is installed. */
 function subscriptionSigns(status: Fields, { metadata }: KubeObject): Sign[] {
   const installed = textOf(status.installedCSV)
-  const conditions = listOf(status.conditions).filter(({ reason }) => !installed || reason !== 'RequiresApproval')
+  const conditions = listOf(status.conditions).filter(
+    ({ reason }) => !installed || reason !== 'RequiresApproval',
+  )
   const signs = conditionSigns({ conditions }, metadata.generation)
   return installed ? [...signs, { tone: 'good', text: `${installed} is installed` }] : signs
 }

@@ -1,6 +1,12 @@
 import { words } from 'es-toolkit/string'
 
-const anyOf = (list: string): RegExp => new RegExp(`\\b(${list.trim().split(/\s*,\s*/).join('|')})\\b`)
+const anyOf = (list: string): RegExp =>
+  new RegExp(
+    `\\b(${list
+      .trim()
+      .split(/\s*,\s*/)
+      .join('|')})\\b`,
+  )
 
 const FAILURE = anyOf(`
   fail(s|ed|ing|ures?)?, err(ors?|ored)?, exception, fatal, fault(ed|y)?, broken, crash(ed|ing)?, back ?off, dead, red,
@@ -23,9 +29,13 @@ const WORK = anyOf(`
   (scal|resiz|expand|migrat|restor|recover|issu|build|pull|unpack|promot|finali[sz]|delet|terminat|modify|sett)ing`)
 
 /** Adjectives, nouns and resting states that only look like work. */
-const NOT_WORK = anyOf('running, serving, working, listening, warning, missing, existing, nothing, string, binding, mapping')
+const NOT_WORK = anyOf(
+  'running, serving, working, listening, warning, missing, existing, nothing, string, binding, mapping',
+)
 
-const NEGATION = anyOf('not?, non, never, partial(ly)?, un(ready|available|bound|synced|resolved), out of, incomplete')
+const NEGATION = anyOf(
+  'not?, non, never, partial(ly)?, un(ready|available|bound|synced|resolved), out of, incomplete',
+)
 
 /** "NotAllPodsReady" and "not_all-pods ready" are the same phrase. */
 export function phraseOf(text: string): string {

@@ -1,0 +1,109 @@
+import { compact, uniq } from 'es-toolkit/array'
+import { annotationOf, containersOf, kindOf, type KubeObject } from '../../model/objects.js'
+import type { ContainerSpec } from '../../model/pods.js'
+import type { ResourceReader, SurroundingsWatch, Watcher } from '../resource-reader.js'
+import { runsToCompletion } from '../rules/assess.js'
+import type { Workload } from '../rules/workloads.js'
+import { Soak } from './soak.js'
+import { troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
+
+export interface PodsSeen {
+  troubles: Trouble[]
+  /** False while something that was asked for has yet to answer. */
+  isWhole: boolean
+  /** What a soak that is due lacks. */
+  soakNeeds?: string
+}
+
+const LAST_LOOK: Trouble = {
+  cause: 'soak',
+  severity: 'soaking',
+  summary: 'its pods are being read once more',
+  pods: [],
+  events: [],
+}
+
+/** Watches the pods of a target's workloads, and what else surrounds them. */
+export class PodWatch {
+  readonly #surroundings = new Map<string, SurroundingsWatch>()
+  readonly #relisting = new Map<SurroundingsWatch, Promise<void>>()
+  /** By workload: the direct read that ends its soak. */
+  readonly #lastLooks = new Map<string | undefined, { generation?: number; isDone: boolean }>()
+  readonly #soak: Soak
+
+  constructor(
+    private readonly task: Watcher,
+    private readonly reader: ResourceReader,
+  ) {
+    const { soak, wait, operation } = task.request
+    this.#soak = new Soak(wait === 'healthy' && operation !== 'status' ? soak : 0)
+  }
+
+  /** Undefined until its pods are read. */
+  look(workload: KubeObject, isHealthy: boolean, wantsEvents: boolean): PodsSeen | undefined {
+    const kind = kindOf(workload)
+    if (runsToCompletion(kind) && isHealthy) return { troubles: [], isWhole: true }
+    const { namespace = '' } = workload.metadata
+    const around = this.#around(namespace)
+    if (!around.open(workload, 'pods', ...(usesReplicaSets(kind) ? (['replicasets'] as const) : [])))
+      return undefined
+
+    const containers = containersOf(workload.spec) as ContainerSpec[]
+    const isSoaked = !runsToCompletion(kind) && this.#soak.covers(workload as Workload)
+    // Only events tell of a liveness probe that is about to kill.
+    const needsEvents = isHealthy ? isSoaked && containers.some((it) => it.livenessProbe) : wantsEvents
+    const isWhole = !needsEvents || around.open(workload, 'events')
+    if (!isWhole && isHealthy) return undefined
+    const needs = `"list" and "watch" on ${around.denied.join(', ')} in ${namespace}`
+    if (needsEvents && around.denied.length > 0)
+      this.task.warn(`With ${needs}, a failure would show its cause, and sooner.`)
+
+    const troubles = troublesOf(workload, around, this.task.clock.now(), this.#soak).filter(
+      ({ isTrace }) => !isTrace || !isHealthy,
+    )
+    if (!isSoaked) return { troubles, isWhole }
+    if (around.denied.some((it) => it === 'pods' || it === 'replicasets'))
+      return { troubles, isWhole, soakNeeds: needs }
+    const seemsOver = isHealthy && troubles.every(({ severity }) => severity === 'waiting')
+    if (!seemsOver) this.#lastLooks.delete(workload.metadata.uid)
+    const isLooking = seemsOver && !this.#hasLookedLast(workload, around)
+    return isLooking ? { troubles: [LAST_LOOK], isWhole: false } : { troubles, isWhole }
+  }
+
+  /** Whether a claim is bound only once a pod uses it, and none does yet. Undefined until that is read. */
+  awaitsConsumer(claim: KubeObject): boolean | undefined {
+    if (annotationOf(claim, 'volume.kubernetes.io/selected-node')) return false
+    const around = this.#around(claim.metadata.namespace ?? '')
+    if (!around.open(claim, 'claim events')) return undefined
+    return around.eventsAbout(claim).some(({ reason }) => reason === 'WaitForFirstConsumer')
+  }
+
+  async relist(namespaces = [...this.#surroundings.keys()]): Promise<void> {
+    const watches = compact(uniq(namespaces).map((namespace) => this.#surroundings.get(namespace)))
+    await Promise.all(watches.map((around) => this.#relist(around)))
+  }
+
+  /** A watch that lags may not show the new pods yet, or not their death. */
+  #hasLookedLast({ metadata: { uid, generation } }: KubeObject, around: SurroundingsWatch): boolean {
+    const known = this.#lastLooks.get(uid)
+    if (known && known.generation === generation) return known.isDone
+    const look = { generation, isDone: false }
+    this.#lastLooks.set(uid, look)
+    this.task.wakeup.background(this.#relist(around).then(() => (look.isDone = true)))
+    return false
+  }
+
+  /** The workloads of one survey share a read. */
+  #relist(around: SurroundingsWatch): Promise<void> {
+    const begin = (): Promise<void> => (this.#relisting.delete(around), around.relist())
+    const relisting = this.#relisting.get(around) ?? Promise.resolve().then(begin)
+    this.#relisting.set(around, relisting)
+    return relisting
+  }
+
+  #around(namespace: string): SurroundingsWatch {
+    const around = this.#surroundings.get(namespace) ?? this.reader.surroundings(namespace, this.task.wakeup)
+    this.#surroundings.set(namespace, around)
+    return around
+  }
+}

@@ -1,0 +1,112 @@
+import { duration } from '../../base/text.js'
+import { conditionOf, type KubeObject } from '../../model/objects.js'
+import type { Pod, PodSpec, WarningEvent } from '../../model/pods.js'
+import { timeOf, worstFirst, type Cause } from './cause.js'
+import { death, lastFailureOf, periodOf } from './container-cause.js'
+import { containersIn, type Container } from './containers.js'
+import { about, podFailure } from './pod-cause.js'
+
+/** Kubernetes calls a container without a readiness probe ready the moment that it starts. */
+const UNPROBED_MS = 10_000
+/** For a probe to time out, and for its event to arrive. */
+const PROBE_LAG_MS = 3_000
+
+/** A container as it was when its soak began. */
+interface Outset {
+  endsAt: number
+  restarts: number
+  readySince?: string
+  /** Kept, since the container may look well again by the next look. */
+  hasLapsed?: boolean
+}
+
+/** Holds containers to staying healthy. It knows only what it is shown, and has no clock. */
+export class Soak {
+  readonly #outsets = new Map<string, Outset | 'passed'>()
+  /** Containers whose soak had yet to begin at the last look. */
+  readonly #due = new Set<string>()
+
+  constructor(private readonly length: number | 'auto') {}
+
+  covers({ spec }: KubeObject<{ template?: { spec?: PodSpec } } & Partial<PodSpec>>): boolean {
+    if (this.length !== 'auto') return this.length > 0
+    // A Rollout may take its template from another object.
+    const { containers, initContainers = [] } = spec?.template?.spec ?? spec ?? {}
+    const sidecars = initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')
+    return !containers || [...containers, ...sidecars].some(({ readinessProbe }) => !readinessProbe)
+  }
+
+  /** `soaking` until the pod has passed, or a certain failure. */
+  causeOf(pod: Pod, events: readonly WarningEvent[], now: number): Cause | undefined {
+    const causes = containersIn(pod, events).flatMap((container) => {
+      const key = `${pod.metadata.uid} ${container.spec.name}`
+      const outset = this.#outsets.get(key) ?? this.#begin(key, pod, container, now)
+      if (!outset || outset === 'passed') return []
+      const cause = this.#failure(pod, container, outset) ?? this.#remainder(container, outset, now)
+      this.#outsets.set(key, cause ? outset : 'passed')
+      return cause ?? []
+    })
+    return worstFirst(causes)[0]
+  }
+
+  #begin(
+    key: string,
+    pod: Pod,
+    { spec, status, life }: Container,
+    now: number,
+  ): Outset | 'passed' | undefined {
+    const { length } = this
+    if (life !== 'service' || length === 0 || (length === 'auto' && spec.readinessProbe)) return 'passed'
+    const [running, ready] = [status.state?.running, conditionOf(pod, 'Ready')]
+    const wasDue = this.#due.delete(key)
+    if (!running || (length !== 'auto' && ready?.status !== 'True')) return void this.#due.add(key)
+    // A run of a crash loop that began before this step may die of what the step has just mended.
+    if (!status.ready || (length === 'auto' && !wasDue && status.restartCount)) return undefined
+    const readySince = length === 'auto' ? undefined : ready?.lastTransitionTime
+    // A busy kubelet reports a start late, and a death as late. Its clock may also differ from ours.
+    const since = wasDue ? now : Math.min(now, Math.max(timeOf(running.startedAt), timeOf(readySince)))
+    const endsAt = since + (length === 'auto' ? UNPROBED_MS : length)
+    return { endsAt, restarts: status.restartCount ?? 0, readySince }
+  }
+
+  #failure(pod: Pod, container: Container, outset: Outset): Cause | undefined {
+    const { state, ready, restartCount = 0 } = container.status
+    const certain = (cause: Cause | undefined): Cause | undefined =>
+      cause && { ...cause, severity: 'certain', summary: `${cause.summary}, ${this.#when}` }
+    if (pod.status?.phase === 'Failed') return certain(podFailure(pod))
+    if (!state?.running || restartCount > outset.restarts) return certain(about(container, death(container)))
+    // A lapse too short to be seen still moves the time of the pod's condition.
+    const condition = conditionOf(pod, 'Ready')
+    const hasMoved = outset.readySince && condition?.lastTransitionTime !== outset.readySince
+    outset.hasLapsed ||= !ready || Boolean(hasMoved && condition?.status === 'True')
+    const lapse = {
+      cause: 'probe',
+      severity: 'certain',
+      summary: 'stops being ready',
+      log: 'current',
+    } as const
+    return outset.hasLapsed ? certain(about(container, lapse)) : undefined
+  }
+
+  /** A liveness probe takes a while to kill, so a soak does not end while one is failing. */
+  #remainder(container: Container, { endsAt }: Outset, now: number): Cause | undefined {
+    const { livenessProbe, name } = container.spec
+    const failedAt = timeOf(lastFailureOf('liveness', container.events)?.lastTimestamp)
+    const doubtEndsAt = livenessProbe ? failedAt + periodOf(livenessProbe) + PROBE_LAG_MS : 0
+    const changesAt = Math.max(endsAt, doubtEndsAt)
+    if (now >= changesAt) return undefined
+    const summary =
+      now < doubtEndsAt
+        ? `${container.label} is failing its liveness probe`
+        : this.length === 'auto'
+          ? `${container.label} has no readiness probe, so it must stay up for ${duration(UNPROBED_MS)}`
+          : `its pods must stay healthy for ${duration(this.length)}`
+    return { cause: 'soak', severity: 'soaking', summary, container: name, changesAt }
+  }
+
+  get #when(): string {
+    return this.length === 'auto'
+      ? 'during the "soak" of a container without a readiness probe'
+      : `during its "soak" of ${duration(this.length)}`
+  }
+}
