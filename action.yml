@@ -58,6 +58,8 @@ inputs:
     description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.'
   ignore-resources:
     description: Resources and children that do not count, in the form of `resources`.
+  expect-images:
+    description: Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write.
   logs:
     description: Show container logs in the diagnosis.
     default: 'true'

@@ -1,5 +1,6 @@
 import type { Applications } from '../argocd/applications.js'
 import type { Watcher } from '../health/resource-reader.js'
+import type { Survey } from '../health/survey.js'
 import type { Cluster } from '../kube/cluster.js'
 import type { KubeObject, Ref } from '../model/objects.js'
 import type { Verdict } from '../model/report.js'
@@ -50,6 +51,8 @@ export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   followChild(ref: Ref, options?: ChildOptions): Promise<Verdict> | undefined
   /** Returns a function to call once the leftover has ended by itself. */
   noteLeftover(leftover: Leftover): () => void
+  /** Shows the run what was read after the revision was applied. Undefined while it is not applied. */
+  noteDeployed(survey: Survey | undefined): void
   /** Runs with a deadline of its own if the target fails or times out. */
   onFailure(rollBack: Engine): void
 }

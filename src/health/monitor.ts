@@ -20,6 +20,7 @@ import {
   runsToCompletion,
   UNBOUND,
 } from './rules/assess.js'
+import { podsOf } from './rules/pods.js'
 import { Survey, type Finding } from './survey.js'
 import { mayGiveUrl, urlOf } from './url.js'
 
@@ -207,6 +208,7 @@ export class HealthMonitor {
       unsoaked: pods.soakNeeds ? { needs: pods.soakNeeds, isRequired: request.soak !== 'auto' } : undefined,
       message: !health && object ? NOT_JUDGED : message,
       images: images?.length ? images : undefined,
+      pods: feed.last && podsOf(feed.last),
       diagnosis: diagnosis.length > 0 ? diagnosis : undefined,
     }
   }

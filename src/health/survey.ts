@@ -2,6 +2,7 @@ import { joinNames } from '../base/text.js'
 import { keyOf, type Ref } from '../model/objects.js'
 import type { Diagnosis, ResourceReport } from '../model/report.js'
 import type { ResourceCondition } from './condition.js'
+import type { Pods } from './rules/pods.js'
 
 export interface Finding extends Omit<ResourceCondition, 'is'> {
   ref: Ref
@@ -13,6 +14,7 @@ export interface Finding extends Omit<ResourceCondition, 'is'> {
   /** What a soak that is due lacks, and whether the user asked for that soak. */
   unsoaked?: { needs: string; isRequired: boolean }
   images?: string[]
+  pods?: Pods
   diagnosis?: Diagnosis[]
 }
 

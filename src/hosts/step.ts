@@ -117,9 +117,12 @@ class Step {
     const verifier: Verifier | undefined = script
       ? (report, signal) => verify(script, completed(report), signal, host)
       : undefined
+    const { expectImages } = preview ?? request
     const planner = host.plan ?? plannerFor(request, github, this.warn, preview, previewRun)
     const [report, stale] = await Promise.all([
-      dispatch(request, services, progress.changed, planner, verifier).finally(() => progress.close()),
+      dispatch({ ...request, expectImages }, services, progress.changed, planner, verifier).finally(() =>
+        progress.close(),
+      ),
       staleRevisionWarning(request, host.env),
     ])
     if (stale) this.warn(stale)

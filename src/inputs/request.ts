@@ -168,13 +168,19 @@ function checkCombinations(request: Request): void {
     '"soak" must be shorter than "timeout", which covers the rollout too.',
   )
   refuse(
+    request.expectImages.length > 0 && (request.wait !== 'healthy' || request.dryRun),
+    '"expect-images" is about healthy workloads, so it needs "wait: healthy", and no "dry-run".',
+  )
+  refuse(
     operation === 'wait' && request.wait === 'none',
     '"wait: none" leaves operation "wait" nothing to do. Use "status".',
   )
-  refuse(
-    operation !== 'preview' && request.images.some(({ name }) => !name),
-    '"images" has a ${VARIABLE}, which only a preview fills in. Use an expression, such as ${{ github.sha }}.',
-  )
+  const images = { images: request.images.map(({ image }) => image), 'expect-images': request.expectImages }
+  for (const [name, list] of Object.entries(images))
+    refuse(
+      operation !== 'preview' && list.some((image) => image.includes('${')),
+      `"${name}" has a \${VARIABLE}, which only a preview fills in. Use an expression, such as \${{ github.sha }}.`,
+    )
   refuse(
     ['apply', 'diff', 'preview'].includes(operation) &&
       request.manifests.length === 0 &&

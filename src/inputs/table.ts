@@ -201,6 +201,12 @@ const VERDICT = {
     parse: parse.list(parseResourcePattern),
     fits: JUDGES,
   },
+  expectImages: {
+    description:
+      'Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write.',
+    parse: parse.list(values.parseExpectedImage),
+    fits: JUDGES,
+  },
   logs: { ...flag('Show container logs in the diagnosis.', undefined, true), matters: JUDGES },
 } satisfies Partial<Inputs>
 

@@ -39,6 +39,12 @@ export function parseScript(text: string): string | undefined {
   return text.replaceAll('\r\n', '\n') || undefined
 }
 
+/** A preview's variables are filled in later. */
+export function parseExpectedImage(text: string): string {
+  if (/^\w[\w.:/-]*(:\w[\w.-]*|@\w+:[0-9a-f]+)$/.test(text.replace(/\$\{\w+\}/g, 'x'))) return text
+  throw new Refusal(`takes name:tag or name@digest, not "${text}".`)
+}
+
 export function parseRollbackTarget(text: string): RollbackTarget {
   if (text.toLowerCase() === 'previous') return { previous: true }
   const id = /^id:\s*(\d+)$/i.exec(text)?.[1]

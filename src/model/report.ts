@@ -120,6 +120,8 @@ export interface Report {
   durationMs: number
   warnings: string[]
   targets: TargetReport[]
+  /** Those over all targets together. */
+  checks?: CheckReport[]
   /** The `environment-url` input, filled in. */
   url?: string
   verify?: Verification

@@ -82,6 +82,7 @@ export type Request = Readonly<{
   recursive: boolean
   resources: ResourcePattern[]
   ignoreResources: ResourcePattern[]
+  expectImages: string[]
   onConflict: 'wait' | 'terminate' | 'fail'
   onCancel: 'leave' | 'terminate'
   prune: boolean

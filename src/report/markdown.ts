@@ -107,6 +107,7 @@ function piecesOf(report: Report, view: View): Piece[] {
     add('targets', glance.target.result === 'succeeded' ? 5 : -1, row)
   }
   for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
+  for (const check of report.checks ?? []) add('checks', 3, parts.checkItem(check))
 
   if (report.verify?.output && report.verify.result !== 'succeeded' && view.details)
     add('diagnosis', 0, `Last lines of \`verify\`:\n\n${fenced(report.verify.output)}`)
@@ -182,6 +183,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     under('### Why\n\n', texts('diagnosis').join('\n\n')),
     under('### Still awaited\n\n', texts('awaiting').join('\n')),
     under('> [!WARNING]\n', texts('warnings').join('\n')),
+    under('### Expected images\n\n', texts('checks').join('\n')),
     under('### Drift\n\n', parts.table(DRIFT_HEADER, texts('drift'))),
     under('### What changed\n\n', texts('changes').join('\n')),
     ...sections,

@@ -11,6 +11,7 @@ import { worstOf, type Report, type Result, type TargetReport, type Verification
 import type { Request } from '../model/request.js'
 import { placed } from './children.js'
 import { ENGINES } from './engines.js'
+import { expectImages } from './expect-images.js'
 import { resolveTargets } from './resolve-targets.js'
 import { Interruption, Run, type Services } from './run.js'
 import { TargetRun } from './target-run.js'
@@ -45,7 +46,8 @@ export async function dispatch(
   const startedAt = services.clock.now()
   const running: TargetRun[] = []
   const latest = (): TargetReport[] => running.map((target) => target.report())
-  const run = new Run(services, ENGINES, () => onChange(latest))
+  const run = new Run(services, ENGINES)
+  run.onChange(() => onChange(latest))
   const { signal, release } = run.deadline(request.timeout, true)
   const report = (result: Result, message: string): Report => ({
     ...emptyReport(request.operation, result, message),
@@ -55,8 +57,7 @@ export async function dispatch(
     targets: latest(),
   })
 
-  try {
-    run.userRules = await compileRules(request.healthRules)
+  const runTargets = async (): Promise<void> => {
     const cluster = services.clusters.home
     const planNow = (): ReturnType<Planner> =>
       abortable(plan(request, cluster.within(signal), services.argoServer), signal)
@@ -75,10 +76,18 @@ export async function dispatch(
       planned = mayHaveGrown(request, latest()) ? await planNow() : []
       planned = planned.filter(({ ref }) => !known.has(describe(ref)))
     } while (planned.length > 0)
+  }
+
+  try {
+    run.userRules = await compileRules(request.healthRules)
+    const { red, checks } = await expectImages(run, request, running, runTargets())
     const conclude = (): Report => {
       const targets = latest()
-      const result = worstOf(targets.map((target) => target.result))
-      return report(result, headline(targets, result))
+      const result = worstOf([...targets, ...(red ? [red] : [])].map((it) => it.result))
+      return {
+        ...report(result, red && targets.length !== 1 ? red.message : headline(targets, result)),
+        checks,
+      }
     }
     const deployed = conclude()
     if (!verify || deployed.result !== 'succeeded' || deployed.targets.length === 0) return deployed

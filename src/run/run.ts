@@ -43,14 +43,22 @@ export class Run {
   readonly clock: Clock
   userRules: UserRules = () => undefined
   readonly #shared = new Map<Connection, Map<unknown, unknown>>()
+  readonly #listeners: (() => void)[] = []
   readonly #leftovers = new Set<Leftover>()
 
   constructor(
     readonly services: Services,
     readonly engines: Engines,
-    readonly changed: () => void,
   ) {
     this.clock = services.clock
+  }
+
+  onChange(listener: () => void): void {
+    this.#listeners.push(listener)
+  }
+
+  changed(): void {
+    for (const listener of this.#listeners) listener()
   }
 
   warn(message: string): void {

@@ -5,6 +5,7 @@ import { duration } from '../base/text.js'
 import { Wakeup } from '../base/wakeup.js'
 import type { ChildOptions, Engine, Leftover, Task } from '../engines/task.js'
 import { isAbsent } from '../kube/absent.js'
+import type { Finding, Survey } from '../health/survey.js'
 import type { Cluster } from '../kube/cluster.js'
 import { familyOf } from '../model/kinds.js'
 import { describe, keyOf, type Ref } from '../model/objects.js'
@@ -17,6 +18,7 @@ import {
 } from '../model/report.js'
 import type { Request } from '../model/request.js'
 import type { Expectation } from '../model/revisions.js'
+import type { Failing } from '../verdict/check.js'
 import { Ledger } from '../verdict/ledger.js'
 import { aside } from '../verdict/prove.js'
 import { childRequest, placed, withChildRows } from './children.js'
@@ -37,6 +39,7 @@ export interface Assignment {
 
 /** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
 const CLEANUP_MS = 4_500
+const NOT_AWAITED = 'not awaited further, as the step had failed.'
 const NO_ACCESS =
   'it lives in a cluster that "kubeconfig" has no context for. Add one, or set "recursive: false".'
 
@@ -55,6 +58,7 @@ export class TargetRun {
   #rollback?: TargetRun
   #twin?: TargetRun
   #isVerified = false
+  #deployed?: Survey
 
   constructor(
     private readonly run: Run,
@@ -69,6 +73,30 @@ export class TargetRun {
 
   get label(): string {
     return describe(this.assignment.ref)
+  }
+
+  get isRed(): boolean {
+    return this.#end !== undefined && this.#end.result !== 'succeeded'
+  }
+
+  /** Its resources and its children's. Undefined until all have applied their revisions. */
+  get findings(): Finding[] | undefined {
+    const own = this.#deployed?.all ?? (this.#end && [])
+    const all = [own, ...[...this.#children.values()].map((child) => child.findings)]
+    return all.every((it) => it !== undefined) ? all.flat() : undefined
+  }
+
+  /** For a check over all targets that is red. Those that are not to blame are no longer awaited. */
+  async overrule(
+    red: Verdict & Pick<Failing, 'result'>,
+    isBlamed: (it: TargetRun) => boolean,
+  ): Promise<void> {
+    const blamed = isBlamed(this)
+    const children = [...this.#children.values()].filter((child) => !this.assignment.targets.includes(child))
+    const overruling = children.map((child) => child.overrule(red, isBlamed))
+    this.#life.abort(blamed ? new Verbatim(red.message, red.result) : new Refusal(NOT_AWAITED, 'unknown'))
+    await Promise.all([this.done, ...overruling])
+    if (blamed && !this.isRed) await this.#finish({ ...red, proved: 'applied' })
   }
 
   report(): TargetReport {
@@ -252,6 +280,11 @@ export class TargetRun {
           this.#leftovers.delete(leftover)
           run.forgetLeftover(leftover)
         }
+      },
+      noteDeployed: (survey) => {
+        if (signal.aborted) return
+        this.#deployed = survey
+        run.changed()
       },
       onFailure: (rollBack) => (this.#rollBack = rollBack),
     }

@@ -77,7 +77,11 @@ export class Pass {
     contents.publish(this.#survey, this.#isApplied || isAtRest, revision)
     const isApplied = this.#isApplied || (isAtRest && hasApplied(held, revision))
     task.publish(glanceAt(first, held, upstream.source, isApplied && hasApplied(held, revision)))
+    // At a revision that was already live, or with settings, the pass that changes an image may be yet to come.
+    const isFinal = isAtRest || (this.#isApplied && !hasTaken(first, revision) && settings.length === 0)
     const mayHaveMissed = phase.is === 'ready' && !handshake && !held.spec.suspend
+    const missed = mayHaveMissed ? await missedSetting(task, owner, settings) : undefined
+    task.noteDeployed(isFinal && !missed ? this.#survey : undefined)
     return {
       held,
       first,
@@ -86,7 +90,7 @@ export class Pass {
       isApplied,
       survey: this.#survey,
       dependencies: phase.is === 'held' ? activeObjects(dependencies) : [],
-      missed: mayHaveMissed ? await missedSetting(task, owner, settings) : undefined,
+      missed,
       paused: isAtRest ? contents.paused : [],
       nudge: this.requests?.nudge,
       isSoakRequired: requiresSoak(this.task.request),

@@ -38,6 +38,7 @@ async function status(task: Task): Promise<Verdict> {
     {},
   )
   const survey = await monitor.survey()
+  task.noteDeployed(survey)
   const resources = entries.map((entry): ResourceReport => {
     const row = {
       ...identityOf(entry),

@@ -16,8 +16,11 @@ export interface WaveSeen {
 
 export const APPLIED = proved('every object is applied', { showsApplied: true })
 
-const allApplied: Gate<WaveSeen> = ({ step, isLast }) =>
-  isLast && step[0]?.phase.endsWith('Sync') && step[0].phase !== 'PreSync' ? [APPLIED] : []
+export function endsApply([first]: readonly Planned[], isLast: boolean): boolean {
+  return isLast && (first?.phase === 'Sync' || first?.phase === 'PostSync')
+}
+
+const allApplied: Gate<WaveSeen> = ({ step, isLast }) => (endsApply(step, isLast) ? [APPLIED] : [])
 
 const waveHealthy: Gate<WaveSeen> = (seen) =>
   resourcesHealthy(seen).map((check) => {

@@ -17,8 +17,8 @@ import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
 import { deletePoliciesOf, type DeletePolicy } from './annotations.js'
 import { isRecreated, type Planned } from './dry-run.js'
-import { resourcesReadable, WAVE_GATES, type WaveSeen } from './gates.js'
 import { deleteHooks } from './hooks.js'
+import { endsApply, resourcesReadable, WAVE_GATES, type WaveSeen } from './gates.js'
 import { byKind } from './order.js'
 import type { ReleaseRecord } from './record.js'
 import { NotWritten, writeItem } from './write.js'
@@ -168,7 +168,12 @@ export class Waves {
 
   /** Whether all that was applied is healthy. */
   get health(): Stage {
-    return stage(() => this.#observe(), [resourcesHealthy, resourcesReadable])
+    const observe = async (): Promise<{ survey: Survey }> => {
+      const seen = await this.#observe()
+      this.task.noteDeployed(seen.survey)
+      return seen
+    }
+    return stage(observe, [resourcesHealthy, resourcesReadable])
   }
 
   async #await(step: readonly Planned[], awaitLast: boolean, isLast: boolean): Promise<Verdict | undefined> {
@@ -185,6 +190,7 @@ export class Waves {
     }
     const observe = async (): Promise<WaveSeen> => {
       const { survey } = await this.#observe(judge)
+      if (endsApply(step, isLast)) task.noteDeployed(survey.only(({ ref }) => !hooks.has(keyOf(ref))))
       const counted = survey.only(({ ref }) => awaitLast || !isLast || hooks.has(keyOf(ref)))
       return { step, isLast, survey: counted, verdicts, children: children.length }
     }

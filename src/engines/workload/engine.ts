@@ -34,6 +34,7 @@ export async function workloadEngine(task: Task): Promise<Verdict> {
   const observe = async (): Promise<Seen> => {
     const survey = await monitor.survey()
     finding = survey.of(target)
+    task.noteDeployed(survey)
     task.publish({
       resources: [survey.fill({ ...identityOf(target), action: 'unchanged' })],
       url: survey.url,

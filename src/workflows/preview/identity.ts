@@ -31,6 +31,7 @@ export interface Preview {
   labels: Record<string, string>
   variables: Map<string, string>
   images: ImageOverride[]
+  expectImages: string[]
   isClosing: boolean
   /** It is to go whatever the state of its pull request. */
   isUnwanted: boolean
@@ -84,16 +85,28 @@ export function previewOf(request: Request, context: GitHubContext, isOwnEvent =
     throw new Refusal(
       `Pull request ${pullRequest.number} comes from a fork, and so gets no preview: its manifests would run with your kubeconfig's rights.`,
     )
-  const images = request.images.map((it) => (it.name ? it : filledImage(it.image, variables)))
-  return { pullRequest, release, namespace, labels, variables, images, isClosing, isUnwanted, isUntrusted }
+  const images = request.images.map((it) => (it.name ? it : filledImage('images', it.image, variables)))
+  const expected = request.expectImages.map((it) => filledImage('expect-images', it, variables).image)
+  return {
+    pullRequest,
+    release,
+    namespace,
+    labels,
+    variables,
+    images,
+    expectImages: isClosing ? [] : expected,
+    isClosing,
+    isUnwanted,
+    isUntrusted,
+  }
 }
 
-function filledImage(template: string, variables: ReadonlyMap<string, string>): ImageOverride {
+function filledImage(input: string, template: string, variables: ReadonlyMap<string, string>): ImageOverride {
   const text = fillVariables(template, variables)
   const unknown = /\$\{\w+\}/.exec(text)
   if (unknown)
-    throw new Refusal(`"images" uses ${unknown[0]}. A preview has ${joinNames([...variables.keys()], 10)}.`)
-  return named('images', () => parseImage(text))
+    throw new Refusal(`"${input}" uses ${unknown[0]}. A preview has ${joinNames([...variables.keys()], 10)}.`)
+  return named(input, () => parseImage(text))
 }
 
 /** A template that gives a valid name is taken as it is. Anything else is made valid, and unique by a hash. */

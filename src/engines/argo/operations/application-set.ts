@@ -1,5 +1,6 @@
 import { Refusal } from '../../../base/errors.js'
 import { count } from '../../../base/text.js'
+import { Survey } from '../../../health/survey.js'
 import { APPLICATION } from '../../../model/kinds.js'
 import { describe, identityOf, refOf, type KubeObject } from '../../../model/objects.js'
 import { succeeded, worstOf, type Verdict } from '../../../model/report.js'
@@ -46,6 +47,7 @@ export async function applicationSet(task: Task): Promise<Verdict> {
   const following = own.flatMap(
     (app) => task.followChild(identityOf(refOf(app)), { role, expectations: [...task.expectations] }) ?? [],
   )
+  task.noteDeployed(new Survey(new Map()))
   const verdicts = await Promise.all(following)
   const result = worstOf(verdicts.map((it) => it.result))
   const red = result !== 'succeeded' && verdicts.find((it) => it.result === result)

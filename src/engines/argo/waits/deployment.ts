@@ -139,6 +139,7 @@ export class DeploymentWatch {
       own?.status === 'missing' && !known.has(keyOf(ref)) ? undefined : judge ? judge(ref, own) : own,
     )
     publishRows(app, this.shown, survey)
+    task.noteDeployed(survey)
     if (isFresh && !isComparable && survey.unreadableKinds && (await this.#tipHoldsTheSame(now))) {
       this.#adopt({ revisions: tipOf(now) })
       return this.observe()
