@@ -341,6 +341,29 @@ recorded(
   hasSets,
 )
 
+recorded(
+  "ignore-resources leaves out a set's members, and a set with none that count proves nothing",
+  async (scene) => {
+    await scene.repo.commit({ 'README.md': 'text' })
+    await scene.apply(applicationSet(scene))
+    const run = (inputs) => scene.run({ targets: `appset/${scene.name}`, ...SOON, ...inputs })
+    expectResult(await run({}), 'failed', /generates no Application/)
+    const empty = await run({ 'if-no-targets': 'succeed' })
+    expectResult(empty, 'succeeded')
+    expect(empty.report.targets[0].proved).toBe('nothing')
+
+    await scene.repo.commit({
+      'good/web.yaml': deployment('good', 'lab/ready:v1'),
+      'bad/web.yaml': deployment('bad', 'lab/crash:v1'),
+    })
+    const step = await run({ 'ignore-resources': 'Application/*-bad' })
+    expectResult(step, 'succeeded', /its 1 Application succeeded/)
+    expect(rowOf(step, `${scene.name}-bad`).message).toBe('ignored by "ignore-resources"')
+    expectResult(await run({ 'ignore-resources': 'Application/*' }), 'failed', /leaves out all/)
+  },
+  hasSets,
+)
+
 recorded('a selector that matches nothing fails, unless if-no-targets allows it', async (scene) => {
   const selector = `fleet=${scene.name}`
   expectResult(await scene.run({ selector }), 'failed', /matches no Application/)

@@ -20,6 +20,13 @@ export interface SurroundingsWatch extends Surroundings {
   readonly denied: Neighbours[]
 }
 
+/** A controller's own word on one object's health. */
+export interface Judgement {
+  ref: Ref
+  status?: string
+  message?: string
+}
+
 /** The port through which health is read: objects, their pods, events and logs. */
 export interface ResourceReader extends ObjectSource {
   /** A cluster other than the step's own may be out of the runner's reach, which is no error. */
@@ -27,6 +34,8 @@ export interface ResourceReader extends ObjectSource {
   /** Whether a controller is meant to report on this kind. */
   hasStatus(kind: Kind): Promise<boolean | undefined>
   surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
+  /** Absent where only the objects themselves can be read. */
+  judgements?(): Promise<Judgement[]>
   log: Cluster['log']
   /** What `log` must be granted. */
   readonly logPermission: string

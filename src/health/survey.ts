@@ -43,6 +43,14 @@ export class Survey {
     )
   }
 
+  /** With what is known of further resources, or better of these. */
+  with(more: readonly Finding[]): Survey {
+    const added = more.map(
+      (finding) => [keyOf(finding.ref), { ...this.of(finding.ref), ...finding }] as const,
+    )
+    return new Survey(new Map([...this.findings, ...added]), this.url, this.recheck)
+  }
+
   that(is: Finding['is']): Finding[] {
     return this.all.filter((finding) => finding.is === is)
   }

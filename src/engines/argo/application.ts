@@ -116,7 +116,7 @@ export interface ApplicationSpec {
 
 export interface ApplicationStatus {
   sync?: Pinned & { status?: string; comparedTo?: Pinned & { destination?: { namespace?: string } } }
-  health?: { status?: string; message?: string }
+  health?: { status?: string; message?: string; lastTransitionTime?: string }
   resources?: ResourceStatus[]
   conditions?: { type: string; message: string }[]
   operationState?: OperationState
@@ -181,7 +181,12 @@ export function refTo({ group = '', kind, namespace = '', name }: Named): Ref {
 
 /** Without hooks and what is marked Skip, which have no sync status. */
 export function resourcesOf(app: Application): ResourceStatus[] {
-  return (app.status?.resources ?? []).filter((resource) => resource.status && !resource.hook)
+  return (
+    (app.status?.resources ?? [])
+      .filter((resource) => resource.status && !resource.hook)
+      // With no manifests to compare with, Argo CD marks all that is live as left over.
+      .map((resource) => (resource.status === 'Unknown' ? { ...resource, requiresPruning: false } : resource))
+  )
 }
 
 /** The controller drops and adds empty values when it copies a source. */

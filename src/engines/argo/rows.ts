@@ -15,6 +15,8 @@ import {
 } from './operation-memory.js'
 import type { WatchedApp } from './watched-app.js'
 
+const NOT_COMPARED = 'Argo CD could not compare it with its source'
+
 const HOOK_HEALTH: Record<string, HealthStatus> = {
   Running: 'progressing',
   Succeeded: 'healthy',
@@ -34,6 +36,8 @@ export function rowsOf(watched: WatchedApp, state: OperationState | undefined): 
     if (resource.requiresPruning) rows.set(keyOf(ref), { ...row, action: 'skipped', message: NOT_PRUNED })
     else if (resource.status === 'Synced') rows.set(keyOf(ref), { ...row, action: 'unchanged' })
     else if (state && !hasEnded(state)) rows.set(keyOf(ref), { ...row, action: 'unknown' })
+    else if (resource.status === 'Unknown')
+      rows.set(keyOf(ref), { ...row, action: 'skipped', message: NOT_COMPARED })
     else rows.set(keyOf(ref), { ...row, action: 'skipped', message: 'out of sync, and not applied' })
   }
   if (!state) return [...rows.values()]
@@ -76,6 +80,7 @@ function actionsIn(
   const { memory, first } = watched
   const verbs = memory.operations.get(keyOfState(state))?.verbs
   const wasCompared = sameRevisions(revisionsOfState(state), tipOf(watched.now))
+  const running = first.status?.summary?.images
   // Server-side apply does not say whether it created an object, but what was there before does.
   const earlier = first.status?.operationState
   const existed = new Set(
@@ -93,6 +98,9 @@ function actionsIn(
     if (result.hookType) return isDryRun(state) ? 'skipped' : 'created'
     const verb = verbs?.get(keyOf(refTo(result))) as Action | undefined
     const differed = memory.differed.has(keyOf(result.ref))
+    // A dry run calls all that exists "configured", so without a comparison only a new image shows a change.
+    if (verb === 'configured' && isDryRun(state) && !wasCompared)
+      return result.images?.some((image) => running?.includes(image) === false) ? verb : 'unknown'
     // kubectl calls a Secret with stringData "configured" every time, and server-side apply gives no verb at all.
     if (verb) return verb === 'configured' && wasCompared && !differed ? 'unchanged' : verb
     if (!wasCompared) return 'unknown'

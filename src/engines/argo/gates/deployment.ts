@@ -21,6 +21,7 @@ import {
 import { resourcesHealthy } from '../../../verdict/resources.js'
 import { refTo, resourcesOf, type Application, type Deployed } from '../application.js'
 import { awaitingPrune, comparesSpec, comparisonError, isInSync, outOfSync } from '../comparison.js'
+import type { Culprits } from '../culprits.js'
 import { NOT_PRUNED, resultsOf } from '../operation-memory.js'
 
 export interface DeploymentSeen {
@@ -30,6 +31,7 @@ export interface DeploymentSeen {
   deployed: Deployed
   resources: readonly Ref[]
   survey: Survey
+  culprits: Culprits
   /** Whether the Application compares itself with what was deployed. Not after a rollback, or a pin behind the tip. */
   isComparable: boolean
   /** Whether its comparison is known to be later than the operation. */
@@ -129,15 +131,32 @@ export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
     return [proved(what, unreadable.length > 0 ? { warning } : {})]
   }
 
+  const result = status === 'Suspended' ? 'blocked' : 'failed'
+  const [culprit, ...others] = seen.culprits.found
+  const age = ageOf(seen, culprit?.since)
+  if (culprit) {
+    const more = others.length > 0 ? `, as it does ${joinNames(others.map(({ ref }) => describe(ref)))}` : ''
+    const why = `${culprit.message?.replace(/\.$/, '').concat(', so ') ?? ''}Argo CD calls it ${status}${more}${age}`
+    return [{ ...argoSays(seen, what, why, result), about: describe(culprit.ref) }]
+  }
+  const possible = uniqBy([...suspects, ...seen.culprits.unseen], keyOf)
   const where =
-    suspects.length > 0
-      ? `, which comes from ${suspects.length > 1 ? 'one of ' : ''}${joinNames(suspects.map(describe))}`
+    possible.length > 0
+      ? `, which comes from ${possible.length > 1 ? 'one of ' : ''}${joinNames(possible.map(describe))}`
       : ''
   const why = `its health is ${status}${message ? `: ${message}` : ''}${where}`
   if (status === 'Progressing') return [argoSays(seen, what, why)]
   if (countsMore && !hasInlineHealth)
     return [argoSays(seen, what, `${why} or from a resource that does not count`, 'unknown')]
-  return [argoSays(seen, what, why, status === 'Suspended' ? 'blocked' : 'failed')]
+  return [argoSays(seen, what, why + age, result)]
+}
+
+/** Says so if the health was as bad before what is live began to be deployed. */
+function ageOf({ app, deployed }: DeploymentSeen, failedAt: string | undefined): string {
+  const since = failedAt ?? app.status?.health?.lastTransitionTime
+  const deployedAt = deployed.operation?.startedAt ?? app.status?.history?.at(-1)?.deployStartedAt ?? ''
+  if (!since || since >= deployedAt) return ''
+  return `. The failure is older than this deploy${failedAt ? '' : ` (since ${since})`}; "ignore-resources" would leave it out`
 }
 
 /** Argo CD's caches can lag or miss a change, so where its word stands alone it compares again: soon, and before red. */

@@ -2,7 +2,7 @@ import { Refusal } from '../../../base/errors.js'
 import { count, joinNames } from '../../../base/text.js'
 import { describe, keyOf, type Ref } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
+import { isChange, succeeded, type Verdict } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
 import type { Order } from '../api.js'
 import {
@@ -21,13 +21,17 @@ import { rowsOf } from '../rows.js'
 import { runOperation, takeTurn } from '../waits/own-operation.js'
 import type { WatchedApp } from '../watched-app.js'
 
+const UNCOMPARED = 'valid; a dry run does not tell whether it would change, and operation "diff" does'
+
 export async function dryRunSync(app: WatchedApp, pins: Pins): Promise<Verdict> {
   const { task } = app
   if (isAutomated(app.now))
     task.warn(
       `${app.label}: auto-sync counts a dry run as an attempt, and may skip that revision until a real sync.`,
     )
-  const state = await dryRunOf(app, (current) => syncOrder(task.request, current, pins, true))
+  const prune =
+    task.request.prune || (isAutomated(app.now) && Boolean(app.now.spec.syncPolicy?.automated?.prune))
+  const state = await dryRunOf(app, (current) => syncOrder({ ...task.request, prune }, current, pins, true))
   // Argo CD gives no result for a resource that it could not check, such as one whose CRD is not there yet.
   const checked = new Set(resultsOf(app.now, state).map(({ ref }) => keyOf(ref)))
   const isUnchecked = (row: Ref & { action: string }): boolean =>
@@ -38,7 +42,11 @@ export async function dryRunSync(app: WatchedApp, pins: Pins): Promise<Verdict> 
   )
   const unchecked = rows.filter(isUnchecked)
   const inconclusive = { action: 'unknown', message: 'inconclusive: Argo CD did not validate it' } as const
-  task.publish({ resources: rows.map((row) => (isUnchecked(row) ? { ...row, ...inconclusive } : row)) })
+  const resources = rows.map((row) => {
+    if (isUnchecked(row)) return { ...row, ...inconclusive }
+    return row.action === 'unknown' ? { ...row, message: UNCOMPARED } : row
+  })
+  task.publish({ resources, changed: resources.some((row) => isChange(row) || row.action === 'unknown') })
 
   const about = `${app.label}: the dry run at ${short(app.show(revisionsOfState(state)))}`
   if (unchecked.length > 0)

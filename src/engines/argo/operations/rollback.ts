@@ -85,8 +85,10 @@ export async function returnTo(
 
 export function historyOf(app: WatchedApp): HistoryEntry[] {
   const history = app.now.status?.history ?? []
+  const firstOf = (entry: Deployment): number => history.findIndex((it) => isSameDeployment(entry, it))
   return history.map((entry, index) => {
-    const isReturn = index > 0 && !isSameDeployment(entry, history[index - 1])
+    // To undo a rollback, as auto-sync does after "resume", is to go forward.
+    const isReturn = !entry.initiatedBy?.automated && firstOf(entry) < firstOf(history[index - 1] ?? entry)
     const earlier = isReturn
       ? history.slice(0, index).findLast((it) => isSameDeployment(entry, it))
       : undefined

@@ -1,13 +1,14 @@
 import type { Wakeup } from '../../../base/wakeup.js'
-import type { ResourceReader, SurroundingsWatch } from '../../../health/resource-reader.js'
+import type { Judgement, ResourceReader, SurroundingsWatch } from '../../../health/resource-reader.js'
 import { ApiError, hasStatus } from '../../../http/api-error.js'
 import type { Listener } from '../../../kube/collection.js'
 import { versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import type { WarningEvent } from '../../../model/pods.js'
 import type { Applications } from '../../../argocd/applications.js'
 import type { Query } from '../../../argocd/client.js'
+import { refTo } from '../application.js'
 import { TreeSurroundings } from './surroundings.js'
-import { isDue, TreeWatch } from './tree.js'
+import { isDue, TreeWatch, type TreeNode } from './tree.js'
 
 /** Reads what one Application deploys, in whichever cluster that is. A read is live, but absence is the tree's word. */
 export class ServerResources implements ResourceReader {
@@ -61,6 +62,11 @@ export class ServerResources implements ResourceReader {
   /** The server offers no discovery. To expect a status in vain costs only a short wait. */
   hasStatus(): Promise<boolean> {
     return Promise.resolve(true)
+  }
+
+  async judgements(): Promise<Judgement[]> {
+    const tree = await this.#read<{ nodes?: TreeNode[] }>('/resource-tree', {})
+    return (tree?.nodes ?? []).map((node) => ({ ref: refTo(node), ...node.health }))
   }
 
   surroundings(_: string, wakeup: Wakeup): SurroundingsWatch {

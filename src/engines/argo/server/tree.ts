@@ -17,7 +17,7 @@ export interface TreeNode {
   createdAt?: string
   parentRefs?: { uid?: string }[]
   info?: { name: string; value: string }[]
-  health?: { status?: string }
+  health?: { status?: string; message?: string }
 }
 
 /** What Argo CD's cache holds of an Application's objects and of all that they own. */

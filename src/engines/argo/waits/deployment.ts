@@ -19,6 +19,7 @@ import {
   type OperationState,
 } from '../application.js'
 import { isInSync, sameRevisions } from '../comparison.js'
+import { asFinding, NO_CULPRITS, tracer } from '../culprits.js'
 import {
   comparedSince,
   healthyToArgoCd,
@@ -76,11 +77,13 @@ export class DeploymentWatch {
   #operationKey?: string
   #wasCompared = false
   #hasCheck?: Promise<HasCheck>
+  readonly #trace: ReturnType<typeof tracer>
 
   constructor(
     private readonly app: WatchedApp,
     public deployed: Deployed,
   ) {
+    this.#trace = tracer(app)
     this.#adopt(deployed)
   }
 
@@ -138,7 +141,8 @@ export class DeploymentWatch {
     const survey = await monitor.survey((ref, own) =>
       own?.status === 'missing' && !known.has(keyOf(ref)) ? undefined : judge ? judge(ref, own) : own,
     )
-    publishRows(app, this.shown, survey)
+    const culprits = isFresh ? await this.#trace(now, resources, survey) : NO_CULPRITS
+    publishRows(app, this.shown, survey.with(culprits.found.map(asFinding)))
     task.noteDeployed(survey)
     if (isFresh && !isComparable && survey.unreadableKinds && (await this.#tipHoldsTheSame(now))) {
       this.#adopt({ revisions: tipOf(now) })
@@ -154,6 +158,7 @@ export class DeploymentWatch {
       app: now,
       resources,
       survey,
+      culprits,
       isComparable,
       isFresh,
       access,
