@@ -5,6 +5,7 @@ import type { Cluster } from '../kube/cluster.js'
 import type { KubeObject, Ref } from '../model/objects.js'
 import type { Verdict } from '../model/report.js'
 import type { Expectation, Origin } from '../model/revisions.js'
+import type { Renderer } from '../render/renderer.js'
 import type { Check } from '../verdict/check.js'
 import type { Wait } from '../verdict/prove.js'
 import type { Historian } from '../verdict/revision.js'
@@ -35,6 +36,7 @@ export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   /** Where this cluster's Applications are reached, if not through Kubernetes. */
   readonly argoServer?: Applications
   readonly origin: Origin
+  readonly renderer: Renderer
   /** Whether other targets are likely to watch the same kind and namespace. */
   readonly inFleet: boolean
   /** Children are refreshed and awaited, but never synced. */

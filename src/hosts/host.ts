@@ -10,6 +10,8 @@ import { GitHub } from '../github/client.js'
 import type { GitHubContext } from '../github/context.js'
 import { defaultRequest, type ReadInput } from '../inputs/request.js'
 import type { Request } from '../model/request.js'
+import { Renderer } from '../render/renderer.js'
+import { Workshop } from '../render/workshop.js'
 import type { Pending } from '../report/github-reporter.js'
 import type { ProgressView } from '../report/progress.js'
 import type { Planner } from '../run/dispatch.js'
@@ -99,6 +101,7 @@ export function openServices(
     origin: context,
     defaults: defaultRequest(),
     git,
+    renderer: new Renderer(new Workshop(git, new Scratch(env, signal), env, signal), secrets),
     ancestry: ancestryFrom(github, git.relation),
     newId: randomUUID,
     log: logTo(host),

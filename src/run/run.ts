@@ -10,6 +10,7 @@ import type { Clusters } from '../kube/clusters.js'
 import type { Kind, Ref } from '../model/objects.js'
 import type { Request } from '../model/request.js'
 import type { Ancestry, Origin } from '../model/revisions.js'
+import type { Renderer } from '../render/renderer.js'
 
 /** What the host, an action or a command, gives to a run. */
 export interface Services {
@@ -24,6 +25,7 @@ export interface Services {
   defaults: Request
   secrets: Secrets
   git: Git
+  renderer: Renderer
   ancestry: Ancestry
   newId: () => string
   log: (line: string) => void

@@ -250,6 +250,7 @@ export class TargetRun {
       secrets,
       ancestry,
       newId,
+      renderer: run.services.renderer,
       signal,
       clock: run.clock,
       userRules: run.userRules,

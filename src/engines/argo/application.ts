@@ -2,17 +2,9 @@ import { isDeepStrictEqual } from 'node:util'
 import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
 import type { Match } from '../../verdict/revision.js'
+import type { ArgoSource } from '../../model/source.js'
 
-export interface Source {
-  repoURL: string
-  path?: string
-  chart?: string
-  name?: string
-  ref?: string
-  targetRevision?: string
-  kustomize?: { images?: string[] }
-  helm?: { parameters?: { name: string; value?: string; forceString?: boolean }[] }
-}
+export type Source = ArgoSource
 
 /** Argo CD has a singular and a plural of each, and silently ignores the one that does not fit. */
 export interface Pinned {

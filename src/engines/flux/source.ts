@@ -1,0 +1,214 @@
+import { createHash } from 'node:crypto'
+import { FLUX_SOURCES } from '../../model/kinds.js'
+import { describe, type KubeObject, type Ref } from '../../model/objects.js'
+import type {
+  Artifact,
+  HelmReleaseSource,
+  KustomizationSource,
+  RemoteChart,
+  Values,
+} from '../../model/source.js'
+import { BrokenSource, Unrenderable } from '../../render/errors.js'
+import type { FluxObject, Reference } from './objects.js'
+
+/** Gives an object that a target refers to: as it is live, or as a commit would leave it. */
+export type Lookup = (ref: Ref) => Promise<KubeObject | undefined>
+
+interface SettingsReference extends Reference {
+  optional?: boolean
+  valuesKey?: string
+  targetPath?: string
+}
+
+interface ChartSpec {
+  chart?: string
+  version?: string
+  sourceRef?: Reference
+  reconcileStrategy?: string
+  valuesFiles?: string[]
+  ignoreMissingValuesFiles?: boolean
+}
+
+interface KustomizationSpec {
+  path?: string
+  sourceRef?: Reference
+  patches?: object[]
+  postBuild?: { substitute?: Record<string, string>; substituteFrom?: SettingsReference[] }
+}
+
+interface ReleaseSpec extends Pick<HelmReleaseSource, 'commonMetadata'> {
+  chart?: { spec?: ChartSpec }
+  chartRef?: Reference
+  releaseName?: string
+  targetNamespace?: string
+  values?: Values
+  valuesFrom?: SettingsReference[]
+  postRenderers?: { kustomize?: HelmReleaseSource['postRenderers'][number] }[]
+  install?: { crds?: string; skipCRDs?: boolean; disableSchemaValidation?: boolean }
+  upgrade?: { crds?: string; disableSchemaValidation?: boolean }
+}
+
+type SourceObject = KubeObject<
+  ChartSpec & {
+    url?: string
+    ref?: { branch?: string; tag?: string; semver?: string; name?: string; commit?: string; digest?: string }
+    ignore?: string
+    insecure?: boolean
+    include?: unknown[]
+  },
+  { artifact?: { revision: string } }
+>
+
+type Settings = KubeObject & {
+  data?: Record<string, string>
+  stringData?: Record<string, string>
+  sops?: unknown
+}
+
+const MOST_RELEASE_NAME = 53
+
+export async function sourceOfKustomization(
+  object: KubeObject,
+  lookup: Lookup,
+): Promise<KustomizationSource> {
+  const { path = '', sourceRef, postBuild, ...rest } = object.spec as KustomizationSpec
+  const [source, ...settings] = await Promise.all([
+    readSource(object, sourceRef, lookup),
+    ...(postBuild?.substituteFrom ?? []).map((reference) => readSettings(object, reference, lookup)),
+  ])
+  const substitute = Object.fromEntries(
+    [...settings, postBuild?.substitute].flatMap((it) => Object.entries(it ?? {})),
+  )
+  const spec = {
+    ...rest,
+    sourceRef,
+    postBuild: postBuild && { ...postBuild, substitute, substituteFrom: undefined },
+  }
+  const { apiVersion, kind, metadata } = object
+  return {
+    kind: 'Kustomization',
+    artifact: artifactOf(source),
+    path,
+    object: { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace }, spec },
+  }
+}
+
+export async function sourceOfHelmRelease(object: KubeObject, lookup: Lookup): Promise<HelmReleaseSource> {
+  const spec = object.spec as ReleaseSpec
+  const { install, upgrade } = spec
+  const { template } = await sourceObjectOf(object, lookup)
+  const version = Math.max(0, ...((object as FluxObject).status?.history ?? []).map((it) => it.version))
+  const references = await Promise.all(
+    (spec.valuesFrom ?? []).map(async (reference) => {
+      const { valuesKey = 'values.yaml', targetPath, optional, kind, name } = reference
+      const text = (await readSettings(object, reference, lookup))?.[valuesKey]
+      if (text === undefined && !optional)
+        throw new BrokenSource(`${kind} ${name} has no key "${valuesKey}".`)
+      return text === undefined ? [] : { text, targetPath }
+    }),
+  )
+  return {
+    kind: 'HelmRelease',
+    chart: await filesOf(object, lookup),
+    valuesFiles: template?.valuesFiles ?? [],
+    ignoreMissingValuesFiles: template?.ignoreMissingValuesFiles,
+    releaseName: releaseNameOf(object),
+    namespace: spec.targetNamespace ?? object.metadata.namespace ?? '',
+    valuesFrom: references.flat().flatMap(({ text, targetPath }) => (targetPath ? [] : text)),
+    values: spec.values,
+    parameters: references
+      .flat()
+      .flatMap(({ text, targetPath }) => (targetPath ? { name: targetPath, value: text } : [])),
+    postRenderers: (spec.postRenderers ?? []).flatMap(({ kustomize }) => kustomize ?? []),
+    commonMetadata: spec.commonMetadata,
+    isUpgrade: version > 1,
+    includesCrds:
+      version > 0 ? (upgrade?.crds ?? 'Skip') !== 'Skip' : install?.crds !== 'Skip' && !install?.skipCRDs,
+    skipSchemaValidation: (version > 0 ? upgrade : install)?.disableSchemaValidation,
+  }
+}
+
+/** The source object that a Kustomization's files or a release's chart come from, and what is asked of the chart. */
+export async function sourceObjectOf(
+  object: KubeObject,
+  lookup: Lookup,
+): Promise<{ source: SourceObject; template?: ChartSpec }> {
+  const { sourceRef, chart, chartRef } = object.spec as KustomizationSpec & ReleaseSpec
+  const first = await readSource(object, sourceRef ?? chartRef ?? chart?.spec?.sourceRef, lookup)
+  if (first.kind !== 'HelmChart') return { source: first, template: chartRef ? undefined : chart?.spec }
+  return { source: await readSource(first, first.spec?.sourceRef, lookup), template: first.spec }
+}
+
+/** Where a Kustomization's files or a release's chart are fetched from. */
+export async function filesOf(object: KubeObject, lookup: Lookup): Promise<HelmReleaseSource['chart']> {
+  const { source, template: { chart: name = '', version = '*' } = {} } = await sourceObjectOf(object, lookup)
+  const { url = '', insecure, ref } = source.spec ?? {}
+  const remote = (at: string): RemoteChart => ({ from: 'repository', url, name, version: at, insecure })
+  if (source.kind === 'HelmRepository') return remote(version)
+  if (source.kind === 'OCIRepository' && object.kind === 'HelmRelease')
+    return remote(ref?.digest ?? ref?.semver ?? ref?.tag?.replaceAll('_', '+') ?? '*')
+  return { ...artifactOf(source), path: name }
+}
+
+async function readSource(
+  user: KubeObject,
+  reference: Reference | undefined,
+  lookup: Lookup,
+): Promise<SourceObject> {
+  const { kind = 'GitRepository', name = '', namespace = user.metadata.namespace ?? '' } = reference ?? {}
+  if (!name) throw new BrokenSource(`${user.kind} ${user.metadata.name} names no source.`)
+  const ref = { group: FLUX_SOURCES, kind, namespace, name }
+  const source = await lookup(ref)
+  if (!source) throw new Unrenderable(`its source ${describe(ref)} was not found.`)
+  return source as SourceObject
+}
+
+function artifactOf({ kind, metadata, spec = {}, status }: SourceObject): Artifact {
+  const { url = '', ref = {}, ignore, insecure, include } = spec
+  const refuse = (why: string): never => {
+    throw new Unrenderable(`its source, ${kind} ${metadata.name}, ${why}.`)
+  }
+  // Only source-controller says which tag a range stands for.
+  const ranged =
+    ref.semver &&
+    (status?.artifact?.revision.replace(/@[^@]*$/, '') ??
+      refuse('has a range that Flux has not resolved yet'))
+  if (kind === 'OCIRepository')
+    return { from: 'oci', url, revision: ref.digest ?? ranged ?? ref.tag ?? 'latest', insecure }
+  if (kind !== 'GitRepository') refuse('has files that only Flux can fetch')
+  if (include?.length) refuse('includes other repositories, which only Flux puts together')
+  const tag = ranged ?? ref.tag
+  return {
+    from: 'git',
+    url,
+    revision: ref.commit ?? ref.name ?? (tag ? `refs/tags/${tag}` : (ref.branch ?? 'master')),
+    ignore,
+  }
+}
+
+async function readSettings(
+  user: KubeObject,
+  reference: SettingsReference,
+  lookup: Lookup,
+): Promise<Record<string, string> | undefined> {
+  const { kind = 'ConfigMap', name, optional } = reference
+  const ref = { group: '', kind, namespace: user.metadata.namespace ?? '', name }
+  const settings: Settings | undefined = await lookup(ref)
+  if (!settings && !optional)
+    throw new Unrenderable(`it takes values from ${describe(ref)}, which was not found.`)
+  if (settings?.sops)
+    throw new Unrenderable(`it takes values from ${describe(ref)}, which changes and is encrypted.`)
+  if (kind !== 'Secret' || !settings) return settings && { ...settings.data }
+  const decoded = Object.entries(settings.data ?? {}).map(
+    ([key, value]) => [key, Buffer.from(value, 'base64').toString()] as const,
+  )
+  return { ...Object.fromEntries(decoded), ...settings.stringData }
+}
+
+/** https://fluxcd.io/flux/components/helm/helmreleases/#release-name */
+function releaseNameOf({ spec, metadata }: KubeObject): string {
+  const { releaseName, targetNamespace } = spec as ReleaseSpec
+  const name = releaseName ?? [targetNamespace, metadata.name].filter(Boolean).join('-')
+  if (name.length <= MOST_RELEASE_NAME) return name
+  return `${name.slice(0, 40)}-${createHash('sha256').update(name).digest('hex').slice(0, 12)}`
+}

@@ -1,0 +1,157 @@
+import type { KubeObject } from './objects.js'
+
+/** A Git repository, at a branch, tag, full ref, commit or `HEAD`. */
+export interface GitRevision {
+  url: string
+  revision: string
+}
+
+export type Values = Record<string, unknown>
+
+/** One source of an Application, as its spec has it. */
+export interface ArgoSource {
+  repoURL: string
+  path?: string
+  chart?: string
+  name?: string
+  ref?: string
+  targetRevision?: string
+  kustomize?: ArgoKustomize
+  helm?: ArgoHelm
+  directory?: { recurse?: boolean; include?: string; exclude?: string }
+  plugin?: { name?: string }
+}
+
+export interface ArgoKustomize {
+  images?: string[]
+  namePrefix?: string
+  nameSuffix?: string
+  namespace?: string
+  replicas?: { name: string; count: number | string }[]
+  commonLabels?: Record<string, string>
+  forceCommonLabels?: boolean
+  labelWithoutSelector?: boolean
+  labelIncludeTemplates?: boolean
+  commonAnnotations?: Record<string, string>
+  forceCommonAnnotations?: boolean
+  commonAnnotationsEnvsubst?: boolean
+  patches?: object[]
+  components?: string[]
+  ignoreMissingComponents?: boolean
+}
+
+export interface ArgoHelm {
+  releaseName?: string
+  namespace?: string
+  /** Later ones win. `$name/path` is a file of the source whose `ref` is that name. */
+  valueFiles?: string[]
+  ignoreMissingValueFiles?: boolean
+  /** Outranks the files. */
+  values?: string
+  /** Takes the place of `values`. */
+  valuesObject?: Values
+  /** Outrank all values. */
+  parameters?: { name: string; value?: string; forceString?: boolean }[]
+  fileParameters?: { name: string; path: string }[]
+  skipCrds?: boolean
+  skipTests?: boolean
+  skipSchemaValidation?: boolean
+  kubeVersion?: string
+  apiVersions?: string[]
+}
+
+export interface ApplicationSource {
+  kind: 'Application'
+  name: string
+  project: string
+  /** The destination's. */
+  namespace: string
+  parts: ArgoSource[]
+  /** Argo CD's `kustomize.buildOptions`, where its settings can be read. */
+  buildOptions?: string
+}
+
+/** What a Flux source holds. */
+export type Artifact =
+  | ({ from: 'git'; ignore?: string } & GitRevision)
+  /** `revision` is a tag or a digest. */
+  | { from: 'oci'; url: string; revision: string; insecure?: boolean }
+
+export interface KustomizationSource {
+  kind: 'Kustomization'
+  artifact: Artifact
+  path: string
+  /** With what `substituteFrom` gives merged into `substitute`. */
+  object: KubeObject<{ patches?: object[]; components?: string[] }>
+}
+
+export interface RemoteChart {
+  from: 'repository'
+  /** Of a Helm repository, or with `oci://` of a registry. */
+  url: string
+  /** Empty if `url` names the chart itself. */
+  name: string
+  /** A version, a range or a digest. */
+  version: string
+  insecure?: boolean
+}
+
+export interface HelmReleaseSource {
+  kind: 'HelmRelease'
+  chart: RemoteChart | (Artifact & { path: string })
+  releaseName: string
+  namespace: string
+  /** These take the place of the chart's own values.yaml. */
+  valuesFiles: string[]
+  ignoreMissingValuesFiles?: boolean
+  /** `valuesFrom`, as YAML texts. Later ones win. */
+  valuesFrom: string[]
+  /** Outranks `valuesFrom`. */
+  values?: Values
+  /** `valuesFrom` with a `targetPath`, which outranks all else. */
+  parameters: { name: string; value: string }[]
+  postRenderers: { patches?: object[]; images?: object[] }[]
+  commonMetadata?: { labels?: Record<string, string>; annotations?: Record<string, string> }
+  isUpgrade: boolean
+  includesCrds: boolean
+  skipSchemaValidation?: boolean
+}
+
+/** All that decides which objects a target deploys. Plain data: equal sources render alike. */
+export type Source = ApplicationSource | KustomizationSource | HelmReleaseSource
+
+/** Undefined for a chart repository or a registry. */
+export function gitRevisionOf({ chart, repoURL, targetRevision }: ArgoSource): GitRevision | undefined {
+  return chart || repoURL.startsWith('oci://')
+    ? undefined
+    : { url: repoURL, revision: targetRevision || 'HEAD' }
+}
+
+export function gitRevisionsOf(source: Source): GitRevision[] {
+  if (source.kind === 'Application') return source.parts.flatMap((part) => gitRevisionOf(part) ?? [])
+  const files = source.kind === 'Kustomization' ? source.artifact : source.chart
+  return files.from === 'git' ? [{ url: files.url, revision: files.revision }] : []
+}
+
+/** The source with its repositories at other revisions. Where `choose` gives none, one stays as it is. */
+export function atRevisions<S extends Source>(
+  source: S,
+  choose: (git: GitRevision) => string | undefined,
+): S {
+  const moved = <T extends Artifact | RemoteChart>(files: T): T =>
+    files.from === 'git' ? { ...files, revision: choose(files) ?? files.revision } : files
+  if (source.kind === 'Kustomization') return { ...source, artifact: moved(source.artifact) }
+  if (source.kind === 'HelmRelease') return { ...source, chart: moved(source.chart) }
+  const parts = source.parts.map((part) => {
+    const git = gitRevisionOf(part)
+    return { ...part, targetRevision: (git && choose(git)) ?? part.targetRevision }
+  })
+  return { ...source, parts }
+}
+
+/** What a chart may ask about the cluster. */
+export interface Capabilities {
+  kubeVersion: string
+  /** Each `group/version`, and each `group/version/Kind`. */
+  apiVersions: string[]
+}

@@ -1,0 +1,88 @@
+import { mergeWith } from 'es-toolkit/object'
+import { join } from 'node:path'
+import type { KubeObject } from '../../model/objects.js'
+import {
+  gitRevisionOf,
+  type ApplicationSource,
+  type ArgoSource,
+  type Capabilities,
+} from '../../model/source.js'
+import { Unrenderable } from '../errors.js'
+import { isChart, labelOf } from '../helm.js'
+import { kustomizationIn } from '../kustomization-paths.js'
+import { isFile } from '../tree.js'
+import type { Workshop } from '../workshop.js'
+import { readDirectory } from './directory.js'
+import { renderHelm } from './helm.js'
+import { renderKustomize } from './kustomize.js'
+import type { OpenPart } from './part.js'
+
+export async function renderApplication(
+  workshop: Workshop,
+  source: ApplicationSource,
+  capabilities: () => Promise<Capabilities | undefined>,
+): Promise<KubeObject[]> {
+  const render = async (given: ArgoSource): Promise<KubeObject[]> => {
+    if (given.ref && !given.path && !given.chart) return []
+    const part = await openPart(workshop, source, given)
+    switch (toolOf(part)) {
+      case 'plugin':
+        throw new Unrenderable(`${part.label} needs a plugin, which only Argo CD runs. Set "argocd-server".`)
+      case 'helm':
+        return renderHelm(workshop, source, part, await capabilities())
+      case 'kustomize':
+        return renderKustomize(workshop.programs(), source, part)
+      case 'directory':
+        return readDirectory(part)
+    }
+  }
+  return (await Promise.all(source.parts.map(render))).flat()
+}
+
+/** Fetches one source of an Application, and reads the overrides that its folder holds. */
+export async function openPart(
+  workshop: Workshop,
+  app: ApplicationSource,
+  given: ArgoSource,
+): Promise<OpenPart> {
+  const git = gitRevisionOf(given)
+  const { repoURL: url, targetRevision = '' } = given
+  const chart = { from: 'repository', url, name: given.chart ?? '', version: targetRevision || '*' } as const
+  const tree = await (git ? workshop.checkout(git) : workshop.chart(chart))
+  const folder = git ? tree.folder(given.path ?? '') : tree.root
+  const revision = git ? await workshop.commitOf(git) : targetRevision
+
+  const overrides = ['.argocd-source.yaml', `.argocd-source-${app.name}.yaml`]
+    .map((name) => tree.locate(join(folder, name)))
+    .flatMap((file) => (isFile(file) ? (tree.documents(file) as ArgoSource[]) : []))
+  const options = overrides.reduce(
+    (merged, patch) =>
+      mergeWith(merged, patch, (_, value: unknown) => (Array.isArray(value) ? value : undefined)),
+    structuredClone(given),
+  )
+  // https://argo-cd.readthedocs.io/en/stable/user-guide/build-environment/
+  const variables = new Map(
+    Object.entries({
+      NAME: app.name,
+      NAMESPACE: app.namespace,
+      PROJECT_NAME: app.project,
+      REVISION: revision,
+      REVISION_SHORT: revision.slice(0, 7),
+      REVISION_SHORT_8: revision.slice(0, 8),
+      SOURCE_REPO_URL: url,
+      SOURCE_PATH: given.path ?? '',
+    }).map(([name, value]) => [`ARGOCD_APP_${name}`, value]),
+  )
+  const fill = (text: string): string =>
+    text.replace(
+      /\$(?:(\$)|\{(\w+)\}|(\w+))/g,
+      (_, dollar?: string, braced?: string, bare?: string) =>
+        dollar ?? variables.get(braced ?? bare ?? '') ?? '',
+    )
+  return { options, tree, folder, fill, label: git ? tree.nameOf(folder) : labelOf(chart) }
+}
+
+export function toolOf({ options, folder }: OpenPart): 'plugin' | 'helm' | 'kustomize' | 'directory' {
+  const named = (['plugin', 'kustomize', 'helm', 'directory'] as const).find((tool) => options[tool])
+  return named ?? (kustomizationIn(folder) ? 'kustomize' : isChart(folder) ? 'helm' : 'directory')
+}

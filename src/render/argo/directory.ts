@@ -1,0 +1,43 @@
+import { join } from 'node:path'
+import picomatch from 'picomatch'
+import { readdirSync } from 'node:fs'
+import type { KubeObject } from '../../model/objects.js'
+import { BrokenSource, Unrenderable } from '../errors.js'
+import { objectsIn } from '../output.js'
+import { isFile } from '../tree.js'
+import type { OpenPart } from './part.js'
+
+/** The files of a plain folder that Argo CD reads, by their paths in it. */
+export function manifestFilesOf({ options, folder }: OpenPart): string[] {
+  const { recurse, include, exclude } = options.directory ?? {}
+  const below = (path: string): string[] =>
+    readdirSync(join(folder, path), { withFileTypes: true }).flatMap((entry) =>
+      entry.isDirectory() ? (recurse ? below(`${path}${entry.name}/`) : []) : path + entry.name,
+    )
+  // In Argo CD's patterns, a star also matches a slash.
+  const matches = (file: string, pattern: string): boolean =>
+    picomatch.isMatch(file, pattern, { bash: true, dot: true })
+  return below('')
+    .filter((file) => /\.(ya?ml|json|jsonnet)$/.test(file) && isFile(join(folder, file)))
+    .filter((file) => (!include || matches(file, include)) && !(exclude && matches(file, exclude)))
+    .sort()
+}
+
+export function readDirectory(part: OpenPart): KubeObject[] {
+  const { tree, folder } = part
+  return manifestFilesOf(part).flatMap((file) => {
+    const name = tree.nameOf(join(folder, file))
+    if (file.endsWith('.jsonnet'))
+      throw new Unrenderable(`${name} is Jsonnet, which only Argo CD renders. Set "argocd-server".`)
+    const text = tree.text(join(folder, file))
+    if (text.includes('+argocd:skip-file-rendering')) return []
+    try {
+      return objectsIn(text, name)
+    } catch (error) {
+      // Argo CD passes over a file that does not look like a manifest.
+      const looksLikeOne = ['apiVersion:', 'kind:', 'metadata:'].every((key) => text.includes(key))
+      if (error instanceof BrokenSource && !looksLikeOne) return []
+      throw error
+    }
+  })
+}

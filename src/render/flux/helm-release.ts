@@ -1,0 +1,79 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import type { KubeObject } from '../../model/objects.js'
+import type { Capabilities, HelmReleaseSource } from '../../model/source.js'
+import { BrokenSource } from '../errors.js'
+import { labelOf, renderChart, switches } from '../helm.js'
+import { objectsIn } from '../output.js'
+import { isFile, type Tree } from '../tree.js'
+import type { Workshop } from '../workshop.js'
+
+export async function renderHelmRelease(
+  workshop: Workshop,
+  source: HelmReleaseSource,
+  capabilities: Capabilities | undefined,
+): Promise<KubeObject[]> {
+  const { chart, valuesFrom, values = {}, commonMetadata } = source
+  const isRemote = chart.from === 'repository'
+  const tree = await (isRemote ? workshop.chart(chart) : workshop.artifact(chart))
+  const path = isRemote ? '.' : tree.nameOf(tree.folder(chart.path))
+  const label = isRemote ? labelOf(chart) : path
+
+  const chartValues = source.valuesFiles.flatMap((name) => {
+    const file = tree.locate(join('.', name))
+    if (!isFile(file) && !source.ignoreMissingValuesFiles)
+      throw new BrokenSource(`the values file ${name} does not exist.`)
+    return isFile(file) ? file : []
+  })
+  const ownValues = [...valuesFrom, JSON.stringify(values)].map((text) =>
+    workshop.scratch.file('values.yaml', text),
+  )
+  const template = (from: Tree): Promise<string> =>
+    renderChart(workshop.programs(), from, path, label, {
+      name: source.releaseName,
+      namespace: source.namespace,
+      valueFiles: [...chartValues, ...ownValues],
+      flags: [
+        ...source.parameters.map(flagOf),
+        ...switches({
+          'skip-tests': true,
+          'is-upgrade': source.isUpgrade,
+          'include-crds': source.includesCrds,
+          'skip-schema-validation': source.skipSchemaValidation,
+        }),
+      ],
+      capabilities,
+    })
+  const defaults = tree.locate(join(path, 'values.yaml'))
+  const withoutDefaults = (copy: Tree): Promise<string> => {
+    writeFileSync(join(copy.root, tree.nameOf(defaults)), '')
+    return template(copy)
+  }
+  let text = await (chartValues.length > 0 ? tree.borrow([defaults], withoutDefaults) : template(tree))
+
+  for (const { patches, images } of source.postRenderers) {
+    const folder = workshop.scratch.folder()
+    // Only these fields of a patch, since its `path` could name any file.
+    const inline = patches?.map(({ patch, target }: { patch?: string; target?: object }) => ({
+      patch,
+      target,
+    }))
+    writeFileSync(join(folder, 'chart.yaml'), text)
+    writeFileSync(
+      join(folder, 'kustomization.yaml'),
+      JSON.stringify({ resources: ['chart.yaml'], patches: inline, images }),
+    )
+    text = await workshop.programs().run('kustomize', ['build', folder], `apply "postRenderers" to ${label}`)
+  }
+  const objects = objectsIn(text, `${label} (helm output)`)
+  for (const field of ['labels', 'annotations'] as const)
+    for (const { metadata } of commonMetadata?.[field] ? objects : [])
+      metadata[field] = { ...metadata[field], ...commonMetadata?.[field] }
+  return objects
+}
+
+/** To Flux, quotes around a value mean that it is text. */
+function flagOf({ name, value }: { name: string; value: string }): string {
+  const quoted = /^(["'])(.*)\1$/s.exec(value)
+  return quoted ? `--set-string=${name}=${quoted[2]}` : `--set=${name}=${value}`
+}

@@ -1,0 +1,90 @@
+import { dirname, join } from 'node:path'
+import { globSync } from 'tinyglobby'
+import { Unrenderable } from './errors.js'
+import { documentsIn, isFile, isFolder, type Tree } from './tree.js'
+
+export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
+
+const BASES = ['resources', 'bases', 'components']
+const PLUGINS = ['generators', 'transformers', 'validators']
+const FILES = [
+  'crds',
+  'configurations',
+  'patchesstrategicmerge',
+  'path',
+  'paths',
+  'files',
+  'env',
+  'envs',
+  'targetfilepath',
+]
+/** Their keys are the user's own, or their `path` is a field's. */
+const FREE_FORM = /^(common)?(labels|annotations)$|^(metadata|pairs|fields|fieldspecs|target)$/
+const REMOTE = /^([a-z][\w+.-]*:\/\/|git@|git::|github\.com[/:])/i
+
+export function kustomizationIn(folder: string): string | undefined {
+  return KUSTOMIZATION_FILES.map((name) => join(folder, name)).find(isFile)
+}
+
+/**
+ * Refuses a build that would read anything but the tree and remote bases. The programs do not hold that themselves:
+ * `flux build` puts any file of the machine into a ConfigMap, and Kustomize the answer of any URL.
+ * `additions` are the fields that the target adds to the first kustomization.
+ */
+export function confine(tree: Tree, start: string, additions: object): void {
+  const folders = new Set([start])
+
+  const follow = (key: string, text: string, folder: string): void => {
+    const isPlugin = PLUGINS.includes(key)
+    if (text.includes('\n') || text.startsWith('{')) {
+      if (isPlugin) for (const it of documentsIn(text, tree.nameOf(folder))) visitPlugin(it, folder)
+      if (!isPlugin || !isFile(tree.locate(text, folder))) return void tree.locate(text, folder)
+    }
+    const path = key === 'files' ? text.slice(text.indexOf('=') + 1) : text
+    if (REMOTE.test(path)) {
+      if (BASES.includes(key)) return
+      throw new Unrenderable(`${tree.nameOf(folder)} takes "${key}" from a URL, and only bases are fetched.`)
+    }
+    const found = tree.locate(path, folder)
+    if (isFolder(found) && isPlugin)
+      throw new Unrenderable(
+        `${tree.nameOf(folder)} builds its "${key}" from a folder, which is not run here.`,
+      )
+    if (isFolder(found) && BASES.includes(key)) folders.add(found)
+    if (isFile(found) && isPlugin) for (const it of tree.documents(found)) visitPlugin(it, folder)
+  }
+
+  const visitPlugin = (plugin: unknown, folder: string): void => {
+    const { apiVersion, kind } = plugin as { apiVersion?: unknown; kind?: unknown }
+    if (apiVersion !== 'builtin' || kind === 'HelmChartInflationGenerator')
+      throw new Unrenderable(`${tree.nameOf(folder)} needs a Kustomize plugin, and no plugin is run here.`)
+    visit(plugin, '', folder)
+  }
+
+  const visit = (value: unknown, key: string, folder: string): void => {
+    if (typeof value === 'string' && [...BASES, ...PLUGINS, ...FILES].includes(key))
+      follow(key, value, folder)
+    if (typeof value !== 'object' || value === null || FREE_FORM.test(key)) return
+    if (key === 'helmcharts' || key === 'helmchartinflationgenerator')
+      throw new Unrenderable(
+        `${tree.nameOf(folder)} has "helmCharts", which can run any program, and is not run here.`,
+      )
+    // Go matches the names of fields in any letter case.
+    for (const [name, child] of Object.entries(value))
+      visit(child, Array.isArray(value) ? key : name.toUpperCase().toLowerCase(), folder)
+  }
+
+  visit(additions, '', start)
+  for (const folder of folders) {
+    const file = kustomizationIn(folder)
+    if (file) visit(tree.documents(file), '', folder)
+    // Flux then writes one, of all that it finds below.
+    else
+      for (const below of globSync(`**/{${KUSTOMIZATION_FILES.join()}}`, {
+        cwd: folder,
+        dot: true,
+        followSymbolicLinks: false,
+      }))
+        folders.add(tree.locate(dirname(below), folder))
+  }
+}
