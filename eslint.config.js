@@ -38,7 +38,11 @@ export default defineConfig(
   },
   // The adapters spell out the request that the door asks for.
   {
-    files: ['src/kube/cluster.ts', 'src/http/transport.ts'],
+    files: [
+      'src/kube/cluster.ts',
+      'src/http/transport.ts',
+      'src/engines/argo/server/{adapter,operations}.ts',
+    ],
     rules: { 'no-restricted-syntax': ['error', DELETE_CALL] },
   },
 )
