@@ -7,7 +7,7 @@ branding:
 inputs:
   # Targets
   operation:
-    description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `delete`, `apply`, `diff`, `preview`, `sweep`. `reconcile` means `sync`.
+    description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `delete`, `apply`, `diff`, `preview`, `sweep`, `doctor`. `reconcile` means `sync`.
     default: sync
   targets:
     description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.'

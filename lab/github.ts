@@ -148,6 +148,7 @@ export class LoopbackGitHub {
       if (!matched) continue
       const levels = request.method === 'GET' ? ['read', 'write'] : ['write']
       if (!levels.some((level) => this.permissions.includes(`${permission}: ${level}`))) return denied
+      if (request.method === 'POST' && body === '{}') return invalid('A required field is missing.')
       const [status, answer] = handle({ body: JSON.parse(body || '{}') as Fields, url, parts, repository })
       if (this.lostReplies.delete(matched)) return [502, { message: 'Bad Gateway' }]
       return [status, Array.isArray(answer) ? paged(answer, url, headers) : answer]
@@ -227,6 +228,7 @@ export class LoopbackGitHub {
       ({ body, parts: [sha] }) =>
         badStatus(body) ?? tooLong(body.context, 255) ?? [201, this.#store(this.statuses, { ...body, sha })],
     ],
+    [/^POST pulls$/, 'pull-requests', () => invalid('No commits between the branches')],
     [/^POST deployments$/, 'deployments', ({ body }) => this.#deploy(body)],
     [
       /^GET deployments$/,

@@ -20,9 +20,9 @@ export function count(amount: number, noun: string): string {
 }
 
 /** "a, b, c and 4 more" */
-export function joinNames(names: readonly string[], most = 5): string {
+export function joinNames(names: readonly string[], most = 5, separator = ', '): string {
   const more = names.length - most
-  return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '')
+  return names.slice(0, most).join(separator) + (more > 0 ? ` and ${more} more` : '')
 }
 
 export function clip(text: string, most: number): string {

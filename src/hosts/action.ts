@@ -9,7 +9,7 @@ import { mintOidcToken } from '../github/oidc.js'
 import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
-import { changeLines, detailsOf, driftTable, glanceTable } from '../report/terminal.js'
+import { changeLines, checkupLines, detailsOf, driftTable, glanceTable } from '../report/terminal.js'
 import { awaitPostStep } from './handover.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
@@ -65,6 +65,7 @@ export async function runAction(): Promise<number> {
 
 function announce(report: Report): void {
   for (const text of [
+    ...checkupLines(report),
     ...glanceTable(report),
     ...driftTable(report),
     ...changeLines(report),

@@ -83,6 +83,8 @@ class Step {
     for (const warning of warnings) this.warn(warning)
 
     const { github, preview } = await this.#subjectOf(request, about(context, request.pullRequest))
+    if (request.operation === 'doctor')
+      return (await import('../workflows/doctor/doctor.js')).doctor(request, services, github, host.env)
     const fill = (template: string | undefined): string | undefined =>
       template && fillVariables(template, preview?.variables ?? new Map())
     const defaultName = defaultNameOf(request, name)
@@ -140,6 +142,8 @@ class Step {
   }
 
   async report(report: Report): Promise<void> {
+    // It only asks whether it could report. Its green must never stand under a deploy's name.
+    if (this.host.read('operation')?.trim().toLowerCase() === 'doctor') return
     if (!this.#reporting) return this.#reportRefusal()
     const { reporter, begun } = this.#reporting
     reporter.decided(report)

@@ -4,6 +4,7 @@ import { familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/k
 import type { Kind } from '../model/objects.js'
 import {
   EVERY_NAMESPACE,
+  isAboutPreviews,
   isAboutRelease,
   requiresSoak,
   SUPPORTED,
@@ -109,7 +110,10 @@ function checkFit(request: Request): void {
   for (const { key, name, fits } of INPUT_LIST) {
     if (!fits || isDeepStrictEqual(request[key], defaults[key])) continue
     const candidates = isEmptyList ? (Object.keys(fits) as Family[]) : families
-    if (candidates.some((family) => fits[family]?.includes(operation))) continue
+    // One word turns any step into the check of its set-up.
+    const isFor = (operations: readonly Operation[] = []): boolean =>
+      operation === 'doctor' ? operations.length > 0 : operations.includes(operation)
+    if (candidates.some((family) => isFor(fits[family]))) continue
     const here = families.map((family) => FAMILY_NAMES[family]).join(' and ')
     throw new Refusal(
       `"${name}" does not apply to "${operation}" of ${here}. It is for ${describeFit(fits)}.`,
@@ -145,6 +149,7 @@ function checkCombinations(request: Request): void {
   const refuse = (condition: boolean, message: string): void => {
     if (condition) throw new Refusal(message)
   }
+  const isPreview = operation === 'preview' || isAboutPreviews(request)
   const overrides = operation === 'sync' && (request.images.length > 0 || request.parameters.size > 0)
   refuse(
     overrides && request.dryRun,
@@ -178,7 +183,7 @@ function checkCombinations(request: Request): void {
   const images = { images: request.images.map(({ image }) => image), 'expect-images': request.expectImages }
   for (const [name, list] of Object.entries(images))
     refuse(
-      operation !== 'preview' && list.some((image) => image.includes('${')),
+      !isPreview && list.some((image) => image.includes('${')),
       `"${name}" has a \${VARIABLE}, which only a preview fills in. Use an expression, such as \${{ github.sha }}.`,
     )
   refuse(
@@ -195,10 +200,10 @@ function checkCombinations(request: Request): void {
     namespace === EVERY_NAMESPACE && (isAboutRelease(request) || request.targets.some((it) => !it.namespace)),
     `"namespace: '*'" is for "selector". Whatever is named needs a namespace of its own.`,
   )
-  if (namespace && namespace !== EVERY_NAMESPACE && operation !== 'preview')
-    named('namespace', () => dnsLabel(namespace))
+  if (namespace && namespace !== EVERY_NAMESPACE && !isPreview) named('namespace', () => dnsLabel(namespace))
   refuse(
     !isAboutRelease(request) &&
+      operation !== 'doctor' &&
       request.targets.length === 0 &&
       !request.selector &&
       request.ifNoTargets === 'fail',

@@ -24,10 +24,10 @@ const JUDGES: Fit = {
   workload: ['wait', 'status'],
   release: ['apply', 'status', 'preview'],
 }
-const DEPLOYS: Fit = { argo: ['sync', 'wait', 'rollback'], release: ['apply', 'preview'] }
+const DEPLOYS: Fit = { argo: ['sync', 'wait', 'rollback', 'doctor'], release: ['apply', 'preview'] }
 const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status'], flux: JUDGES.flux }
 const RENDERS: Fit = { release: ['apply', 'diff', 'preview'] }
-const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete'] }
+const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete', 'doctor'] }
 const ARGO_SYNC: Fit = { argo: ['sync'] }
 const STARTS_OPERATION: Fit = { argo: ['sync', 'rollback'] }
 

@@ -1,3 +1,4 @@
+import type { CheckupReport } from './checkup.js'
 import type { Ref } from './objects.js'
 
 /** Among targets, the first in this order wins. */
@@ -125,6 +126,8 @@ export interface Report {
   /** The `environment-url` input, filled in. */
   url?: string
   verify?: Verification
+  /** What `doctor` found. */
+  checkup?: CheckupReport
   preview?: { namespace: string; state: 'deployed' | 'removed' | 'skipped' }
 }
 

@@ -16,6 +16,7 @@ export const OPERATIONS = [
   'diff',
   'preview',
   'sweep',
+  'doctor',
 ] as const
 
 export type Operation = (typeof OPERATIONS)[number]
@@ -132,15 +133,33 @@ export interface ServerAccess {
 export type Fit = Partial<Record<Family, readonly Operation[]>>
 
 export const SUPPORTED: Required<Fit> = {
-  argo: ['sync', 'wait', 'status', 'refresh', 'rollback', 'terminate', 'suspend', 'resume', 'delete'],
-  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete'],
-  workload: ['wait', 'status'],
-  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep'],
+  argo: [
+    'sync',
+    'wait',
+    'status',
+    'refresh',
+    'rollback',
+    'terminate',
+    'suspend',
+    'resume',
+    'delete',
+    'doctor',
+  ],
+  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete', 'doctor'],
+  workload: ['wait', 'status', 'doctor'],
+  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep', 'doctor'],
 }
 
-export function isAboutRelease({ operation, release, targets, selector }: Request): boolean {
+export function isAboutRelease(request: Request): boolean {
+  const { operation, release, targets, selector } = request
+  if (isAboutPreviews(request)) return true
   if (!SUPPORTED.release.includes(operation)) return false
   return !SUPPORTED.argo.includes(operation) || (release !== undefined && targets.length === 0 && !selector)
+}
+
+/** For `doctor`. Only a preview goes without a release's name, or has a template for its namespace. */
+export function isAboutPreviews({ operation, manifests, release, namespace = '' }: Request): boolean {
+  return operation === 'doctor' && manifests.length > 0 && (!release || namespace.includes('${'))
 }
 
 export function hasOverrides({ images, parameters }: Request): boolean {

@@ -1,5 +1,6 @@
 import { code, fenced, inline, link } from '../base/escape.js'
 import { count, joinNames } from '../base/text.js'
+import type { Finding, Remedy } from '../model/checkup.js'
 import { describe } from '../model/objects.js'
 import type {
   CheckReport,
@@ -129,6 +130,18 @@ export function historyTable(history: readonly HistoryEntry[]): string {
       ]),
     )
   return table(['History id', 'Revision', 'Deployed', 'By', 'Note'], rows.slice(0, 20))
+}
+
+export const FINDING_HEADER = ['Check', 'Result', 'Detail']
+
+const FINDING_ICONS: Record<Finding['is'], string> = { ok: '✅', limited: '⚠️', failed: '❌', skipped: '➖' }
+
+export function findingRow({ what, is, detail }: Finding): string {
+  return cells([inline(what), `${FINDING_ICONS[is]}&nbsp;${is}`, inline(detail, 1000)])
+}
+
+export function remedyBlock({ purpose, action, text, language }: Remedy): string {
+  return `${inline(`${purpose}, ${action}:`)}\n\n${fenced(text, language)}`
 }
 
 const CHECK_ICONS: Record<CheckReport['is'], string> = {

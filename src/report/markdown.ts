@@ -23,6 +23,8 @@ export interface View {
 }
 
 type Section =
+  | 'findings'
+  | 'remedies'
   | 'changes'
   | 'drift'
   | 'targets'
@@ -58,6 +60,7 @@ const MOST_EXPLAINED = 30
 
 export function titleOf({ operation, result, dryRun, preview }: Report): string {
   if (preview?.state === 'removed' && result === 'succeeded') return 'Preview removed'
+  if (operation === 'doctor') return `Set-up check ${OUTCOMES[result]}`
   const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : operation
   return `${name.charAt(0).toUpperCase()}${name.slice(1)} ${OUTCOMES[result]}`
 }
@@ -106,6 +109,9 @@ function piecesOf(report: Report, view: View): Piece[] {
     const row = parts.targetRow(glance, index >= MOST_EXPLAINED && glance.target.result !== 'succeeded')
     add('targets', glance.target.result === 'succeeded' ? 5 : -1, row)
   }
+  for (const finding of report.checkup?.findings ?? [])
+    add('findings', finding.is === 'failed' ? 0 : 2, parts.findingRow(finding))
+  for (const remedy of report.checkup?.remedies ?? []) add('remedies', 1, parts.remedyBlock(remedy))
   for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
   for (const check of report.checks ?? []) add('checks', 3, parts.checkItem(check))
 
@@ -180,6 +186,8 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     inline(report.message, 1500),
     factsOf(report, view),
     parts.table(parts.TARGET_HEADER, texts('targets')),
+    parts.table(parts.FINDING_HEADER, texts('findings')),
+    ...texts('remedies'),
     under('### Why\n\n', texts('diagnosis').join('\n\n')),
     under('### Still awaited\n\n', texts('awaiting').join('\n')),
     under('> [!WARNING]\n', texts('warnings').join('\n')),

@@ -15,9 +15,9 @@ const MOST_DETAILS = 50
 const PLAIN = picocolors.createColors(false)
 
 const COLOUR_OF: Record<string, 'green' | 'yellow' | 'red'> = {
-  ...Object.fromEntries(['succeeded', 'healthy', 'synced'].map((word) => [word, 'green'])),
+  ...Object.fromEntries(['succeeded', 'healthy', 'synced', 'ok'].map((word) => [word, 'green'])),
   ...Object.fromEntries(
-    ['progressing', 'suspended', 'unknown', 'out-of-sync'].map((word) => [word, 'yellow']),
+    ['progressing', 'suspended', 'unknown', 'out-of-sync', 'limited'].map((word) => [word, 'yellow']),
   ),
   ...Object.fromEntries(
     ['failed', 'blocked', 'timed-out', 'cancelled', 'degraded', 'missing', 'drifted'].map((word) => [
@@ -87,6 +87,20 @@ export function glanceTable(report: Report, paint = PLAIN): string[] {
     ),
   ])
   return columns(['TARGET', 'RESULT', 'SYNC', 'HEALTH', 'REVISION', 'IMAGE', 'NOTE'], rows)
+}
+
+/** What `doctor` found, and what to paste. */
+export function checkupLines({ checkup }: Report, paint = PLAIN, reword = (text: string) => text): string[] {
+  if (!checkup) return []
+  const rows = checkup.findings.map(({ what, is, detail }) => [
+    cell(what),
+    word(is, paint),
+    logText(oneLine(reword(detail))),
+  ])
+  const remedies = checkup.remedies.map(({ purpose, action, text }) =>
+    ['', `# ${purpose}, ${action}:`, ...text.split('\n')].map(logText).join('\n'),
+  )
+  return [...columns(['CHECK', 'RESULT', 'DETAIL'], rows), ...remedies]
 }
 
 export function driftTable(report: Report): string[] {

@@ -3,7 +3,7 @@ import type { Applications } from '../argocd/applications.js'
 import { Refusal } from '../base/errors.js'
 import type { Cluster } from '../kube/cluster.js'
 import { familyOf, RELEASE } from '../model/kinds.js'
-import { identityOf, keyOf, refOf, type Kind, type Ref } from '../model/objects.js'
+import { identityOf, keyOf, refOf, type Kind, type Ref, type Scope } from '../model/objects.js'
 import { EVERY_NAMESPACE, isAboutRelease, type Request } from '../model/request.js'
 
 export async function resolveTargets(
@@ -36,14 +36,18 @@ export async function listTargets(
   cluster: Cluster,
   argoServer?: Applications,
 ): Promise<Ref[]> {
-  const { kind, selector: labelSelector } = request
-  const namespace =
-    request.namespace === EVERY_NAMESPACE ? '' : (await namespaces(request, cluster, argoServer))(kind)
-  const scope = { ...kind, namespace, labelSelector }
-  const matches = await (argoServer && familyOf(kind) === 'argo'
+  const scope = await scopeOf(request, cluster, argoServer)
+  const matches = await (argoServer && familyOf(scope) === 'argo'
     ? argoServer.select(scope, cluster.signal)
     : cluster.list(scope, { metadataOnly: true }))
   return matches.map((match) => identityOf(refOf(match)))
+}
+
+export async function scopeOf(request: Request, cluster: Cluster, argoServer?: Applications): Promise<Scope> {
+  const { kind, selector: labelSelector } = request
+  const namespace =
+    request.namespace === EVERY_NAMESPACE ? '' : (await namespaces(request, cluster, argoServer))(kind)
+  return { ...kind, namespace, labelSelector }
 }
 
 async function select(request: Request, cluster: Cluster, argoServer?: Applications): Promise<Ref[]> {

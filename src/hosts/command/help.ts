@@ -48,6 +48,11 @@ const ABOUT: Record<Operation, [summary: string, ...examples: string[]]> = {
     'preview -f deploy/preview/ --comment',
   ],
   sweep: ['Remove the previews of closed pull requests', 'sweep --ttl 14d --dry-run'],
+  doctor: [
+    'Check a set-up, and print the permissions that it lacks',
+    'doctor shop kustomization/apps',
+    'doctor -f deploy/ --release shop -n shop',
+  ],
 }
 
 const OUTPUT: Entry = [

@@ -4,7 +4,14 @@ import { logText } from '../../base/escape.js'
 import { everyTarget, type Report, type TargetReport } from '../../model/report.js'
 import { redFirst } from '../../report/glance.js'
 import { titleOf } from '../../report/markdown.js'
-import { changeLines, detailsOf, driftTable, glanceTable, resourceTable } from '../../report/terminal.js'
+import {
+  changeLines,
+  checkupLines,
+  detailsOf,
+  driftTable,
+  glanceTable,
+  resourceTable,
+} from '../../report/terminal.js'
 import type { Format } from './flags.js'
 import { inFlags } from './wording.js'
 
@@ -26,7 +33,7 @@ export function outputOf(
     `${bold((isGreen ? green : red)(title))} ${logText(inFlags(report.message))}`
   const warnings = report.warnings.map((it) => `${colours.stderr.yellow('Warning:')} ${logText(inFlags(it))}`)
   if (format === 'json' || format === 'yaml') return { stdout: FOR_PROGRAMS[format](report), stderr: '' }
-  if (format === 'name' || (report.targets.length === 0 && !isGreen)) {
+  if (format === 'name' || (report.targets.length === 0 && !report.checkup && !isGreen)) {
     const stderr = [...warnings, ...(isGreen ? [] : [verdict(colours.stderr)])].join('\n')
     return { stdout: FOR_PROGRAMS.name(report), stderr }
   }
@@ -35,6 +42,7 @@ export function outputOf(
   const all = everyTarget(report.targets)
   const failures = all.length > 1 ? redFirst(all).filter(({ result }) => result !== 'succeeded') : []
   const blocks = [
+    checkupLines(report, paint, inFlags),
     glanceTable(report, paint),
     resourceTable(report, paint, { inFull: all.length === 1 || format === 'wide', reword: inFlags }),
     driftTable(report),
