@@ -55,6 +55,12 @@ for (const [title, source] of Object.entries(SOURCES)) {
     scene.write({ 'web.yaml': deployment('piped', 'lab/ready:v1') })
     const pipeline = `cat web.yaml | node_modules/.bin/gitops-sync diff -f - --release shop -n ${scene.name}`
     expect((await run('sh', ['-c', pipeline], scene.workspace)).stdout).toContain('would change 1 object')
+    const invalid = await command('sync', scene.name, '--timeout', 'soon')
+    expect([invalid.code, invalid.stdout, invalid.stderr]).toEqual([
+      1,
+      '',
+      expect.stringMatching(/^Error: --timeout must be .*"soon"\.\n$/),
+    ])
     const misspelt = await command('sync', scene.name, '--revison', revision)
     expect([misspelt.code, misspelt.stdout, misspelt.stderr]).toEqual([
       1,

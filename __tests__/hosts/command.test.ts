@@ -41,6 +41,7 @@ test.each([
   ['--help', { shows: 'help' }],
   ['help apply', { shows: 'help', operation: 'apply' }],
   ['-n sync --prune reconcile -h', { shows: 'help', operation: 'sync' }],
+  ['--operation sync version', { operation: 'sync' }],
   ['--version', { shows: 'version' }],
   ['wait --nonsense -o=JSON', { operation: 'wait', output: 'json' }],
 ])('%s has its intent', (line, intent) => {

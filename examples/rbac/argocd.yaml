@@ -10,6 +10,11 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applications, applicationsets]
     verbs: [get, list, watch, patch]
+  # For the link to Argo CD's page.
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [argocd-cm]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

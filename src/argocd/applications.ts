@@ -9,6 +9,8 @@ import type { Call, Query, ServerClient } from './client.js'
 import { Poll, Stream } from './streams.js'
 
 export interface Settings {
+  /** Of its web interface. */
+  url?: string
   /** Where Argo CD runs, and so where Applications are unless they say otherwise. */
   controllerNamespace?: string
   /** By `group/Kind`. */

@@ -8,7 +8,7 @@ import type { Scratch } from '../base/scratch.js'
 import { clip } from '../base/text.js'
 import { BrokenSource } from './errors.js'
 
-const INSTALL = {
+export const INSTALL = {
   kustomize: 'https://kubectl.docs.kubernetes.io/installation/kustomize/',
   helm: 'https://helm.sh/docs/intro/install/, or the action azure/setup-helm',
   flux: 'https://fluxcd.io/flux/installation/, or the action fluxcd/flux2/action',

@@ -48,7 +48,7 @@ export async function argoEngine(task: Task): Promise<Verdict> {
   // Not awaited, since a link is not worth a moment's delay.
   void task
     .shared(Pages)
-    .of(first, (ref) => app.argo.get(ref))
+    .of(first)
     .then((page) => task.publish({ page }))
   if (task.isChild && (isSuspended(first) || skipsReconcile(first)))
     return succeeded(`${app.label} is suspended, and was not awaited.`)

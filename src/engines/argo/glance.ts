@@ -1,7 +1,8 @@
-import type { KubeObject, Ref } from '../../model/objects.js'
+import { refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Progress } from '../../model/report.js'
 import type { Request } from '../../model/request.js'
 import { repositoryOf } from '../../model/revisions.js'
+import type { Task } from '../task.js'
 import { isOfSpec, revisionsIn, sourcesOf, tipOf, type Application } from './application.js'
 import { liveRevisions, outOfSync, sameRevisions } from './comparison.js'
 import { isSuspended } from './marks.js'
@@ -38,19 +39,21 @@ type Settings = KubeObject & { data?: { url?: string } }
 export class Pages {
   readonly #homes = new Map<string, Promise<string | undefined>>()
 
-  async of(
-    { metadata, status }: Application,
-    read: (ref: Ref) => Promise<Settings | undefined>,
-  ): Promise<string | undefined> {
+  constructor(private readonly taskFor: (target: Ref) => Task) {}
+
+  async of(app: Application): Promise<string | undefined> {
+    const { metadata, status } = app
     const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
     const asking =
-      this.#homes.get(namespace) ??
-      read({ group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }).then(
-        (settings) => settings?.data?.url?.replace(/\/+$/, ''),
-        () => undefined,
-      )
+      this.#homes.get(namespace) ?? homeOf(this.taskFor(refOf(app)), namespace).catch(() => undefined)
     this.#homes.set(namespace, asking)
-    const home = await asking
+    const home = (await asking)?.replace(/\/+$/, '')
     return home && `${home}/applications/${metadata.namespace}/${metadata.name}`
   }
+}
+
+async function homeOf({ argoServer, cluster }: Task, namespace: string): Promise<string | undefined> {
+  if (argoServer) return (await argoServer.settings()).url || argoServer.client.api.server
+  return (await cluster.get<Settings>({ group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }))?.data
+    ?.url
 }

@@ -41,7 +41,8 @@ export function intentOf(args: string[]): Intent {
     options: { ...INPUT_FLAGS, ...OWN_FLAGS },
     strict: false,
   })
-  const [first] = positionals
+  // After --operation, every argument is a target.
+  const [first] = values.operation ? [] : positionals
   const named = [values.operation, first === 'help' ? positionals[1] : first].flat().find(Boolean)
   const asks = (...flags: string[]): boolean => args.some((arg) => flags.includes(arg))
   const isHelp = first === 'help' || asks('--help', '-h')

@@ -1,13 +1,12 @@
 import { withoutInputs } from '../../base/environment.js'
 import { runProgram } from '../../base/program.js'
 import type { Finding } from '../../model/checkup.js'
+import { INSTALL } from '../../render/programs.js'
 import type { Program } from './checkup.js'
 
 const WHERE: Record<Program, string> = {
   git: 'https://git-scm.com/downloads',
-  kustomize: 'https://kubectl.docs.kubernetes.io/installation/kustomize/',
-  helm: 'https://helm.sh/docs/intro/install/, or the action azure/setup-helm',
-  flux: 'https://fluxcd.io/flux/installation/, or the action fluxcd/flux2/action',
+  ...INSTALL,
 }
 /** The first that is installed counts. */
 const COMMANDS: Record<Program, [string, ...string[]][]> = {
