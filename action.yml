@@ -84,13 +84,24 @@ inputs:
     description: Run no hooks.
     default: 'false'
   rollback-on-failure:
-    description: Return a manually synced Application to what was live before. The step stays red.
+    description: Return a manually synced Application to what was live before, or revert the commit of `write-back`. The step stays red.
     default: 'false'
   images:
-    description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist.'
+    description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git.'
   cascade:
     description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.'
     default: foreground
+
+  # Deploy by commit
+  write-back:
+    description: '`commit` or `pull-request`: `images` go to Git, for Flux too, and that commit is synced. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.'
+    default: off
+  images-from:
+    description: 'In place of `images`: a target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.'
+  write-to:
+    description: One `file:key.path` on each line, for when the place of an image cannot be found.
+  commit-message:
+    description: "Opens the commit's message. Unset: a line that names the image and the targets."
 
   # Argo CD
   sync-options:
@@ -201,6 +212,10 @@ outputs:
     description: '`environment-url`, or that of the Ingress, HTTPRoute or LoadBalancer Service.'
   namespace:
     description: A preview's namespace.
+  commit:
+    description: The commit that `write-back` made, or that merged its pull request. One on each line, if several branches got one.
+  pull-request:
+    description: The URL of the pull request that `write-back` opened or updated, likewise.
 runs:
   using: node24
   main: dist/main.js

@@ -41,7 +41,10 @@ export class LoopbackGitHub {
   readonly formerNames = new Set<string>()
   /** Repositories that only these tokens can see. */
   readonly readers = new Map<string, string>()
-  readonly pulls = new Map<number, Fields & { head: { sha: string; label?: string } }>()
+  readonly pulls = new Map<
+    number,
+    Fields & { head: { sha: string; ref?: string; label?: string }; base?: { ref: string } }
+  >()
   readonly comments: Stored[] = []
   readonly checks: Stored[] = []
   readonly statuses: Stored[] = []
@@ -177,7 +180,18 @@ export class LoopbackGitHub {
     [
       /^GET pulls$/,
       'pull-requests',
-      ({ url }) => [200, [...this.pulls.values()].filter((it) => passes(url, { head: it.head.label }))],
+      ({ url }) => [
+        200,
+        [...this.pulls.values()].filter((it) =>
+          passes(url, { head: it.head.label, ...(it.base && { base: it.base.ref, state: it.state }) }),
+        ),
+      ],
+    ],
+    [/^POST pulls$/, 'pull-requests', (call) => this.#openPull(call)],
+    [
+      /^PATCH pulls\/(\d+)$/,
+      'pull-requests',
+      ({ body, parts: [number] }) => [200, Object.assign(this.pulls.get(Number(number)) ?? {}, body)],
     ],
     [
       /^GET commits\/(\w+)\/check-runs$/,
@@ -251,6 +265,27 @@ export class LoopbackGitHub {
       ({ body, parts: [id] }) => badStatus(body) ?? [201, this.#store(this.#statusesOf(id), body)],
     ],
   ]
+
+  #openPull({ body, repository }: Call): Answer {
+    const [ref, base] = [textOf(body.head), textOf(body.base)]
+    if (!this.#git(repository, 'show-ref', '--verify', `refs/heads/${ref}`)) return invalid('head is invalid')
+    if ([...this.pulls.values()].some((it) => it.head.ref === ref && it.state === 'open'))
+      return invalid('A pull request already exists')
+    const number = ++this.#lastId
+    const pull = {
+      ...body,
+      number,
+      state: 'open',
+      html_url: `${this.url}/${repository}/pull/${number}`,
+      merged_at: null,
+      // GitHub's trial of the merge, which is on no branch.
+      merge_commit_sha: 'e'.repeat(40),
+      head: { sha: '', ref, repo: { full_name: repository } },
+      base: { ref: base },
+    }
+    this.pulls.set(number, pull)
+    return [201, pull]
+  }
 
   #statusesOf(id: string | undefined): Stored[] {
     return this.deployments.find((it) => it.id === Number(id))?.statuses ?? []

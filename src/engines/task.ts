@@ -3,7 +3,7 @@ import type { Watcher } from '../health/resource-reader.js'
 import type { Survey } from '../health/survey.js'
 import type { Cluster } from '../kube/cluster.js'
 import type { KubeObject, Ref } from '../model/objects.js'
-import type { Verdict } from '../model/report.js'
+import type { TargetReport, Verdict } from '../model/report.js'
 import type { Expectation, Origin } from '../model/revisions.js'
 import type { Renderer } from '../render/renderer.js'
 import type { Check } from '../verdict/check.js'
@@ -56,7 +56,9 @@ export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   /** Shows the run what was read after the revision was applied. Undefined while it is not applied. */
   noteDeployed(survey: Survey | undefined): void
   /** Runs with a deadline of its own if the target fails or times out. */
-  onFailure(rollBack: Engine): void
+  onFailure(rollBack: Engine | undefined): void
+  /** All that is known so far, of its children too. */
+  report(): TargetReport
 }
 
 export type Engine = (task: Task) => Promise<Verdict>

@@ -81,6 +81,12 @@ export class Repository {
     return { commit }
   }
 
+  /** Undefined if there is no such branch now. */
+  async tipOf(branch: string): Promise<string | undefined> {
+    const listed = await this.store.download(['ls-remote', '--', 'origin', `refs/heads/${branch}`])
+    return listed.split('\t')[0] || undefined
+  }
+
   /**
    * A folder with the commit's files, byte for byte. It is shared, so nobody may write in it.
    * Links that lead out of it are left out, and so are submodules.

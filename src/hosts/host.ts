@@ -89,7 +89,7 @@ export function openServices(
   request: Request,
   context: GitHubContext,
   signal: AbortSignal,
-): Services & Connections {
+): Services & Connections & { sourceGitHub: GitHub } {
   const { env, secrets, mintToken } = host
   secrets.learnFromEnvironment(env)
   const { git, github } = openSources(host, request, context, signal)
@@ -102,6 +102,7 @@ export function openServices(
     defaults: defaultRequest(),
     git,
     renderer: new Renderer(new Workshop(git, new Scratch(env, signal), env, signal), secrets),
+    sourceGitHub: github,
     ancestry: ancestryFrom(github, git.relation),
     newId: randomUUID,
     log: logTo(host),

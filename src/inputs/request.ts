@@ -8,12 +8,14 @@ import {
   isAboutRelease,
   requiresSoak,
   SUPPORTED,
+  syncOfCommit,
   type Fit,
   type Operation,
   type Request,
 } from '../model/request.js'
 import { dnsLabel } from './parsers.js'
 import { INPUT_LIST } from './table.js'
+import { checkWriteBack } from './write-back.js'
 
 /** Gives undefined for an input that was not set at all. */
 export type ReadInput = (name: string) => string | undefined
@@ -27,7 +29,7 @@ const FAMILY_NAMES: Record<Family, string> = {
 
 const FLUX_INSTEAD: Partial<Record<Operation, string>> = {
   rollback:
-    'Flux has no rollback: revert the commit in Git and sync. To hold things still meanwhile, use "suspend".',
+    'Flux has no rollback: revert the commit in Git and sync, or set "write-back" to undo a commit that it made. To hold things still meanwhile, use "suspend".',
   terminate: 'Flux cannot interrupt a reconciliation. Use "suspend" to prevent the next one, or push a fix.',
 }
 
@@ -35,8 +37,10 @@ export function parseRequest(read: ReadInput): Request {
   const request = Object.fromEntries(
     INPUT_LIST.map((input) => [input.key, parseInput(input, read(input.name))]),
   ) as Request
-  checkOperation(request)
-  checkFit(request)
+  checkWriteBack(request)
+  const forEngines = request.writeBack && request.operation !== 'doctor' ? syncOfCommit(request) : request
+  checkOperation(forEngines)
+  checkFit(forEngines)
   checkCombinations(request)
   return request
 }
@@ -132,7 +136,7 @@ function checkFit(request: Request): void {
     throw new Refusal('"dry-run" does not apply to Flux objects: they would deploy.')
   if (request.rollbackOnFailure && families.includes('flux')) {
     throw new Refusal(
-      '"rollback-on-failure" does not apply to Flux objects. A HelmRelease has spec.upgrade.remediation.',
+      '"rollback-on-failure" does not apply to Flux objects without "write-back". A HelmRelease has spec.upgrade.remediation.',
     )
   }
 }
@@ -150,7 +154,8 @@ function checkCombinations(request: Request): void {
     if (condition) throw new Refusal(message)
   }
   const isPreview = operation === 'preview' || isAboutPreviews(request)
-  const overrides = operation === 'sync' && (request.images.length > 0 || request.parameters.size > 0)
+  const overrides =
+    operation === 'sync' && !request.writeBack && (request.images.length > 0 || request.parameters.size > 0)
   refuse(
     overrides && request.dryRun,
     '"images" and "parameters" change the Application, so they cannot go with "dry-run".',

@@ -1,4 +1,5 @@
 import { mapValues } from 'es-toolkit/object'
+import { parsePlace } from '../model/places.js'
 import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
 import { parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
 import { parseHealthRules } from './health-rules.js'
@@ -6,6 +7,7 @@ import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import { parseSelector } from './selector.js'
 import * as parse from './parsers.js'
 import * as values from './values.js'
+import { parseImageSource, parseWriteBack } from './write-back.js'
 
 export interface Input<T> {
   description: string
@@ -236,12 +238,12 @@ const CHANGES = {
   }),
   skipHooks: flag('Run no hooks.', { ...ARGO_SYNC, release: ['apply', 'diff', 'preview', 'delete'] }),
   rollbackOnFailure: flag(
-    'Return a manually synced Application to what was live before. The step stays red.',
+    'Return a manually synced Application to what was live before, or revert the commit of `write-back`. The step stays red.',
     ARGO_SYNC,
   ),
   images: {
     description:
-      '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist.',
+      '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git.',
     parse: parse.list(values.parseImage),
     fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
   },
@@ -250,6 +252,35 @@ const CHANGES = {
     default: 'foreground',
     parse: parse.choice(['foreground', 'background', 'orphan']),
     fits: { argo: ['delete'], flux: ['delete'], release: ['delete'] },
+  },
+} satisfies Partial<Inputs>
+
+const WRITES_BACK: Fit = { argo: ['sync', 'rollback'], flux: ['sync'] }
+const COMMITS_IMAGES: Fit = { argo: ['sync'], flux: ['sync'] }
+
+const WRITE_BACK = {
+  writeBack: {
+    description:
+      '`commit` or `pull-request`: `images` go to Git, for Flux too, and that commit is synced. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.',
+    default: 'off',
+    parse: parseWriteBack,
+    fits: WRITES_BACK,
+  },
+  imagesFrom: {
+    description:
+      'In place of `images`: a target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.',
+    parse: parse.optional(parseImageSource),
+    fits: COMMITS_IMAGES,
+  },
+  writeTo: {
+    description: 'One `file:key.path` on each line, for when the place of an image cannot be found.',
+    parse: (text) => parse.lines(text).map(parsePlace),
+    fits: COMMITS_IMAGES,
+  },
+  commitMessage: {
+    description: "Opens the commit's message. Unset: a line that names the image and the targets.",
+    parse: parse.text,
+    fits: WRITES_BACK,
   },
 } satisfies Partial<Inputs>
 
@@ -368,6 +399,7 @@ const GROUPS = {
   Revision: REVISION,
   Verdict: VERDICT,
   Changes: CHANGES,
+  'Deploy by commit': WRITE_BACK,
   'Argo CD': ARGO,
   Flux: FLUX,
   Manifests: MANIFESTS,

@@ -61,6 +61,17 @@ export interface Drift extends Omit<Ref, 'version'> {
   fields: { path: string; inGit: string; live?: string }[]
 }
 
+/** What `write-back` wrote to one branch. */
+export interface CommitReport {
+  /** `host/path` */
+  repository: string
+  branch: string
+  /** Absent for a dry run, and until a pull request is merged. */
+  commit?: string
+  pullRequest?: string
+  diff: string
+}
+
 /** What an engine knows so far. */
 export interface Progress {
   revision?: string
@@ -77,6 +88,7 @@ export interface Progress {
   /** What is set on an Application, and outranks Git. */
   overrides?: string[]
   changed: boolean
+  commits?: CommitReport[]
   resources: ResourceReport[]
   /** Everything that the verdict still waits for, each with its last state. */
   awaiting: string[]

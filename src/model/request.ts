@@ -1,6 +1,7 @@
 import type { Family } from './kinds.js'
 import type { Kind } from './objects.js'
 import type { ResourcePattern } from './patterns.js'
+import type { Place } from './places.js'
 
 export const OPERATIONS = [
   'sync',
@@ -51,6 +52,12 @@ export interface HealthRule {
   current: string
 }
 
+export interface ImageSource {
+  target: TargetInput
+  /** Of the kubeconfig, if it is in another cluster. */
+  context?: string
+}
+
 export type RollbackTarget = { previous: true } | { id: number } | { revision: string }
 
 /** The inputs as one typed value. inputs/table.ts says what each means. Durations are in milliseconds. */
@@ -93,6 +100,10 @@ export type Request = Readonly<{
   rollbackOnFailure: boolean
   logs: boolean
   images: ImageOverride[]
+  writeBack?: 'commit' | 'pull-request'
+  imagesFrom?: ImageSource
+  writeTo: Place[]
+  commitMessage?: string
   syncOptions: string[]
   retryLimit?: number
   hardRefresh: boolean
@@ -160,6 +171,11 @@ export function isAboutRelease(request: Request): boolean {
 /** For `doctor`. Only a preview goes without a release's name, or has a template for its namespace. */
 export function isAboutPreviews({ operation, manifests, release, namespace = '' }: Request): boolean {
   return operation === 'doctor' && manifests.length > 0 && (!release || namespace.includes('${'))
+}
+
+/** What is left for an engine to do, once `write-back` has seen to the images and to taking them back. */
+export function syncOfCommit(request: Request): Request {
+  return { ...request, operation: 'sync', images: [], dryRun: false, rollbackOnFailure: false }
 }
 
 export function hasOverrides({ images, parameters }: Request): boolean {

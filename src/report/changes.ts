@@ -1,7 +1,13 @@
-import { uniq } from 'es-toolkit/array'
-import { code, link } from '../base/escape.js'
+import { uniq, uniqBy } from 'es-toolkit/array'
+import { code, fenced, link } from '../base/escape.js'
 import { describe, imageName } from '../model/objects.js'
-import { isChange, type Drift, type SourceReport, type TargetReport } from '../model/report.js'
+import {
+  isChange,
+  type CommitReport,
+  type Drift,
+  type SourceReport,
+  type TargetReport,
+} from '../model/report.js'
 import { isFullCommit, short } from '../model/revisions.js'
 
 export interface Change {
@@ -50,6 +56,28 @@ export function commitLinks(sources: readonly SourceReport[], serverUrl?: string
       return home ? link('Commit', `${home}/commit/${revision}`) : []
     }),
   )
+}
+
+/** Targets on one branch share a commit. */
+export function commitsOf(targets: readonly TargetReport[]): CommitReport[] {
+  return uniqBy(
+    targets.flatMap(({ commits = [] }) => commits),
+    (it) => JSON.stringify(it),
+  )
+}
+
+export function commitBlock(
+  { repository, branch, commit, pullRequest, diff }: CommitReport,
+  withDiff: boolean,
+  serverUrl?: string,
+): string {
+  const home = pageOf(repository, serverUrl)
+  const facts = [
+    commit && (home ? link(code(short(commit)), `${home}/commit/${commit}`) : code(short(commit))),
+    pullRequest && link('Pull request', pullRequest),
+    `${code(branch)} of ${code(repository)}`,
+  ]
+  return [facts.filter(Boolean).join(' · '), ...(withDiff ? [fenced(diff, 'diff')] : [])].join('\n\n')
 }
 
 /** A repository's address comes from the cluster, so only one on a GitHub that we know becomes a link. */

@@ -8,7 +8,15 @@ import {
   type Result,
   type TargetReport,
 } from '../model/report.js'
-import { changeItem, changesOf, commitLinks, DRIFT_HEADER, driftCells } from './changes.js'
+import {
+  changeItem,
+  changesOf,
+  commitBlock,
+  commitLinks,
+  commitsOf,
+  DRIFT_HEADER,
+  driftCells,
+} from './changes.js'
 import { glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
 import * as parts from './markdown-parts.js'
@@ -26,6 +34,7 @@ type Section =
   | 'findings'
   | 'remedies'
   | 'changes'
+  | 'commits'
   | 'drift'
   | 'targets'
   | 'diagnosis'
@@ -121,6 +130,8 @@ function piecesOf(report: Report, view: View): Piece[] {
     ? []
     : all.flatMap(changesOf).map((change) => changeItem(change, view.serverUrl))
   for (const item of new Set(changes)) add('changes', 4, item)
+  for (const it of commitsOf(everyTarget(report.targets)))
+    add('commits', 4, commitBlock(it, view.details, view.serverUrl))
   for (const cells of all.flatMap(({ drift = [] }) => drift).flatMap((it) => driftCells(it, view.details)))
     add('drift', 3, parts.cells(cells.map((text) => text && code(text))))
 
@@ -192,6 +203,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     under('### Still awaited\n\n', texts('awaiting').join('\n')),
     under('> [!WARNING]\n', texts('warnings').join('\n')),
     under('### Expected images\n\n', texts('checks').join('\n')),
+    under('### In Git\n\n', texts('commits').join('\n\n')),
     under('### Drift\n\n', parts.table(DRIFT_HEADER, texts('drift'))),
     under('### What changed\n\n', texts('changes').join('\n')),
     ...sections,

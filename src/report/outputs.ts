@@ -9,6 +9,9 @@ export const OUTPUTS = {
   'report-file': 'Path of the whole report as JSON, written on every outcome.',
   url: '`environment-url`, or that of the Ingress, HTTPRoute or LoadBalancer Service.',
   namespace: "A preview's namespace.",
+  commit:
+    'The commit that `write-back` made, or that merged its pull request. One on each line, if several branches got one.',
+  'pull-request': 'The URL of the pull request that `write-back` opened or updated, likewise.',
 }
 
 export function outputsOf(report: Report): Omit<Record<keyof typeof OUTPUTS, string>, 'report-file'> {
@@ -22,6 +25,10 @@ export function outputsOf(report: Report): Omit<Record<keyof typeof OUTPUTS, str
   const revisions = new Set(deployers.map((target) => (target.rollback ?? target).revision ?? ''))
   const wasAskedTo =
     report.operation === 'rollback' && report.result === 'succeeded' && !report.dryRun && all.length > 0
+  const written = (field: 'commit' | 'pullRequest'): string =>
+    [...new Set(report.targets.flatMap(({ commits = [] }) => commits.flatMap((it) => it[field] ?? [])))].join(
+      '\n',
+    )
   return {
     result: report.result,
     revision: revisions.size === 1 ? [...revisions].join() : '',
@@ -32,5 +39,7 @@ export function outputsOf(report: Report): Omit<Record<keyof typeof OUTPUTS, str
     ),
     url: report.url ?? all.find(({ url }) => url)?.url ?? '',
     namespace: report.preview?.namespace ?? '',
+    commit: written('commit'),
+    'pull-request': written('pullRequest'),
   }
 }

@@ -4,7 +4,9 @@ import type { Report } from '../model/report.js'
 /** Names and fixed words, which outputs and views must get whole even if some Secret has one as its value. */
 const IDENTIFIERS = new Set(
   `operation result proved state is action health sync hook cause type
-  group kind namespace name pods container by deployedAt revision previousRevision commit url`.split(/\s+/),
+  group kind namespace name pods container by deployedAt revision previousRevision commit pullRequest url`.split(
+    /\s+/,
+  ),
 )
 /** Not a tool's message, so nothing in it is taken for a quotation. */
 const VERBATIM = new Set(['log', 'diff', 'images', 'output'])

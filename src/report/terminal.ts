@@ -6,7 +6,7 @@ import { clip, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
-import { changesOf, DRIFT_HEADER, driftCells } from './changes.js'
+import { changesOf, commitsOf, DRIFT_HEADER, driftCells } from './changes.js'
 import { briefImage, glancesOf } from './glance.js'
 import { urgencyOf } from './markdown.js'
 
@@ -42,6 +42,10 @@ export function detailsOf(report: Report, paint = PLAIN): string[] {
   const diffs = rows.flatMap((row) =>
     row.diff ? `${paint.bold(logText(`${describe(row)} ${row.action}`))}\n${paintDiff(row.diff, paint)}` : [],
   )
+  const commits = commitsOf(everyTarget(report.targets)).map(
+    ({ branch, repository, diff }) =>
+      `${paint.bold(logText(`${branch} of ${repository}`))}\n${paintDiff(diff, paint)}`,
+  )
   // Those of a whole fleet would bury the rest.
   const history = (report.targets.length > 1 ? [] : report.targets).flatMap(({ history = [], ...target }) => {
     const lines = history.map(
@@ -50,7 +54,7 @@ export function detailsOf(report: Report, paint = PLAIN): string[] {
     )
     return lines.length > 0 ? logText([`${describe(target)} history`, ...lines].join('\n')) : []
   })
-  const all = [...diagnoses, ...diffs, ...history]
+  const all = [...diagnoses, ...commits, ...diffs, ...history]
   return all.length > MOST_DETAILS
     ? [...all.slice(0, MOST_DETAILS), `The JSON report has ${all.length - MOST_DETAILS} more.`]
     : all

@@ -16,17 +16,17 @@ import { resolveTargets } from './resolve-targets.js'
 import { Interruption, Run, type Services } from './run.js'
 import { TargetRun } from './target-run.js'
 
-/** Decides what to run. Previews bring their own. */
+/** Decides what to run. Previews and `write-back` bring their own. */
 export type Planner = (
   request: Request,
   cluster: Cluster,
   argoServer?: Applications,
-) => Promise<{ ref: Ref; engine: Engine }[]>
+) => Promise<{ ref: Ref; engine: Engine; request?: Request }[]>
 
 /** The last word on a run whose targets have all succeeded. */
 export type Verifier = (report: Report, signal: AbortSignal) => Promise<Verification>
 
-const planTargets: Planner = async (request, cluster, argoServer) =>
+export const planTargets: Planner = async (request, cluster, argoServer) =>
   (await resolveTargets(request, cluster, argoServer)).map((ref) => ({
     ref,
     engine: (task) =>
@@ -68,7 +68,7 @@ export async function dispatch(
       const inFleet = running.length + planned.length > 1
       running.push(
         ...planned.map(
-          (it) => new TargetRun(run, { ...it, request, cluster, inFleet, targets: running }, signal),
+          (it) => new TargetRun(run, { request, ...it, cluster, inFleet, targets: running }, signal),
         ),
       )
       await Promise.all(running.map((target) => target.done))

@@ -189,8 +189,9 @@ export class TargetRun {
       const setback =
         this.assignment.cluster.connection.api.setback ?? this.run.services.argoServer?.client.api.setback
       const aside = setback ? ` A request was failing: ${setback}` : ''
+      const isBlocked = error.result === 'timed-out' && this.#ledger.awaitsPerson
       return {
-        result: error.result,
+        result: isBlocked ? 'blocked' : error.result,
         message: `${this.label}: ${how}, while waiting for ${awaited}.${aside}`,
         proved,
       }
@@ -287,6 +288,7 @@ export class TargetRun {
         this.#deployed = survey
         run.changed()
       },
+      report: () => this.report(),
       onFailure: (rollBack) => (this.#rollBack = rollBack),
     }
   }

@@ -16,6 +16,8 @@ interface Open {
   ask?: Ask
   /** The stages after it are looked at meanwhile, since they may show its cause. */
   holdsOnlyGreen?: boolean
+  /** Nothing is slow or broken, so the deadline gives `blocked`. */
+  awaitsPerson?: boolean
 }
 
 export type Failing = Open & {

@@ -1,6 +1,6 @@
 import { partition } from 'es-toolkit/array'
 import type { CheckReport } from '../model/report.js'
-import type { Check } from './check.js'
+import { isOpen, type Check } from './check.js'
 import { NO_MEMORY } from './decide.js'
 
 /** More proved resources than this are one line. */
@@ -21,6 +21,10 @@ export class Ledger {
   get isApplied(): boolean {
     const telling = this.#all.filter((check) => check.showsApplied)
     return telling.length > 0 && telling.every(({ is }) => is === 'proved')
+  }
+
+  get awaitsPerson(): boolean {
+    return this.current.some((check) => isOpen(check) && check.awaitsPerson)
   }
 
   get report(): CheckReport[] {

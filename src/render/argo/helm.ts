@@ -54,7 +54,11 @@ function assignment(name: string, value: string): string {
   return `${name}=${/^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,')}`
 }
 
-async function valueFilesOf(workshop: Workshop, app: ApplicationSource, part: OpenPart): Promise<string[]> {
+export async function valueFilesOf(
+  workshop: Workshop,
+  app: ApplicationSource,
+  part: OpenPart,
+): Promise<string[]> {
   const { valueFiles = [], ignoreMissingValueFiles } = part.options.helm ?? {}
   const entries = await Promise.all(valueFiles.map((path) => locate(workshop, app, part, path)))
   const files = entries.flatMap(({ tree, file }) => {

@@ -1,0 +1,53 @@
+import { Refusal } from '../base/errors.js'
+import type { ImageSource, Request } from '../model/request.js'
+import { choice } from './parsers.js'
+import { parseTarget } from './targets.js'
+
+export function parseWriteBack(text: string): Request['writeBack'] {
+  const mode = choice(['off', 'commit', 'pull-request'], { false: 'off' })(text)
+  return mode === 'off' ? undefined : mode
+}
+
+/** A context's name may hold an @ too, and a target's cannot. */
+export function parseImageSource(text: string): ImageSource {
+  const [target = '', ...context] = text.split('@')
+  if (text.endsWith('@')) throw new Refusal(`takes target or target@context, not "${text}".`)
+  return { target: parseTarget(target), context: context.join('@') || undefined }
+}
+
+export function checkWriteBack(request: Request): void {
+  const { operation, writeBack, images, imagesFrom, writeTo, commitMessage } = request
+  const refuse = (given: Record<string, unknown>, why: string): void => {
+    const name = Object.keys(given).find((key) => given[key])
+    if (name) throw new Refusal(`"${name}" ${why}`)
+  }
+  if (operation === 'doctor') return
+  const aboutImages = { 'images-from': imagesFrom, 'write-to': writeTo.length }
+  if (!writeBack) return refuse({ ...aboutImages, 'commit-message': commitMessage }, 'needs "write-back".')
+
+  refuse(
+    { 'write-back': !['sync', 'rollback'].includes(operation) },
+    `is for "sync" and "rollback", not "${operation}".`,
+  )
+  refuse({ revision: request.revision.length }, 'cannot go with "write-back", which proves its own commit.')
+  refuse({ parameters: request.parameters.size }, 'cannot go with "write-back", which writes only images.')
+  refuse(
+    { 'with-source: false': !request.withSource },
+    'would keep Flux from seeing the commit of "write-back".',
+  )
+  if (operation === 'rollback') {
+    const others = {
+      'rollback-to': !('previous' in request.rollbackTo),
+      'rollback-on-failure': request.rollbackOnFailure,
+    }
+    return refuse(
+      { images: images.length, ...aboutImages, ...others },
+      'cannot go with a rollback by "write-back", which undoes its last commit.',
+    )
+  }
+  refuse(
+    { 'write-back': images.length === 0 && !imagesFrom },
+    'needs "images" or "images-from". Check the expression that fills it.',
+  )
+  refuse({ 'images-from': images.length > 0 && imagesFrom }, 'takes the place of "images". Set one of them.')
+}
