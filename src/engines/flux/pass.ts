@@ -80,7 +80,7 @@ export class Pass {
     // At a revision that was already live, or with settings, the pass that changes an image may be yet to come.
     const isFinal = isAtRest || (this.#isApplied && !hasTaken(first, revision) && settings.length === 0)
     const mayHaveMissed = phase.is === 'ready' && !handshake && !held.spec.suspend
-    const missed = mayHaveMissed ? await missedSetting(task, owner, settings) : undefined
+    const missed = mayHaveMissed ? await missedSetting(task, owner, held, settings) : undefined
     task.noteDeployed(isFinal && !missed ? this.#survey : undefined)
     return {
       held,

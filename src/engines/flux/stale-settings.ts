@@ -1,5 +1,5 @@
 import parseDuration from 'parse-duration'
-import { conditionOf, describe, refOf, type KubeObject } from '../../model/objects.js'
+import { conditionOf, describe, refOf, versionOf, type KubeObject } from '../../model/objects.js'
 import type { Task } from '../task.js'
 import { newestRelease, type FluxObject } from './objects.js'
 import type { WatchedObject } from './watched-object.js'
@@ -27,7 +27,8 @@ export function mayHaveMissed(kustomization: FluxObject, settings: readonly Kube
 /** Names a setting that certainly changed after the last finished pass began. */
 export async function missedSetting(
   task: Task,
-  { object, ref }: WatchedObject,
+  { feed }: WatchedObject,
+  object: FluxObject,
   settings: readonly KubeObject[],
 ): Promise<string | undefined> {
   const changedAfter = (time: number): KubeObject | undefined =>
@@ -36,7 +37,11 @@ export async function missedSetting(
   let missed = changedAfter(startOfLastPass(object) ?? readySince)
   if (missed && object.kind === 'HelmRelease') {
     // A pass that finds nothing to release leaves no trace but its writes to the status.
-    const passedAt = lastWriteTo((await task.cluster.get(ref)) ?? object, 'status')
+    const whole = await task.cluster.get<FluxObject>(feed.ref)
+    // A newer version's last write may be the start of a pass, so that version is judged first.
+    const isNewer = whole && versionOf(whole) > versionOf(object)
+    if (isNewer) feed.accept(whole)
+    const passedAt = whole && !isNewer ? lastWriteTo(whole, 'status') : 0
     if (passedAt > readySince + SECOND_MS) missed = changedAfter(passedAt)
   }
   return missed && describe(refOf(missed))

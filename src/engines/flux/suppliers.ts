@@ -66,7 +66,9 @@ class SupplyingKustomization implements Supplier {
         this.#dependencies && watched.phase(this.#revision).is === 'held'
           ? activeObjects(this.#dependencies)
           : [],
-      missed: watched.handshake ? undefined : await missedSetting(task, watched, this.settings),
+      missed: watched.handshake
+        ? undefined
+        : await missedSetting(task, watched, watched.object, this.settings),
       isTarget: keyOf(watched.ref) === keyOf(task.target),
       nudge: {
         name: occasion,
