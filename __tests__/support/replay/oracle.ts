@@ -2,6 +2,8 @@
 import picomatch from 'picomatch'
 
 const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job']
+const RECOVERY_MS = 5_000
+const runsAgain = ({ status }) => status?.containerStatuses?.some((it) => it.ready && it.restartCount > 0)
 const isTrue = ({ status }, type) =>
   status?.conditions?.some((it) => it.type === type && it.status === 'True')
 const nameOf = ({ kind, namespace, name, metadata = { namespace, name } }) =>
@@ -58,10 +60,12 @@ function isRolledOut(workload) {
  * Why a green is false, or nothing. The recording shows where the step's deploy was going to end. By the time of the
  * green, each deployer must have come to rest there, and each workload must have rolled out the spec that it ends with.
  */
-export function objectionsTo(report, recording, step, seen) {
+export function objectionsTo(report, recording, step, { released: seen, stillForMs }) {
   const { setting, result } = recording.steps[step]
-  if (result !== 'succeeded') return [`the real run's result was ${result}`]
   const final = finalState(recording, step)
+  // A recording that ends between two crashes goes on to show a container that has recovered.
+  const hasRecovered = stillForMs > RECOVERY_MS && [...final.values()].some(runsAgain)
+  if (result !== 'succeeded' && !hasRecovered) return [`the real run's result was ${result}`]
   const hasBeen = (object, holds) => seen.some((it) => it.metadata.uid === object.metadata.uid && holds(it))
 
   const objections = (object, proved, path) => {

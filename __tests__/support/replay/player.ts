@@ -21,6 +21,7 @@ export class Player {
   #waiting = new Set()
   #asked = new Set()
   #offset
+  #changedAt
   #cancelTimer
 
   constructor(
@@ -38,6 +39,7 @@ export class Player {
       if (of) this.objects.put(of, object, isGone)
     this.released = this.objects.all()
     this.#entries = withBarriers(timeline.slice(start, end).filter((it) => it.of || it.step === step))
+    this.#changedAt = clock.now()
     this.#offset = clock.now() - timeline[start].at
     this.#advance()
   }
@@ -45,6 +47,11 @@ export class Player {
   /** The writes that the recorded step made, and this one has not. */
   get unmade() {
     return this.#entries.filter((it) => it.write && !it.isOptional).map(({ write }) => write.text)
+  }
+
+  /** For how long the cluster has stood still because the recording has run out. */
+  get stillForMs() {
+    return this.#entries.some(({ of }) => of) ? 0 : this.clock.now() - this.#changedAt
   }
 
   write(write, signal) {
@@ -110,6 +117,7 @@ export class Player {
   }
 
   #release({ of, object, isGone }) {
+    this.#changedAt = this.clock.now()
     this.released.push(this.objects.put(of, object, isGone))
   }
 }
