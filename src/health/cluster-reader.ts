@@ -7,6 +7,7 @@ export function clusterReader(cluster: Cluster, home = cluster): ResourceReader 
   return {
     isRemote: cluster.connection !== home.connection,
     get: (ref) => cluster.get(ref),
+    list: (scope) => cluster.list(scope, { withManagers: true }),
     watch: (...args) => cluster.watch(...args),
     log: (...args) => cluster.log(...args),
     logPermission: '"get" on pods/log',

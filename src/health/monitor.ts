@@ -202,6 +202,7 @@ export class HealthMonitor {
     return {
       ref,
       ...condition,
+      object,
       hasStatus: object?.status !== undefined,
       isGone: !object,
       hasUserRule,

@@ -3,7 +3,7 @@ import type { Secrets } from '../base/secrets.js'
 import type { Wakeup } from '../base/wakeup.js'
 import type { Cluster } from '../kube/cluster.js'
 import type { ObjectSource } from '../kube/feed.js'
-import type { Kind, KubeObject, Ref } from '../model/objects.js'
+import type { Kind, KubeObject, Ref, Scope } from '../model/objects.js'
 import type { Request } from '../model/request.js'
 import type { Surroundings } from './diagnosis/troubles.js'
 import type { UserRules } from './rules/user-rules.js'
@@ -33,6 +33,8 @@ export interface ResourceReader extends ObjectSource {
   readonly isRemote: boolean
   /** Whether a controller is meant to report on this kind. */
   hasStatus(kind: Kind): Promise<boolean | undefined>
+  /** With their field managers. Absent where it would save nothing over `get`. */
+  list?(scope: Scope): Promise<KubeObject[]>
   surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
   /** Absent where only the objects themselves can be read. */
   judgements?(): Promise<Judgement[]>

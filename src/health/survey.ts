@@ -1,5 +1,5 @@
 import { joinNames } from '../base/text.js'
-import { keyOf, type Ref } from '../model/objects.js'
+import { keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import type { Diagnosis, ResourceReport } from '../model/report.js'
 import type { ResourceCondition } from './condition.js'
 import type { Pods } from './rules/pods.js'
@@ -7,6 +7,7 @@ import type { Pods } from './rules/pods.js'
 export interface Finding extends Omit<ResourceCondition, 'is'> {
   ref: Ref
   is: ResourceCondition['is'] | 'unreadable' | 'ignored'
+  object?: KubeObject
   hasStatus?: boolean
   isGone?: boolean
   /** Judged by `health-rules`, whatever a controller says of it. */

@@ -5,7 +5,7 @@ import type { Peer, Transport } from '../http/transport.js'
 import { groupKind, refOf, type Kind, type KubeObject, type Ref, type Scope } from '../model/objects.js'
 import { Collection, type Listener } from './collection.js'
 import { Discovery, NotServed, pathOf, type Resource } from './discovery.js'
-import { listAll } from './list.js'
+import { listAll, type ListOptions } from './list.js'
 
 export const FIELD_MANAGER = 'gitops-sync'
 
@@ -84,9 +84,9 @@ export class Cluster {
       .catch(tolerate(404))
   }
 
-  async list<T extends KubeObject>(scope: Scope, options?: { metadataOnly: boolean }): Promise<T[]> {
+  async list<T extends KubeObject>(scope: Scope, options?: ListOptions): Promise<T[]> {
     const resource = await this.resource(scope)
-    return (await listAll(this.connection.api, resource, scope, this.signal, options?.metadataOnly))
+    return (await listAll(this.connection.api, resource, scope, this.signal, options))
       .items as T[]
   }
 

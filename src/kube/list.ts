@@ -7,6 +7,11 @@ export interface Listing<T = KubeObject> {
   resourceVersion: string
 }
 
+export interface ListOptions {
+  metadataOnly?: boolean
+  withManagers?: boolean
+}
+
 interface Page {
   items: KubeObject[] | null
   metadata: { resourceVersion: string; continue?: string }
@@ -19,7 +24,7 @@ export async function listAll(
   resource: Resource,
   scope: Scope,
   signal: AbortSignal,
-  metadataOnly = false,
+  { metadataOnly, withManagers }: ListOptions = {},
 ): Promise<Listing> {
   const { labelSelector, fieldSelector } = scope
   const apiVersion = resource.group ? `${resource.group}/${resource.version}` : resource.version
@@ -31,13 +36,16 @@ export async function listAll(
       { method: 'GET', path, accept: metadataOnly ? METADATA_ONLY : undefined },
       signal,
     )
-    for (const item of page.items ?? []) items.push(lighten({ ...item, apiVersion, kind: resource.kind }))
+    for (const item of page.items ?? []) {
+ const object = { ...item, apiVersion, kind: resource.kind }
+ items.push(withManagers ? object : lighten(object))
+}
     next = page.metadata.continue
     if (!next) return { items, resourceVersion: page.metadata.resourceVersion }
   }
 }
 
-/** Field ownership is often half of an object, and nothing that lists or watches reads it. */
+/** Field ownership is often half of an object, and little reads it. */
 export function lighten<T extends KubeObject>(object: T): T {
   object.metadata.managedFields = undefined
   return object

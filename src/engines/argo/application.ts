@@ -32,6 +32,8 @@ export interface SyncOperation extends Pinned {
   syncOptions?: string[]
   syncStrategy?: { hook?: { force?: boolean }; apply?: { force?: boolean } }
   resources?: Ref[]
+  /** From `argocd app sync --local`, in place of the source's. */
+  manifests?: string[]
 }
 
 export interface Operation {
@@ -92,6 +94,16 @@ export interface Hydration {
   hydratedSHA?: string
 }
 
+export interface IgnoredDifference {
+  group?: string
+  kind: string
+  name?: string
+  namespace?: string
+  jsonPointers?: string[]
+  jqPathExpressions?: string[]
+  managedFieldsManagers?: string[]
+}
+
 export interface ApplicationSpec {
   project?: string
   source?: Source
@@ -103,7 +115,7 @@ export interface ApplicationSpec {
   }
   destination: { server?: string; name?: string; namespace?: string }
   syncPolicy?: { automated?: Automated | null; syncOptions?: string[]; retry?: Retry }
-  ignoreDifferences?: { kind: string; name?: string; jsonPointers?: string[]; jqPathExpressions?: string[] }[]
+  ignoreDifferences?: IgnoredDifference[]
 }
 
 export interface ApplicationStatus {
@@ -205,6 +217,8 @@ export interface Deployed {
   source?: Pinned
   /** Whether the comparison showed something else when the operation began. If so, any that shows it in sync is fresh. */
   differedBefore?: boolean
+  /** A later commit is then no substitute, though it contains this one. */
+  isRollback?: boolean
 }
 
 /** Whether an operation or its result has the sources and overrides that the spec has now. */

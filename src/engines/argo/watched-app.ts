@@ -10,8 +10,10 @@ import { pending, type Ask } from '../../verdict/check.js'
 import { during, establish, type Stage } from '../../verdict/prove.js'
 import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
+import { Written } from '../written.js'
 import { reminderOf, type ArgoApi, type RefreshOptions } from './api.js'
 import { commitsOf, isGit, sourcesOf, type Application, type OperationState } from './application.js'
+import { deployerOf } from './deployer.js'
 import { reconciled } from './gates/reconciled.js'
 import { glanceAt } from './glance.js'
 import { kubernetesArgo } from './kubernetes.js'
@@ -40,6 +42,7 @@ export class WatchedApp {
   readonly first: Application
   readonly reader?: ResourceReader
   readonly monitor: HealthMonitor
+  readonly written: Written
   readonly reminder: Ask
   memory = NO_OPERATIONS
 
@@ -53,6 +56,7 @@ export class WatchedApp {
     this.first = feed.current
     this.reader = this.argo.resourcesOf(this.first)
     this.monitor = new HealthMonitor(task, this.reader)
+    this.written = new Written(task, this.reader, deployerOf(() => this.now))
     this.reminder = reminderOf(task, this.argo, feed.ref)
     feed.observe((app) => {
       this.memory = remember(this.memory, app)

@@ -19,6 +19,8 @@ import { isChange, type Action, type ResourceReport } from '../../model/report.j
 import type { Expectation } from '../../model/revisions.js'
 import { followChildren } from '../children.js'
 import type { Task } from '../task.js'
+import { Written } from '../written.js'
+import { FLUX_DEPLOYER } from './deployer.js'
 import { HelmHooks } from './helm-hooks.js'
 import { fingerprintOf, inventoryOf, readFingerprints, WORKLOADS, type Fingerprints } from './inventory.js'
 import { Labelled } from './labelled.js'
@@ -32,6 +34,7 @@ export class Contents {
   /** Undefined with `spec.kubeConfig`: the objects are elsewhere, and namesakes here mean nothing. */
   readonly cluster?: Cluster
   readonly monitor: HealthMonitor
+  readonly written: Written
   /** The owner as this run first read it. */
   readonly first: FluxObject
   readonly workloads: Labelled
@@ -49,7 +52,9 @@ export class Contents {
   ) {
     this.first = owner.object
     this.cluster = owner.object.spec.kubeConfig ? undefined : task.cluster
-    this.monitor = new HealthMonitor(task, this.cluster && clusterReader(this.cluster))
+    const reader = this.cluster && clusterReader(this.cluster)
+    this.monitor = new HealthMonitor(task, reader)
+    this.written = new Written(task, reader, FLUX_DEPLOYER)
     this.workloads = new Labelled(task, this.cluster, this.first, WORKLOADS)
     this.hooks = new HelmHooks(task, this.cluster, this.first)
   }
@@ -73,6 +78,12 @@ export class Contents {
 
   get refs(): Ref[] {
     return inventoryOf(this.owner.object) ?? this.workloads.all.map((workload) => identityOf(refOf(workload)))
+  }
+
+  /** What Flux has applied, of the resources that count. */
+  get applied(): Ref[] {
+    const paused = new Set(this.paused.map(({ ref }) => keyOf(ref)))
+    return this.refs.filter((ref) => isSelected(this.task.request.resources, ref) && !paused.has(keyOf(ref)))
   }
 
   /** The workloads that Helm has touched so far. The others may still be an earlier release's broken ones. */

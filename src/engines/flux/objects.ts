@@ -64,6 +64,7 @@ export interface FluxStatus {
   lastAppliedOriginRevision?: string
   lastAttemptedRevision?: string
   lastAttemptedRevisionDigest?: string
+  lastAttemptedConfigDigest?: string
   inventory?: { entries?: { id: string; v: string }[] | null }
   history?: (HelmSnapshot & KustomizationPass)[]
   installFailures?: number

@@ -2,7 +2,8 @@ import type { Survey } from '../../health/survey.js'
 import { conditionOf, isTrue, type KubeObject } from '../../model/objects.js'
 import { requiresSoak } from '../../model/request.js'
 import { isCommit } from '../../model/revisions.js'
-import { stage, type Stage } from '../../verdict/prove.js'
+import { intact } from '../../verdict/intact.js'
+import { inTurn, stage, type Stage } from '../../verdict/prove.js'
 import { followChildren } from '../children.js'
 import type { Task } from '../task.js'
 import { activeObjects } from './chain.js'
@@ -42,6 +43,7 @@ export class Pass {
   #wasQueued = false
   #isApplied = false
   #survey?: Survey
+  #noted?: { attempt: string; isWhole: boolean }
 
   constructor(
     private readonly task: Task,
@@ -52,7 +54,12 @@ export class Pass {
 
   get stage(): Stage {
     const health = this.task.request.wait === 'healthy' ? [workloadsHealthy, healthKnown] : []
-    return stage(() => this.observe(), [revisionApplied, passEnded, ...health])
+    const { contents } = this
+    const stages = [
+      stage(() => this.observe(), [revisionApplied, passEnded, ...health]),
+      stage(() => contents.written.observe(contents.applied), [intact]),
+    ]
+    return () => inTurn(stages)
   }
 
   async observe(): Promise<HealthSeen> {
@@ -74,6 +81,7 @@ export class Pass {
     this.#survey = await (phase.is === 'failed' && !isAtRest
       ? contents.monitor.diagnose(judge)
       : contents.monitor.survey(judge))
+    this.#noteWritten(this.#survey)
     contents.publish(this.#survey, this.#isApplied || isAtRest, revision)
     const isApplied = this.#isApplied || (isAtRest && hasApplied(held, revision))
     task.publish(glanceAt(first, held, upstream.source, isApplied && hasApplied(held, revision)))
@@ -104,6 +112,19 @@ export class Pass {
     if (!this.#survey || this.#readAt) return
     await this.contents.noteChanges()
     this.contents.publish(this.#survey, this.#isApplied, this.around.upstream.revision)
+  }
+
+  /** Each attempt writes anew. While its workloads roll out, there is time to read the rest. */
+  #noteWritten(survey: Survey): void {
+    const { written, owner, applied } = this.contents
+    const { lastAttemptedRevision, lastAttemptedConfigDigest } = owner.object.status ?? {}
+    const attempt = `${lastAttemptedRevision} ${lastAttemptedConfigDigest}`
+    if (attempt !== this.#noted?.attempt) written.forget()
+    const wasWhole = attempt === this.#noted?.attempt && this.#noted.isWhole
+    const isDue = !wasWhole && this.#isApplied && survey.all.some(({ is, object }) => object && is !== 'fine')
+    written.noteFrom(survey)
+    if (isDue) this.task.wakeup.background(written.noteAll(applied))
+    this.#noted = { attempt, isWhole: wasWhole || isDue }
   }
 
   #phase(): Phase {

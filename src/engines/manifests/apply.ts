@@ -44,19 +44,23 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
   const waves = new Waves(task, items, record)
   const pruning = new Pruning(task, plan, waves)
   const needsHealth = request.wait === 'healthy'
-  const verdict =
-    (await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), needsHealth)) ??
-    (await prove(
+  const proveRelease = (): Promise<Verdict> =>
+    prove(
       task,
-      [() => [APPLIED], ...(needsHealth ? [waves.health] : [])],
+      [() => [APPLIED], ...(needsHealth ? [waves.health] : []), waves.intact],
       (state) => `${describe(task.target)} (version ${releaseVersion}) is ${state}.`,
-    ))
+    )
+  const verdict =
+    (await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), needsHealth)) ?? (await proveRelease())
   let failure = verdict.result === 'succeeded' ? undefined : verdict
   if (failure) {
     await runFailureHooks(task, waves, items)
   } else {
     await waves.deleteHooks('HookSucceeded')
     failure = await pruning.run()
+    // Pruning takes time, and what it removes may take more with it.
+    const again = !failure && waves.otherRows.some(isChange) ? await proveRelease() : verdict
+    if (again.result !== 'succeeded') failure = again
   }
   // A part that applies does not mend a whole that did not.
   const isStillBroken = request.resources.length > 0 && (earlierPhase ?? 'deployed') !== 'deployed'

@@ -1,13 +1,8 @@
 import { toMerged } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
 import { FIELD_MANAGER, type Cluster } from '../../kube/cluster.js'
-import { refOf, type KubeObject, type Metadata } from '../../model/objects.js'
-
-/** A set of fields as `managedFields` has it: `f:name`, `k:{"key":…}`, `v:value`, and `.` for the node itself. */
-export interface Fields {
-  [field: string]: Fields | undefined
-}
-type Manager = NonNullable<Metadata['managedFields']>[number]
+import { fieldsOf, LAST_APPLIED, namesItem, type Fields, type Manager } from '../../model/fields.js'
+import { refOf, type KubeObject } from '../../model/objects.js'
 
 /** Which fields change hands before an apply, which removes all that is ours and not in the manifest. */
 export interface Handover {
@@ -17,11 +12,8 @@ export interface Handover {
   leavesReplicas?: boolean
 }
 
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 const REPLICAS: Fields = { 'f:spec': { 'f:replicas': {} } }
 const DEPLOYERS = /^(helm|helm-controller|kustomize-controller|argocd-.*)$/
-
-const fieldsOf = (manager: Manager | undefined): Fields | undefined => manager?.fieldsV1 as Fields | undefined
 
 export function isOurs({ manager, operation }: Manager): boolean {
   return manager === FIELD_MANAGER && operation === 'Apply'
@@ -108,8 +100,3 @@ function isLeaf(fields: Fields): boolean {
   return Object.keys(fields).length === 0
 }
 
-function namesItem(field: string, item: unknown): boolean {
-  if (field.startsWith('v:')) return JSON.parse(field.slice(2)) === item
-  if (!field.startsWith('k:') || !isPlainObject(item)) return false
-  return Object.entries(JSON.parse(field.slice(2)) as object).every(([key, value]) => item[key] === value)
-}

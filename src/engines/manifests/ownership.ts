@@ -13,7 +13,8 @@ import {
 } from '../../model/objects.js'
 import { fluxApplierOf, trackedInstanceOf } from '../appliers.js'
 import type { Task } from '../task.js'
-import { isOurs, without, type Fields } from './field-owners.js'
+import type { Fields } from '../../model/fields.js'
+import { isOurs, without } from './field-owners.js'
 
 const PART_OF = 'applyset.kubernetes.io/part-of'
 const RELEASE_NAME = 'gitops-sync/release'

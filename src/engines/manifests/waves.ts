@@ -9,12 +9,15 @@ import { mayHaveHealth } from '../../health/rules/assess.js'
 import { Survey } from '../../health/survey.js'
 import { ApiError } from '../../http/api-error.js'
 import { MOST_REQUESTS } from '../../http/api.js'
+import { FIELD_MANAGER } from '../../kube/cluster.js'
 import { describe, identityOf, keyOf, type KubeObject } from '../../model/objects.js'
 import { isChange, type ResourceReport, type Verdict } from '../../model/report.js'
+import { intact } from '../../verdict/intact.js'
 import { stage, tryToEstablish, type Stage } from '../../verdict/prove.js'
 import { resourcesHealthy } from '../../verdict/resources.js'
 import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
+import { Written } from '../written.js'
 import { deletePoliciesOf, type DeletePolicy } from './annotations.js'
 import { isRecreated, type Planned } from './dry-run.js'
 import { deleteHooks } from './hooks.js'
@@ -31,6 +34,7 @@ export interface Outcome {
 }
 
 const DISCOVERY_POLL_MS = 100
+const THIS_STEP = { names: new RegExp(`^${FIELD_MANAGER}$`), isController: false }
 
 /** Applies waves of items, and waits for their hooks and health. */
 export class Waves {
@@ -39,6 +43,7 @@ export class Waves {
   /** Rows for what is being removed. */
   otherRows: ResourceReport[] = []
   readonly #monitor: HealthMonitor
+  readonly #written: Written
   readonly #tracked: Planned[] = []
   readonly #hookObjects = new Map<string, KubeObject>()
   readonly #runningHooks = new Map<Planned, () => void>()
@@ -48,7 +53,9 @@ export class Waves {
     private readonly items: readonly Planned[],
     private readonly record: ReleaseRecord,
   ) {
-    this.#monitor = new HealthMonitor(task, clusterReader(task.cluster))
+    const reader = clusterReader(task.cluster)
+    this.#monitor = new HealthMonitor(task, reader)
+    this.#written = new Written(task, reader, THIS_STEP)
   }
 
   /** Gives the verdict of the first step that fails. The last step's health is awaited only under `awaitLast`. */
@@ -141,6 +148,7 @@ export class Waves {
           task.noteLeftover({ type: 'hook', ref, uid: applied.metadata.uid ?? '', owner: task.target }),
         )
       this.#monitor.track(ref, applied, live)
+      this.#written.note(applied)
       this.#tracked.push(item)
     } catch (error) {
       if (!(error instanceof ApiError || error instanceof NotWritten)) throw error
@@ -174,6 +182,11 @@ export class Waves {
       return seen
     }
     return stage(observe, [resourcesHealthy, resourcesReadable])
+  }
+
+  get intact(): Stage {
+    const refs = this.items.flatMap(({ ref, isHook }) => (isHook ? [] : ref))
+    return stage(() => this.#written.observe(refs), [intact])
   }
 
   async #await(step: readonly Planned[], awaitLast: boolean, isLast: boolean): Promise<Verdict | undefined> {

@@ -2,11 +2,12 @@ import { joinNames } from '../../../base/text.js'
 import { describe } from '../../../model/objects.js'
 import type { Request } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
-import { failing, pending, refuted, type Ask, type Check } from '../../../verdict/check.js'
+import { failing, pending, refuted, type Ask, type Check, type Gate } from '../../../verdict/check.js'
 import { isAccepted, revisionCheck, type Match } from '../../../verdict/revision.js'
 import {
   isAutomated,
   isOfSpec,
+  revisionsIn,
   tipOf,
   type Application,
   type Deployed,
@@ -136,8 +137,10 @@ function atWantedTip(seen: ArrivalSeen): Step {
   if (failed && counts) return { to: 'blame', state: failed }
 
   const wasJustDeployed = fresh && !failed && !isSelective(fresh) && isWanted(seen, fresh)
+  const [partial] = inSync ? wholeSync(seen) : []
+  if (partial && !mayStart && (isAutomated(app) || seen.isChild)) return wait(partial)
   // Hooks are not compared, so after a failed sync even an Application that is in sync is not deployed.
-  if ((inSync || wasJustDeployed) && !(mayStart && (failed || mustPrune(app, request, fresh)))) {
+  if ((inSync || wasJustDeployed) && !partial && !(mayStart && (failed || mustPrune(app, request, fresh)))) {
     const warning =
       failed && `${label}: its last sync, to ${short(attempted.join())}, failed: ${failed.message}`
     return {
@@ -158,9 +161,20 @@ function atWantedTip(seen: ArrivalSeen): Step {
       failing(WHAT, why, { result: 'blocked', awaited: `auto-sync to start (out of sync: ${differing})` }),
     )
   }
-  if (!seen.isChild) return wait(pending(WHAT, `someone to sync it (out of sync: ${differing})`))
+  const lack = partial ? 'in full: a selective sync runs no hooks' : `(out of sync: ${differing})`
+  if (!seen.isChild) return wait(pending(WHAT, `someone to sync it ${lack}`))
   const why = `it is synced manually and is out of sync (${differing}). Add it to "targets" or "ignore-resources".`
   return wait(refuted(WHAT, why, { result: 'blocked' }))
+}
+
+/** A selective sync runs no hooks, and an Application does not tell whether its revision has any. */
+export const wholeSync: Gate<Pick<ArrivalSeen, 'app' | 'request'>> = ({ app, request }) => {
+  const last = lastAttempt(app)
+  if (!last || !isSelective(last) || request.resources.length > 0 || request.skipHooks) return []
+  const revisions = revisionsOfState(last)
+  if (sameRevisions(revisions, revisionsIn(app.status?.history?.at(-1)))) return []
+  const why = `${short(revisions.join())} came by a selective sync, which runs no hooks. "operation: sync" would run them.`
+  return [refuted('a full sync has deployed it', why, { result: 'unknown' })]
 }
 
 export function mustPrune(app: Application, { prune }: Request, done: OperationState | undefined): boolean {

@@ -18,6 +18,7 @@ import {
   type Failing,
   type Gate,
 } from '../../../verdict/check.js'
+import { intact, type IntactSeen } from '../../../verdict/intact.js'
 import { resourcesHealthy } from '../../../verdict/resources.js'
 import { refTo, resourcesOf, type Application, type Deployed } from '../application.js'
 import { awaitingPrune, comparesSpec, comparisonError, isInSync, outOfSync } from '../comparison.js'
@@ -31,6 +32,7 @@ export interface DeploymentSeen {
   deployed: Deployed
   resources: readonly Ref[]
   survey: Survey
+  written: IntactSeen
   culprits: Culprits
   /** Whether the Application compares itself with what was deployed. Not after a rollback, or a pin behind the tip. */
   isComparable: boolean
@@ -63,6 +65,15 @@ export const comparedSince: Gate<DeploymentSeen> = ({
   const ask = { name: `compare after ${deployed.operation?.startedAt}`, send: barrier, afterMs }
   return [pending(what, 'Argo CD to compare it again after the operation', { ask })]
 }
+
+/** Self-healing gets `grace` to put a change back. */
+export const unaltered: Gate<DeploymentSeen> = ({ app, written, isComparable, request }) =>
+  intact(written).flatMap((check) => {
+    if (!isComparable || check.is !== 'failing') return check
+    // `matchesGit` words the drift that a `status` finds.
+    if (request.operation === 'status') return []
+    return app.spec.syncPolicy?.automated?.selfHeal ? { ...check, patienceMs: undefined } : check
+  })
 
 export const matchesGit: Gate<DeploymentSeen> = (seen) => {
   const { app, request, survey, deployed } = seen

@@ -73,7 +73,7 @@ export async function returnTo(
   if (!deployed) return undefined
   const revision = short(app.show(deployed.revisions))
   if (isDryRun(deployed.operation)) return succeeded(`${label}: the dry run at ${revision} passed.`)
-  const verdict = await proveDeployment(app, deployed)
+  const verdict = await proveDeployment(app, { ...deployed, isRollback: true })
   if (verdict.result !== 'succeeded' || verdict.proved === 'nothing') return verdict
   if (!isOfSpec(app.now, entry))
     task.warn(`${label}: its spec keeps its own source and overrides, which the next sync deploys.`)

@@ -8,6 +8,7 @@ import { refTo, resourcesOf, tipOf } from '../application.js'
 import { isInSync, liveRevisions, sameRevisions } from '../comparison.js'
 import { driftOf } from '../drift.js'
 import { matchesGit } from '../gates/deployment.js'
+import { wholeSync } from '../gates/arrival.js'
 import { allAccountedFor, atRest, hasSpoilt, wholeRevision } from '../gates/status.js'
 import { lastAttempt } from '../operation-memory.js'
 import { matchPins, pinsFor, withoutBranches } from '../pins.js'
@@ -41,7 +42,7 @@ export async function status(app: WatchedApp): Promise<Verdict> {
     () => (last && hasSpoilt(seen, last) ? failureOf(app, last) : []),
     async () => [
       ...(await hasWantedRevision(app, revisions)),
-      ...[wholeRevision, ...gates].flatMap((gate) => gate(seen)),
+      ...[wholeRevision, wholeSync, ...gates].flatMap((gate) => gate(seen)),
     ],
   ]
   return prove(task, stages, (state) => `${label} is ${state} ${at}.`)

@@ -1,10 +1,11 @@
 import { partition, uniqBy } from 'es-toolkit/array'
 import { sleep } from '../../../base/clock.js'
+import type { Survey } from '../../../health/survey.js'
 import { keyOf, type Ref } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
-import { pending, proved } from '../../../verdict/check.js'
+import { isOpen, pending, proved, refuted } from '../../../verdict/check.js'
 import { prove, stage, type Stage } from '../../../verdict/prove.js'
 import { resourcesHealthy } from '../../../verdict/resources.js'
 import { isAccepted, revisionCheck } from '../../../verdict/revision.js'
@@ -13,18 +14,23 @@ import {
   isOfSpec,
   refTo,
   resourcesOf,
+  sameSources,
+  sourcesIn,
+  sourcesOf,
   tipOf,
   type Application,
   type Deployed,
   type OperationState,
+  type Source,
 } from '../application.js'
-import { isInSync, sameRevisions } from '../comparison.js'
+import { isInSync, outOfSync, sameRevisions } from '../comparison.js'
 import { asFinding, NO_CULPRITS, tracer } from '../culprits.js'
 import {
   comparedSince,
   healthyToArgoCd,
   matchesGit,
   nothingLeftOver,
+  unaltered,
   type DeploymentSeen,
 } from '../gates/deployment.js'
 import { beforeArgoCd, byArgoCd, knownChecks, type HasCheck } from '../judge.js'
@@ -43,11 +49,12 @@ import { publishRows } from '../rows.js'
 import type { WatchedApp } from '../watched-app.js'
 import { failureOf } from './operation.js'
 
-export const HEALTH_GATES = [resourcesHealthy, comparedSince, matchesGit, healthyToArgoCd]
+export const HEALTH_GATES = [resourcesHealthy, unaltered, comparedSince, matchesGit, healthyToArgoCd]
 
 /** A read-only wait has only the comparisons that the controller makes by itself. */
 const UNASKED_MS = 1_000
 const NEXT_SECOND_MS = 250
+const UNDISTURBED = 'no other operation has taken its place'
 
 /** Waits for health that was assessed after the revisions were applied. */
 export async function proveDeployment(app: WatchedApp, deployed: Deployed): Promise<Verdict> {
@@ -75,6 +82,7 @@ export class DeploymentWatch {
   /** The operation that the rows are about. */
   shown?: OperationState
   #operationKey?: string
+  #sources: Source[] = []
   #wasCompared = false
   #hasCheck?: Promise<HasCheck>
   readonly #trace: ReturnType<typeof tracer>
@@ -109,17 +117,23 @@ export class DeploymentWatch {
     const { app, deployed } = this
     const { now, label } = app
     if (now.operation && !now.operation.sync?.dryRun)
-      return [pending('no other operation is running', `${describeOperation(now.operation)} to end`)]
+      return [pending(UNDISTURBED, `${describeOperation(now.operation)} to end`)]
     const operation = lastAttempt(now)
     if (!operation || keyOfState(operation) === this.#operationKey) return []
     const revisions = revisionsOfState(operation)
     const match = await matchPins(app.task, now, deployed.revisions, revisions)
     const otherwise = `${describeOperation(operation.operation)} replaced ${short(match.wanted)} with ${short(match.observed)}.`
     if (!isAccepted(match)) return [revisionCheck(match, { label, where: 'it', arrival: 'over', otherwise })]
+    if (deployed.isRollback && match.is !== 'same') return [refuted(UNDISTURBED, otherwise)]
+    if (this.#isSubstitute(operation)) {
+      const why = `${describeOperation(operation.operation)} synced it with other sources or overrides, so what is live is not what was deployed.`
+      return [refuted(UNDISTURBED, why)]
+    }
     if (operation.phase !== 'Succeeded') return failureOf(app, operation)
     const isSame = match.is === 'same'
+    if (!isSame) app.written.forget()
     this.#adopt(
-      { revisions, operation, match: isSame ? deployed.match : match, differedBefore: !isSame },
+      { ...deployed, source: undefined, revisions, operation, match: isSame ? deployed.match : match, differedBefore: !isSame },
       isSame ? this.shown : undefined,
     )
     return this.isApplied()
@@ -141,10 +155,12 @@ export class DeploymentWatch {
     const survey = await monitor.survey((ref, own) =>
       own?.status === 'missing' && !known.has(keyOf(ref)) ? undefined : judge ? judge(ref, own) : own,
     )
+    app.written.noteFrom(survey)
     const culprits = isFresh ? await this.#trace(now, resources, survey) : NO_CULPRITS
     publishRows(app, this.shown, survey.with(culprits.found.map(asFinding)))
     task.noteDeployed(survey)
     if (isFresh && !isComparable && survey.unreadableKinds && (await this.#tipHoldsTheSame(now))) {
+      app.written.forget()
       this.#adopt({ revisions: tipOf(now) })
       return this.observe()
     }
@@ -158,6 +174,7 @@ export class DeploymentWatch {
       app: now,
       resources,
       survey,
+      written: await app.written.observe(isFresh ? this.#unvouched(resources, known, survey) : []),
       culprits,
       isComparable,
       isFresh,
@@ -167,12 +184,34 @@ export class DeploymentWatch {
     }
   }
 
+  /** What stands between a healthy survey and green, and has no comparison by Argo CD to speak for it. */
+  #unvouched(resources: Ref[], known: Set<string>, survey: Survey): Ref[] {
+    const { now, task, written } = this.app
+    const present = survey.only(({ isGone }) => !isGone)
+    if (resourcesHealthy({ survey: present }).some(isOpen)) return []
+    const differing = new Set(outOfSync(now, task.request).map(keyOf))
+    // Its comparison trails the cluster.
+    const isInDoubt = (ref: Ref): boolean => differing.has(keyOf(ref)) || written.hasMoved(ref, survey)
+    return resources.filter((ref) => known.has(keyOf(ref)) && (!this.#isComparable || isInDoubt(ref)))
+  }
+
+  /** Only a wait for what another controller configures has no sources of its own to insist on. */
+  #isSubstitute({ operation, syncResult }: OperationState): boolean {
+    const { task, now } = this.app
+    if (operation.sync?.manifests?.length) return true
+    const isConfigured = task.supplierKinds.some((kind) => kind.applierOf(now))
+    const mayChange = now.spec.sourceHydrator || (isConfigured && task.request.operation === 'wait')
+    return !mayChange && sourcesIn(syncResult).length > 0 && !sameSources(this.#sources, sourcesIn(syncResult))
+  }
+
   #adopt(deployed: Deployed, shown?: OperationState): void {
     const { app } = this
     const { operation, revisions } = (this.deployed = deployed)
     const isNew = operation !== undefined && !app.predatesRun(operation)
     const known = operation ?? app.now.status?.operationState
     this.#operationKey = known && hasEnded(known) ? keyOfState(known) : undefined
+    const synced = sourcesIn(deployed.source ?? operation?.syncResult)
+    this.#sources = synced.length > 0 ? synced : sourcesOf(app.now)
     this.#wasCompared = !isNew
     this.#hasCheck = undefined
     this.shown = shown ?? (isNew ? operation : undefined)

@@ -176,6 +176,7 @@ async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<S
     )
   }
   const survey = await app.monitor.survey(beforeArgoCd)
+  app.written.noteFrom(survey)
   publishRows(app, state, survey)
   return survey
 }

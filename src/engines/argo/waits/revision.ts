@@ -1,6 +1,7 @@
-import { establish } from '../../../verdict/prove.js'
+import { refuted } from '../../../verdict/check.js'
+import { establish, type Stage } from '../../../verdict/prove.js'
 import { isAccepted } from '../../../verdict/revision.js'
-import { isAutomated, tipOf, type Deployed, type OperationState } from '../application.js'
+import { isAutomated, sameSources, sourcesOf, tipOf, type Deployed, type OperationState } from '../application.js'
 import { comparesSpec, sameRevisions } from '../comparison.js'
 import { mustPrune, nextStep, type ArrivalSeen, type Step } from '../gates/arrival.js'
 import {
@@ -37,10 +38,16 @@ export async function awaitRevision(
     mayStart: Boolean(start),
     refresh: mayRefresh ? app.refreshIfAllowed : undefined,
   }
+  const sources = sourcesOf(app.now)
+  const keepsSources: Stage = () => {
+ const why = 'someone else has changed its sources or overrides during this run.'
+    return start && !sameSources(sources, sourcesOf(app.now)) ? [refuted('its sources are as this run found them', why)] : []
+  }
   for (let hasLookedTwice = false; ;) {
     let step = { to: 'start' } as Step
     await establish(task, [
       app.isReconciled,
+      keepsSources,
       async () => {
         step = nextStep({ ...fixed, ...(await observe(app, pins)) })
         return step.to === 'wait' ? [step.check] : []

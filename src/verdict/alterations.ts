@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from 'node:util'
+import { attempt } from 'es-toolkit/util'
+import { fieldsOf, LAST_APPLIED, leavesOf, owns, valueAt, type Manager, type Path } from '../model/fields.js'
+import { annotationOf, type KubeObject } from '../model/objects.js'
+
+/** Whoever writes a target's objects: this step, or a controller. */
+export interface Deployer {
+  /** Its field managers. */
+  names: RegExp
+  /** A controller may write an object again, or make it anew, for the same revision. */
+  isController: boolean
+  /** Fields that the user has told it to leave to others. */
+  ignores?: (object: KubeObject, path: Path, by: string | undefined) => boolean
+}
+
+/** A value that the deployer set, and that is no longer there. */
+export interface Alteration {
+  path: Path
+  /** Absent where the change came before the first read, and left no record. */
+  was?: unknown
+  is: unknown
+  /** Absent for a removal, which leaves no field manager. */
+  by?: string
+}
+
+/** Two owners of one engine share a field manager, so only these tell them apart. */
+const OWNER_MARK =
+  /^f:(argocd\.argoproj\.io\/tracking-id|app\.kubernetes\.io\/instance|\w+\.toolkit\.fluxcd\.io\/name(space)?)$/
+
+/** Compares an object with `first`, the earliest version that was read after the deployer's write. */
+export function alterationsOf(first: KubeObject, live: KubeObject, deployer: Deployer): Alteration[] {
+  const [before, after] = [entriesOf(first, deployer), entriesOf(live, deployer)]
+  const others = (live.metadata.managedFields ?? []).filter((it) => !after.includes(it))
+  const declared = declarationOf(first, before)
+  const wasRewritten = deployer.isController && timeOf(after) > timeOf(before)
+  const isSuperseded = (path: Path): boolean =>
+    deployer.isController && (wasRewritten || after.some((it) => owns(it, path)))
+
+  const sinceFirst = before
+    .flatMap((it) => leavesOf(fieldsOf(it)))
+    .filter((path) => isOwnerMark(path) || !isSuperseded(path))
+    // A client-side apply also owns the defaults that the server filled in.
+    .filter((path) => !declared || valueAt(declared, path) !== undefined)
+    .map((path) => ({ path, was: valueAt(first, path) }))
+    .filter(({ was }) => isSet(was))
+  const found = [...sinceFirst, ...(deployer.isController ? takenFrom(live, after, others) : [])]
+  return [...new Map(found.reverse().map((it) => [it.path.join(), it])).values()]
+    .reverse()
+    .flatMap(({ path, was }) => {
+      const is = valueAt(live, path)
+      if (isDeepStrictEqual(was, is)) return []
+      const taker = others.find((it) => owns(it, path))
+      const isExcused = isExpected(path, taker) || deployer.ignores?.(live, path, taker?.manager)
+      return isExcused ? [] : { path, was, is, by: taker?.manager }
+    })
+}
+
+export function entriesOf({ metadata }: KubeObject, { names }: Deployer): Manager[] {
+  return (metadata.managedFields ?? []).filter((it) => names.test(it.manager ?? '') && !it.subresource)
+}
+
+/** A controller's write may be changed before it is first read. What others have taken from it still shows. */
+function takenFrom(live: KubeObject, own: Manager[], others: Manager[]): { path: Path; was?: unknown }[] {
+  const declared = declarationOf(live, own)
+  const isOwn = (path: Path): boolean => own.some((it) => owns(it, path))
+  return others
+    .flatMap((it) => leavesOf(fieldsOf(it)))
+    .filter((path) => !isOwn(path))
+    .map((path) => ({ path, was: declared && valueAt(declared, path) }))
+    .filter(({ path, was }) =>
+      declared ? isSet(was) : path.at(-1) === 'f:image' && path.at(-2)?.startsWith('k:') && isOwn(path.slice(0, -1)),
+    )
+}
+
+/** The manifest, where the deployer has left it on the object. */
+function declarationOf(object: KubeObject, own: Manager[]): object | undefined {
+  const path = ['f:metadata', 'f:annotations', `f:${LAST_APPLIED}`]
+  if (!own.some((it) => it.operation === 'Update' && owns(it, path))) return undefined
+  const [, manifest] = attempt(() => JSON.parse(annotationOf(object, LAST_APPLIED) ?? '') as KubeObject)
+  // The server moves a Secret's `stringData` to `data`, so its manifest does not show what was set.
+  return manifest?.kind && manifest.kind !== 'Secret' ? manifest : undefined
+}
+
+function timeOf(entries: readonly Manager[]): string {
+  return entries.reduce((latest, { time = '' }) => (time > latest ? time : latest), '')
+}
+
+function isOwnerMark(path: Path): boolean {
+  return path.length === 3 && path[0] === 'f:metadata' && OWNER_MARK.test(path[2] ?? '')
+}
+
+/** An empty value is a place for others to fill. */
+function isSet(value: unknown): boolean {
+  return typeof value === 'object' ? Object.keys(value ?? {}).length > 0 : value !== undefined && value !== ''
+}
+
+/** Manifests hold a first value for these, which an autoscaler or a certificate's injector is there to replace. */
+function isExpected(path: Path, taker: Manager | undefined): boolean {
+  const isAutoscaler = taker?.subresource === 'scale' && !taker.manager?.startsWith('kubectl')
+  return isAutoscaler || path.at(-1) === 'f:caBundle' || path[0] === 'f:status'
+}
