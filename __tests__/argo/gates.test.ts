@@ -2,7 +2,12 @@ import { describe, expect, test } from '@jest/globals'
 import { NO_CULPRITS } from '../../src/engines/argo/culprits.js'
 import { nextStep } from '../../src/engines/argo/gates/arrival.js'
 import { comparedSince, healthyToArgoCd, matchesGit } from '../../src/engines/argo/gates/deployment.js'
-import { operationEnded, pruningConfirmed, wavesHealthy, windowOpen } from '../../src/engines/argo/gates/operation.js'
+import {
+  operationEnded,
+  pruningConfirmed,
+  wavesHealthy,
+  windowOpen,
+} from '../../src/engines/argo/gates/operation.js'
 import { parentApplied } from '../../src/engines/argo/gates/parent.js'
 import { reconciled } from '../../src/engines/argo/gates/reconciled.js'
 import { atRest, wholeRevision } from '../../src/engines/argo/gates/status.js'
@@ -20,10 +25,23 @@ const OTHER = { is: 'other', wanted: NEW, observed: OLD }
 const RENDER_ERROR = { conditions: [{ type: 'ComparisonError', message: 'no such path' }] }
 
 function stateOf(phase, { revision = NEW, sync = {}, resources = [], ...more } = {}) {
-  return { phase, startedAt: '1', operation: { sync: { revision, ...sync } }, syncResult: { revision, resources }, ...more }
+  return {
+    phase,
+    startedAt: '1',
+    operation: { sync: { revision, ...sync } },
+    syncResult: { revision, resources },
+    ...more,
+  }
 }
 
-function appOf({ tip = NEW, web = 'Synced', health = 'Healthy', auto = false, last = undefined, ...status } = {}) {
+function appOf({
+  tip = NEW,
+  web = 'Synced',
+  health = 'Healthy',
+  auto = false,
+  last = undefined,
+  ...status
+} = {}) {
   return {
     metadata: { name: 'shop' },
     spec: { source, destination, syncPolicy: auto ? { automated: {} } : {} },
@@ -43,7 +61,9 @@ const surveyOf = (is) => new Survey(new Map([[keyOf(WEB), { ref: WEB, is, health
 /** A failure reads as its result, with "at once" if it gets no patience. */
 const spell = (checks) =>
   checks
-    .map(({ is, result, patienceMs }) => (is === 'failing' ? `${result}${patienceMs === 0 ? ' at once' : ''}` : is))
+    .map(({ is, result, patienceMs }) =>
+      is === 'failing' ? `${result}${patienceMs === 0 ? ' at once' : ''}` : is,
+    )
     .join()
 
 describe('the way of a revision into an Application', () => {
@@ -56,7 +76,12 @@ describe('the way of a revision into an Application', () => {
     ['out of sync, and auto-sync does nothing', { web: 'OutOfSync', auto: true }, {}, 'blocked'],
     ['the same, where this run may sync', { web: 'OutOfSync', auto: true }, { mayStart: true }, 'start'],
     ['its operation is running', { last: stateOf('Running') }, {}, 'follow'],
-    ["another commit's operation is running", { last: stateOf('Running', { revision: OLD }) }, { operationMatch: OTHER }, 'pending'],
+    [
+      "another commit's operation is running",
+      { last: stateOf('Running', { revision: OLD }) },
+      { operationMatch: OTHER },
+      'pending',
+    ],
     ['a dry run of it is running', { last: stateOf('Running', { sync: { dryRun: true } }) }, {}, 'pending'],
     ['in sync after a failed sync', { last: stateOf('Failed') }, {}, 'blame'],
     ['a source that does not render, after a refresh', RENDER_ERROR, { refresh: () => {} }, 'failed at once'],
@@ -65,7 +90,14 @@ describe('the way of a revision into an Application', () => {
     ['the same, where this run may sync', { last: selective, auto: true }, { mayStart: true }, 'start'],
     ['healed after a full sync', { last: selective, auto: true, history: [{ revision: NEW }] }, {}, 'prove'],
   ])('%s', (_, app, seen, expected) => {
-    const step = nextStep({ app: appOf(app), request, pins: [NEW], tipMatch: SAME, operationMatch: SAME, ...seen })
+    const step = nextStep({
+      app: appOf(app),
+      request,
+      pins: [NEW],
+      tipMatch: SAME,
+      operationMatch: SAME,
+      ...seen,
+    })
     expect(step.to === 'wait' ? spell([step.check]) : step.to).toBe(expected)
   })
 })
@@ -84,14 +116,32 @@ describe('an operation', () => {
     [
       'retrying what cannot mend',
       operationEnded,
-      { state: stateOf('Running', { ...retrying, message: 'ComparisonError: path does not exist' }), failure },
+      {
+        state: stateOf('Running', { ...retrying, message: 'ComparisonError: path does not exist' }),
+        failure,
+      },
       'failed at once',
     ],
-    ['parked by a closed window', windowOpen, { state: parked, window: { isKnown: true, allowsManualSync: false } }, 'blocked at once'],
+    [
+      'parked by a closed window',
+      windowOpen,
+      { state: parked, window: { isKnown: true, allowsManualSync: false } },
+      'blocked at once',
+    ],
     ['parked by one that may allow it', windowOpen, { state: parked, window: { isKnown: false } }, 'blocked'],
-    ['held for a confirmation', pruningConfirmed, { state: stateOf('Running', { message: 'Waiting for pruning confirmation' }) }, 'blocked at once'],
+    [
+      'held for a confirmation',
+      pruningConfirmed,
+      { state: stateOf('Running', { message: 'Waiting for pruning confirmation' }) },
+      'blocked at once',
+    ],
     ['held by a crash loop', wavesHealthy, { state: holding, survey: surveyOf('failing') }, 'failed'],
-    ['beside a crash loop that it has yet to replace', wavesHealthy, { state: stateOf('Running'), survey: surveyOf('failing') }, ''],
+    [
+      'beside a crash loop that it has yet to replace',
+      wavesHealthy,
+      { state: stateOf('Running'), survey: surveyOf('failing') },
+      '',
+    ],
   ])('%s', (_, gate, seen, expected) => {
     expect(spell(gate({ app: appOf(), request, ...seen }))).toBe(expected)
   })
@@ -105,7 +155,13 @@ describe('what was deployed', () => {
     ['its health', healthyToArgoCd, {}, { isFresh: false }, ''],
     ['in sync', matchesGit, {}, {}, 'proved'],
     ['out of sync', matchesGit, { web: 'OutOfSync' }, {}, 'failed'],
-    ['out of sync during a rollout', matchesGit, { web: 'OutOfSync' }, { survey: surveyOf('awaited') }, 'pending'],
+    [
+      'out of sync during a rollout',
+      matchesGit,
+      { web: 'OutOfSync' },
+      { survey: surveyOf('awaited') },
+      'pending',
+    ],
     ['healthy', healthyToArgoCd, {}, unread, 'proved'],
     ['progressing', healthyToArgoCd, { health: 'Progressing' }, unread, 'pending'],
     ['degraded', healthyToArgoCd, { health: 'Degraded' }, unread, 'failed'],
@@ -114,11 +170,19 @@ describe('what was deployed', () => {
     ['a status during an operation', atRest, { last: stateOf('Running') }, {}, 'unknown at once'],
     ['never synced', wholeRevision, {}, { deployed: { revisions: [] } }, 'failed at once'],
     ['merely behind', wholeRevision, { web: 'OutOfSync' }, behind, 'proved'],
-    ['partly at the tip', wholeRevision, { web: 'OutOfSync', last: stateOf('Succeeded', { sync: { resources: [WEB] } }) }, behind, 'unknown at once'],
+    [
+      'partly at the tip',
+      wholeRevision,
+      { web: 'OutOfSync', last: stateOf('Succeeded', { sync: { resources: [WEB] } }) },
+      behind,
+      'unknown at once',
+    ],
   ])('%s', (_, gate, app, seen, expected) => {
     const base = { request, resources: [WEB], survey: surveyOf('fine'), culprits: NO_CULPRITS, refresh: {} }
     const deployed = { revisions: [NEW], operation: stateOf('Succeeded') }
-    expect(spell(gate({ ...base, app: appOf(app), deployed, isFresh: true, isComparable: true, ...seen }))).toBe(expected)
+    expect(
+      spell(gate({ ...base, app: appOf(app), deployed, isFresh: true, isComparable: true, ...seen })),
+    ).toBe(expected)
   })
 })
 
@@ -139,6 +203,11 @@ test.each([
   ['waits for a window', { web: 'OutOfSync', auto: true }, 'blocked'],
 ])('a parent that %s', (_, parent, expected) => {
   const child = { apiVersion: 'apps/v1', kind: WEB.kind, metadata: WEB }
-  const seen = { parent: appOf(parent), child, request: { ...request, revision: [], images: [], parameters: new Map() }, patienceMs: 1 }
+  const seen = {
+    parent: appOf(parent),
+    child,
+    request: { ...request, revision: [], images: [], parameters: new Map() },
+    patienceMs: 1,
+  }
   expect(spell(parentApplied(seen))).toBe(expected)
 })

@@ -14,9 +14,11 @@ import { AT_ONCE, expectResult, lab, recorded, until, withFlux } from './support
 
 const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
 const broken = deployment('web', 'lab/crash:v2')
-const UNDONE = /Deployment \S+\/web: kubectl changed \S+containers\[api\].image (from "lab\/crash:v2" )?to "lab\/ready:v1"/
+const UNDONE =
+  /Deployment \S+\/web: kubectl changed \S+containers\[api\].image (from "lab\/crash:v2" )?to "lab\/ready:v1"/
 
-const kubectl = (scene, ...args) => tool('kubectl', ['--kubeconfig', lab.kubeconfig, '-n', scene.name, ...args])
+const kubectl = (scene, ...args) =>
+  tool('kubectl', ['--kubeconfig', lab.kubeconfig, '-n', scene.name, ...args])
 
 async function undoOnceCrashing(scene, step) {
   await step.logged('exits with code 1')
@@ -39,7 +41,11 @@ recorded('manifests: a crashing image that someone rolls back is not green', asy
 })
 
 for (const [what, meddle, message] of [
-  ['a deleted ConfigMap', (scene) => kubectl(scene, 'delete', 'cm/settings'), /settings: it has been deleted,/],
+  [
+    'a deleted ConfigMap',
+    (scene) => kubectl(scene, 'delete', 'cm/settings'),
+    /settings: it has been deleted,/,
+  ],
   [
     'a ConfigMap that is made anew',
     async (scene) => {
@@ -53,7 +59,11 @@ for (const [what, meddle, message] of [
     (scene) => kubectl(scene, 'patch', 'cm/settings', '-p', '{"data":{"mode":"old"}}'),
     /settings: kubectl-patch changed data.mode, so/,
   ],
-  ['a scale by hand', (scene) => kubectl(scene, 'scale', 'deploy/web', '--replicas=2'), /kubectl changed spec.replicas from 1 to 2/],
+  [
+    'a scale by hand',
+    (scene) => kubectl(scene, 'scale', 'deploy/web', '--replicas=2'),
+    /kubectl changed spec.replicas from 1 to 2/,
+  ],
 ]) {
   recorded(`manifests: ${what} is not green`, async (scene) => {
     const objects = [good(), configMap('settings', { mode: 'new' })]
@@ -79,7 +89,11 @@ recorded('manifests: changes to fields that were not set are fine', async (scene
 recorded('Argo CD: a crashing image that someone rolls back is red at once, and names who', async (scene) => {
   await scene.deployApp([good()])
   await scene.push(broken)
-  expectResult(await undoOnceCrashing(scene, scene.start({ targets: scene.name, ...AT_ONCE })), 'failed', UNDONE)
+  expectResult(
+    await undoOnceCrashing(scene, scene.start({ targets: scene.name, ...AT_ONCE })),
+    'failed',
+    UNDONE,
+  )
 })
 
 for (const [how, syncOptions] of [
@@ -129,18 +143,21 @@ recorded('Argo CD: the same commit, synced with an overridden image, is not gree
   expectResult(await step.result, 'failed', /started by admin synced it with other sources or overrides/)
 })
 
-recorded('Argo CD: a commit that self-healing deploys after a dry run still runs its hooks', async (scene) => {
-  await scene.deployApp([good()], { syncPolicy: { automated: { selfHeal: true } } })
-  await scene.repo.git('switch', '--create', 'next')
-  const revision = await scene.push(good('v2'), hook('PreSync', 'migrate', 'lab/ready:v2'))
-  expectResult(await scene.sync({ revision, 'dry-run': true }), 'succeeded')
-  await scene.repo.git('branch', '--force', 'main', revision)
-  expectResult(await scene.sync({ operation: 'wait', revision }), 'unknown', /came by a selective sync/)
-  expect(await scene.get('job', 'migrate')).toBeUndefined()
-  expectResult(await scene.sync({ operation: 'status' }), 'unknown', /came by a selective sync/)
-  expectResult(await scene.sync({ revision }), 'succeeded')
-  expect((await scene.get('job', 'migrate')).status.succeeded).toBe(1)
-})
+recorded(
+  'Argo CD: a commit that self-healing deploys after a dry run still runs its hooks',
+  async (scene) => {
+    await scene.deployApp([good()], { syncPolicy: { automated: { selfHeal: true } } })
+    await scene.repo.git('switch', '--create', 'next')
+    const revision = await scene.push(good('v2'), hook('PreSync', 'migrate', 'lab/ready:v2'))
+    expectResult(await scene.sync({ revision, 'dry-run': true }), 'succeeded')
+    await scene.repo.git('branch', '--force', 'main', revision)
+    expectResult(await scene.sync({ operation: 'wait', revision }), 'unknown', /came by a selective sync/)
+    expect(await scene.get('job', 'migrate')).toBeUndefined()
+    expectResult(await scene.sync({ operation: 'status' }), 'unknown', /came by a selective sync/)
+    expectResult(await scene.sync({ revision }), 'succeeded')
+    expect((await scene.get('job', 'migrate')).status.succeeded).toBe(1)
+  },
+)
 
 withFlux('Flux', () => {
   recorded('a Kustomization whose crashing image someone rolls back is not green', async (scene) => {
@@ -159,17 +176,22 @@ withFlux('Flux', () => {
     expectResult(await undoOnceCrashing(scene, step), 'failed', UNDONE)
   })
 
-  recorded('a HelmRelease whose crashing image someone rolls back is not green, then or later', async (scene) => {
-    const inputs = { targets: 'hr/web', namespace: scene.name }
-    const url = await publishChart(scene, '1.0.0', 'lab/ready:v1')
-    const sourceRef = { kind: 'HelmRepository', name: 'charts' }
-    await scene.apply(
-      fluxObject('HelmRepository', 'charts', scene.name, { url }),
-      fluxObject('HelmRelease', 'web', scene.name, { chart: { spec: { chart: 'web', version: '1.x', sourceRef } } }),
-    )
-    expectResult(await scene.run(inputs), 'succeeded')
-    await publishChart(scene, '1.1.0', 'lab/crash:v2')
-    expectResult(await undoOnceCrashing(scene, scene.start({ ...inputs, ...AT_ONCE })), 'failed', UNDONE)
-    expectResult(await scene.run(inputs), 'failed', UNDONE)
-  })
+  recorded(
+    'a HelmRelease whose crashing image someone rolls back is not green, then or later',
+    async (scene) => {
+      const inputs = { targets: 'hr/web', namespace: scene.name }
+      const url = await publishChart(scene, '1.0.0', 'lab/ready:v1')
+      const sourceRef = { kind: 'HelmRepository', name: 'charts' }
+      await scene.apply(
+        fluxObject('HelmRepository', 'charts', scene.name, { url }),
+        fluxObject('HelmRelease', 'web', scene.name, {
+          chart: { spec: { chart: 'web', version: '1.x', sourceRef } },
+        }),
+      )
+      expectResult(await scene.run(inputs), 'succeeded')
+      await publishChart(scene, '1.1.0', 'lab/crash:v2')
+      expectResult(await undoOnceCrashing(scene, scene.start({ ...inputs, ...AT_ONCE })), 'failed', UNDONE)
+      expectResult(await scene.run(inputs), 'failed', UNDONE)
+    },
+  )
 })

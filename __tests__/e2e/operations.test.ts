@@ -457,12 +457,12 @@ recorded('a rollback says that overrides stay in the spec', async (scene) => {
 
 recorded('wait behind the tip names what differs, since that could be drift', async (scene) => {
   const revision = await scene.deployApp([good(), configMap('a')])
-  await scene.repo.commit({ 'README.md': 'moves the tip' })
-  await scene.cluster.delete(scene.ref('ConfigMap', 'a'), {})
-  await scene.untilOutOfSync()
+  await scene.push(good(), configMap('a', { later: 'yes' }))
   expect(warningsOf(await scene.sync({ operation: 'wait', revision }))).toMatch(
     /differs from its tip in ConfigMap \S+\/a/,
   )
+  await scene.cluster.delete(scene.ref('ConfigMap', 'a'), {})
+  expectResult(await scene.sync({ operation: 'wait', revision }), 'failed', /\/a: it has been deleted/)
 })
 
 recorded('parameters set Helm values', async (scene) => {

@@ -29,9 +29,17 @@ test.each([
   ['one is unprovable', [fine, unknowable], 'unknown', 'unknown'],
   ['one is unprovable while another may yet fail', [open, unknowable], 'wait', 'unknown'],
   ['one is blocked', [refuted('b', 'no', { result: 'blocked' })], 'blocked', 'blocked'],
-  ['one is blocked and one has failed', [refuted('b', 'no', { result: 'blocked' }), refuted('c', 'no')], 'failed', 'failed'],
+  [
+    'one is blocked and one has failed',
+    [refuted('b', 'no', { result: 'blocked' }), refuted('c', 'no')],
+    'failed',
+    'failed',
+  ],
 ])('%s', (_, checks, waiting, looking) => {
-  expect([WAITS, LOOKS].map((policy) => outcomeOf(decide(checks, NO_MEMORY, 0, policy)))).toEqual([waiting, looking])
+  expect([WAITS, LOOKS].map((policy) => outcomeOf(decide(checks, NO_MEMORY, 0, policy)))).toEqual([
+    waiting,
+    looking,
+  ])
 })
 
 test.each([
@@ -47,7 +55,11 @@ test.each([
 })
 
 test('it wakes for the first thing that is due', () => {
-  const checks = [broken, failing('b', 'x', { patienceMs: 20 }), pending('c', 'x', { ask: ask('c', { afterMs: 25 }) })]
+  const checks = [
+    broken,
+    failing('b', 'x', { patienceMs: 20 }),
+    pending('c', 'x', { ask: ask('c', { afterMs: 25 }) }),
+  ]
   expect(play([100, checks])[0].wakeAt).toBe(120)
 })
 
@@ -67,7 +79,9 @@ test('an answer to an earlier request confirms nothing', () => {
 })
 
 test('checks share an ask, and one with a backoff is sent after ever longer pauses', () => {
-  const checks = ['a', 'b'].map((it) => pending(it, 'x', { ask: ask('refresh', { afterMs: 10, backoff: 2 }) }))
+  const checks = ['a', 'b'].map((it) =>
+    pending(it, 'x', { ask: ask('refresh', { afterMs: 10, backoff: 2 }) }),
+  )
   const decisions = play([0, checks], [10, checks], [11, checks, ['refresh']], [30, checks], [31, checks])
   expect(decisions.map(({ asks }) => asks.length)).toEqual([0, 1, 0, 0, 1])
 })

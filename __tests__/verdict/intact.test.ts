@@ -21,24 +21,41 @@ const FIELDS = {
 const ALL = 'name image env replicas ip owner'
 const less = (field) => ALL.replace(field, '')
 const by = (manager, names, more = {}) =>
-  names.split(/ +/).flatMap((name) => (name ? { manager, operation: 'Apply', time: '1', fieldsV1: FIELDS[name], ...more } : []))
+  names
+    .split(/ +/)
+    .flatMap((name) =>
+      name ? { manager, operation: 'Apply', time: '1', fieldsV1: FIELDS[name], ...more } : [],
+    )
 
-function web(managers, { image = 'api:2', mode = 'new', replicas = 1, ip = '', owner = 'a', ...metadata } = {}) {
+function web(
+  managers,
+  { image = 'api:2', mode = 'new', replicas = 1, ip = '', owner = 'a', ...metadata } = {},
+) {
   const containers = [{ name: 'api', image, env: mode ? [{ name: 'MODE', value: mode }] : undefined }]
   return {
     apiVersion: 'v1',
     kind: 'Web',
-    metadata: { name: 'web', uid: '1', labels: { [OWNER]: owner }, managedFields: managers.flat(), ...metadata },
+    metadata: {
+      name: 'web',
+      uid: '1',
+      labels: { [OWNER]: owner },
+      managedFields: managers.flat(),
+      ...metadata,
+    },
     spec: { replicas, ip, containers },
   }
 }
 
 /** `manager` has written all, and then `other` has taken one field. */
-const taken = (manager, field, other, values, more = {}) => web([by(manager, less(field)), by(other, field, more)], values)
+const taken = (manager, field, other, values, more = {}) =>
+  web([by(manager, less(field)), by(other, field, more)], values)
 const whole = (manager, values) => web([by(manager, ALL)], values)
 
 function fateOf(deployer, first, live, kind = { group: '', kind: 'Web' }) {
-  const [check] = intact({ deployer, samples: [{ ref: { ...kind, namespace: '', name: 'web' }, first, live }] })
+  const [check] = intact({
+    deployer,
+    samples: [{ ref: { ...kind, namespace: '', name: 'web' }, first, live }],
+  })
   return check.is === 'proved' ? 'intact' : check.why.split(', so ')[0]
 }
 
@@ -49,7 +66,10 @@ test.each([
   [undefined, 'it has been deleted'],
   [whole(US, { deletionTimestamp: '2' }), 'it has been deleted'],
   [whole('velero', { uid: '2' }), 'it has been deleted, and made anew by velero'],
-  [taken(US, 'image', 'kubectl', { image: 'api:1' }), 'kubectl changed spec.containers[api].image from "api:2" to "api:1"'],
+  [
+    taken(US, 'image', 'kubectl', { image: 'api:1' }),
+    'kubectl changed spec.containers[api].image from "api:2" to "api:1"',
+  ],
   [taken(US, 'env', 'k9s', { mode: 'hunter2' }), 'k9s changed spec.containers[api].env[MODE].value'],
   [web([by(US, less('env'))], { mode: '' }), 'someone else removed spec.containers[api].env[MODE].value'],
   [taken(US, 'replicas', 'kubectl', { replicas: 0 }, SCALE), 'kubectl changed spec.replicas from 1 to 0'],
@@ -62,7 +82,9 @@ test.each([
 })
 
 test('a field that was not set may change, and a Job may delete itself', () => {
-  expect(fateOf(STEP, web([by(US, less('replicas'))]), taken(US, 'replicas', 'kubectl', { replicas: 2 }))).toBe('intact')
+  expect(
+    fateOf(STEP, web([by(US, less('replicas'))]), taken(US, 'replicas', 'kubectl', { replicas: 2 })),
+  ).toBe('intact')
   expect(fateOf(STEP, whole(US), undefined, { group: 'batch', kind: 'Job' })).toBe('intact')
 })
 
@@ -70,12 +92,32 @@ const FLUX = 'kustomize-controller'
 const undone = (manager, values) => taken(manager, 'image', 'kubectl', { image: 'api:1', ...values })
 test.each([
   ['it writes again', whole(FLUX), whole(FLUX, { image: 'api:3' }), /intact/],
-  ['it removes a field later', whole(FLUX), web([by(FLUX, less('env'), { time: '2' })], { mode: '' }), /intact/],
+  [
+    'it removes a field later',
+    whole(FLUX),
+    web([by(FLUX, less('env'), { time: '2' })], { mode: '' }),
+    /intact/,
+  ],
   ['it makes the object anew', whole(FLUX), whole(FLUX, { uid: '2' }), /intact/],
   ['another of its owners takes it', whole(FLUX), whole(FLUX, { owner: 'b' }), /changed metadata.labels/],
-  ['the image was changed before the first read', undefined, undone(FLUX), /kubectl changed \S+image to "api:1"/],
-  ['it is left to others', undefined, undone(FLUX, { annotations: { 'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent' } }), /intact/],
-  ['a whole container was added by others', undefined, web([by(FLUX, 'replicas'), by('injector', 'name image')]), /intact/],
+  [
+    'the image was changed before the first read',
+    undefined,
+    undone(FLUX),
+    /kubectl changed \S+image to "api:1"/,
+  ],
+  [
+    'it is left to others',
+    undefined,
+    undone(FLUX, { annotations: { 'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent' } }),
+    /intact/,
+  ],
+  [
+    'a whole container was added by others',
+    undefined,
+    web([by(FLUX, 'replicas'), by('injector', 'name image')]),
+    /intact/,
+  ],
 ])('under a controller, %s', (_, first, live, fate) => {
   expect(fateOf(FLUX_DEPLOYER, first, live)).toMatch(fate)
 })
@@ -86,8 +128,12 @@ test('the manifest of a client-side apply shows an earlier change, and tells a d
   const annotations = { [LAST_APPLIED]: JSON.stringify(manifest) }
   const applied = (fields, others, values) =>
     web([by(ARGO, `${fields} manifest`, { operation: 'Update' }), others], { annotations, ...values })
-  expect(fateOf(argo(), undefined, applied(less('env'), by('k9s', 'env'), { mode: 'old' }))).toMatch(/k9s changed/)
-  expect(fateOf(argo(), applied(ALL, []), applied(less('replicas'), by('kubectl', 'replicas'), { replicas: 2 }))).toBe('intact')
+  expect(fateOf(argo(), undefined, applied(less('env'), by('k9s', 'env'), { mode: 'old' }))).toMatch(
+    /k9s changed/,
+  )
+  expect(
+    fateOf(argo(), applied(ALL, []), applied(less('replicas'), by('kubectl', 'replicas'), { replicas: 2 })),
+  ).toBe('intact')
 })
 
 test.each([

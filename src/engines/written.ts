@@ -62,7 +62,8 @@ export class Written {
     // Taken ahead of the read, which must not be compared with a later one.
     const samples = refs.map((ref) => ({ ref, first: this.#first.get(keyOf(ref)) }))
     try {
-      const listed = refs.length < FEWEST_LISTED ? undefined : await reader.list?.(one).catch(tolerate(403, 404))
+      const listed =
+        refs.length < FEWEST_LISTED ? undefined : await reader.list?.(one).catch(tolerate(403, 404))
       const byName = new Map(listed?.map((object) => [object.metadata.name, object]))
       return await Promise.all(
         samples.map(async (it) => ({ ...it, live: byName.get(it.ref.name) ?? (await reader.get(it.ref)) })),

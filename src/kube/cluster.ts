@@ -86,8 +86,7 @@ export class Cluster {
 
   async list<T extends KubeObject>(scope: Scope, options?: ListOptions): Promise<T[]> {
     const resource = await this.resource(scope)
-    return (await listAll(this.connection.api, resource, scope, this.signal, options))
-      .items as T[]
+    return (await listAll(this.connection.api, resource, scope, this.signal, options)).items as T[]
   }
 
   /** Shared by everyone who asks for the same scope. Resolves once it has been listed. */

@@ -37,9 +37,9 @@ export async function listAll(
       signal,
     )
     for (const item of page.items ?? []) {
- const object = { ...item, apiVersion, kind: resource.kind }
- items.push(withManagers ? object : lighten(object))
-}
+      const object = { ...item, apiVersion, kind: resource.kind }
+      items.push(withManagers ? object : lighten(object))
+    }
     next = page.metadata.continue
     if (!next) return { items, resourceVersion: page.metadata.resourceVersion }
   }

@@ -68,7 +68,9 @@ function takenFrom(live: KubeObject, own: Manager[], others: Manager[]): { path:
     .filter((path) => !isOwn(path))
     .map((path) => ({ path, was: declared && valueAt(declared, path) }))
     .filter(({ path, was }) =>
-      declared ? isSet(was) : path.at(-1) === 'f:image' && path.at(-2)?.startsWith('k:') && isOwn(path.slice(0, -1)),
+      declared
+        ? isSet(was)
+        : path.at(-1) === 'f:image' && path.at(-2)?.startsWith('k:') && isOwn(path.slice(0, -1)),
     )
 }
 

@@ -26,7 +26,11 @@ function isAbout({ group = '', kind, name, namespace }: IgnoredDifference, objec
 /** Both notations pick list items in ways that a field's path does not show, so any item counts. */
 function covers(rule: IgnoredDifference, path: Path, by: string | undefined): boolean {
   const pointers = (rule.jsonPointers ?? []).map((it) =>
-    it.replace(/\/\d+(?=\/|$)/g, '').replaceAll('/', '.').replaceAll('~1', '/').replaceAll('~0', '~'),
+    it
+      .replace(/\/\d+(?=\/|$)/g, '')
+      .replaceAll('/', '.')
+      .replaceAll('~1', '/')
+      .replaceAll('~0', '~'),
   )
   const expressions = (rule.jqPathExpressions ?? []).map((it) =>
     it.replace(/\.?\["([^"]*)"\]/g, '.$1').replace(/select\(.*?\)|\[[^\]]*\]|["?|\s]/g, ''),

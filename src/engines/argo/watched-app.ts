@@ -56,7 +56,11 @@ export class WatchedApp {
     this.first = feed.current
     this.reader = this.argo.resourcesOf(this.first)
     this.monitor = new HealthMonitor(task, this.reader)
-    this.written = new Written(task, this.reader, deployerOf(() => this.now))
+    this.written = new Written(
+      task,
+      this.reader,
+      deployerOf(() => this.now),
+    )
     this.reminder = reminderOf(task, this.argo, feed.ref)
     feed.observe((app) => {
       this.memory = remember(this.memory, app)

@@ -45,7 +45,8 @@ async function listEach(
   const unseen: string[] = []
   const list = async (kind: Resource): Promise<KubeObject[]> => {
     try {
-      return (await listAll(connection.api, kind, { ...kind, namespace }, signal, { metadataOnly: true })).items
+      return (await listAll(connection.api, kind, { ...kind, namespace }, signal, { metadataOnly: true }))
+        .items
     } catch (error) {
       if (!(error instanceof ApiError)) throw error
       if (error.code !== 404) unseen.push(kind.kind)

@@ -99,4 +99,3 @@ function strip(value: unknown, stale: Fields): unknown {
 function isLeaf(fields: Fields): boolean {
   return Object.keys(fields).length === 0
 }
-

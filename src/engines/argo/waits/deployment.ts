@@ -133,7 +133,14 @@ export class DeploymentWatch {
     const isSame = match.is === 'same'
     if (!isSame) app.written.forget()
     this.#adopt(
-      { ...deployed, source: undefined, revisions, operation, match: isSame ? deployed.match : match, differedBefore: !isSame },
+      {
+        ...deployed,
+        source: undefined,
+        revisions,
+        operation,
+        match: isSame ? deployed.match : match,
+        differedBefore: !isSame,
+      },
       isSame ? this.shown : undefined,
     )
     return this.isApplied()
@@ -201,7 +208,9 @@ export class DeploymentWatch {
     if (operation.sync?.manifests?.length) return true
     const isConfigured = task.supplierKinds.some((kind) => kind.applierOf(now))
     const mayChange = now.spec.sourceHydrator || (isConfigured && task.request.operation === 'wait')
-    return !mayChange && sourcesIn(syncResult).length > 0 && !sameSources(this.#sources, sourcesIn(syncResult))
+    return (
+      !mayChange && sourcesIn(syncResult).length > 0 && !sameSources(this.#sources, sourcesIn(syncResult))
+    )
   }
 
   #adopt(deployed: Deployed, shown?: OperationState): void {

@@ -1,7 +1,14 @@
 import { refuted } from '../../../verdict/check.js'
 import { establish, type Stage } from '../../../verdict/prove.js'
 import { isAccepted } from '../../../verdict/revision.js'
-import { isAutomated, sameSources, sourcesOf, tipOf, type Deployed, type OperationState } from '../application.js'
+import {
+  isAutomated,
+  sameSources,
+  sourcesOf,
+  tipOf,
+  type Deployed,
+  type OperationState,
+} from '../application.js'
 import { comparesSpec, sameRevisions } from '../comparison.js'
 import { mustPrune, nextStep, type ArrivalSeen, type Step } from '../gates/arrival.js'
 import {
@@ -40,8 +47,10 @@ export async function awaitRevision(
   }
   const sources = sourcesOf(app.now)
   const keepsSources: Stage = () => {
- const why = 'someone else has changed its sources or overrides during this run.'
-    return start && !sameSources(sources, sourcesOf(app.now)) ? [refuted('its sources are as this run found them', why)] : []
+    const why = 'someone else has changed its sources or overrides during this run.'
+    return start && !sameSources(sources, sourcesOf(app.now))
+      ? [refuted('its sources are as this run found them', why)]
+      : []
   }
   for (let hasLookedTwice = false; ;) {
     let step = { to: 'start' } as Step
