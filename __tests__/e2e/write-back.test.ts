@@ -98,7 +98,10 @@ scenario(
       'failed',
       /"source-token" must be valid/,
     )
+    const doctor = { operation: 'doctor', 'github-token': '' }
+    expectResult(await run(doctor), 'succeeded')
     github.permissions = ['contents: read']
+    expectResult(await run(doctor), 'failed', /could not push/)
     expectResult(await run(), 'failed', /could not push.*"contents: write"/)
     github.permissions = ['contents: write']
     github.git.protectedBranch = 'main'
@@ -489,6 +492,25 @@ scenario(
     }
     await refused('lab/unready:v4', { wait: 'applied' }, 'blocked')
     await refused('lab/crash:v5', SOON, 'failed')
+  },
+  full,
+)
+
+scenario(
+  'a run whose pull request a later run has taken over does not revert that one',
+  async (scene) => {
+    const config = await deployed(scene)
+    const inputs = { 'write-back': 'pull-request' }
+    const first = config.start({ ...inputs, images: 'lab/ready:v2', 'rollback-on-failure': 'true' })
+    const pull = await until('the pull request', () => [...config.github.pulls.values()][0])
+    expectResult(await config.run({ ...inputs, images: 'lab/ready:v3', wait: 'none' }), 'succeeded')
+    await config.merge(pull, '--squash')
+    expectResult(
+      await first.result,
+      'failed',
+      /runs lab\/ready:v3 and not lab\/ready:v2.*to v3, so it was left alone/,
+    )
+    expect([config.github.pulls.size, await config.read(FILE)]).toEqual([1, overlay('v3')])
   },
   full,
 )

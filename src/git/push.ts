@@ -1,5 +1,5 @@
 import { Refusal } from '../base/errors.js'
-import { accessAdvice, isDenied } from './remote.js'
+import { accessAdvice, isDenied, type Remote } from './remote.js'
 import type { Repository } from './repository.js'
 import { gist } from './store.js'
 
@@ -31,6 +31,16 @@ export async function push(repository: Repository, commit: string, branch: strin
     const why = gist(exit.stderr) || /\[remote rejected\] \((.*)\)/.exec(said)?.[1]
     throw new BranchRule(`A rule of ${remote.url} refuses the push to ${branch} (${why}).`, 'blocked')
   }
-  const advice = isDenied(exit.stderr) ? ` ${accessAdvice(remote, 'write')}` : ''
-  throw new Refusal(`Git could not push to ${remote.url} (${gist(exit.stderr)}).${advice}`)
+  throw refusedBy(remote, exit.stderr)
+}
+
+/** A host checks the token before it hears what is pushed, and this pushes nothing. */
+export async function checkPushAccess({ store, remote }: Repository): Promise<void> {
+  const { ok, stderr } = await store.persist(['push', '--dry-run', 'origin', 'refs/none/*:refs/none/*'])
+  if (!ok) throw refusedBy(remote, stderr)
+}
+
+function refusedBy(remote: Remote, stderr: string): Refusal {
+  const advice = isDenied(stderr) ? ` ${accessAdvice(remote, 'write')}` : ''
+  return new Refusal(`Git could not push to ${remote.url} (${gist(stderr)}).${advice}`)
 }

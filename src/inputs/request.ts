@@ -38,7 +38,7 @@ export function parseRequest(read: ReadInput): Request {
     INPUT_LIST.map((input) => [input.key, parseInput(input, read(input.name))]),
   ) as Request
   checkWriteBack(request)
-  const forEngines = request.writeBack && request.operation !== 'doctor' ? syncOfCommit(request) : request
+  const forEngines = request.writeBack ? syncOfCommit(request) : request
   checkOperation(forEngines)
   checkFit(forEngines)
   checkCombinations(request)

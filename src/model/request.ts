@@ -175,7 +175,8 @@ export function isAboutPreviews({ operation, manifests, release, namespace = '' 
 
 /** What is left for an engine to do, once `write-back` has seen to the images and to taking them back. */
 export function syncOfCommit(request: Request): Request {
-  return { ...request, operation: 'sync', images: [], dryRun: false, rollbackOnFailure: false }
+  const operation = request.operation === 'rollback' ? 'sync' : request.operation
+  return { ...request, operation, images: [], dryRun: false, rollbackOnFailure: false }
 }
 
 export function hasOverrides({ images, parameters }: Request): boolean {

@@ -22,6 +22,7 @@ import { Walk } from './targets.js'
 import { examineToken } from './token.js'
 import { SELECTING } from './uses.js'
 import { examineCluster } from './versions.js'
+import { examineWriteBack } from './write-back.js'
 
 const SET_UP: Ref = { group: 'gitops-sync', kind: 'The', namespace: '', name: 'check' }
 
@@ -105,6 +106,7 @@ async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Pro
             : examineRelease(walk, own)),
         }
       await walk.target(ref)
+      if (request.writeBack) await examineWriteBack(checkup, own)
       return { what, is: 'ok', detail: 'exists' }
     } catch (error) {
       return failed(what, await asMisnamed(cluster, ref, error))

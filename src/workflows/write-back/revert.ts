@@ -16,6 +16,8 @@ import type { Tips } from './tips.js'
 export interface Deploy {
   branch: Branch
   commit: string
+  /** This run's own commit, where a merge has brought it in, perhaps with a later run's values. */
+  proposed?: string
   changes: Change[]
 }
 
@@ -87,13 +89,13 @@ async function draftFor(
 }
 
 async function valuesOf(
-  { branch, commit }: Deploy,
+  { branch, commit, proposed = commit }: Deploy,
   changes: readonly Change[],
   tip: string,
 ): Promise<Value[]> {
   const values = changes.flatMap(({ places, base }) =>
     places.map(parsePlace).map(async (place): Promise<Value> => {
-      const texts = await Promise.all([base, commit, tip].map((at) => textAt(branch, at, place.file)))
+      const texts = await Promise.all([base, proposed, tip].map((at) => textAt(branch, at, place.file)))
       const [earlier, written, now] = texts.map((text) => readValue(text, place))
       return { place, earlierText: texts[0] ?? '', earlier, written, now }
     }),

@@ -70,7 +70,7 @@ class WriteBack {
     const deploys = (): Deploy[] =>
       this.#own(task, writing).flatMap(({ branch, commit, changes, pullRequest }) => {
         const landed = pullRequest ? merged.get(branch) : commit
-        return landed ? { branch, commit: landed, changes } : []
+        return landed ? { branch, commit: landed, proposed: commit, changes } : []
       })
     const revert: Engine = async (later) => {
       // The deadline may have come in the middle of a push.
@@ -206,7 +206,7 @@ class WriteBack {
   }
 }
 
-async function readTargets(task: Task, ref: Ref): Promise<GitTarget[]> {
+export async function readTargets(task: Task, ref: Ref): Promise<GitTarget[]> {
   const reading = async (): Promise<GitTarget[]> =>
     familyOf(ref) === 'argo' ? argoTargets(task, ref) : [await fluxTarget({ ...task, target: ref }, ref)]
   const targets = await reading().catch(async (error: unknown) => {

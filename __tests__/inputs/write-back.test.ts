@@ -1,0 +1,44 @@
+import { expect, test } from '@jest/globals'
+import { parseRequest } from '../../src/inputs/request.js'
+
+const DEPLOY = { targets: 'shop', images: 'shop:v2', 'write-back': 'commit' }
+const ROLLBACK = { operation: 'rollback', images: '' }
+const parse = (inputs) => parseRequest((name) => ({ ...DEPLOY, ...inputs })[name])
+
+test.each([
+  { 'dry-run': 'true' },
+  { targets: 'hr/shop', 'dry-run': 'true' },
+  { targets: 'ks/shop', 'rollback-on-failure': 'true' },
+  { targets: 'ks/shop', 'rollback-on-failure': 'true', operation: 'doctor' },
+  { targets: 'ks/shop', ...ROLLBACK },
+  { 'write-back': ' Pull-Request\r\n', wait: 'none' },
+])('write-back goes with %j', (inputs) => {
+  expect(parse(inputs).writeBack).toMatch(/^(commit|pull-request)$/)
+})
+
+test.each([
+  [{ 'write-back': 'true' }, /must be one of off, commit, pull-request/],
+  [{ images: '' }, /needs "images" or "images-from"/],
+  [{ 'images-from': 'staging' }, /takes the place of "images"/],
+  [{ images: '', 'images-from': 'staging@' }, /takes target or target@context/],
+  [{ 'write-back': 'off', 'write-to': 'a.yaml:tag' }, /"write-to" needs "write-back"/],
+  [{ 'write-back': 'false', targets: 'ks/shop' }, /"images" does not apply/],
+  [{ 'write-to': 'values.yaml' }, /"write-to" takes file:key.path/],
+  [{ operation: 'wait' }, /is for "sync" and "rollback"/],
+  [{ targets: 'deployment/shop' }, /does not apply to a Deployment/],
+  [{ revision: 'abc1234' }, /"revision" cannot go with "write-back"/],
+  [{ parameters: 'a=b' }, /"parameters" cannot go with "write-back"/],
+  [{ targets: 'ks/shop', 'with-source': 'false' }, /would keep Flux from seeing/],
+  [{ 'rollback-on-failure': 'true', wait: 'none' }, /no failure would be seen/],
+  [{ operation: 'rollback' }, /"images" cannot go with a rollback/],
+  [{ ...ROLLBACK, 'rollback-to': 'id:3' }, /"rollback-to" cannot go with a rollback/],
+])('write-back refuses %j', (inputs, message) => {
+  expect(() => parse(inputs)).toThrow(message)
+})
+
+test("a context's name may hold an @", () => {
+  expect(parse({ images: '', 'images-from': 'ks/apps@admin@staging' }).imagesFrom).toMatchObject({
+    target: { name: 'apps' },
+    context: 'admin@staging',
+  })
+})

@@ -1,0 +1,23 @@
+import type { Task } from '../../engines/task.js'
+import { checkPushAccess } from '../../git/push.js'
+import { repositoryOf } from '../../model/revisions.js'
+import { pinned, Tips } from '../write-back/tips.js'
+import { readTargets } from '../write-back/write-back.js'
+import type { Checkup } from './checkup.js'
+
+/** Throws what would keep `write-back` from pushing for the task's target. */
+export async function examineWriteBack(checkup: Checkup, task: Task): Promise<void> {
+  const tips = new Tips(task.renderer.workshop.git)
+  for (const { homes } of await readTargets(task, task.target)) {
+    const branches = (await Promise.all(homes.map((git) => tips.of(git)))).flatMap(
+      ({ branch }) => branch ?? [],
+    )
+    if (homes[0] && branches.length === 0) throw pinned(homes[0])
+    // Only one of several repositories has to take the image.
+    const allowed = branches.map(({ repository }) => checkPushAccess(repository).then(() => repository))
+    const { remote } = await Promise.any(allowed).catch(({ errors: [first] }: AggregateError) => {
+      throw first ?? new Error('it reads no Git repository.')
+    })
+    checkup.note(`Git: ${repositoryOf(remote.url)}`, 'ok', 'takes pushes. Branch rules are not checked')
+  }
+}
