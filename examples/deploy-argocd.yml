@@ -13,7 +13,8 @@ jobs:
     steps:
       - uses: OWNER/gitops-sync@v1
         with:
-          kubeconfig: ${{ secrets.KUBECONFIG }}
+          argocd-server: argocd.example.com
+          argocd-token: ${{ secrets.ARGOCD_TOKEN }}
           targets: shop
           revision: ${{ github.sha }}
           prune: true

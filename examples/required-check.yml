@@ -1,13 +1,15 @@
-# Require the check "manifests" in the branch's rules. It is red when the API server would refuse them.
-# A pull request from a fork gets no kubeconfig, and so cannot pass it.
+# Require the job "manifests" in the branch's rules. It is red when the API server would refuse them.
 name: Check manifests
-on: pull_request
+on: [pull_request, merge_group]
 permissions:
   contents: read
-  checks: write
   pull-requests: write
 jobs:
-  diff:
+  manifests:
+    # Forks and Dependabot get no secrets. GitHub lets a skipped job pass, so only a merge queue checks theirs.
+    if: >-
+      github.event_name == 'merge_group' ||
+      (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]')
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
@@ -19,6 +21,5 @@ jobs:
           release: shop
           namespace: shop
           prune: true
-          check: manifests
-          comment: true
+          comment: ${{ github.event_name == 'pull_request' }}
           comment-details: true

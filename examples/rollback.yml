@@ -3,9 +3,10 @@ on:
   workflow_dispatch:
     inputs:
       to:
-        description: previous, id:N, or a commit
-        default: previous
+        description: last-good, previous, id:N, or a commit
+        default: last-good
 permissions: {}
+# The deploy's own group, so that the two never run at once.
 concurrency: deploy
 jobs:
   rollback:

@@ -46,5 +46,5 @@ const tables = [
   '\n## Outputs\n\n| Output | Value |\n|-|-|',
   ...Object.entries(OUTPUTS).map(([name, description]) => `| \`${name}\` | ${description} |`),
 ]
-const [introduction] = readFileSync('docs/inputs.md', 'utf8').split(MARKER)
-await write('docs/inputs.md', `${introduction}${MARKER}\n\n${tables.join('\n')}\n`)
+const [introduction] = readFileSync('docs/reference/inputs.md', 'utf8').split(MARKER)
+await write('docs/reference/inputs.md', `${introduction}${MARKER}\n\n${tables.join('\n')}\n`)

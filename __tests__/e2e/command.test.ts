@@ -7,6 +7,7 @@ import { globSync } from 'tinyglobby'
 import { deployment } from '../../lab/fixtures.js'
 import { Repository } from '../../lab/repository.js'
 import { ROOT } from '../../lab/runner.js'
+import { SNIPPET_WORKFLOWS } from '../support/manual.js'
 import { tool } from './support/charts.js'
 import { lab, scenario } from './support/scenario.js'
 
@@ -70,8 +71,12 @@ for (const [title, source] of Object.entries(SOURCES)) {
   })
 }
 
-scenario("the example workflows and the project's own pass actionlint", async () => {
-  const files = globSync(['examples/*.yml', '.github/workflows/*.yml'], { cwd: ROOT })
+scenario("the manual's workflows and the project's own pass actionlint", async (scene) => {
+  scene.write(Object.fromEntries(SNIPPET_WORKFLOWS.map((text, index) => [`${index}.yml`, text])))
+  const files = [
+    ...globSync(['examples/*.yml', '.github/workflows/*.yml'], { cwd: ROOT }),
+    ...globSync('*.yml', { cwd: scene.workspace, absolute: true }),
+  ]
   expect(files.length).toBeGreaterThan(8)
   expect((await tool('actionlint', ['-shellcheck=', '-pyflakes=', ...files], ROOT)).stdout).toBe('')
 })

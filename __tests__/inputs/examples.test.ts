@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs'
 import { globSync } from 'tinyglobby'
 import { parse } from 'yaml'
 import { parseRequest } from '../../src/inputs/request.js'
+import { SNIPPETS } from '../support/manual.js'
 
 const action = parse(readFileSync('action.yml', 'utf8'))
 const stepsIn = (value) =>
@@ -10,11 +11,8 @@ const stepsIn = (value) =>
 const STAND_INS = { 'preview-state': 'present', targets: 'shop', 'rollback-to': 'previous' }
 
 const workflows = globSync('examples/*.yml').map((file) => [file, readFileSync(file, 'utf8')])
-const snippets = globSync(['README.md', 'docs/*.md']).flatMap((file) =>
-  [...readFileSync(file, 'utf8').matchAll(/```yaml\n([^]*?)```/g)].map(([, text]) => [file, text]),
-)
 
-test.each([...workflows, ...snippets.filter(([, text]) => text.includes('/gitops-sync@'))])(
+test.each([...workflows, ...SNIPPETS.filter(([, text]) => text.includes('/gitops-sync@'))])(
   '%s uses the action as action.yml defines it',
   (_, text) => {
     const steps = stepsIn(parse(text)).filter(({ uses }) => uses.includes('/gitops-sync@'))
@@ -29,5 +27,22 @@ test.each([...workflows, ...snippets.filter(([, text]) => text.includes('/gitops
       for (const [, output] of text.matchAll(new RegExp(`steps\\.${step.id}\\.outputs\\.([\\w-]+)`, 'g')))
         expect(action.outputs).toHaveProperty([output])
     }
+  },
+)
+
+test.each(SNIPPETS.filter(([, text]) => /^jobs:/m.test(text)))(
+  '%s shows a workflow as examples/ has it',
+  (_, text) => {
+    expect(workflows.map(([, example]) => parse(example))).toContainEqual(parse(text))
+  },
+)
+
+test.each(workflows.filter(([, text]) => JSON.stringify(parse(text).on).includes('pull_request')))(
+  '%s skips the pull requests that get no secrets',
+  (_, text) => {
+    for (const job of Object.values(parse(text).jobs))
+      expect(job.if).toMatch(
+        /head\.repo\.full_name == github\.repository\s+&&\s+github\.actor != 'dependabot\[bot\]'/,
+      )
   },
 )

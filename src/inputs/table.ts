@@ -393,7 +393,7 @@ const PREVIEWS = {
   },
 } satisfies Partial<Inputs>
 
-/** The one table of inputs. action.yml, the command's help and docs/inputs.md are made from it, in this order. */
+/** The one table of inputs. action.yml, the command's help and docs/reference/inputs.md are made from it, in this order. */
 const GROUPS = {
   Targets: TARGETS,
   Revision: REVISION,

@@ -34,7 +34,7 @@ const KUBERNETES: Peer = {
     if (code === 401)
       return 'The cluster rejected the credentials (401). They may have expired, or belong to another cluster.'
     return code === 403 && / cannot \w+ (resource|path)/.test(message)
-      ? `${message}. Grant this permission to the kubeconfig's user (docs/permissions.md).`
+      ? `${message}. Grant this permission to the kubeconfig's user (docs/reference/permissions.md).`
       : message
   },
 }

@@ -42,7 +42,7 @@ const ID = 'applyset.kubernetes.io/id'
 /** A ConfigMap holds 1 MiB, so a longer list is stored compressed. */
 const MOST_PLAIN_BYTES = 256 * 1024
 
-/** The ConfigMap that tracks a release, and is the lock between runs. docs/manifests.md has its format. */
+/** The ConfigMap that tracks a release, and is the lock between runs. docs/reference/manifests.md has its format. */
 export class ReleaseRecord {
   readonly #feed: Feed<ConfigMap>
   readonly #run: string
