@@ -6,10 +6,11 @@ import type { ContainerSpec, ContainerStatus, Pod } from '../src/model/pods.js'
 import { send } from './admin.js'
 import type { KeyPair } from './certificates.js'
 import { listen, LOOPBACK } from './loopback.js'
-import { behaviourOf, momentOf, settingOf, type Moment } from './pod-script.js'
+import { behaviourOf, momentOf, settingOf, warningOf, type Moment } from './pod-script.js'
 
 const NODE = 'lab'
 const RECHECK_MS = 500
+const SET_UP = ['PodScheduled', 'PodReadyToStartContainers'].map((type) => ({ type, status: 'True' }))
 
 /** The one simulated part of the lab: a scheduler and kubelet that run no containers. */
 export class SimulatedNode {
@@ -24,12 +25,13 @@ export class SimulatedNode {
     const logs = createServer(pair, (request, response) => {
       const url = new URL(request.url ?? '', 'https://node')
       const [, , namespace = '', name = '', container] = url.pathname.split('/')
-      const spec = pods.store.get<Pod>(namespace, name)?.spec
+      const { spec, status } = pods.store.get<Pod>(namespace, name) ?? {}
+      const isDown = !status?.containerStatuses?.find((it) => it.name === container)?.state?.running
       const found = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].find(
         (it) => it.name === container,
       )
       response.statusCode = found ? 200 : 404
-      const log = found ? logOf(found, url.searchParams.get('previous') === 'true') : ''
+      const log = found ? logOf(found, url.searchParams.get('previous') === 'true', isDown) : ''
       const stamp = url.searchParams.get('timestamps') === 'true' ? `${new Date().toISOString()} ` : ''
       response.end(log.replace(/.*\n/g, (line) => stamp + line))
     })
@@ -84,8 +86,8 @@ export class SimulatedNode {
       const age = Date.now() - startedAt
       const moment = (container: ContainerSpec, runsOnce: boolean): Moment =>
         momentOf(container, behaviours.get(container) ?? 'ready', startedAt, age, runsOnce)
-      const init = initContainers.map((container) => moment(container, true))
-      const initialised = init.every(({ status }) => status.state?.terminated?.exitCode === 0)
+      const init = initContainers.map((container) => moment(container, container.restartPolicy !== 'Always'))
+      const initialised = init.every(({ status }) => status.ready || status.state?.terminated?.exitCode === 0)
       const main = containers.map((container): Moment =>
         initialised
           ? moment(container, restartPolicy !== 'Always')
@@ -96,16 +98,15 @@ export class SimulatedNode {
       if (condition?.status !== ready)
         condition = { type: 'Ready', status: ready, lastTransitionTime: new Date().toISOString() }
       await this.#report(pod, {
-        phase: phaseOf(statuses),
-        conditions: [condition],
+        phase: phaseOf(statuses, restartPolicy),
+        conditions: [condition, ...SET_UP],
         initContainerStatuses: init.map(({ status }) => status),
         containerStatuses: statuses,
       })
-      if (statuses.some((status) => status.state?.waiting?.reason === 'CrashLoopBackOff')) {
-        await this.#warn(pod, 'BackOff', 'Back-off restarting failed container')
-      }
-      if (containers.some((it) => it.readinessProbe && behaviourOf(it) === 'unready')) {
-        await this.#warn(pod, 'Unhealthy', 'Readiness probe failed: HTTP probe failed with statuscode: 503')
+      for (const container of behaviours.keys()) {
+        const { status } = [...init, ...main].find((it) => it.status.name === container.name) ?? {}
+        const warning = status && warningOf(container, status)
+        if (warning) await this.#warn(pod, ...warning, container)
       }
       const next = Math.min(...[...init, ...main].map(({ until }) => until ?? Infinity))
       if (next === Infinity) return
@@ -136,7 +137,8 @@ export class SimulatedNode {
     for (const { persistentVolumeClaim } of pod.spec?.volumes ?? []) {
       if (!persistentVolumeClaim) continue
       const claim = await this.#find(pod, 'PersistentVolumeClaim', persistentVolumeClaim.claimName)
-      if (claim?.status?.phase !== 'Bound') return because('pod has unbound immediate PersistentVolumeClaims')
+      if (!claim) return because(`persistentvolumeclaim "${persistentVolumeClaim.claimName}" not found`)
+      if (claim.status?.phase !== 'Bound') return because('pod has unbound immediate PersistentVolumeClaims')
     }
     return undefined
   }
@@ -180,13 +182,15 @@ export class SimulatedNode {
     })
   }
 
-  async #warn(pod: Pod, reason: string, message: string): Promise<void> {
+  async #warn(pod: Pod, reason: string, message: string, container?: ContainerSpec): Promise<void> {
     const { namespace, name } = refOf(pod)
+    const list = container && pod.spec?.initContainers?.includes(container) ? 'initContainers' : 'containers'
+    const fieldPath = container && `spec.${list}{${container.name}}`
     const event = {
       apiVersion: 'v1',
       kind: 'Event',
       metadata: { namespace, name: `${pod.metadata.uid}.${reason.toLowerCase()}` },
-      involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid: pod.metadata.uid },
+      involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid: pod.metadata.uid, fieldPath },
       type: 'Warning',
       reason,
       message,
@@ -196,16 +200,18 @@ export class SimulatedNode {
   }
 }
 
-function logOf(container: ContainerSpec, previous: boolean): string {
+/** Between two runs, the present log is that of the last one. */
+function logOf(container: ContainerSpec, previous: boolean, isDown: boolean): string {
   const crashes = ['crash', 'oom', 'flap', 'dies'].includes(behaviourOf(container))
-  const fails = crashes ? previous : behaviourOf(container).startsWith('fail')
+  const fails = crashes ? previous || isDown : behaviourOf(container).startsWith('fail')
   const failure = settingOf(container, 'LOG') ?? 'connecting to postgres:5432\nFATAL: DATABASE_URL is not set'
   return `starting ${container.image}\n${fails ? `${failure}\n` : ''}`
 }
 
-function phaseOf(statuses: ContainerStatus[]): string {
+function phaseOf(statuses: ContainerStatus[], restartPolicy?: string): string {
   const exits = statuses.map((status) => status.state?.terminated?.exitCode)
-  if (exits.every((code) => code !== undefined)) return exits.some(Boolean) ? 'Failed' : 'Succeeded'
+  if (restartPolicy !== 'Always' && exits.every((code) => code !== undefined))
+    return exits.some(Boolean) ? 'Failed' : 'Succeeded'
   return statuses.some((status) => status.state?.waiting && !status.lastState) ? 'Pending' : 'Running'
 }
 

@@ -79,7 +79,10 @@ export function momentOf(
       return { status: turn % 2 === 0 ? restarted : backOff(turn), until: turn * RESTART_MS }
     }
     case 'dies':
-      return age < lasts ? { status: works, until: lasts } : { status: backOff(1) }
+      if (age < lasts) return { status: works, until: lasts }
+      return age < lasts + RESTART_MS
+        ? { status: { ...base, state: exit(1, 'Error') }, until: lasts + RESTART_MS }
+        : { status: backOff(1) }
     case 'lapses':
       return age < lasts ? { status: works, until: lasts } : { status: running(false) }
     case 'unpullable':
@@ -101,4 +104,20 @@ export function momentOf(
     default:
       return { status: works }
   }
+}
+
+/** The reason and message of the event that a kubelet sends about a container in this state. */
+export function warningOf(
+  container: ContainerSpec,
+  { state, ready }: ContainerStatus,
+): [string, string] | undefined {
+  const reason = state?.waiting?.reason
+  if (reason === 'CrashLoopBackOff')
+    return ['BackOff', `Back-off restarting failed container ${container.name}`]
+  if (reason === 'ImagePullBackOff') return ['Failed', `Failed to pull image "${container.image}": not found`]
+  const isFailing =
+    container.readinessProbe && !ready && ['unready', 'lapses'].includes(behaviourOf(container))
+  return isFailing
+    ? ['Unhealthy', 'Readiness probe failed: HTTP probe failed with statuscode: 503']
+    : undefined
 }

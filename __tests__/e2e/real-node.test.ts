@@ -68,6 +68,11 @@ const RED = [
     web({ ...sh(UP), livenessProbe: probe(80, 8) }),
     /is killed by its liveness probe/,
   ],
+  [
+    'is slow to die of a default liveness probe',
+    web({ ...sh(UP), livenessProbe: { tcpSocket: { port: 80 } } }, { terminationGracePeriodSeconds: 30 }),
+    /is killed by its liveness probe/,
+  ],
   ['fails its startup probe', web({ ...sh(UP), startupProbe: probe() }), /is killed by its startup probe/],
   [
     'fails its readiness probe',

@@ -9,12 +9,22 @@ const up = (since = 0, more = {}) => ({ ready: true, state: { running: { started
 const starting = up(0, { ready: false })
 const exited = { state: { terminated: { exitCode: 1 } } }
 const restarted = up(5, { restartCount: 1, lastState: exited.state })
-const livenessFailed = (seconds) => ({
+const livenessFailed = (seconds, count = 1) => ({
   events: [
     {
+      count,
       message: 'Liveness probe failed: refused',
       lastTimestamp: at(seconds),
       involvedObject: { fieldPath: 'spec.containers{api}' },
+    },
+  ],
+})
+const killed = (seconds) => ({
+  events: [
+    {
+      ...livenessFailed(seconds).events[0],
+      reason: 'Killing',
+      message: 'Container api failed liveness probe',
     },
   ],
 })
@@ -54,6 +64,10 @@ test.each([
   ['a loss of readiness stays a failure', 30, PROBED, [[0, up()], [5, starting], [6, up()]], ['until 30', 'certain probe', 'certain probe']],
   ['so does one between two looks', 30, PROBED, [[0, up()], [9, up(), { readySince: 8 }]], ['until 30', 'certain probe']],
   ['an eviction fails it', 30, PROBED, [[0, up()], [9, exited, { phase: 'Failed', reason: 'Evicted' }]], ['until 30', 'certain evicted']],
+  ['the first try of a liveness probe is heard out', 'auto', LIVE, [[10, up()], [13, up()]], ['until 13', 'none']],
+  ['the kubelet gets time to act on its last', 'auto', LIVE, [[10, up(), livenessFailed(9, 3)], [29, up(), livenessFailed(9, 3)]], ['until 29', 'none']],
+  ['a kill is certain while the container is still Ready', 'auto', LIVE, [[5, up()], [9, up(), killed(9)]], ['until 13', 'certain liveness-probe']],
+  ['the kill of an earlier run is not', 60, LIVE, [[20, up(20), killed(9)]], ['until 80']],
   ['a failing liveness probe prolongs it', 'auto', LIVE, [[10, up(), livenessFailed(9)], [22, up(), livenessFailed(9)]], ['until 22', 'none']],
   ['a start that is reported late counts from the report', 'auto', {}, [[0, {}], [12, up()]], ['none', 'until 22']],
   ["a node's fast clock does not", 'auto', {}, [[0, up(3600)], [10, up(3600)]], ['until 10', 'none']],

@@ -1,3 +1,4 @@
+import { bearsOnHealth } from '../../src/model/pods.js'
 import type { KubeObject } from '../../src/model/objects.js'
 import type { Version } from './cluster-history.js'
 
@@ -16,11 +17,7 @@ const FURNITURE =
   /^(configmaps\/.*\/kube-root-ca\.crt|serviceaccounts\/.*\/default|secrets\/.*\/sh\.helm\..*)$/
 
 export function isFurniture({ place, object }: Version): boolean {
-  const { type, reason } = object as { type?: string; reason?: string }
-  return (
-    FURNITURE.test(place) ||
-    (object.kind === 'Event' && type !== 'Warning' && reason !== 'WaitForFirstConsumer')
-  )
+  return FURNITURE.test(place) || (object.kind === 'Event' && !bearsOnHealth(object))
 }
 
 export function trimmed(object: KubeObject): KubeObject {

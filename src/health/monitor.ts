@@ -44,6 +44,7 @@ const EVENTS_AFTER_MS = 1_000
 /** How long a custom resource's controller gets to react, where nothing shows that it has. */
 const FIRST_STATUS_MS = 5_000
 const NO_PODS: PodsSeen = { troubles: [], isWhole: true }
+const UNUSED_CLAIM = 'not awaited: it is bound only when a pod first uses it (WaitForFirstConsumer)'
 const NOT_JUDGED =
   'not judged: its status says nothing that is known here, and "health-rules" has no rule for it'
 
@@ -178,7 +179,7 @@ export class HealthMonitor {
       const awaitsConsumer = this.#pods?.awaitsConsumer(object)
       if (awaitsConsumer === undefined)
         return { ...this.#unread(ref), health: health.status, message: health.message }
-      if (awaitsConsumer) return ignored(ref, 'not awaited: it is bound only when a pod first uses it')
+      if (awaitsConsumer) return { ...ignored(ref, UNUSED_CLAIM), awaitsConsumer }
     }
     const pods = object && runsPods(ref) ? this.#podsOf(subject, object, health, isFinal) : NO_PODS
     if (!pods) return this.#unread(ref)

@@ -8,8 +8,8 @@ import type { Request } from '../model/request.js'
 import type { Surroundings } from './diagnosis/troubles.js'
 import type { UserRules } from './rules/user-rules.js'
 
-/** `events` are warnings. `claim events` are those that say that a claim waits for its first consumer. */
-export type Neighbours = 'pods' | 'replicasets' | 'events' | 'claim events'
+/** `events` are warnings. The others say that a claim waits for its first consumer, and that a probe has killed. */
+export type Neighbours = 'pods' | 'replicasets' | 'events' | 'claim events' | 'kill events'
 
 /** What surrounds the workloads of one namespace, kept current from when it is first needed. */
 export interface SurroundingsWatch extends Surroundings {

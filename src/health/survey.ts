@@ -10,6 +10,8 @@ export interface Finding extends Omit<ResourceCondition, 'is'> {
   object?: KubeObject
   hasStatus?: boolean
   isGone?: boolean
+  /** A claim that stays unbound until a pod uses it. */
+  awaitsConsumer?: boolean
   /** Judged by `health-rules`, whatever a controller says of it. */
   hasUserRule?: boolean
   /** What a soak that is due lacks, and whether the user asked for that soak. */

@@ -69,9 +69,19 @@ export interface PodStatus {
 export type Pod = KubeObject<PodSpec, PodStatus>
 
 export interface WarningEvent extends KubeObject {
+  type?: string
   reason?: string
   message?: string
   involvedObject?: { fieldPath?: string }
   count?: number
   lastTimestamp?: string
+}
+
+export function isLivenessKill({ reason, message = '' }: WarningEvent): boolean {
+  return reason === 'Killing' && message.includes('failed liveness probe')
+}
+
+/** Warnings, and the two normal events that say what no status does. */
+export function bearsOnHealth(event: WarningEvent): boolean {
+  return event.type === 'Warning' || event.reason === 'WaitForFirstConsumer' || isLivenessKill(event)
 }

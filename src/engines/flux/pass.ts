@@ -9,7 +9,7 @@ import type { Task } from '../task.js'
 import { activeObjects } from './chain.js'
 import type { Contents } from './contents.js'
 import { glanceAt } from './glance.js'
-import { byFlux, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
+import { byFlux, claimsBindable, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
 import { passEnded, revisionApplied } from './gates/progress.js'
 import { isAcknowledged } from './handshake.js'
 import { newestRelease, progressOf } from './objects.js'
@@ -53,7 +53,7 @@ export class Pass {
   ) {}
 
   get stage(): Stage {
-    const health = this.task.request.wait === 'healthy' ? [workloadsHealthy, healthKnown] : []
+    const health = this.task.request.wait === 'healthy' ? [workloadsHealthy, claimsBindable, healthKnown] : []
     const { contents } = this
     const stages = [
       stage(() => this.observe(), [revisionApplied, passEnded, ...health]),

@@ -24,6 +24,10 @@ export function worstFirst<T extends Cause>(causes: readonly T[]): T[] {
   return causes.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
 }
 
+export function isFailure({ severity }: Cause): boolean {
+  return severity !== 'waiting' && severity !== 'soaking'
+}
+
 const PRESENT_MS = 10_000
 
 /**

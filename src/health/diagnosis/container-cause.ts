@@ -76,7 +76,8 @@ function mannerOf(exit: Exit | undefined, { spec, status, events }: Container): 
   for (const name of ['liveness', 'startup'] as const) {
     const probe = spec[`${name}Probe`]
     const wasDue = probe && finishedAt - startedAt >= allowanceOf(probe) - periodOf(probe)
-    if (wasDue && lastFailureOf(name, recent)) return [`${name}-probe`, `is killed by its ${name} probe`]
+    if (wasDue && failuresOf(name, recent).length > 0)
+      return [`${name}-probe`, `is killed by its ${name} probe`]
   }
   if (exit?.exitCode === 0) return ['crash', 'exits with code 0, though it should keep running']
   return ['crash', `exits with code ${exit?.exitCode ?? 'unknown'}`]
@@ -92,8 +93,8 @@ function unready({ spec }: Container, startedAt: number, now: number): Cause | u
     : { cause: 'probe', severity: 'may-heal', summary: 'keeps failing its readiness probe', log: 'current' }
 }
 
-export function lastFailureOf(probe: string, events: readonly WarningEvent[]): WarningEvent | undefined {
-  return events.findLast(({ message = '' }) => message.toLowerCase().startsWith(`${probe} probe failed`))
+export function failuresOf(probe: string, events: readonly WarningEvent[]): WarningEvent[] {
+  return events.filter(({ message = '' }) => message.toLowerCase().startsWith(`${probe} probe failed`))
 }
 
 export function periodOf({ periodSeconds = 10 }: Probe): number {

@@ -3,7 +3,7 @@ import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
 import type { Collection } from '../../kube/collection.js'
 import type { KubeObject } from '../../model/objects.js'
-import type { Pod, WarningEvent } from '../../model/pods.js'
+import { bearsOnHealth, type Pod, type WarningEvent } from '../../model/pods.js'
 import type { Neighbours, SurroundingsWatch } from '../resource-reader.js'
 
 const SCOPES = {
@@ -11,9 +11,11 @@ const SCOPES = {
   replicasets: { group: 'apps', kind: 'ReplicaSet' },
   events: { group: '', kind: 'Event', fieldSelector: 'type=Warning' },
   'claim events': { group: '', kind: 'Event', fieldSelector: 'reason=WaitForFirstConsumer' },
+  'kill events': { group: '', kind: 'Event', fieldSelector: 'reason=Killing' },
 }
+const EVENTS = ['events', 'claim events', 'kill events'] as const
 
-/** The pods, ReplicaSets and Warning events of one namespace, each watched from when it is first needed. */
+/** The pods, ReplicaSets and events of one namespace, each watched from when it is first needed. */
 export class NamespaceWatch implements SurroundingsWatch {
   readonly #opened = new Map<Neighbours, Collection | 'opening' | 'denied'>()
 
@@ -34,7 +36,7 @@ export class NamespaceWatch implements SurroundingsWatch {
 
   get denied(): Neighbours[] {
     return [...this.#opened].flatMap(([neighbours, state]) =>
-      state === 'denied' && neighbours !== 'claim events' ? neighbours : [],
+      state === 'denied' && !neighbours.endsWith(' events') ? neighbours : [],
     )
   }
 
@@ -52,10 +54,10 @@ export class NamespaceWatch implements SurroundingsWatch {
   }
 
   eventsAbout(object: KubeObject): WarningEvent[] {
-    const neighbours = object.kind === 'PersistentVolumeClaim' ? 'claim events' : 'events'
-    return this.#belongingTo<WarningEvent>(neighbours, object).sort((a, b) =>
-      (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''),
-    )
+    const all = EVENTS.flatMap((neighbours) => this.#belongingTo<WarningEvent>(neighbours, object))
+    return all
+      .filter(bearsOnHealth)
+      .sort((a, b) => (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''))
   }
 
   #belongingTo<T extends KubeObject>(neighbours: Neighbours, owner: KubeObject): T[] {

@@ -1,11 +1,14 @@
 import { compact, uniq } from 'es-toolkit/array'
+import { tolerate } from '../../http/api-error.js'
 import { annotationOf, containersOf, kindOf, type KubeObject } from '../../model/objects.js'
 import type { ContainerSpec } from '../../model/pods.js'
 import type { ResourceReader, SurroundingsWatch, Watcher } from '../resource-reader.js'
 import { runsToCompletion } from '../rules/assess.js'
 import type { Workload } from '../rules/workloads.js'
+import { Lookups } from './lookups.js'
+import { ScaleDowns } from './scale-downs.js'
 import { Soak } from './soak.js'
-import { troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
+import { newestPodsOf, troublesOf, usesReplicaSets, type Trouble } from './troubles.js'
 
 export interface PodsSeen {
   troubles: Trouble[]
@@ -14,6 +17,8 @@ export interface PodsSeen {
   /** What a soak that is due lacks. */
   soakNeeds?: string
 }
+
+const STORAGE_CLASS = { group: 'storage.k8s.io', kind: 'StorageClass', namespace: '' }
 
 const LAST_LOOK: Trouble = {
   cause: 'soak',
@@ -30,6 +35,8 @@ export class PodWatch {
   /** By workload: the direct read that ends its soak. */
   readonly #lastLooks = new Map<string | undefined, { generation?: number; isDone: boolean }>()
   readonly #soak: Soak
+  readonly #scaleDowns: ScaleDowns
+  readonly #classes: Lookups<(KubeObject & { volumeBindingMode?: string }) | undefined>
 
   constructor(
     private readonly task: Watcher,
@@ -37,6 +44,8 @@ export class PodWatch {
   ) {
     const { soak, wait, operation } = task.request
     this.#soak = new Soak(wait === 'healthy' && operation !== 'status' ? soak : 0)
+    this.#scaleDowns = new ScaleDowns(task, reader)
+    this.#classes = new Lookups(task.wakeup)
   }
 
   /** Undefined until its pods are read. */
@@ -51,16 +60,21 @@ export class PodWatch {
     const containers = containersOf(workload.spec) as ContainerSpec[]
     const isSoaked = !runsToCompletion(kind) && this.#soak.covers(workload as Workload)
     // Only events tell of a liveness probe that is about to kill.
-    const needsEvents = isHealthy ? isSoaked && containers.some((it) => it.livenessProbe) : wantsEvents
-    const isWhole = !needsEvents || around.open(workload, 'events')
+    const mayBeKilled = isSoaked && containers.some((it) => it.livenessProbe)
+    const needsEvents = isHealthy ? mayBeKilled : wantsEvents
+    const isWhole =
+      !needsEvents || around.open(workload, 'events', ...(mayBeKilled ? (['kill events'] as const) : []))
     if (!isWhole && isHealthy) return undefined
     const needs = `"list" and "watch" on ${around.denied.join(', ')} in ${namespace}`
     if (needsEvents && around.denied.length > 0)
       this.task.warn(`With ${needs}, a failure would show its cause, and sooner.`)
 
-    const troubles = troublesOf(workload, around, this.task.clock.now(), this.#soak).filter(
+    const present = troublesOf(workload, around, this.task.clock.now(), this.#soak).filter(
       ({ isTrace }) => !isTrace || !isHealthy,
     )
+    const hasHealthyPods = isHealthy && newestPodsOf(workload, around).length > 0
+    const troubles = this.#scaleDowns.troublesOf(workload as Workload, present, hasHealthyPods)
+    if (!troubles) return undefined
     if (!isSoaked) return { troubles, isWhole }
     if (around.denied.some((it) => it === 'pods' || it === 'replicasets'))
       return { troubles, isWhole, soakNeeds: needs }
@@ -72,7 +86,14 @@ export class PodWatch {
 
   /** Whether a claim is bound only once a pod uses it, and none does yet. Undefined until that is read. */
   awaitsConsumer(claim: KubeObject): boolean | undefined {
-    if (annotationOf(claim, 'volume.kubernetes.io/selected-node')) return false
+    const { storageClassName: name, volumeName } = (claim.spec ?? {}) as Record<string, string | undefined>
+    if (!name || volumeName || annotationOf(claim, 'volume.kubernetes.io/selected-node')) return false
+    const read = this.#classes.get(name, () =>
+      this.reader.get({ ...STORAGE_CLASS, name }).catch(tolerate(403)),
+    )
+    if (!read) return undefined
+    if (read.answer) return read.answer.volumeBindingMode === 'WaitForFirstConsumer'
+    // Credentials for one namespace cannot read a class, but the claim's events say the same.
     const around = this.#around(claim.metadata.namespace ?? '')
     if (!around.open(claim, 'claim events')) return undefined
     return around.eventsAbout(claim).some(({ reason }) => reason === 'WaitForFirstConsumer')

@@ -1,8 +1,9 @@
+import { sumBy } from 'es-toolkit/math'
 import { duration } from '../../base/text.js'
 import { conditionOf, type KubeObject } from '../../model/objects.js'
-import type { Pod, PodSpec, WarningEvent } from '../../model/pods.js'
+import { isLivenessKill, type Pod, type PodSpec, type WarningEvent } from '../../model/pods.js'
 import { timeOf, worstFirst, type Cause } from './cause.js'
-import { death, lastFailureOf, periodOf } from './container-cause.js'
+import { death, failuresOf, periodOf } from './container-cause.js'
 import { containersIn, type Container } from './containers.js'
 import { about, podFailure } from './pod-cause.js'
 
@@ -10,6 +11,15 @@ import { about, podFailure } from './pod-cause.js'
 const UNPROBED_MS = 10_000
 /** For a probe to time out, and for its event to arrive. */
 const PROBE_LAG_MS = 3_000
+/** For a busy kubelet to act on a probe's last failure. */
+const KILL_LAG_MS = 20_000
+
+const KILLED: Cause = {
+  cause: 'liveness-probe',
+  severity: 'certain',
+  summary: 'is killed by its liveness probe',
+  log: 'current',
+}
 
 /** A container as it was when its soak began. */
 interface Outset {
@@ -65,7 +75,11 @@ export class Soak {
     const readySince = length === 'auto' ? undefined : ready?.lastTransitionTime
     // A busy kubelet reports a start late, and a death as late. Its clock may also differ from ours.
     const since = wasDue ? now : Math.min(now, Math.max(timeOf(running.startedAt), timeOf(readySince)))
-    const endsAt = since + (length === 'auto' ? UNPROBED_MS : length)
+    const span = length === 'auto' ? UNPROBED_MS : length
+    // A liveness probe whose first try is due during the soak is heard out.
+    const probe = spec.livenessProbe
+    const firstTry = probe ? (probe.initialDelaySeconds ?? 0) * 1000 + periodOf(probe) : Infinity
+    const endsAt = since + (firstTry > span ? span : Math.max(span, firstTry + PROBE_LAG_MS))
     return { endsAt, restarts: status.restartCount ?? 0, readySince }
   }
 
@@ -75,6 +89,10 @@ export class Soak {
       cause && { ...cause, severity: 'certain', summary: `${cause.summary}, ${this.#when}` }
     if (pod.status?.phase === 'Failed') return certain(podFailure(pod))
     if (!state?.running || restartCount > outset.restarts) return certain(about(container, death(container)))
+    // While it shuts down, a container stays Ready and is probed no more.
+    const kill = container.events.findLast(isLivenessKill)
+    if (kill && timeOf(kill.lastTimestamp) > timeOf(state.running.startedAt))
+      return certain(about(container, KILLED))
     // A lapse too short to be seen still moves the time of the pod's condition.
     const condition = conditionOf(pod, 'Ready')
     const hasMoved = outset.readySince && condition?.lastTransitionTime !== outset.readySince
@@ -90,9 +108,8 @@ export class Soak {
 
   /** A liveness probe takes a while to kill, so a soak does not end while one is failing. */
   #remainder(container: Container, { endsAt }: Outset, now: number): Cause | undefined {
-    const { livenessProbe, name } = container.spec
-    const failedAt = timeOf(lastFailureOf('liveness', container.events)?.lastTimestamp)
-    const doubtEndsAt = livenessProbe ? failedAt + periodOf(livenessProbe) + PROBE_LAG_MS : 0
+    const { name } = container.spec
+    const doubtEndsAt = livenessDoubt(container)
     const changesAt = Math.max(endsAt, doubtEndsAt)
     if (now >= changesAt) return undefined
     const summary =
@@ -109,4 +126,14 @@ export class Soak {
       ? 'during the "soak" of a container without a readiness probe'
       : `during its "soak" of ${duration(this.length)}`
   }
+}
+
+/** Until when a failure of the liveness probe may yet turn out to be a kill. */
+function livenessDoubt({ spec: { livenessProbe: probe }, events }: Container): number {
+  const failures = failuresOf('liveness', events)
+  if (!probe || failures.length === 0) return 0
+  const failedAt = timeOf(failures.at(-1)?.lastTimestamp)
+  const nextTry = periodOf(probe) + PROBE_LAG_MS
+  const mayBeLast = sumBy(failures, ({ count = 1 }) => count) >= (probe.failureThreshold ?? 3)
+  return failedAt + Math.max(nextTry, mayBeLast ? KILL_LAG_MS : 0)
 }

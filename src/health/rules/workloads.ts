@@ -41,8 +41,9 @@ export function isStale({ metadata, status }: KubeObject<unknown, { observedGene
 
 const ON_DELETE = 'pods are updated only when they are deleted (OnDelete)'
 
-/** Kubernetes calls such a pod ready the moment that it starts, even if it is about to crash. */
+/** Kubernetes calls a pod without a probe ready the moment that it starts, even if it is about to crash. */
 function caveat({ spec }: Workload): string {
+  if (spec?.replicas === 0) return ' (scaled to zero)'
   const isUnproved = spec?.template?.spec?.containers.every(
     ({ readinessProbe, startupProbe }) => !readinessProbe && !startupProbe,
   )

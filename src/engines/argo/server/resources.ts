@@ -3,7 +3,7 @@ import type { Judgement, ResourceReader, SurroundingsWatch } from '../../../heal
 import { ApiError, hasStatus } from '../../../http/api-error.js'
 import type { Listener } from '../../../kube/collection.js'
 import { versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
-import type { WarningEvent } from '../../../model/pods.js'
+import { bearsOnHealth, type WarningEvent } from '../../../model/pods.js'
 import type { Applications } from '../../../argocd/applications.js'
 import type { Query } from '../../../argocd/client.js'
 import { refTo } from '../application.js'
@@ -106,8 +106,8 @@ export class ServerResources implements ResourceReader {
       resourceName: metadata.name,
       resourceUID: metadata.uid,
     }
-    const answer = await this.#read<{ items: (WarningEvent & { type?: string })[] | null }>('/events', query)
-    return (answer?.items ?? []).filter(({ type }) => type === 'Warning')
+    const answer = await this.#read<{ items: WarningEvent[] | null }>('/events', query)
+    return (answer?.items ?? []).filter(bearsOnHealth)
   }
 
   async #read<T>(path: string, query: Query): Promise<T | undefined> {

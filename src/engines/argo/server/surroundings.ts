@@ -123,7 +123,8 @@ export class TreeSurroundings implements SurroundingsWatch {
     // Pods first: a failed hook may be deleted at any moment, and its log with it.
     family.members = new Map(members.map((it) => [it.metadata.uid, it]))
     this.wakeup.ring()
-    if (wanted.has('events') && (hasChanged || depth !== 'changed' || !family.answered.has('events')))
+    const events = [...wanted].find((it) => it.endsWith('events'))
+    if (events && (hasChanged || depth !== 'changed' || !family.answered.has(events)))
       family.warnings = await this.#warningsAbout([workload, ...members])
     family.answered = wanted
     this.wakeup.ring()
@@ -131,7 +132,10 @@ export class TreeSurroundings implements SurroundingsWatch {
   }
 
   async #warningsAbout(objects: KubeObject[]): Promise<Family['warnings']> {
-    const unwell = objects.filter((it) => assess(it)?.status !== 'healthy')
+    // A pod stays Ready while its liveness probe fails.
+    const isProbed = ({ kind, spec }: KubeObject): boolean =>
+      kind === 'Pod' && Boolean((spec as Pod['spec'])?.containers.some(({ livenessProbe }) => livenessProbe))
+    const unwell = objects.filter((it) => assess(it)?.status !== 'healthy' || isProbed(it))
     return new Map(
       await Promise.all(
         unwell.map(async (it) => [it.metadata.uid, await this.reader.warningsAbout(it)] as const),

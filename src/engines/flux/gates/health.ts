@@ -4,7 +4,7 @@ import { healthy, progressing } from '../../../health/health.js'
 import type { Judge } from '../../../health/monitor.js'
 import { hasBuiltInRule } from '../../../health/rules/assess.js'
 import { conditionOf, describe, kindOf, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
-import { proved, unprovable, type Gate } from '../../../verdict/check.js'
+import { failing, proved, unprovable, type Gate } from '../../../verdict/check.js'
 import { resourcesHealthy, unsoakable } from '../../../verdict/resources.js'
 import type { HelmHooks } from '../helm-hooks.js'
 import { inventoryOf } from '../inventory.js'
@@ -41,6 +41,17 @@ export function byFlux(first: FluxObject, object: FluxObject, hooks: HelmHooks, 
 /** Flux's own health check names no cause, and ends only at its timeout. Helm may retry a failed Job, and reports the outcome itself. */
 export const workloadsHealthy: Gate<HealthSeen> = ({ survey, isApplied }) =>
   resourcesHealthy({ survey: survey.only(({ is, certain }) => isApplied || !(certain || is === 'blocked')) })
+
+/** Flux's own check waits for every claim to be bound, and would say so only at its timeout. */
+export const claimsBindable: Gate<HealthSeen> = ({ held, first, phase, survey }) => {
+  const claim = survey.all.find(
+    ({ ref, awaitsConsumer }) => awaitsConsumer && isCheckedByFlux(first, held, ref),
+  )
+  const isAllElseDone = survey.all.every(({ is }) => is === 'fine' || is === 'ignored')
+  if (!claim || !isAllElseDone || phase.is !== 'working' || held.kind !== 'Kustomization') return []
+  const why = `Flux waits for ${describe(claim.ref)}, which is bound only when a pod first uses it (WaitForFirstConsumer). Name the workloads in spec.healthChecks, in place of spec.wait.`
+  return [failing("Flux's health check can end", why, { result: 'blocked' })]
+}
 
 /** Whether something, this run or Flux, has looked at all that has a health. */
 export const healthKnown: Gate<HealthSeen> = ({

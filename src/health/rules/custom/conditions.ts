@@ -3,6 +3,7 @@ import { explained } from '../../health.js'
 import { fieldsOf, isBehind, listOf, STALE, textOf, type Fields, type Sign } from './sign.js'
 import {
   isNegated,
+  namesFault,
   phraseOf,
   tellsOfAnyWork,
   tellsOfFailure,
@@ -30,6 +31,9 @@ const ABOUT_THE_SPEC =
 const VERDICTS = /\b(accepted|admitted|resolved refs|valid|healthy|success(ful)?|succeeded|compliant)$/
 const ABOUT_PODS = /\b(pods?|replicas?|endpoints?)\b/
 const ABOUT_A_ROLLOUT = /\bminimum availability$/
+const AWAITS_A_PART = /(?<!not) (not ready|running)$/
+/** Stages before readiness, which some controllers never clear. */
+const BEFORE_READY = /^(initiali[sz]ing|creating|provisioning|starting|pending)$/
 const MOST_DEPTH = 3
 
 /** The status's own conditions and, unless one of them sums it up, those nested in it, such as a route's for each parent. */
@@ -100,7 +104,7 @@ function deniesReadiness(type: string): boolean {
 
 /** A summary outranks the conditions of parts and options, which are often false for good. */
 function countsBeside(summary: Condition, { type }: Condition): boolean {
-  return !summary.holds || ABOUT_THE_SPEC.test(type) || !tellsOfSuccess(type)
+  return !summary.holds || ABOUT_THE_SPEC.test(type) || !(tellsOfSuccess(type) || BEFORE_READY.test(type))
 }
 
 function signOf(condition: Condition, isSummary: boolean): Sign | undefined {
@@ -111,7 +115,7 @@ function signOf(condition: Condition, isSummary: boolean): Sign | undefined {
 function toneOf(condition: Condition, isSummary: boolean): Sign['tone'] | undefined {
   const { type, holds, reason, message } = condition
   if (deniesReadiness(type)) return holds ? whyNot(condition, true) : undefined
-  if (tellsOfFailure(type)) return holds && !isReassuring(condition) ? 'bad' : undefined
+  if (namesFault(type)) return holds && !isReassuring(condition) ? 'bad' : undefined
   if (isNegated(type)) return undefined
   if (tellsOfWork(type) && !tellsOfSuccess(type)) {
     if (holds === undefined) return type === 'progressing' ? 'short' : undefined
@@ -120,6 +124,8 @@ function toneOf(condition: Condition, isSummary: boolean): Sign['tone'] | undefi
     return type === 'progressing' && tellsOfFailure(reason) ? 'bad' : undefined
   }
   if (!tellsOfSuccess(type)) return holds === false && tellsOfFailure(reason) ? 'bad' : undefined
+  // Complete, but badly.
+  if (holds && /\b(failed|error)$/.test(reason) && tellsOfFailure(reason)) return 'bad'
   // The Operator SDK's word for a pass under way.
   if (holds) return type === 'running' && reason === 'running' ? 'busy' : 'good'
   if (holds === undefined) return tellsOfFailure(reason) ? 'bad' : 'short'
@@ -137,9 +143,10 @@ function isReassuring({ reason, message }: Condition): boolean {
 
 /** Why a condition that should hold does not. Its reason is chosen with more care than its message. */
 function whyNot({ type, reason, message, severity }: Condition, mayFail: boolean): Sign['tone'] {
-  if (severity === 'Error' || tellsOfFailure(reason) || /^(error|failed)\b/.test(message)) return 'bad'
+  if (severity === 'Error' || namesFault(reason) || /^(error|failed)\b/.test(message)) return 'bad'
   if (severity === 'Info' || tellsOfAnyWork(reason)) return 'busy'
   if (tellsOfFailure(message)) return 'bad'
   if (tellsOfWork(message)) return 'busy'
+  if (AWAITS_A_PART.test(reason)) return 'short'
   return VERDICTS.test(type) || (mayFail && (reason || message)) ? 'unmet' : 'short'
 }

@@ -1,7 +1,7 @@
 import { conditionOf, kindOf, type KubeObject } from '../../../model/objects.js'
 import { explained, failed, NOT_YET_SEEN, progressing, type Health } from '../../health.js'
 import { conditionSigns, isReady, vouchesForReplicas } from './conditions.js'
-import { countSigns, flagSigns, partSigns, stateSigns } from './fields.js'
+import { countSigns, flagSigns, logSigns, partSigns, stateSigns } from './fields.js'
 import { alwaysReports, knownSigns } from './known-kinds.js'
 import { fieldsOf, isBehind, STALE, weigh, type Sign } from './sign.js'
 
@@ -34,5 +34,5 @@ function conventionalSigns({ kind, metadata: { generation }, ...object }: KubeOb
     ...flagSigns(status),
     ...(vouchesForReplicas(status) ? [] : countSigns(spec, status)),
   ]
-  return signs.length > 0 ? signs : partSigns(status, kind)
+  return signs.length > 0 ? signs : [...logSigns(status, kind), ...partSigns(status, kind)]
 }

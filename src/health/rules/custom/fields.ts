@@ -1,10 +1,17 @@
-import { fieldsOf, textOf, type Fields, type Sign } from './sign.js'
-import { isNegated, phraseOf, tellsOfAnyWork, tellsOfFailure, tellsOfSuccess } from './vocabulary.js'
+import { fieldsOf, listOf, textOf, type Fields, type Sign } from './sign.js'
+import {
+  fallsShort,
+  namesFault,
+  phraseOf,
+  tellsOfAnyWork,
+  tellsOfFailure,
+  tellsOfSuccess,
+} from './vocabulary.js'
 
 const MOST_DEPTH = 2
 const MAIN_STATE = /^(phase|state|status|health)$/i
 const OTHER_STATE = /^(?!desired|target|last|previous)\w*(Phase|State|Status|Health)$|^(compliant|result)$/
-const ABOUT_THE_PAST = /\b(conditions|history|last|previous|recent|past|events)\b/
+const ABOUT_THE_PAST = /\b(conditions|history|previous|recent|past|events)\b/
 /** Kinds for which Running is not the goal. */
 const RUNS_ONCE = /^(?!.*(Cron|Schedule|Session)).*(Run|Job|Task|Build|Backup|Restore|Migration|Experiment)$/
 
@@ -13,13 +20,17 @@ export function stateSigns(status: Fields, kind: string): Sign[] {
   const read = (fields: Fields, names: RegExp, path = ''): Sign[] =>
     Object.entries(fields).flatMap(([name, value]) => {
       if (!names.test(name)) return []
-      if (typeof value !== 'string') return path ? [] : read(fieldsOf(value), MAIN_STATE, `${name}.`)
-      const tone = toneOfState(phraseOf(value), RUNS_ONCE.test(kind))
-      const detail = tone === 'good' ? '' : textOf(fields.message) || textOf(fields.reason)
+      if (typeof value !== 'string') return path ? [] : firstOf(fieldsOf(value), `${name}.`)
+      const said = toneOfState(phraseOf(value), RUNS_ONCE.test(kind))
+      const detail = said === 'good' ? '' : textOf(fields.message) || textOf(fields.reason)
+      const tone = said !== 'busy' && tellsOfFailure(phraseOf(detail)) ? 'bad' : said
       return tone ? { tone, text: `its ${path}${name} is ${value}${detail && `: ${detail}`}` } : []
     })
-  const main = read(status, MAIN_STATE)
-  return main.length > 0 ? main : read(status, OTHER_STATE)
+  const firstOf = (fields: Fields, path = ''): Sign[] => {
+    const main = read(fields, MAIN_STATE, path)
+    return main.length > 0 ? main : read(fields, OTHER_STATE, path)
+  }
+  return firstOf(status)
 }
 
 /** For a status that says nothing of the whole: the states of its parts, such as one for each controller or replica. */
@@ -33,10 +44,16 @@ export function partSigns(status: Fields, kind: string, depth = 1): Sign[] {
   })
 }
 
+/** Conditions that are neither true nor false are a log of states, and the last is the present one. */
+export function logSigns({ conditions }: Fields, kind: string): Sign[] {
+  const { type, state = type, status, message } = listOf(conditions).at(-1) ?? {}
+  return status === undefined ? stateSigns({ state, message }, kind) : []
+}
+
 function toneOfState(phrase: string, runsOnce: boolean): Sign['tone'] | undefined {
-  if (tellsOfFailure(phrase) || /\b(warn(ing)?|not found)$/.test(phrase)) return 'bad'
+  if (namesFault(phrase) || /\bwarn(ing)?$/.test(phrase)) return 'bad'
   if (tellsOfAnyWork(phrase) || (runsOnce && phrase === 'running')) return 'busy'
-  if (isNegated(phrase) || phrase === 'unknown') return 'short'
+  if (fallsShort(phrase) || phrase === 'unknown') return 'short'
   return tellsOfSuccess(phrase) ? 'good' : undefined
 }
 
@@ -50,7 +67,7 @@ export function flagSigns(status: Fields): Sign[] {
     if (!/^(errors?|(err|error|failure)(Msg|Message|Reason))$/.test(name)) return []
     const [first] = [value].flat()
     const text = textOf(first) || textOf(fieldsOf(first).message)
-    return text ? { tone: 'bad', text } : []
+    return text && !/^(none|<?nil>?)$/i.test(text) ? { tone: 'bad', text } : []
   })
 }
 
