@@ -107,14 +107,16 @@ inputs:
   sync-options:
     description: Argo CD sync options, merged with the Application's by key.
   retry-limit:
-    description: "Replaces the Application's retry limit. Negative: no limit."
+    description: "How many retries of a failed sync to wait for, whoever started it. In the step's own sync it replaces the Application's limit. Negative: no limit."
   hard-refresh:
     description: Bypass Argo CD's manifest cache.
     default: 'false'
   parameters:
     description: Helm parameters of an Application, one `name=value` on each line. They persist.
+  unset:
+    description: 'Overrides to remove from the Application: `image NAME` or `parameter NAME` on each line, or `all`.'
   rollback-to:
-    description: '`previous`, `id:N` from the history, or a revision.'
+    description: '`previous`; `last-good`, which skips those that a step saw fail; `id:N` from the history; or a revision.'
     default: previous
 
   # Flux

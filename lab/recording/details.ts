@@ -23,8 +23,14 @@ function targetLines(target: TargetReport, headline: string): string[] {
     ...(target.message === headline ? [] : [target.message]),
     ...target.awaiting.map((it) => `awaiting: ${it}`),
     ...(target.conditions ?? []).map(({ type }) => `condition: ${type}`),
-    ...(target.history ?? []).map(({ id, revision, by, rollbackTo }) =>
-      listed([`history: ${id}`, revision, by, rollbackTo !== undefined && `back to ${rollbackTo}`]),
+    ...(target.history ?? []).map(({ id, revision, by, rollbackTo, failedAt }) =>
+      listed([
+        `history: ${id}`,
+        revision,
+        by,
+        rollbackTo !== undefined && `back to ${rollbackTo}`,
+        failedAt && 'failed',
+      ]),
     ),
     ...sorted(target.resources).flatMap(rowLines),
     ...sorted(target.children).flatMap((child) => targetLines(child, headline)),

@@ -15,6 +15,11 @@ export function duration(ms: number): string {
   return prettyMs(ms, { secondsDecimalDigits: ms < 10_000 ? 1 : 0 })
 }
 
+/** In whole seconds, as Kubernetes writes times. */
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+/, '')
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`
 }

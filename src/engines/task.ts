@@ -59,6 +59,8 @@ export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   onFailure(rollBack: Engine | undefined): void
   /** All that is known so far, of its children too. */
   report(): TargetReport
+  /** Runs with a short deadline of its own after each verdict but a cancel, and ahead of any rollback. */
+  onVerdict(work: (verdict: Verdict, task: Task) => Promise<void>): void
 }
 
 export type Engine = (task: Task) => Promise<Verdict>

@@ -9,7 +9,14 @@ import { mintOidcToken } from '../github/oidc.js'
 import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
-import { changeLines, checkupLines, detailsOf, driftTable, glanceTable } from '../report/terminal.js'
+import {
+  changeLines,
+  checkupLines,
+  detailsOf,
+  driftTable,
+  glanceTable,
+  standingLines,
+} from '../report/terminal.js'
 import { awaitPostStep } from './handover.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
@@ -69,6 +76,7 @@ function announce(report: Report): void {
     ...glanceTable(report),
     ...driftTable(report),
     ...changeLines(report),
+    ...standingLines(report),
     ...detailsOf(report),
   ])
     core.info(text)

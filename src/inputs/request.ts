@@ -6,6 +6,7 @@ import {
   EVERY_NAMESPACE,
   isAboutPreviews,
   isAboutRelease,
+  isGiven,
   requiresSoak,
   SUPPORTED,
   syncOfCommit,
@@ -160,6 +161,13 @@ function checkCombinations(request: Request): void {
     overrides && request.dryRun,
     '"images" and "parameters" change the Application, so they cannot go with "dry-run".',
   )
+  refuse(
+    request.unset.length > 0 && request.dryRun,
+    '"unset" changes the Application, so it cannot go with "dry-run".',
+  )
+  for (const it of request.unset)
+    if (it !== 'all')
+      refuse(isGiven(request, it), `"unset" names the ${it.kind} ${it.name}, which "${it.kind}s" sets.`)
   refuse(
     request.rollbackOnFailure && request.dryRun,
     '"rollback-on-failure" cannot go with "dry-run": nothing would need undoing.',

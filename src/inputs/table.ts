@@ -291,9 +291,10 @@ const ARGO = {
     fits: STARTS_OPERATION,
   },
   retryLimit: {
-    description: "Replaces the Application's retry limit. Negative: no limit.",
+    description:
+      "How many retries of a failed sync to wait for, whoever started it. In the step's own sync it replaces the Application's limit. Negative: no limit.",
     parse: parse.integer,
-    fits: ARGO_SYNC,
+    fits: { argo: ['sync', 'wait'] },
   },
   hardRefresh: flag("Bypass Argo CD's manifest cache.", { argo: ['sync', 'wait', 'refresh'] }),
   parameters: {
@@ -301,8 +302,15 @@ const ARGO = {
     parse: parse.assignments,
     fits: ARGO_SYNC,
   },
+  unset: {
+    description:
+      'Overrides to remove from the Application: `image NAME` or `parameter NAME` on each line, or `all`.',
+    parse: values.parseUnset,
+    fits: ARGO_SYNC,
+  },
   rollbackTo: {
-    description: '`previous`, `id:N` from the history, or a revision.',
+    description:
+      '`previous`; `last-good`, which skips those that a step saw fail; `id:N` from the history; or a revision.',
     default: 'previous',
     parse: values.parseRollbackTarget,
     fits: { argo: ['rollback'] },

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { imageName } from '../model/objects.js'
-import type { ImageOverride, RevisionInput, RollbackTarget } from '../model/request.js'
+import type { ImageOverride, OverrideName, RevisionInput, RollbackTarget } from '../model/request.js'
 import { assignments, duration, lines, list } from './parsers.js'
 
 export function parseRevisions(text: string): RevisionInput[] {
@@ -45,8 +45,23 @@ export function parseExpectedImage(text: string): string {
   throw new Refusal(`takes name:tag or name@digest, not "${text}".`)
 }
 
+export function parseUnset(text: string): (OverrideName | 'all')[] {
+  return lines(text).map((line, index) => {
+    if (line.toLowerCase() === 'all') return 'all'
+    const [, image] = /^images?\s+([\w.:/@=-]+)$/i.exec(line) ?? []
+    if (image) return { kind: 'image', name: imageName(image.split('=')[0] ?? '') }
+    const [, name] = /^parameters?\s+([^\s=]+)$/i.exec(line) ?? []
+    if (name) return { kind: 'parameter', name }
+    // Not quoted, since it may have been copied from "parameters" with its value.
+    throw new Refusal(
+      `takes "image NAME", "parameter NAME" or "all" on each line, and entry ${index + 1} is none of these.`,
+    )
+  })
+}
+
 export function parseRollbackTarget(text: string): RollbackTarget {
   if (text.toLowerCase() === 'previous') return { previous: true }
+  if (text.toLowerCase() === 'last-good') return { previous: true, skipsFailed: true }
   const id = /^id:\s*(\d+)$/i.exec(text)?.[1]
   if (id) return { id: Number(id) }
   if (/^\d{1,6}$/.test(text)) throw new Refusal(`is ambiguous. For a history id, write "id:${text}".`)

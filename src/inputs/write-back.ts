@@ -30,14 +30,17 @@ export function checkWriteBack(request: Request): void {
     `is for "sync" and "rollback", not "${operation}".`,
   )
   refuse({ revision: request.revision.length }, 'cannot go with "write-back", which proves its own commit.')
-  refuse({ parameters: request.parameters.size }, 'cannot go with "write-back", which writes only images.')
+  refuse(
+    { parameters: request.parameters.size, unset: request.unset.length },
+    'cannot go with "write-back", which writes only images.',
+  )
   refuse(
     { 'with-source: false': !request.withSource },
     'would keep Flux from seeing the commit of "write-back".',
   )
   if (operation === 'rollback') {
     const others = {
-      'rollback-to': !('previous' in request.rollbackTo),
+      'rollback-to': !('previous' in request.rollbackTo) || request.rollbackTo.skipsFailed,
       'rollback-on-failure': request.rollbackOnFailure,
     }
     return refuse(

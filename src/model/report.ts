@@ -38,6 +38,8 @@ export interface HistoryEntry {
   by?: string
   /** The earlier entry that this one went back to. */
   rollbackTo?: number
+  /** When a step saw it fail or time out, unless one has proved it healthy since. */
+  failedAt?: string
 }
 
 export interface Verdict {

@@ -58,7 +58,12 @@ export interface ImageSource {
   context?: string
 }
 
-export type RollbackTarget = { previous: true } | { id: number } | { revision: string }
+export interface OverrideName {
+  kind: 'image' | 'parameter'
+  name: string
+}
+
+export type RollbackTarget = { previous: true; skipsFailed?: true } | { id: number } | { revision: string }
 
 /** The inputs as one typed value. inputs/table.ts says what each means. Durations are in milliseconds. */
 export type Request = Readonly<{
@@ -108,6 +113,7 @@ export type Request = Readonly<{
   retryLimit?: number
   hardRefresh: boolean
   parameters: Map<string, string>
+  unset: (OverrideName | 'all')[]
   rollbackTo: RollbackTarget
   cascade: 'foreground' | 'background' | 'orphan'
   withSource: boolean
@@ -179,10 +185,16 @@ export function syncOfCommit(request: Request): Request {
   return { ...request, operation, images: [], dryRun: false, rollbackOnFailure: false }
 }
 
-export function hasOverrides({ images, parameters }: Request): boolean {
-  return images.length > 0 || parameters.size > 0
+/** Whether it sets or removes any. */
+export function hasOverrides({ images, parameters, unset }: Request): boolean {
+  return images.length > 0 || parameters.size > 0 || unset.length > 0
 }
 
 export function requiresSoak({ soak }: Request): boolean {
   return soak !== 'auto' && soak > 0
+}
+
+/** Whether it sets this override. */
+export function isGiven({ images, parameters }: Request, { kind, name }: OverrideName): boolean {
+  return kind === 'image' ? images.some((it) => it.name === name) : parameters.has(name)
 }

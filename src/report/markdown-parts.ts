@@ -120,13 +120,18 @@ export function diffBlock(row: ResourceReport): string {
 export function historyTable(history: readonly HistoryEntry[]): string {
   const rows = history
     .toReversed()
-    .map(({ id, revision, deployedAt = '', by = '', rollbackTo }) =>
+    .map(({ id, revision, deployedAt = '', by = '', rollbackTo, failedAt }) =>
       cells([
         inline(String(id)),
         code(short(revision)),
         inline(deployedAt),
         inline(by),
-        rollbackTo === undefined ? '' : `rollback to ${inline(String(rollbackTo))}`,
+        [
+          rollbackTo !== undefined && `rollback to ${inline(String(rollbackTo))}`,
+          failedAt && `❌ failed at ${inline(failedAt)}`,
+        ]
+          .filter(Boolean)
+          .join('<br>'),
       ]),
     )
   return table(['History id', 'Revision', 'Deployed', 'By', 'Note'], rows.slice(0, 20))

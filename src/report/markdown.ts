@@ -20,6 +20,7 @@ import {
 import { glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
 import * as parts from './markdown-parts.js'
+import { standingNotes } from './standing.js'
 
 export interface View {
   mostBytes: number
@@ -39,6 +40,7 @@ type Section =
   | 'targets'
   | 'diagnosis'
   | 'warnings'
+  | 'standing'
   | 'awaiting'
   | 'rows'
   | 'quiet rows'
@@ -121,6 +123,7 @@ function piecesOf(report: Report, view: View): Piece[] {
   for (const finding of report.checkup?.findings ?? [])
     add('findings', finding.is === 'failed' ? 0 : 2, parts.findingRow(finding))
   for (const remedy of report.checkup?.remedies ?? []) add('remedies', 1, parts.remedyBlock(remedy))
+  for (const note of standingNotes(report, code)) add('standing', 4, `> - ${note}`)
   for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
   for (const check of report.checks ?? []) add('checks', 3, parts.checkItem(check))
 
@@ -203,6 +206,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     under('### Still awaited\n\n', texts('awaiting').join('\n')),
     under('> [!WARNING]\n', texts('warnings').join('\n')),
     under('### Expected images\n\n', texts('checks').join('\n')),
+    under('> [!NOTE]\n', texts('standing').join('\n')),
     under('### In Git\n\n', texts('commits').join('\n\n')),
     under('### Drift\n\n', parts.table(DRIFT_HEADER, texts('drift'))),
     under('### What changed\n\n', texts('changes').join('\n')),

@@ -9,6 +9,7 @@ import { short } from '../model/revisions.js'
 import { changesOf, commitsOf, DRIFT_HEADER, driftCells } from './changes.js'
 import { briefImage, glancesOf } from './glance.js'
 import { urgencyOf } from './markdown.js'
+import { standingNotes } from './standing.js'
 
 const MOST_ROWS = 200
 const MOST_DETAILS = 50
@@ -50,7 +51,7 @@ export function detailsOf(report: Report, paint = PLAIN): string[] {
   const history = (report.targets.length > 1 ? [] : report.targets).flatMap(({ history = [], ...target }) => {
     const lines = history.map(
       (it) =>
-        `id:${it.id} ${it.revision} ${it.deployedAt} ${it.by ?? ''}${it.rollbackTo === undefined ? '' : ` (rollback to id:${it.rollbackTo})`}`,
+        `id:${it.id} ${it.revision} ${it.deployedAt} ${it.by ?? ''}${it.rollbackTo === undefined ? '' : ` (rollback to id:${it.rollbackTo})`}${it.failedAt ? ` (failed at ${it.failedAt})` : ''}`,
     )
     return lines.length > 0 ? logText([`${describe(target)} history`, ...lines].join('\n')) : []
   })
@@ -118,6 +119,10 @@ export function driftTable(report: Report): string[] {
         rows.slice(0, MOST_ROWS).map((row) => row.map(cell)),
       )
     : []
+}
+
+export function standingLines(report: Report): string[] {
+  return standingNotes(report, cell).slice(0, MOST_ROWS)
 }
 
 export function changeLines(report: Report): string[] {

@@ -20,6 +20,7 @@ export function childRequest(parent: Request, defaults: Request): Request {
     withSource,
     ifNoTargets,
     soak: parent.soak,
+    retryLimit: parent.retryLimit,
   }
 }
 

@@ -39,6 +39,7 @@ export interface Assignment {
 
 /** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
 const CLEANUP_MS = 4_500
+const AFTERWARDS_MS = 10_000
 const NOT_AWAITED = 'not awaited further, as the step had failed.'
 const NO_ACCESS =
   'it lives in a cluster that "kubeconfig" has no context for. Add one, or set "recursive: false".'
@@ -55,6 +56,7 @@ export class TargetRun {
   #progress: Progress = { changed: false, resources: [], awaiting: [] }
   #end?: Verdict & { at: number }
   #rollBack?: Engine
+  readonly #afterwards: Parameters<Task['onVerdict']>[0][] = []
   #rollback?: TargetRun
   #twin?: TargetRun
   #isVerified = false
@@ -151,6 +153,14 @@ export class TargetRun {
   }
 
   async #finish(verdict: Verdict): Promise<Verdict> {
+    if (verdict.result !== 'cancelled') {
+      const { signal, release } = this.run.deadline(AFTERWARDS_MS, true)
+      const life = lifetime(signal)
+      await Promise.all(
+        this.#afterwards.map((work) => work(verdict, aside(this.#task(life.signal)))),
+      ).finally(release)
+      life.abort(FINISHED)
+    }
     if (verdict.result !== 'succeeded') await this.#recover(verdict)
     const message = withRollback(verdict.message, this.#rollback?.report())
     this.#end = { ...verdict, message, at: this.run.clock.now() }
@@ -290,6 +300,7 @@ export class TargetRun {
       },
       report: () => this.report(),
       onFailure: (rollBack) => (this.#rollBack = rollBack),
+      onVerdict: (work) => void this.#afterwards.push(work),
     }
   }
 

@@ -20,6 +20,7 @@ export class Player {
   #entries
   #waiting = new Set()
   #asked = new Set()
+  #hasNotes
   #offset
   #changedAt
   #cancelTimer
@@ -40,6 +41,7 @@ export class Player {
     this.released = this.objects.all()
     this.#entries = withBarriers(timeline.slice(start, end).filter((it) => it.of || it.step === step))
     this.#changedAt = clock.now()
+    this.#hasNotes = timeline.some((it) => it.is === 'write' && describeWrite(it.request, it.body).isNote)
     this.#offset = clock.now() - timeline[start].at
     this.#advance()
   }
@@ -61,7 +63,7 @@ export class Player {
       const current = this.objects.get(write.address)
       const refusal = refusalOf(write, current)
       if (refusal) return resolve(refusal)
-      if (write.isReminder) return resolve({ reply: current })
+      if (write.isReminder || (write.isNote && !this.#hasNotes)) return resolve({ reply: current })
       if (write.isAsk && !isAwaited && this.#asked.has(write.place))
         return resolve(this.#echo(write, current))
 

@@ -71,6 +71,7 @@ async function run({ inputs, origin, ancestry }, transport, clock, signal, cance
     secrets,
     defaults: defaultRequest(),
     ancestry: async (_, wanted, observed) => relationIn(ancestry, wanted, observed),
+    renderer: { render: () => Promise.reject(new Refusal('a replay has no repository.')) },
     newId: () => replayedId(ids++),
     saveLeftovers() {},
   }

@@ -32,6 +32,8 @@ export function describeWrite(request, body) {
     hasAsk: asks.length > 0,
     /** It asks a controller to look again, and does nothing else. */
     isAsk: onlyAnnotates && asks.length > 0 && asks.length === Object.keys(annotations).length,
+    /** It only notes that a revision has failed. */
+    isNote: onlyAnnotates && Boolean(annotations['gitops-sync/failed']),
     /** It only makes Argo CD's controller read the Application again. */
     isReminder: /^\{"status":\{"observedAt":"[^"]*"\}\}$/.test(content),
   }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
 import type { Match } from '../../verdict/revision.js'
@@ -193,9 +192,13 @@ export function resourcesOf(app: Application): ResourceStatus[] {
   )
 }
 
-/** The controller drops and adds empty values when it copies a source. */
 export function sameSources(a: readonly Source[], b: readonly Source[]): boolean {
-  return isDeepStrictEqual(Array.from(a, withoutEmpty), Array.from(b, withoutEmpty))
+  return canonical(a) === canonical(b)
+}
+
+/** The controller drops and adds empty values when it copies a source, and the server orders its keys otherwise. */
+export function canonical(sources: readonly Source[]): string {
+  return JSON.stringify(sources.map(withoutEmpty))
 }
 
 function withoutEmpty(value: unknown): unknown {
@@ -203,6 +206,7 @@ function withoutEmpty(value: unknown): unknown {
   const kept = Object.entries(value)
     .map(([key, child]) => [key, withoutEmpty(child)] as const)
     .filter(([, child]) => child !== undefined)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
   return kept.length > 0 ? Object.fromEntries(kept) : undefined
 }
 

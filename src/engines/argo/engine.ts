@@ -10,6 +10,7 @@ import type { Task } from '../task.js'
 import { commitsOf, tipOf, type Application } from './application.js'
 import { liveRevisions } from './comparison.js'
 import { Pages } from './glance.js'
+import { watchOverrides } from './hidden-changes.js'
 import { isSuspended, skipsReconcile } from './marks.js'
 import { applicationSet } from './operations/application-set.js'
 import { deleteApplication } from './operations/delete.js'
@@ -50,6 +51,7 @@ export async function argoEngine(task: Task): Promise<Verdict> {
     .shared(Pages)
     .of(first)
     .then((page) => task.publish({ page }))
+  await watchOverrides(app)
   if (task.isChild && (isSuspended(first) || skipsReconcile(first)))
     return succeeded(`${app.label} is suspended, and was not awaited.`)
   task.publish({ previousRevision: app.show(liveRevisions(first, task.request)) })

@@ -5,7 +5,7 @@ import { repositoryOf } from '../../model/revisions.js'
 import type { Task } from '../task.js'
 import { isOfSpec, revisionsIn, sourcesOf, tipOf, type Application } from './application.js'
 import { liveRevisions, outOfSync, sameRevisions } from './comparison.js'
-import { isSuspended } from './marks.js'
+import { suspensionOf } from './marks.js'
 
 /** What a summary tells of an Application beside its verdict. `first` is the version from before this run. */
 export function glanceAt(first: Application, now: Application, request: Request): Partial<Progress> {
@@ -13,7 +13,7 @@ export function glanceAt(first: Application, now: Application, request: Request)
   const earlier = sourcesOf(first)
   return {
     sync: syncOf(now, request),
-    suspension: isSuspended(now) ? {} : undefined,
+    suspension: suspensionOf(now),
     previousImages: first.status?.summary?.images,
     sources: sourcesOf(now).map(({ repoURL, chart }, index) => ({
       repository: repositoryOf(repoURL),

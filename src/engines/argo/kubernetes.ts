@@ -1,3 +1,4 @@
+import { timestamp } from '../../base/text.js'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { tolerate } from '../../http/api-error.js'
 import type { Patch } from '../../kube/feed.js'
@@ -93,7 +94,7 @@ function termination({ operation, status }: Application, mayRemove: boolean, now
   // A window holds back termination too. A failed state would count as an attempt and stop auto-sync, so none is left.
   if (isParked(state)) return { operation: null, status: { operationState: null } }
   if (!operation) {
-    const finishedAt = new Date(now).toISOString().replace(/\.\d+/, '')
+    const finishedAt = timestamp(now)
     return { status: { operationState: { phase: 'Failed', message: 'Operation terminated', finishedAt } } }
   }
   return state.phase === 'Running' ? { status: { operationState: { phase: 'Terminating' } } } : undefined

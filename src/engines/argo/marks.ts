@@ -1,15 +1,29 @@
+import { attempt } from 'es-toolkit/util'
 import { APPLICATION_SET } from '../../model/kinds.js'
 import { annotationOf, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Progress } from '../../model/report.js'
 import { applicationNamed, trackedInstanceOf } from '../appliers.js'
 import { isAutomated, type Application } from './application.js'
 
 export const REFRESH = 'argocd.argoproj.io/refresh'
 export const HYDRATE = 'argocd.argoproj.io/hydrate'
-/** Holds the `automated` block as JSON. */
+/** Holds the `automated` block as JSON, with who and when under `suspended`: an ApplicationSet preserves only what it names. */
 export const SAVED = 'gitops-sync/suspended-automation'
 
 export function isSuspended(app: Application): boolean {
   return annotationOf(app, SAVED) !== undefined && !isAutomated(app)
+}
+
+export function suspensionOf(app: Application): Progress['suspension'] {
+  if (!isSuspended(app)) return undefined
+  const { by, at } =
+    (jsonIn(app, SAVED) as { suspended?: Record<string, unknown> } | undefined)?.suspended ?? {}
+  return typeof by === 'string' && typeof at === 'string' ? { by, at } : {}
+}
+
+/** Undefined for an annotation that is absent, or no JSON. */
+export function jsonIn(object: KubeObject, annotation: string): unknown {
+  return attempt(() => JSON.parse(annotationOf(object, annotation) ?? '') as unknown)[1] ?? undefined
 }
 
 export function skipsReconcile(app: Application): boolean {
@@ -40,6 +54,5 @@ export function parentOf(object: KubeObject): Ref | undefined {
 }
 
 export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
-  const applied = annotationOf(object, 'kubectl.kubernetes.io/last-applied-configuration')
-  return applied ? (JSON.parse(applied) as KubeObject) : undefined
+  return jsonIn(object, 'kubectl.kubernetes.io/last-applied-configuration') as KubeObject | undefined
 }

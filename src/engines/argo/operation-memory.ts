@@ -1,4 +1,6 @@
 import { keyOf, versionOf, type Ref } from '../../model/objects.js'
+import type { Request } from '../../model/request.js'
+import { short } from '../../model/revisions.js'
 import {
   refTo,
   resourcesOf,
@@ -56,6 +58,30 @@ export function keyOfState({ operation, startedAt }: OperationState): string {
 
 export function hasEnded({ phase }: OperationState): boolean {
   return phase !== 'Running' && phase !== 'Terminating'
+}
+
+/** Between two attempts an operation is Running with `finishedAt` set. */
+export function awaitsRetry(state: OperationState | undefined): boolean {
+  return state?.phase === 'Running' && Boolean(state.finishedAt)
+}
+
+/** Whether more attempts have failed than this step waits for. */
+export function hasRetriedEnough({ retryCount = 0 }: OperationState, { retryLimit = -1 }: Request): boolean {
+  return retryLimit >= 0 && retryCount > retryLimit
+}
+
+/** For an operation that is being retried. */
+export function attemptsOf({ retryCount = 1, operation }: OperationState): string {
+  const limit = operation.retry?.limit ?? -1
+  return `attempt ${retryCount}${limit < 0 ? '' : ` of ${limit + 1}`} failed`
+}
+
+/** What to add of an operation that keeps another waiting. */
+export function retryingNote({ status }: Application): string {
+  const state = status?.operationState
+  if (!state?.retryCount || hasEnded(state)) return ''
+  const retried = `it is retrying ${short(revisionsOfState(state).join())}, whose ${attemptsOf(state)}`
+  return ` (${retried}; a sync with "on-conflict: terminate" would end it)`
 }
 
 export function isDryRun({ operation }: OperationState): boolean {

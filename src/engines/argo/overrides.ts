@@ -3,7 +3,7 @@ import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Survey } from '../../health/survey.js'
 import { imageName } from '../../model/objects.js'
-import { hasOverrides, type ImageOverride, type Request } from '../../model/request.js'
+import { hasOverrides, isGiven, type ImageOverride, type Request } from '../../model/request.js'
 import { proved, refuted, type Gate } from '../../verdict/check.js'
 import {
   isMultiSource,
@@ -14,20 +14,47 @@ import {
   type Pinned,
   type Source,
 } from './application.js'
-import { isInSync } from './comparison.js'
+import { comparesSpec, isInSync } from './comparison.js'
 import { refuseIfReverted } from './owners.js'
+import {
+  describeOverride,
+  hasName,
+  isSame,
+  overridesOn,
+  pathOf,
+  replacedBy,
+  sourcesWithout,
+  type Override,
+} from './standing-overrides.js'
 import type { WatchedApp } from './watched-app.js'
 
 export async function checkOverrides(app: WatchedApp): Promise<void> {
-  const { images, parameters } = app.task.request
+  const { request } = app.task
   if (app.now.spec.sourceHydrator)
-    throw new Refusal('a hydrated Application takes no "images" or "parameters". Commit the change.')
-  const fields = [
-    ...(images.length > 0 ? ['kustomize/images'] : []),
-    ...(parameters.size > 0 ? ['helm/parameters'] : []),
+    throw new Refusal('a hydrated Application takes no "images", "parameters" or "unset". Commit the change.')
+  const kinds = [
+    ...(request.images.length > 0 ? (['image'] as const) : []),
+    ...(request.parameters.size > 0 ? (['parameter'] as const) : []),
+    ...toRemove(app.now, request).map(({ kind }) => kind),
   ]
-  const paths = isMultiSource(app.now) ? ['/spec/sources'] : fields.map((field) => `/spec/source/${field}`)
-  for (const path of paths) await refuseIfReverted(app, path)
+  for (const path of uniq(kinds.map((kind) => pathOf(app.now, kind)))) await refuseIfReverted(app, path)
+}
+
+function toRemove(app: Application, request: Request): Override[] {
+  const isNamed = (override: Override): boolean =>
+    request.unset.some((it) => it === 'all' || hasName(override, it))
+  return overridesOn(app).filter((override) => isNamed(override) && !isGiven(request, override))
+}
+
+/** Only a warning, so that a job can be run again. */
+function warnOfAbsent({ task, now, label }: WatchedApp): void {
+  const standing = overridesOn(now)
+  const known = joinNames(standing.map(({ kind, name }) => `${kind} ${name}`)) || 'none'
+  for (const it of task.request.unset)
+    if (it !== 'all' && !standing.some((override) => hasName(override, it)))
+      task.warn(
+        `${label}: "unset" names the ${it.kind} ${it.name}, which is no override of it. It has ${known}.`,
+      )
 }
 
 /** As `argocd app set` does. `onWrite` learns how to take it back. */
@@ -46,6 +73,8 @@ export async function writeOverrides(
     )
     if (idle) throw new Refusal(matchesNothing(idle, known))
   }
+  warnOfAbsent(app)
+  const earlier = app.now
   let changed = false
   await app.feed.update(() => {
     const before = sourcesOf(app.now)
@@ -57,7 +86,19 @@ export async function writeOverrides(
     changed = true
     return { spec: asSpec(after) }
   })
-  if (changed) await app.refresh()
+  if (!changed) return
+  app.task.publish({ changed })
+  await app.refresh()
+  const fresh = overridesOn(app.now).filter(
+    (it) => isGiven(request, it) && !overridesOn(earlier).some((old) => isSame(old, it)),
+  )
+  // Auto-sync may have been quick enough to apply them already.
+  const wasSynced =
+    app.now.operation ?? app.now.status?.history?.at(-1)?.id !== earlier.status?.history?.at(-1)?.id
+  if (fresh.length > 0 && !wasSynced && app.now.status?.sync?.status === 'Synced' && comparesSpec(app.now))
+    app.task.warn(
+      `${app.label}: setting ${joinNames(fresh.map(describeOverride))} changed no object. Is the name right? It stays in the spec and outranks Git, until "unset" removes it.`,
+    )
 }
 
 function appliedImages({ status }: Application): string[] {
@@ -68,12 +109,13 @@ function imagesIn(app: Application): string[] {
   return [...(app.status?.summary?.images ?? []), ...appliedImages(app)]
 }
 
-function overridden(app: Application, { images, parameters }: Request): Source[] {
-  const sources = structuredClone(sourcesOf(app))
+function overridden(app: Application, request: Request): Source[] {
+  const { images, parameters } = request
+  const sources = sourcesWithout(app, toRemove(app, request))
   if (images.length > 0) {
     for (const source of sourcesOfType(app, sources, 'Kustomize', 'images')) {
       const kept = (source.kustomize?.images ?? []).filter(
-        (old) => !images.some(({ name }) => name === imageName(old.split('=')[0] ?? '')),
+        (old) => !images.some(({ name }) => name === replacedBy(old)),
       )
       const entries = images.map(({ name, image }) =>
         name === imageName(image) ? image : `${name}=${image}`,
@@ -136,7 +178,7 @@ export const overridesLive: Gate<{ app: Application; request: Request; survey: S
     return [
       refuted(
         what,
-        'what is live lacks this run\'s "images" or "parameters": something else changed its source, or a later commit was left in place.',
+        'what is live lacks this run\'s "images", "parameters" or "unset": something else changed its source, or a later commit was left in place.',
       ),
     ]
   const known = [...survey.that('fine').flatMap(({ images = [] }) => images), ...imagesIn(app)]

@@ -1,12 +1,14 @@
+import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../http/api-error.js'
 import { APPLICATION, KUSTOMIZATION } from '../../model/kinds.js'
-import { describe, refOf, type KubeObject } from '../../model/objects.js'
+import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { fluxApplierOf } from '../appliers.js'
+import type { Task } from '../task.js'
 import type { Application } from './application.js'
 import { entryOf } from './comparison.js'
 import { applicationSetOf, lastAppliedTo, parentOf } from './marks.js'
-import type { WatchedApp } from './watched-app.js'
+import { argoOf, type WatchedApp } from './watched-app.js'
 
 interface Ignored {
   name?: string
@@ -25,18 +27,49 @@ export async function refuseIfReverted(app: WatchedApp, path: string, annotation
   const setRef = applicationSetOf(app.now)
   if (!setRef) return refuseIfParentReverts(app, path)
   const set = await app.argo.get<ApplicationSet>(setRef).catch(tolerate(403))
-  if (['create-only', 'create-delete'].includes(set?.spec?.syncPolicy?.applicationsSync ?? '')) return
-  const ignores = (pointer: string): boolean =>
-    covers(set?.spec?.ignoreApplicationDifferences, app.now, pointer)
-  const keepsAnnotation =
-    !annotation ||
-    set?.spec?.preservedFields?.annotations?.includes(annotation) ||
-    ignores('/metadata/annotations')
-  if (ignores(path) && keepsAnnotation) return
+  if (leaves(set, app.now, path) && (!annotation || preserves(set, app.now, annotation))) return
   const preserve = annotation ? `, and ${annotation} to its preservedFields.annotations` : ''
   const unseen = set ? '' : ' (as far as is known: it cannot be read)'
   throw new Refusal(
     `${describe(setRef)} would revert this change${unseen}. Add ${path} to its ignoreApplicationDifferences${preserve}.`,
+  )
+}
+
+/** The Application's ApplicationSet, unless that is known to leave this annotation alone. */
+export async function setThatRemoves(app: WatchedApp, annotation: string): Promise<Ref | undefined> {
+  const ref = applicationSetOf(app.now)
+  if (!ref || annotationOf(app.now, annotation) !== undefined) return undefined
+  const set = await app.argo.get<ApplicationSet>(ref).catch(tolerate(403))
+  return preserves(set, app.now, annotation) ? undefined : ref
+}
+
+/** Which paths hold only what an ApplicationSet has put there, since it would revert anything else. */
+export async function generatedPaths(app: WatchedApp): Promise<(path: string) => boolean> {
+  const ref = applicationSetOf(app.now)
+  const set = ref && (await app.task.shared(Sets).read(ref))
+  return (path) => Boolean(set) && !leaves(set, app.now, path)
+}
+
+/** One read of a set for all of its Applications. */
+class Sets {
+  readonly read: (ref: Ref) => Promise<ApplicationSet | undefined>
+
+  constructor(taskFor: (target: Ref) => Task) {
+    const get = (ref: Ref): Promise<ApplicationSet | undefined> =>
+      argoOf(taskFor(ref)).get<ApplicationSet>(ref).catch(tolerate(403))
+    this.read = memoize(get, { getCacheKey: keyOf })
+  }
+}
+
+function leaves(set: ApplicationSet | undefined, app: Application, path: string): boolean {
+  const { syncPolicy, ignoreApplicationDifferences } = set?.spec ?? {}
+  const updates = !['create-only', 'create-delete'].includes(syncPolicy?.applicationsSync ?? '')
+  return !updates || covers(ignoreApplicationDifferences, app, path)
+}
+
+function preserves(set: ApplicationSet | undefined, app: Application, annotation: string): boolean {
+  return (
+    set?.spec?.preservedFields?.annotations?.includes(annotation) || leaves(set, app, '/metadata/annotations')
   )
 }
 

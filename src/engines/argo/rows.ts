@@ -114,7 +114,8 @@ export function publishRows(app: WatchedApp, state: OperationState | undefined, 
   const resources = rowsOf(app, state).map((row) =>
     !survey || (row.hook && row.health === 'healthy') ? row : survey.fill(row),
   )
-  const changed = resources.some((row) => !row.hook && isChange(row))
+  const isOnlyAsking = state && isDryRun(state) && !app.task.request.dryRun
+  const changed = !isOnlyAsking && resources.some((row) => !row.hook && isChange(row))
   const url = survey?.url ?? app.now.status?.summary?.externalURLs?.find((it) => /^https?:\/\//.test(it))
   app.task.publish({ resources, url, ...(changed && { changed }) })
 }

@@ -4,7 +4,7 @@ import { Refusal } from '../../base/errors.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import type { ResourceReader } from '../../health/resource-reader.js'
 import { tolerate } from '../../http/api-error.js'
-import { Feed } from '../../kube/feed.js'
+import { Feed, type Patch } from '../../kube/feed.js'
 import { describe, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { pending, type Ask } from '../../verdict/check.js'
 import { during, establish, type Stage } from '../../verdict/prove.js'
@@ -12,11 +12,19 @@ import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
 import { Written } from '../written.js'
 import { reminderOf, type ArgoApi, type RefreshOptions } from './api.js'
-import { commitsOf, isGit, sourcesOf, type Application, type OperationState } from './application.js'
+import {
+  commitsOf,
+  isGit,
+  sourcesOf,
+  type Application,
+  type OperationState,
+  type Pinned,
+} from './application.js'
 import { deployerOf } from './deployer.js'
 import { reconciled } from './gates/reconciled.js'
 import { glanceAt } from './glance.js'
 import { kubernetesArgo } from './kubernetes.js'
+import { isRefreshing, wouldLoseAnnotation } from './marks.js'
 import { hasEnded, keyOfState, NO_OPERATIONS, remember, runIdOf } from './operation-memory.js'
 import { serverArgo } from './server/adapter.js'
 
@@ -45,6 +53,8 @@ export class WatchedApp {
   readonly written: Written
   readonly reminder: Ask
   memory = NO_OPERATIONS
+  /** The deployment that the verdict is about. */
+  onTrial?: Pinned
 
   constructor(
     readonly task: Task,
@@ -104,6 +114,19 @@ export class WatchedApp {
   /** Gives false without the permission. */
   readonly refreshIfAllowed = async (): Promise<boolean> =>
     (await this.argo.refresh(this.feed, {}).then(() => true, tolerate(403))) ?? false
+
+  /** As `feed.update`, for a write that sets an annotation. */
+  async annotate(build: (current: Application) => Patch | undefined): Promise<void> {
+    while (this.feed.current && build(this.now)) {
+      if (wouldLoseAnnotation(this.now))
+        await this.until(
+          'no refresh is running',
+          () => isRefreshing(this.now) && "Argo CD's controller to end a refresh",
+          this.reminder,
+        )
+      if (await this.feed.update(() => (wouldLoseAnnotation(this.now) ? undefined : build(this.now)))) return
+    }
+  }
 
   /** Ends the operation that is there now, or the one with this id, and never a later one. */
   async terminate(id?: string): Promise<void> {

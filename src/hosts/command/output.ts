@@ -11,6 +11,7 @@ import {
   driftTable,
   glanceTable,
   resourceTable,
+  standingLines,
 } from '../../report/terminal.js'
 import type { Format } from './flags.js'
 import { inFlags } from './wording.js'
@@ -47,6 +48,7 @@ export function outputOf(
     resourceTable(report, paint, { inFull: all.length === 1 || format === 'wide', reword: inFlags }),
     driftTable(report),
     changeLines(report),
+    standingLines(report),
     detailsOf(report, paint),
     // The verdict repeats the first one.
     failures.length > 1 ? [...new Set(failures.map(({ message }) => logText(inFlags(message))))] : [],

@@ -107,7 +107,7 @@ function refuseImageOverride(given: ArgoSource, options: ArgoSource, { name }: I
   if (!entry) return
   const where = given.kustomize?.images?.includes(entry) ? 'kustomize.images' : '.argocd-source file'
   throw new Outranked(
-    `its ${where} has the override "${entry}", which would outrank a commit. Remove that first.`,
+    `its ${where} has the override "${entry}", which would outrank a commit. Remove that first${where === 'kustomize.images' ? ', as a sync with "unset" does' : ''}.`,
   )
 }
 

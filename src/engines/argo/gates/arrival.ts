@@ -29,6 +29,7 @@ import {
   isDryRun,
   isSelective,
   lastAttempt,
+  retryingNote,
   revisionsOfState,
 } from '../operation-memory.js'
 import type { Pins } from '../pins.js'
@@ -90,7 +91,7 @@ function duringOperation(seen: ArrivalSeen, operation: Operation): Step {
   if (isWanted(seen, state)) return { to: 'follow', state }
   return seen.mayStart
     ? { to: 'take turn' }
-    : wait(pending(WHAT, `${describeOperation(state.operation)} to end`))
+    : wait(pending(WHAT, `${describeOperation(state.operation)} to end${retryingNote(seen.app)}`))
 }
 
 function isWanted({ app, pins, operationMatch }: ArrivalSeen, state: OperationState): boolean {

@@ -45,6 +45,8 @@ export interface DeploymentSeen {
   barrier: () => Promise<unknown>
 }
 
+export const NOTHING_UNHEALTHY = 'Argo CD finds nothing unhealthy'
+
 /** The controller compares again by itself after an operation, so a request is needed only if that shows nothing. */
 const NUDGE_MS = 1_000
 /** A controller that has not compared at all is busy, and more requests would only slow it. */
@@ -101,7 +103,7 @@ export const matchesGit: Gate<DeploymentSeen> = (seen) => {
 export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
   const { app, request, survey, resources, isComparable } = seen
   if (!seen.isFresh || matchesGit(seen).some(isOpen)) return []
-  const what = 'Argo CD finds nothing unhealthy'
+  const what = NOTHING_UNHEALTHY
   const unreadable = survey.that('unreadable').map(({ ref }) => ref)
   if (!isComparable && unreadable.length > 0) {
     const why =

@@ -7,7 +7,14 @@ import type { Request } from '../../../model/request.js'
 import { failing, pending, proved, refuted, type Ask, type Check, type Gate } from '../../../verdict/check.js'
 import { resourcesHealthy } from '../../../verdict/resources.js'
 import { refTo, resourcesOf, type Application, type OperationState } from '../application.js'
-import { hasEnded, isParked, resultsOf } from '../operation-memory.js'
+import {
+  attemptsOf,
+  awaitsRetry,
+  hasEnded,
+  hasRetriedEnough,
+  isParked,
+  resultsOf,
+} from '../operation-memory.js'
 
 export interface OperationSeen {
   app: Application
@@ -39,15 +46,24 @@ export function retriesForEver({ retryCount, operation }: OperationState): boole
   return Boolean(retryCount) && (operation.retry?.limit ?? 0) < 0
 }
 
-/** Between two attempts an operation is Running with `finishedAt` set. */
-export const operationEnded: Gate<OperationSeen> = ({ state, failure, reminder }) => {
+/** The failure of an attempt that is not the last. */
+export function despiteRetries(failure: Check, state: OperationState, more = ''): Check {
+  if (failure.is !== 'failing') return failure
+  const why = `${failure.why.replace(/\.$/, '')}. Its ${attemptsOf(state)}, and Argo CD goes on retrying${more}.`
+  return { ...failure, why }
+}
+
+export const operationEnded: Gate<OperationSeen> = ({ state, failure, reminder, request }) => {
   if (!state) return [pending(SUCCEEDED, "Argo CD's controller to start the operation", { ask: reminder })]
   if (state.phase === 'Succeeded') return [proved(SUCCEEDED)]
   if (failure?.is !== 'failing')
     return [pending(SUCCEEDED, `the operation (${state.message ?? state.phase})`)]
   if (hasEnded(state) || (state.finishedAt && isHopeless(state))) return [failure]
   const awaited = `a retry after ${compact([failure.about, failure.why]).join(': ')}`
-  if (state.finishedAt && retriesForEver(state)) return [{ ...failure, awaited, patienceMs: undefined }]
+  if (awaitsRetry(state) && hasRetriedEnough(state, request))
+    return [despiteRetries(failure, state, ' beyond "retry-limit"')]
+  if (awaitsRetry(state) && (request.retryLimit ?? -1) < 0 && retriesForEver(state))
+    return [{ ...failure, awaited, patienceMs: undefined }]
   return [pending(SUCCEEDED, awaited, { isRetrying: true })]
 }
 

@@ -8,6 +8,7 @@ import { comparesSpec, comparisonError, entryOf, sameRevisions } from '../compar
 import { isSuspended, lastAppliedTo } from '../marks.js'
 import {
   describeOperation,
+  hasRetriedEnough,
   isDryRun,
   isSelective,
   resultsOf,
@@ -37,7 +38,10 @@ export const parentApplied: Gate<ParentSeen> = ({ parent, child, request, patien
     const awaited = `to apply it (${describeOperation(parent.operation)}: ${parent.status?.operationState?.message ?? 'starting'})`
     return [
       last?.retryCount
-        ? failing(what, `its sync keeps failing: ${last.message}`, { awaited })
+        ? failing(what, `its sync keeps failing: ${last.message}`, {
+            awaited,
+            patienceMs: hasRetriedEnough(last, request) ? 0 : undefined,
+          })
         : pending(what, awaited),
     ]
   }

@@ -10,6 +10,7 @@ import {
   hasFailedAfterApplying,
   isSelective,
   lastAttempt,
+  retryingNote,
   revisionsOfState,
 } from '../operation-memory.js'
 import type { DeploymentSeen } from './deployment.js'
@@ -19,7 +20,11 @@ export const atRest: Gate<DeploymentSeen> = ({ app }) => {
   const error = comparisonError(app)
   if (error) return [refuted(what, error)]
   return app.operation
-    ? [refuted(what, `${describeOperation(app.operation)} is running.`, { result: 'unknown' })]
+    ? [
+        refuted(what, `${describeOperation(app.operation)} is running${retryingNote(app)}.`, {
+          result: 'unknown',
+        }),
+      ]
     : []
 }
 

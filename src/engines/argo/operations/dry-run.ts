@@ -79,7 +79,6 @@ export async function refuseToEmpty(app: WatchedApp, revisions: string[]): Promi
     doomed = results.every(({ status }) => status === 'Pruned' || status === 'PruneSkipped')
       ? results.length
       : 0
-    app.task.publish({ changed: false })
   }
   if (doomed === 0) return
   throw new Refusal(

@@ -1,4 +1,5 @@
 import { Refusal } from '../../../base/errors.js'
+import { describe } from '../../../model/objects.js'
 import { succeeded, type HistoryEntry, type Verdict } from '../../../model/report.js'
 import { sameRevision, short } from '../../../model/revisions.js'
 import {
@@ -12,13 +13,16 @@ import {
   type Pinned,
 } from '../application.js'
 import { sameRevisions } from '../comparison.js'
+import { FAILED, failedAt } from '../failed.js'
 import { isDryRun } from '../operation-memory.js'
 import { rollbackOrder } from '../orders.js'
+import { setThatRemoves } from '../owners.js'
 import { proveDeployment } from '../waits/deployment.js'
 import { runOperation, takeTurn } from '../waits/own-operation.js'
 import type { WatchedApp } from '../watched-app.js'
 
 export async function rollback(app: WatchedApp): Promise<Verdict> {
+  await warnIfNotesAreLost(app)
   for (;;) {
     refuseUnderAutoSync(app.now)
     chooseEntry(app)
@@ -31,6 +35,15 @@ export async function rollback(app: WatchedApp): Promise<Verdict> {
     )
     if (verdict) return verdict
   }
+}
+
+async function warnIfNotesAreLost(app: WatchedApp): Promise<void> {
+  const { rollbackTo } = app.task.request
+  const set = 'previous' in rollbackTo && rollbackTo.skipsFailed && (await setThatRemoves(app, FAILED))
+  if (set)
+    app.task.warn(
+      `${app.label}: "last-good" knows of no failure, as ${describe(set)} removes the notes. Add ${FAILED} to its preservedFields.annotations.`,
+    )
 }
 
 export function refuseUnderAutoSync(app: Application): void {
@@ -47,14 +60,18 @@ function chooseEntry(app: WatchedApp): Deployment {
     if ('id' in rollbackTo) return (it.id ?? 0) === rollbackTo.id
     if ('revision' in rollbackTo)
       return revisionsIn(it).some((revision) => sameRevision(revision, rollbackTo.revision))
-    return !isSameDeployment(it, current)
+    return !isSameDeployment(it, current) && !(rollbackTo.skipsFailed && failedAt(app.now, it))
   })
   if (entry) return entry
   const known =
-    history.map((it) => `id:${it.id ?? 0} (${short(app.show(revisionsIn(it)))})`).join(', ') || 'nothing'
-  throw new Refusal(
-    `its history has no ${'previous' in rollbackTo ? 'earlier, different' : 'such'} deployment. It holds ${known}.`,
-  )
+    historyOf(app)
+      .map((it) => `id:${it.id} (${short(it.revision)}${it.failedAt ? ', failed' : ''})`)
+      .join(', ') || 'nothing'
+  const wanted =
+    'previous' in rollbackTo
+      ? `earlier, different deployment${rollbackTo.skipsFailed ? ' that has not failed' : ''}`
+      : 'such deployment'
+  throw new Refusal(`its history has no ${wanted}. It holds ${known}.`)
 }
 
 function isSameDeployment(a: Pinned, b: Pinned | undefined): boolean {
@@ -67,6 +84,11 @@ export async function returnTo(
   isStillRight: (current: Application) => boolean,
 ): Promise<Verdict | undefined> {
   const { task, label } = app
+  const failure = failedAt(app.now, entry)
+  if (failure)
+    task.warn(
+      `${label}: the rollback goes to ${short(app.show(revisionsIn(entry)))}, which failed at ${failure}. "rollback-to: last-good" skips such deployments.`,
+    )
   const deployed = await runOperation(app, (current) =>
     isStillRight(current) ? rollbackOrder(task.request, current, entry) : undefined,
   )
@@ -97,6 +119,7 @@ export function historyOf(app: WatchedApp): HistoryEntry[] {
       revision: app.show(revisionsIn(entry)) ?? '',
       deployedAt: entry.deployedAt,
       by: entry.initiatedBy?.automated ? 'auto-sync' : entry.initiatedBy?.username,
+      failedAt: failedAt(app.now, entry),
       rollbackTo: earlier && (earlier.id ?? 0),
     }
   })

@@ -9,8 +9,9 @@ import { isInSync, liveRevisions, sameRevisions } from '../comparison.js'
 import { driftOf } from '../drift.js'
 import { matchesGit } from '../gates/deployment.js'
 import { wholeSync } from '../gates/arrival.js'
+import { despiteRetries } from '../gates/operation.js'
 import { allAccountedFor, atRest, hasSpoilt, wholeRevision } from '../gates/status.js'
-import { lastAttempt } from '../operation-memory.js'
+import { awaitsRetry, lastAttempt } from '../operation-memory.js'
 import { matchPins, pinsFor, withoutBranches } from '../pins.js'
 import { DeploymentWatch, HEALTH_GATES } from '../waits/deployment.js'
 import { failureOf } from '../waits/operation.js'
@@ -38,6 +39,7 @@ export async function status(app: WatchedApp): Promise<Verdict> {
   const gates = request.wait === 'healthy' ? [...HEALTH_GATES, allAccountedFor] : [matchesGit]
   const stages: Stage[] = [
     app.isReconciled,
+    () => failedAttempt(app),
     () => atRest(seen),
     () => (last && hasSpoilt(seen, last) ? failureOf(app, last) : []),
     async () => [
@@ -46,6 +48,12 @@ export async function status(app: WatchedApp): Promise<Verdict> {
     ],
   ]
   return prove(task, stages, (state) => `${label} is ${state} ${at}.`)
+}
+
+async function failedAttempt(app: WatchedApp): Promise<Check[]> {
+  const state = app.first.status?.operationState
+  if (!state || !app.first.operation || !awaitsRetry(state)) return []
+  return (await failureOf(app, state)).map((failure) => despiteRetries(failure, state))
 }
 
 async function hasWantedRevision(app: WatchedApp, revisions: string[]): Promise<Check[]> {

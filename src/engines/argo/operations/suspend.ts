@@ -1,28 +1,28 @@
+import { omit } from 'es-toolkit/object'
+import { isPlainObject } from 'es-toolkit/predicate'
 import { Refusal } from '../../../base/errors.js'
+import { timestamp } from '../../../base/text.js'
 import { annotationOf } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
-import { isAutomated, type Automated } from '../application.js'
-import { isRefreshing, SAVED, wouldLoseAnnotation } from '../marks.js'
+import { short } from '../../../model/revisions.js'
+import { isAutomated, isOfSpec, sourcesOf, tipOf, type Application, type Automated } from '../application.js'
+import { isInSync, sameRevisions } from '../comparison.js'
+import { FAILED, failedAt } from '../failed.js'
+import { jsonIn, SAVED } from '../marks.js'
+import { lastAttempt, revisionsOfState } from '../operation-memory.js'
 import { refuseIfReverted } from '../owners.js'
 import type { WatchedApp } from '../watched-app.js'
 
 export async function suspend(app: WatchedApp): Promise<Verdict> {
   if (!isAutomated(app.now)) return succeeded(`${app.label}: auto-sync is already off.`)
   await refuseIfReverted(app, '/spec/syncPolicy/automated', SAVED)
-  while (app.feed.current && isAutomated(app.now)) {
-    if (wouldLoseAnnotation(app.now))
-      await app.until(
-        'no refresh is running',
-        () => isRefreshing(app.now) && "Argo CD's controller to end a refresh",
-        app.reminder,
-      )
-    await app.feed.update(() => {
-      if (!isAutomated(app.now) || wouldLoseAnnotation(app.now)) return undefined
-      const saved = JSON.stringify(app.now.spec.syncPolicy?.automated)
-      // The whole block goes, since CRDs before 3.1 drop `enabled: false` and would leave auto-sync on.
-      return { metadata: { annotations: { [SAVED]: saved } }, spec: { syncPolicy: { automated: null } } }
-    })
-  }
+  const suspended = { by: app.task.origin.actor, at: timestamp(app.task.clock.now()) }
+  await app.annotate((current) => {
+    if (!isAutomated(current)) return undefined
+    const saved = JSON.stringify({ ...current.spec.syncPolicy?.automated, suspended })
+    // The whole block goes, since CRDs before 3.1 drop `enabled: false` and would leave auto-sync on.
+    return { metadata: { annotations: { [SAVED]: saved } }, spec: { syncPolicy: { automated: null } } }
+  })
   app.task.publish({ changed: true })
   if (app.now.operation) app.task.warn(`${app.label}: an operation is still running. "terminate" ends it.`)
   return succeeded(`${app.label}: auto-sync is suspended.`)
@@ -35,12 +35,12 @@ export async function resume(app: WatchedApp): Promise<Verdict> {
       `${app.label} was not suspended by this action, and auto-sync stays ${wasOn ? 'on' : 'off'}.`,
     )
   }
+  if (!wasOn) await warnOfFailedTip(app)
   await app.feed.update(() => {
-    const saved = annotationOf(app.now, SAVED)
-    if (saved === undefined) return undefined
+    if (annotationOf(app.now, SAVED) === undefined) return undefined
     const metadata = { annotations: { [SAVED]: null } }
     if (isAutomated(app.now)) return { metadata }
-    const automated = parseSaved(saved)
+    const automated = savedAutomation(app.now)
     const meanwhile = app.now.spec.syncPolicy?.automated
     return {
       metadata,
@@ -57,12 +57,26 @@ export async function resume(app: WatchedApp): Promise<Verdict> {
   )
 }
 
-function parseSaved(saved: string): Automated {
-  try {
-    return JSON.parse(saved) as Automated
-  } catch {
-    throw new Refusal(
-      `its annotation ${SAVED} is not the JSON that "suspend" saved. Restore syncPolicy.automated by hand.`,
+function savedAutomation(app: Application): Automated {
+  const saved = jsonIn(app, SAVED)
+  if (isPlainObject(saved)) return omit(saved, ['suspended'])
+  throw new Refusal(
+    `its annotation ${SAVED} is not the JSON that "suspend" saved. Restore syncPolicy.automated by hand.`,
+  )
+}
+
+async function warnOfFailedTip(app: WatchedApp): Promise<void> {
+  if (annotationOf(app.now, FAILED) === undefined) return
+  // A fix may have been pushed since the last comparison.
+  await app.refreshIfAllowed()
+  const { now } = app
+  const [revisions, last] = [tipOf(now), lastAttempt(now)]
+  const at = failedAt(now, { revisions, sources: sourcesOf(now) })
+  // Auto-sync does not try again what was tried last.
+  const wasTriedLast =
+    last && sameRevisions(revisionsOfState(last), revisions) && isOfSpec(now, last.syncResult)
+  if (at && !wasTriedLast && !isInSync(now, app.task.request))
+    app.task.warn(
+      `${app.label}: auto-sync will deploy ${short(app.show(revisions))} again, which failed at ${at}. Push a fix, or revert it.`,
     )
-  }
 }

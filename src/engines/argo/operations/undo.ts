@@ -2,6 +2,7 @@ import { Refusal } from '../../../base/errors.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
 import type { Task } from '../../task.js'
 import { sameSources, sourcesIn, type Application, type Pinned } from '../application.js'
+import { watchOverrides } from '../hidden-changes.js'
 import { runIdOf } from '../operation-memory.js'
 import type { Started } from '../waits/operation.js'
 import { WatchedApp, watchObject } from '../watched-app.js'
@@ -36,6 +37,7 @@ export class Undo {
       { ...task, request: { ...task.request, operation: 'rollback', resources: [] } },
       feed,
     )
+    await watchOverrides(app)
     const started = this.#started
     const isLatest = ({ operation, status }: Application): boolean =>
       runIdOf(operation ?? status?.operationState?.operation) === started?.id

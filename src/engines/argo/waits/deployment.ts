@@ -46,6 +46,7 @@ import {
 import { overridesLive } from '../overrides.js'
 import { matchPins } from '../pins.js'
 import { publishRows } from '../rows.js'
+import { putOnTrial } from '../trial.js'
 import type { WatchedApp } from '../watched-app.js'
 import { failureOf } from './operation.js'
 
@@ -225,6 +226,7 @@ export class DeploymentWatch {
     this.#hasCheck = undefined
     this.shown = shown ?? (isNew ? operation : undefined)
     app.task.publish({ revision: app.show(revisions) })
+    putOnTrial(app, operation?.syncResult ?? { revisions, sources: sourcesOf(app.now) })
     const { resources, known: live } = this.#resources
     app.followChildren(
       resources.filter((ref) => live.has(keyOf(ref))),

@@ -1,7 +1,9 @@
+import { compact } from 'es-toolkit/array'
 import { Verbatim } from '../../../base/errors.js'
 import { count } from '../../../base/text.js'
 import { Survey } from '../../../health/survey.js'
 import { describe } from '../../../model/objects.js'
+import type { Diagnosis } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
 import { pending, proved, refuted, type Check } from '../../../verdict/check.js'
 import { tryToEstablish, type Stage } from '../../../verdict/prove.js'
@@ -19,6 +21,7 @@ import {
 } from '../gates/operation.js'
 import { beforeArgoCd } from '../judge.js'
 import {
+  attemptsOf,
   hasEnded,
   hasResultFailed,
   isDryRun,
@@ -29,6 +32,7 @@ import {
   runIdOf,
 } from '../operation-memory.js'
 import { publishRows } from '../rows.js'
+import { putOnTrial } from '../trial.js'
 import type { WatchedApp } from '../watched-app.js'
 
 export interface Started {
@@ -60,6 +64,7 @@ export async function followOperation(app: WatchedApp, key: string, own?: Starte
 class OperationWatch {
   state?: OperationState
   #failure?: { after: string; check?: Check }
+  #told?: string
   #isErased = false
   #isWithdrawn = false
   readonly #window: OperationSeen['window']
@@ -112,8 +117,9 @@ class OperationWatch {
 
     const after = state?.finishedAt && state.phase !== 'Succeeded' && `${state.finishedAt} ${state.phase}`
     if (state && after && after !== this.#failure?.after) {
-      if (!hasEnded(state)) app.task.log(state.message ?? 'retrying')
-      this.#failure = { after, check: (await failureOf(app, state))[0] }
+      const { check, diagnosis } = await diagnose(app, state)
+      this.#failure = { after, check }
+      if (!hasEnded(state)) this.#tell(state, check, diagnosis)
     }
     const survey = state && !hasEnded(state) ? await watchWorkloads(app, state) : new Survey(new Map())
     const seen = {
@@ -126,6 +132,16 @@ class OperationWatch {
       window: this.#window,
     }
     return GATES.flatMap((gate) => gate(seen))
+  }
+
+  /** The retries take minutes, and nobody should have to wait for their end to read the cause. */
+  #tell(state: OperationState, check: Check, diagnosis: Diagnosis | undefined): void {
+    const { log } = this.app.task
+    const cause = check.is === 'failing' ? compact([check.about, check.why]).join(': ') : ''
+    log(state.message ?? 'retrying')
+    if (cause === this.#told) return
+    this.#told = cause
+    log(compact([`${attemptsOf(state)}: ${cause}`, ...(diagnosis?.events ?? []), diagnosis?.log]).join('\n'))
   }
 
   /** The watch had a gap, and another operation erased this one. History keeps only those that succeeded. */
@@ -164,6 +180,7 @@ class OperationWatch {
 
 async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<Survey> {
   if (!isDryRun(state)) {
+    putOnTrial(app, state.syncResult)
     const results = resultsOf(app.now, state).filter(({ status }) => status === 'Synced' || !status)
     for (const { ref, hookType, hookPhase } of results)
       if (!hookType || hookPhase !== 'Succeeded') app.monitor.track(ref)
@@ -183,6 +200,14 @@ async function watchWorkloads(app: WatchedApp, state: OperationState): Promise<S
 
 /** Names the hook or resource that failed an operation, with its diagnosis. */
 export async function failureOf(app: WatchedApp, state: OperationState): Promise<Check[]> {
+  return [(await diagnose(app, state)).check]
+}
+
+async function diagnose(
+  app: WatchedApp,
+  state: OperationState,
+): Promise<{ check: Check; diagnosis?: Diagnosis }> {
+  if (!isDryRun(state)) putOnTrial(app, state.syncResult)
   const failures = resultsOf(app.now, state).filter(hasResultFailed)
   const ran = isDryRun(state)
     ? []
@@ -194,19 +219,20 @@ export async function failureOf(app: WatchedApp, state: OperationState): Promise
 
   const [first, ...others] = failures
   if (!first)
-    return [
-      refuted(SUCCEEDED, `the sync to ${short(app.show(revisionsOfState(state)))} failed: ${state.message}`),
-    ]
+    return {
+      check: refuted(
+        SUCCEEDED,
+        `the sync to ${short(app.show(revisionsOfState(state)))} failed: ${state.message}`,
+      ),
+    }
   // The API prints a Job's whole template ahead of the three words that matter.
   const said = first.message?.replace(
     /Invalid value: .{200,}: field is immutable/s,
     'field is immutable. "force" would replace the object.',
   )
-  const cause = survey.of(first.ref)?.diagnosis?.[0]?.summary ?? said ?? ''
+  const diagnosis = survey.of(first.ref)?.diagnosis?.[0]
+  const cause = diagnosis?.summary ?? said ?? ''
   const more = others.length > 0 ? ` (and ${count(others.length, 'other failure')})` : ''
-  return [
-    refuted(SUCCEEDED, cause + more, {
-      about: `${first.hookType ? `${first.hookType} hook ` : ''}${describe(first.ref)}`,
-    }),
-  ]
+  const about = `${first.hookType ? `${first.hookType} hook ` : ''}${describe(first.ref)}`
+  return { check: refuted(SUCCEEDED, cause + more, { about }), diagnosis }
 }

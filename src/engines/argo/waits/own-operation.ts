@@ -11,7 +11,14 @@ import {
   type OperationState,
 } from '../application.js'
 import { isInSync, sameRevisions } from '../comparison.js'
-import { describeOperation, hasEnded, revisionsOfState, RUN_ID, runIdOf } from '../operation-memory.js'
+import {
+  describeOperation,
+  hasEnded,
+  retryingNote,
+  revisionsOfState,
+  RUN_ID,
+  runIdOf,
+} from '../operation-memory.js'
 import type { WatchedApp } from '../watched-app.js'
 import { followOperation, type Started } from './operation.js'
 
@@ -30,11 +37,14 @@ export async function takeTurn(app: WatchedApp): Promise<boolean> {
     await app.terminate()
     return true
   }
-  if (operation) task.log(`waiting for ${describeOperation(operation)}`)
+  if (operation) task.log(`waiting for ${describeOperation(operation)}${retryingNote(app.now)}`)
   await app.until('no other operation is running', () => {
-    const isRetrying = app.now.status?.operationState?.retryCount
-    const hint = isRetrying ? ' (it is retrying after a failure; "on-conflict: terminate" would end it)' : ''
-    return app.now.operation && `${describeOperation(app.now.operation)} to end${hint}`
+    const { now } = app
+    if (retryingNote(now))
+      task.warn(
+        `${app.label}: this step had to queue behind the retries of a failed sync. "on-conflict: terminate" would end them.`,
+      )
+    return now.operation && `${describeOperation(now.operation)} to end${retryingNote(now)}`
   })
   return operation !== undefined
 }

@@ -109,10 +109,9 @@ async function follow(
   const { task } = app
   task.log(`following ${describeOperation(state.operation)}`)
   const { force, skipHooks, resources, syncOptions, retryLimit } = task.request
-  if (
-    mayStart &&
-    (force || skipHooks || resources.length > 0 || syncOptions.length > 0 || retryLimit !== undefined)
-  )
+  const own = state.operation.retry?.limit ?? 0
+  const wantsMoreRetries = retryLimit !== undefined && own >= 0 && (retryLimit < 0 || retryLimit > own)
+  if (mayStart && (force || skipHooks || resources.length > 0 || syncOptions.length > 0 || wantsMoreRetries))
     task.warn(
       `${app.label}: auto-sync started this operation with the Application's own settings, not this step's.`,
     )
