@@ -4,13 +4,13 @@ import globals from 'globals'
 import ts from 'typescript-eslint'
 
 const ONE_DOOR = 'Delete through src/engines/deletion/, whose guard knows what would be lost.'
-// A Map's or a Set's takes one argument.
+// A Map's or a Set's takes one argument, and Argo CD's port leads to the door.
 const DELETE_CALL = {
-  selector: "CallExpression[callee.property.name='delete'][arguments.length>1]",
+  selector: "CallExpression[callee.property.name='delete'][arguments.length>1]:not([callee.object.property.name='argo'])",
   message: ONE_DOOR,
 }
 const DELETE_METHOD = {
-  selector: 'Literal[value=/^DELETE\\b/], TemplateElement[value.raw=/^DELETE\\b/]',
+  selector: ":matches(Literal[value=/^DELETE\\b/], TemplateElement[value.raw=/^DELETE\\b/]):not(CallExpression[callee.name='deleteTarget'] *)",
   message: ONE_DOOR,
 }
 
@@ -33,7 +33,7 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.ts'],
-    ignores: ['src/engines/deletion.ts', 'src/engines/deletion/door.ts'],
+    ignores: ['src/engines/deletion/door.ts'],
     rules: { 'no-restricted-syntax': ['error', DELETE_CALL, DELETE_METHOD] },
   },
   // The adapters spell out the request that the door asks for.

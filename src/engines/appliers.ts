@@ -16,3 +16,11 @@ export function applicationNamed(instance: string, controllerNamespace: string):
   const [name = '', namespace = controllerNamespace] = instance.split('_').reverse()
   return { ...APPLICATION, namespace, name }
 }
+
+/** Flux spells it `<namespace>_<name>_<group>_<Kind>`, with each colon of an RBAC name as two underscores. */
+export function parseInventoryId(id: string): Ref {
+  const [namespace = '', ...rest] = id.split('_')
+  const [group = '', kind = ''] = rest.splice(-2)
+  return { group, kind, namespace, name: rest.join('_').replaceAll('__', ':') }
+}
+

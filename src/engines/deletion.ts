@@ -1,8 +1,8 @@
 import { compact } from 'es-toolkit/array'
 import type { Refusal } from '../base/errors.js'
 import { joinNames } from '../base/text.js'
-import { hasStatus, tolerate } from '../http/api-error.js'
-import { Feed, type ObjectSource, type Patch } from '../kube/feed.js'
+import { tolerate } from '../http/api-error.js'
+import { Feed, type ObjectSource } from '../kube/feed.js'
 import { conditionOf, describe, identityOf, type KubeObject, type Ref } from '../model/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../model/report.js'
 import { pending, type Check } from '../verdict/check.js'
@@ -16,32 +16,6 @@ const LOOK_CLOSER_MS = 1_000
 export function alreadyGone(task: Task, absence: Refusal): Verdict {
   task.warn(absence.message)
   return succeeded(`${describe(task.target)} does not exist, so there was nothing to delete.`)
-}
-
-/** Deletes the object that the feed shows, in the state that `prepare` leaves it in, and no namesake made since. */
-export async function deleteAsRead<T extends KubeObject>(
-  task: Task,
-  feed: Feed<T>,
-  prepare: (object: T) => Patch | undefined,
-): Promise<void> {
-  const uid = feed.current?.metadata.uid
-  for (;;) {
-    await feed.update((object) => (object && object.metadata.uid === uid ? prepare(object) : undefined))
-    const { metadata } = feed.current ?? {}
-    if (!metadata || metadata.uid !== uid || metadata.deletionTimestamp) break
-    try {
-      await task.cluster.delete(feed.ref, {
-        uid,
-        resourceVersion: metadata.resourceVersion,
-        propagation: 'Background',
-      })
-      break
-    } catch (error) {
-      if (!hasStatus(error, 409)) throw error
-      await feed.reread()
-    }
-  }
-  task.publish({ changed: true })
 }
 
 /** Waits until a controller's object is gone, naming what holds it up. `obstacle` is what the controller itself tells. */

@@ -348,7 +348,7 @@ const MANIFESTS = {
   pruneKinds: {
     description: 'Lets `prune` and `delete` remove `Namespace` or `PersistentVolumeClaim` objects.',
     parse: values.parsePruneKinds,
-    fits: { release: ['apply', 'diff', 'preview', 'delete'] },
+    fits: { argo: ['rollback', 'delete'], flux: ['delete'], release: ['apply', 'diff', 'preview', 'delete'] },
   },
 } satisfies Partial<Inputs>
 

@@ -5,7 +5,8 @@ import type { Patch } from '../../kube/feed.js'
 import { missing } from '../../kube/missing.js'
 import { APPLICATION } from '../../model/kinds.js'
 import type { KubeObject } from '../../model/objects.js'
-import { deleteAsRead } from '../deletion.js'
+import { ARGO_FINALIZER as FINALIZER, withArgoCascade } from '../deletion/cascade.js'
+import { deleteTarget } from '../deletion/door.js'
 import type { Task } from '../task.js'
 import { untilRefreshed, type ArgoApi } from './api.js'
 import type { Application } from './application.js'
@@ -15,7 +16,6 @@ import { hasEnded, isParked } from './operation-memory.js'
 type Settings = KubeObject & { data?: Record<string, string> }
 type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
 
-const FINALIZER = 'resources-finalizer.argocd.argoproj.io'
 const FINALIZERS = { foreground: [FINALIZER], background: [`${FINALIZER}/background`], orphan: [] }
 
 /** Reaches Argo CD by writing to its objects, as its own server does. */
@@ -78,12 +78,12 @@ export function kubernetesArgo(task: Task): ArgoApi {
     },
 
     delete: (feed, cascade) =>
-      deleteAsRead(task, feed, ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
+      deleteTarget(task, feed, { foresee: withArgoCascade, prepare: ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
         const finalizers = [...old.filter((name) => !name.startsWith(FINALIZER)), ...FINALIZERS[cascade]]
         // Once deletion has begun, finalizers can be taken away but not added.
         if (deletionTimestamp && cascade !== 'orphan') return undefined
         return finalizers.join() === old.join() ? undefined : { metadata: { finalizers } }
-      }),
+      }}),
   }
   return argo
 }

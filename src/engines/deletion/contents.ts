@@ -4,7 +4,7 @@ import type { Resource } from '../../kube/discovery.js'
 import { listAll } from '../../kube/list.js'
 import { storedKinds } from '../../kube/stored-kinds.js'
 import { CLAIM, isKind, NAMESPACE } from '../../model/kinds.js'
-import { refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { refOf, type KubeObject } from '../../model/objects.js'
 
 export interface Contents {
   /** Only their metadata. */
@@ -37,6 +37,12 @@ export async function holdersOfData(cluster: Cluster, namespace: string): Promis
   return listEach(cluster, await Promise.all(kinds), namespace)
 }
 
+export async function instancesOf(cluster: Cluster, definition: KubeObject): Promise<KubeObject[]> {
+  const { group, names } = definition.spec as { group: string; names: { kind: string } }
+  const scope = { group, kind: names.kind, namespace: '' }
+  return (await cluster.find(scope)) ? cluster.list(scope, { metadataOnly: true }) : []
+}
+
 async function listEach(
   { connection, signal }: Cluster,
   kinds: readonly Resource[],
@@ -67,33 +73,6 @@ export function dependentsIn({ objects }: Contents): (owner: KubeObject) => Kube
     for (const { metadata } of found) for (const it of byOwner.get(metadata.uid) ?? []) found.add(it)
     return [...found].slice(1)
   }
-}
-
-interface Deployer {
-  spec?: { prune?: boolean; suspend?: boolean; deletionPolicy?: string }
-  status?: { resources?: Partial<Ref>[]; inventory?: { entries?: { id: string }[] } }
-}
-
-/** What a controller would remove when its object goes. */
-export function removedWith(deployer: KubeObject): Ref[] {
-  const { spec = {}, status = {} } = deployer as Deployer
-  if (
-    deployer.metadata.finalizers?.some((name) => name.startsWith('resources-finalizer.argocd.argoproj.io'))
-  ) {
-    const resources = (status.resources ?? []).map(
-      ({ group = '', kind = '', namespace = '', name = '' }): Ref => ({ group, kind, namespace, name }),
-    )
-    // Argo CD leaves CRDs behind.
-    return resources.filter(({ kind }) => kind !== 'CustomResourceDefinition')
-  }
-  const { deletionPolicy = 'MirrorPrune', prune = true, suspend } = spec
-  const leaves = suspend || deletionPolicy === 'Orphan' || (deletionPolicy === 'MirrorPrune' && !prune)
-  if (leaves || !refOf(deployer).group.includes('fluxcd')) return []
-  return (status.inventory?.entries ?? []).map(({ id }) => {
-    const [, namespace = '', name = '', group = '', kind = ''] =
-      /^([^_]*)_(.*)_([^_]*)_([^_]*)$/.exec(id) ?? []
-    return { group, kind, namespace, name }
-  })
 }
 
 export function isClaim(object: KubeObject): boolean {

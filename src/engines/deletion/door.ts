@@ -1,10 +1,12 @@
+import { Refusal } from '../../base/errors.js'
 import { hasStatus } from '../../http/api-error.js'
 import { NotServed } from '../../kube/discovery.js'
-import { Feed } from '../../kube/feed.js'
+import { Feed, type ObjectSource, type Patch } from '../../kube/feed.js'
 import { identityOf, refOf, type KubeObject } from '../../model/objects.js'
 import { holdUp } from '../deletion.js'
 import { awaiting, type Task } from '../task.js'
-import type { Guard } from './guard.js'
+import { cascadeOf, targetWarrant, type Cascade } from './cascade.js'
+import { Guard } from './guard.js'
 
 export type Propagation = 'Foreground' | 'Background'
 
@@ -48,6 +50,50 @@ export async function deleteGuarded(
     }
   }
   return undefined
+}
+
+interface Deletion<T> {
+  /** The object as its controller will find it. */
+  foresee?: (object: T) => KubeObject
+  source?: ObjectSource
+  /** What must be written to it first. */
+  prepare?: (object: T) => Patch | undefined
+  /** In place of a DELETE to Kubernetes. */
+  send?: () => Promise<unknown>
+}
+
+/** Deletes the step's target, a controller's object, if what goes with it may go. A namesake is left alone. */
+export async function deleteTarget<T extends KubeObject>(
+  task: Task,
+  feed: Feed<T>,
+  { foresee = (it) => it, source, prepare, send }: Deletion<T>,
+): Promise<void> {
+  const uid = feed.current?.metadata.uid
+  for (let object = feed.current; object && object.metadata.uid === uid; object = feed.current) {
+    const { deletionTimestamp, resourceVersion } = object.metadata
+    if (!deletionTimestamp && task.request.cascade !== 'orphan')
+      await refuseLoss(task, { ...cascadeOf(foresee(object)), source })
+    const patch = prepare?.(object)
+    try {
+      const metadata = { ...patch?.metadata, resourceVersion }
+      const prepared = patch ? await task.cluster.patch<T>(feed.ref, { ...patch, metadata }) : object
+      if (patch) feed.accept(prepared)
+      const judged = { uid, resourceVersion: prepared.metadata.resourceVersion }
+      if (send) await send()
+      else if (!deletionTimestamp) await task.cluster.delete(feed.ref, { ...judged, propagation: 'Background' })
+      break
+    } catch (error) {
+      if (!hasStatus(error, 409, 404)) throw error
+      await feed.reread()
+    }
+  }
+  task.publish({ changed: true })
+}
+
+async function refuseLoss(task: Task, cascade: Cascade): Promise<void> {
+  const why = await new Guard(task, targetWarrant(task)).whyNotCascade(cascade)
+  if (why)
+    throw new Refusal(`it was not deleted: ${why}. "cascade: orphan" would leave all of its resources.`, 'blocked')
 }
 
 /** Also waits until they are gone. Gives those that stay, by their place in `objects`. */

@@ -1,11 +1,12 @@
 import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../../base/errors.js'
 import { count, joinNames } from '../../base/text.js'
-import { tolerate } from '../../http/api-error.js'
+import { hasStatus, tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
-import { CLAIM, isKind, NAMESPACE, VOLUME } from '../../model/kinds.js'
+import { CLAIM, DEFINITION, isKind, NAMESPACE, VOLUME } from '../../model/kinds.js'
 import { describe, refOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { contentsOf, dependentsIn, holdersOfData, isClaim, removedWith, type Contents } from './contents.js'
+import { cascadeOf, unfold, warrantWithin, type Cascade, type Holder, type Place } from './cascade.js'
+import { contentsOf, dependentsIn, holdersOfData, instancesOf, isClaim, type Contents } from './contents.js'
 import { takesStorageAlong, whyKindStays, whyMarked, whyProtected, type Warrant } from './protection.js'
 
 interface Binding {
@@ -21,16 +22,20 @@ export class Guard {
   readonly contentsOf = memoize((namespace: string): Promise<Contents> => contentsOf(this.cluster, namespace))
   readonly #dependentsIn = memoize(async (namespace: string) => {
     // Hooks go on every apply, which should not have to list every kind.
-    const isRoutine = this.warrant.purpose === 'tidy'
+    const isRoutine = ['tidy', 'cascade'].includes(this.warrant.purpose)
     return dependentsIn(
       await (namespace && !isRoutine ? this.contentsOf(namespace) : holdersOfData(this.cluster, namespace)),
     )
   })
 
   constructor(
-    readonly cluster: Cluster,
+    private readonly place: Place,
     private readonly warrant: Warrant,
   ) {}
+
+  get cluster(): Cluster {
+    return this.place.cluster
+  }
 
   /** Why the object must stay, if it must. */
   async whyKept(object: KubeObject): Promise<string | undefined> {
@@ -40,14 +45,33 @@ export class Guard {
     if (notOwn || object.metadata.deletionTimestamp) return notOwn
     return (
       whyProtected(object, warrant) ??
-      this.#whyDeployedStays(object) ??
+      (await this.whyNotCascade(cascadeOf(object))) ??
       (await this.#whyBound(object)) ??
       (await (isKind(refOf(object), NAMESPACE) ? this.#whyOccupied(object) : this.#whyOwning(object)))
     )
   }
 
-  #whyDeployedStays(deployer: KubeObject): string | undefined {
-    return wouldTake(removedWith(deployer).map((ref) => [ref, whyKindStays(ref, this.warrant)]))
+  /** Why a controller must not be made to remove these, if it must not. */
+  async whyNotCascade(cascade: Cascade): Promise<string | undefined> {
+    const { place } = this
+    const { going, holders } = await unfold(place, cascade)
+    const warrant = warrantWithin(this.warrant, cascade, going)
+    const judge = async ({ ref, live, cluster }: Holder): Promise<string | undefined> => {
+      try {
+        const guard = cluster && new Guard({ clusterFor: () => undefined, cluster }, warrant)
+        if (live && guard) return await (isKind(ref, DEFINITION) ? guard.#whyDefining(live) : guard.whyKept(live))
+      } catch (error) {
+        if (!hasStatus(error, 403)) throw error
+      }
+      if (isKind(ref, DEFINITION)) return 'its objects cannot be listed'
+      const strict = { ...warrant, mayLose: this.warrant.mayLose }
+      return live ? whyProtected(live, strict) : whyKindStays(ref, strict)
+    }
+    return wouldTake(await Promise.all(holders.map(async (it) => [it.ref, await judge(it)] as const)))
+  }
+
+  async #whyDefining(definition: KubeObject): Promise<string | undefined> {
+    return this.#whyAnyStays(await instancesOf(this.cluster, definition))
   }
 
   /** A volume outlives its claim, and a claim takes along a volume that is not retained. */
@@ -71,7 +95,7 @@ export class Guard {
   async #whyOccupied({ metadata }: KubeObject): Promise<string | undefined> {
     const { objects, unseen } = await this.contentsOf(metadata.name)
     const why = this.#whyAnyStays(objects)
-    if (why || unseen.length === 0 || this.warrant.purpose === 'preview') return why
+    if (why || unseen.length === 0 || this.warrant.takesUnseen) return why
     return `what it holds cannot be known, since these cannot be listed: ${joinNames(unseen)}`
   }
 
@@ -97,7 +121,7 @@ export class Guard {
   }
 }
 
-function wouldTake(reasons: readonly [Ref, string | undefined][]): string | undefined {
+function wouldTake(reasons: readonly (readonly [Ref, string | undefined])[]): string | undefined {
   const staying = reasons.flatMap(([ref, why]) => (why ? `${describe(ref)} (${why})` : []))
   return staying.length > 0 ? `it would take along ${joinNames(staying.sort(), 3)}` : undefined
 }

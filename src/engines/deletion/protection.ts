@@ -6,10 +6,13 @@ export interface Warrant {
   /**
    * `tidy`: a hook that has run, or a record. `replace`: it will be created anew.
    * `preview`: a preview's namespace, whose contents were made to be thrown away.
+   * `cascade`: a controller removes it, and heeds its own marks.
    */
-  purpose: 'prune' | 'delete' | 'tidy' | 'replace' | 'preview'
+  purpose: 'prune' | 'delete' | 'tidy' | 'replace' | 'preview' | 'cascade'
   /** The kinds that hold data, and may go all the same. */
   mayLose: readonly string[]
+  /** Whether a namespace may go though some kind in it cannot be listed. */
+  takesUnseen?: boolean
   /** Why the object is not the deleter's to delete. */
   whyNotOwn(object: KubeObject): string | undefined
   /** Why an object may not go along with what holds or owns it. */

@@ -3,19 +3,13 @@ import { runsPods } from '../../health/diagnosis/troubles.js'
 import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { parseInventoryId } from '../appliers.js'
 import type { FluxObject } from './objects.js'
 
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
 export type Fingerprints = Map<string, string | null>
 
 export const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) => ({ group: 'apps', kind }))
-
-/** `<namespace>_<name>_<group>_<Kind>`, with each colon of an RBAC name as two underscores. */
-export function parseInventoryId(id: string): Ref {
-  const [namespace = '', ...rest] = id.split('_')
-  const [group = '', kind = ''] = rest.splice(-2)
-  return { group, kind, namespace, name: rest.join('_').replaceAll('__', ':') }
-}
 
 /** Undefined for a HelmRelease that has none: before Flux 2.8, or not upgraded since. */
 export function inventoryOf({ status }: FluxObject): Ref[] | undefined {

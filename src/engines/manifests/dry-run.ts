@@ -106,7 +106,7 @@ async function planOne(
       : failure(error.message + adviceOnAddress(object, departed))
   }
   const whyStays = (old: KubeObject): Promise<string | undefined> =>
-    new Guard(task.cluster, replacementWarrant(task, item)).whyKept(old)
+    new Guard(task, replacementWarrant(task, item)).whyKept(old)
   const replacing = (old: KubeObject, action: Action): Promise<Planned> => {
     const plan = planned(action, object, { recreate: true })
     return validateAnew(task, item, old).then(

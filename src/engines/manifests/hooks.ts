@@ -6,7 +6,7 @@ import { warrantOf } from './warrants.js'
 
 /** Deletes hooks that have run, and warns of those that must stay. */
 export async function deleteHooks(task: Task, hooks: readonly KubeObject[]): Promise<void> {
-  const guard = new Guard(task.cluster, warrantOf(task, 'tidy'))
+  const guard = new Guard(task, warrantOf(task, 'tidy'))
   const deleting = hooks.map(async (hook) => {
     const kept = await deleteGuarded(guard, hook)
     if (kept) task.warn(`The hook ${describe(refOf(hook))} stays despite its delete policy: ${kept.why}.`)
@@ -18,7 +18,7 @@ export async function endHook(task: Task, { ref, uid, owner }: Leftover & { type
   const hook = await task.cluster.get(ref)
   if (hook?.metadata.uid !== uid) return
   const warrant = warrantOf({ ...task, target: owner }, 'tidy')
-  const kept = await deleteGuarded(new Guard(task.cluster, warrant), hook)
+  const kept = await deleteGuarded(new Guard(task, warrant), hook)
   if (kept) task.warn(`The running hook ${describe(ref)} stays: ${kept.why}.`)
   else task.log(`deleted the running hook ${describe(ref)}`)
 }

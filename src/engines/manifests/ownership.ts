@@ -1,51 +1,19 @@
 import { createHash } from 'node:crypto'
 import { hasStatus } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
-import { APPLICATION, HELM_RELEASE, isKind, KUSTOMIZATION, RELEASE } from '../../model/kinds.js'
+import { RELEASE } from '../../model/kinds.js'
 import {
   annotationOf,
   describe,
-  keyOf,
   refOf,
   type KubeObject,
   type Metadata,
   type Ref,
 } from '../../model/objects.js'
-import { fluxApplierOf, trackedInstanceOf } from '../appliers.js'
+import { ARGO_INSTANCE, FOREIGN_MARKS, PART_OF, RELEASE_NAME, type Marks } from '../owner-marks.js'
 import type { Task } from '../task.js'
 import type { Fields } from '../../model/fields.js'
 import { isOurs, without } from './field-owners.js'
-
-const PART_OF = 'applyset.kubernetes.io/part-of'
-const RELEASE_NAME = 'gitops-sync/release'
-export const ARGO_INSTANCE = 'app.kubernetes.io/instance'
-
-interface Marks {
-  owner: string
-  field: 'labels' | 'annotations'
-  /** The first holds the owner's name. */
-  keys: string[]
-}
-
-const FOREIGN_MARKS: Marks[] = [
-  { owner: 'the Argo CD Application', field: 'annotations', keys: ['argocd.argoproj.io/tracking-id'] },
-  { owner: 'the Argo CD Application', field: 'labels', keys: ['argocd.argoproj.io/instance'] },
-  {
-    owner: 'the Flux Kustomization',
-    field: 'labels',
-    keys: ['kustomize.toolkit.fluxcd.io/name', 'kustomize.toolkit.fluxcd.io/namespace'],
-  },
-  {
-    owner: 'the Flux HelmRelease',
-    field: 'labels',
-    keys: ['helm.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/namespace'],
-  },
-  {
-    owner: 'the Helm release',
-    field: 'annotations',
-    keys: ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'],
-  },
-]
 
 export function recordRefOf(release: Ref): Ref {
   return { group: '', kind: 'ConfigMap', namespace: release.namespace, name: `gitops-sync-${release.name}` }
@@ -108,17 +76,6 @@ export function foreignOwnerOf(release: Ref, live: KubeObject, manifest?: KubeOb
     labels?.[ARGO_INSTANCE] &&
     managedFields?.some(({ manager }) => manager?.startsWith('argocd'))
   return isArgos ? `the Argo CD Application ${labels[ARGO_INSTANCE]}` : undefined
-}
-
-/** Whether the object's marks name this Application, Kustomization or HelmRelease. */
-export function isDeployedBy(deployer: Ref, object: KubeObject): boolean {
-  if (isKind(deployer, APPLICATION)) {
-    const instance = trackedInstanceOf(object) ?? object.metadata.labels?.[ARGO_INSTANCE]
-    return instance === deployer.name || instance === `${deployer.namespace}_${deployer.name}`
-  }
-  const isFlux = isKind(deployer, KUSTOMIZATION) || isKind(deployer, HELM_RELEASE)
-  const applier = isFlux ? fluxApplierOf(object, deployer) : undefined
-  return applier !== undefined && keyOf(applier) === keyOf(deployer)
 }
 
 interface Declared {

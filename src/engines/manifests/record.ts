@@ -123,7 +123,7 @@ export class ReleaseRecord {
     await this.confirmHeld()
     const whyNotOwn = (record: ConfigMap): string | undefined =>
       record.data?.run === this.#run ? undefined : 'a newer run holds it'
-    const guard = new Guard(this.task.cluster, { ...warrantOf(this.task, 'tidy'), whyNotOwn })
+    const guard = new Guard(this.task, { ...warrantOf(this.task, 'tidy'), whyNotOwn })
     if (this.#feed.current && (await deleteGuarded(guard, this.#feed.current))) throw this.#superseded()
   }
 

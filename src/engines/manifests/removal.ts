@@ -86,7 +86,7 @@ export class Remover {
 
   /** For a dry run: what the guard would say, were it all to happen now. */
   async foresee(removals: readonly Removal[]): Promise<void> {
-    const guard = new Guard(this.task.cluster, this.#warrant)
+    const guard = new Guard(this.task, this.#warrant)
     const judge = async (removal: Removal): Promise<void> => {
       const why = await guard.whyKept(removal.live)
       if (why) this.#keep(removal, { object: removal.live, why })
@@ -102,7 +102,7 @@ export class Remover {
     const { task } = this
     for (const step of stepsOfRemoval(removals)) {
       await options.beforeStep()
-      const guard = new Guard(task.cluster, this.#warrant)
+      const guard = new Guard(task, this.#warrant)
       const outcomes = await deleteAndWait(
         task,
         guard,

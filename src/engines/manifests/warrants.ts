@@ -1,8 +1,8 @@
-import { CLAIM, isKind } from '../../model/kinds.js'
 import { keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Warrant } from '../deletion/protection.js'
+import { isMadeBy } from '../owner-marks.js'
 import type { Task } from '../task.js'
-import { foreignOwnerOf, hasMarkOf, isDeployedBy, recordRefOf } from './ownership.js'
+import { foreignOwnerOf, hasMarkOf, recordRefOf } from './ownership.js'
 
 /** What a release may delete. `going` is what the same run removes, by key, and may change until it is asked. */
 export function warrantOf(
@@ -37,13 +37,3 @@ export function warrantOf(
 
 export const NOT_OURS = 'it is no longer the object that this release made'
 
-/** Whether a controller made the object on behalf of one of these. */
-export function isMadeBy(makers: readonly Ref[], object: KubeObject): boolean {
-  const ref = refOf(object)
-  const isClaimOf = ({ kind, namespace, name }: Ref): boolean =>
-    kind === 'StatefulSet' &&
-    namespace === ref.namespace &&
-    ref.name.replace(/-\d+$/, '').endsWith(`-${name}`)
-  const mayBeClaim = isKind(ref, CLAIM) && !object.metadata.labels?.['applyset.kubernetes.io/part-of']
-  return makers.some((maker) => isDeployedBy(maker, object) || (mayBeClaim && isClaimOf(maker)))
-}

@@ -61,7 +61,7 @@ export async function writeItem(
 
 async function makeWay(task: Task, item: Planned, old: KubeObject): Promise<void> {
   if (!old.metadata.deletionTimestamp) await validateAnew(task, item, old)
-  const guard = new Guard(task.cluster, replacementWarrant(task, item))
+  const guard = new Guard(task, replacementWarrant(task, item))
   const [kept] = await deleteAndWait(task, guard, [old], 'Foreground')
   if (kept) throw new NotWritten(`it was not replaced: ${kept.why}.`)
 }

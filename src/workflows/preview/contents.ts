@@ -2,7 +2,7 @@ import { isEqual } from 'es-toolkit/predicate'
 import { isClaim } from '../../engines/deletion/contents.js'
 import { whyMarked, type Warrant } from '../../engines/deletion/protection.js'
 import { foreignOwnerOf, hasMarkOf, homeOf } from '../../engines/manifests/ownership.js'
-import { isMadeBy } from '../../engines/manifests/warrants.js'
+import { isMadeBy } from '../../engines/owner-marks.js'
 import { CLAIM, NAMESPACE } from '../../model/kinds.js'
 import { identityOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { ResourceReport } from '../../model/report.js'
@@ -18,6 +18,7 @@ export function previewWarrant(release: Ref, namespace: KubeObject, deployed: re
   return {
     purpose: 'preview',
     mayLose: [NAMESPACE.kind, CLAIM.kind],
+    takesUnseen: true,
     whyNotOwn: (now) =>
       isEqual(marksOf(now), marksOf(namespace)) ? undefined : 'its labels have just changed',
     whyNotAlong(object) {

@@ -22,14 +22,14 @@ export async function tearDown(
   namespace: KubeObject,
   manifests: Item[] = [],
 ): Promise<Verdict> {
-  const { target, cluster } = task
+  const { target } = task
   const ref = identityOf(refOf(namespace))
   const { release } = await ReleaseRecord.read(task)
   const warrant = previewWarrant(target, namespace, release?.objects)
   const blocked = (why: string): Refusal =>
     new Refusal(`the namespace ${ref.name} stays: ${why}. Move or delete that by hand.`, 'blocked')
   // Asked before anything goes, so that a preview that must stay stays whole.
-  const before = new Guard(cluster, warrant)
+  const before = new Guard(task, warrant)
   const obstacle = await before.whyKept(namespace)
   if (obstacle) throw blocked(obstacle)
   const { objects, unseen } = await before.contentsOf(ref.name)
@@ -64,7 +64,7 @@ export async function tearDown(
         'blocked',
       )
   }
-  const [kept] = await deleteAndWait(task, new Guard(cluster, warrant), [namespace], 'Background')
+  const [kept] = await deleteAndWait(task, new Guard(task, warrant), [namespace], 'Background')
   if (kept) throw blocked(kept.why)
   const rows = resources.map((row): ResourceReport =>
     row.action === 'skipped' && row.namespace === ref.name

@@ -1,19 +1,15 @@
-import { Refusal } from '../../../base/errors.js'
 import { count, joinNames } from '../../../base/text.js'
 import { describe, keyOf, type Ref } from '../../../model/objects.js'
-import { isSelected } from '../../../model/patterns.js'
 import { isChange, succeeded, type Verdict } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
 import type { Order } from '../api.js'
 import {
   isAutomated,
-  refTo,
-  resourcesOf,
   tipOf,
   type Application,
   type OperationState,
 } from '../application.js'
-import { awaitingPrune, comparesSpec, sameRevisions } from '../comparison.js'
+import { sameRevisions } from '../comparison.js'
 import { resultsOf, revisionsOfState } from '../operation-memory.js'
 import { syncOrder } from '../orders.js'
 import type { Pins } from '../pins.js'
@@ -57,32 +53,6 @@ export async function dryRunSync(app: WatchedApp, pins: Pins): Promise<Verdict> 
     }
   return succeeded(
     `${about} passed for ${count(rows.length, 'resource')}. It is client-side, so admission was not tested.`,
-  )
-}
-
-/** Auto-sync has this guard, and a manual sync has none. */
-export async function refuseToEmpty(app: WatchedApp, revisions: string[]): Promise<void> {
-  const { prune, resources } = app.task.request
-  const all = resourcesOf(app.now).map(refTo)
-  if (
-    !prune ||
-    app.now.spec.syncPolicy?.automated?.allowEmpty ||
-    !all.every((ref) => isSelected(resources, ref))
-  )
-    return
-
-  let doomed = awaitingPrune(app.now).length === all.length ? all.length : 0
-  if (!comparesSpec(app.now) || !sameRevisions(revisions, tipOf(app.now))) {
-    // The comparison is about another revision, so only a dry run can tell.
-    const state = await dryRunOf(app, (current) => syncOrder(app.task.request, current, revisions, true))
-    const results = resultsOf(app.now, state).filter((it) => !it.hookType && it.kind !== 'Namespace')
-    doomed = results.every(({ status }) => status === 'Pruned' || status === 'PruneSkipped')
-      ? results.length
-      : 0
-  }
-  if (doomed === 0) return
-  throw new Refusal(
-    `pruning would remove all of its resources (${doomed}). If that is meant, set syncPolicy.automated.allowEmpty, or use "delete".`,
   )
 }
 

@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../../../base/errors.js'
 import { describe } from '../../../model/objects.js'
 import { succeeded, type HistoryEntry, type Verdict } from '../../../model/report.js'
+import type { Request } from '../../../model/request.js'
 import { sameRevision, short } from '../../../model/revisions.js'
 import {
   isAutomated,
@@ -20,6 +22,7 @@ import { setThatRemoves } from '../owners.js'
 import { proveDeployment } from '../waits/deployment.js'
 import { runOperation, takeTurn } from '../waits/own-operation.js'
 import type { WatchedApp } from '../watched-app.js'
+import { mayPrune } from './pruning.js'
 
 export async function rollback(app: WatchedApp): Promise<Verdict> {
   await warnIfNotesAreLost(app)
@@ -89,9 +92,7 @@ export async function returnTo(
     task.warn(
       `${label}: the rollback goes to ${short(app.show(revisionsIn(entry)))}, which failed at ${failure}. "rollback-to: last-good" skips such deployments.`,
     )
-  const deployed = await runOperation(app, (current) =>
-    isStillRight(current) ? rollbackOrder(task.request, current, entry) : undefined,
-  )
+  const deployed = await runRollback(app, entry, isStillRight)
   if (!deployed) return undefined
   const revision = short(app.show(deployed.revisions))
   if (isDryRun(deployed.operation)) return succeeded(`${label}: the dry run at ${revision} passed.`)
@@ -103,6 +104,24 @@ export async function returnTo(
     ...verdict,
     message: `${label} was rolled back to ${revision} (history id ${entry.id ?? 0}), and is ${verdict.proved}.`,
   }
+}
+
+async function runRollback(
+  app: WatchedApp,
+  entry: Deployment,
+  isStillRight: (current: Application) => boolean,
+): ReturnType<typeof runOperation> {
+  const { request } = app.task
+  const run = (changes: Partial<Request>, isRight = isStillRight): ReturnType<typeof runOperation> =>
+    runOperation(app, (current) =>
+      isRight(current) ? rollbackOrder({ ...request, ...changes }, current, entry) : undefined,
+    )
+  if (!request.prune) return run({})
+  // Only a dry run tells what an old revision lacks. It replaces the state that the entry was chosen by.
+  const trial = (await run({ dryRun: true }))?.operation
+  const followsTrial = (current: Application): boolean =>
+    !isAutomated(current) && isDeepStrictEqual(current.status?.operationState?.operation, trial?.operation)
+  return trial && run({ prune: await mayPrune(app, trial) }, followsTrial)
 }
 
 export function historyOf(app: WatchedApp): HistoryEntry[] {

@@ -31,7 +31,8 @@ import { hydrate } from '../waits/hydration.js'
 import { refuseConflict, runOperation, takeTurn } from '../waits/own-operation.js'
 import { awaitRevision } from '../waits/revision.js'
 import type { WatchedApp } from '../watched-app.js'
-import { dryRunSync, refuseToEmpty } from './dry-run.js'
+import { dryRunSync } from './dry-run.js'
+import { refuseToEmpty } from './pruning.js'
 import { Undo } from './undo.js'
 
 export async function sync(app: WatchedApp): Promise<Verdict> {

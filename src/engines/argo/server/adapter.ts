@@ -6,6 +6,8 @@ import type { Patch } from '../../../kube/feed.js'
 import { APPLICATION, APPLICATION_SET, isKind } from '../../../model/kinds.js'
 import { annotationOf, groupKind, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import { versionOf } from '../../../model/objects.js'
+import { withArgoCascade } from '../../deletion/cascade.js'
+import { deleteTarget } from '../../deletion/door.js'
 import type { Task } from '../../task.js'
 import { untilRefreshed, type ArgoApi } from '../api.js'
 import { isAutomated, type Application } from '../application.js'
@@ -99,9 +101,14 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
         cascade: `${cascade !== 'orphan'}`,
         propagationPolicy: cascade === 'background' ? cascade : undefined,
       }
-      const call = await applications.about(feed.ref, 'delete', { method: 'DELETE', query })
-      if (!(await isDone())) await client.callOnce(call, signal, isDone).catch(tolerate(404))
-      task.publish({ changed: true })
+      await deleteTarget(task, feed, {
+        foresee: withArgoCascade,
+        source: new ServerResources(applications, feed.ref, signal),
+        async send() {
+          const call = await applications.about(feed.ref, 'delete', { method: 'DELETE', query })
+          if (!(await isDone())) await client.callOnce(call, signal, isDone).catch(tolerate(404))
+        },
+      })
     },
   }
   return argo

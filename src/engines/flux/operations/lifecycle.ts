@@ -2,7 +2,8 @@ import { Refusal } from '../../../base/errors.js'
 import { conditionOf } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
 import { pending } from '../../../verdict/check.js'
-import { awaitDeletion, deleteAsRead } from '../../deletion.js'
+import { awaitDeletion } from '../../deletion.js'
+import { deleteTarget } from '../../deletion/door.js'
 import type { Task } from '../../task.js'
 import { inventoryOf } from '../inventory.js'
 import type { FluxObject } from '../objects.js'
@@ -56,9 +57,9 @@ export async function deleteObject(task: Task, target: WatchedObject): Promise<V
   }
 
   // Flux removes nothing on behalf of a suspended object.
-  await deleteAsRead(task, feed, ({ spec }: FluxObject) =>
-    orphans && !spec.suspend ? { spec: { suspend: true } } : undefined,
-  )
+  await deleteTarget(task, feed, {
+    prepare: ({ spec }: FluxObject) => (orphans && !spec.suspend ? { spec: { suspend: true } } : undefined),
+  })
   if (task.request.wait === 'none') return succeeded(`${label} is being deleted.`)
   const contents = {
     resources: inventoryOf(object) ?? [],

@@ -1,0 +1,113 @@
+import { expect } from '@jest/globals'
+import { schemalessCrd } from '../../lab/crds.js'
+import { application, configMap, deployment, gitRepository, inNamespace, kustomization, namespace } from '../../lab/fixtures.js'
+import { apply, claim, livingUid, option, secret, withMetadata } from './support/releases.js'
+import { expectResult, FULL, recorded, rowOf, scenario, SOON, warningsOf, withFlux } from './support/scenario.js'
+
+const slow = (title, body) => scenario(title, body, { when: FULL })
+const APPLIED = { wait: 'applied' }
+const CLAIMS = { 'prune-kinds': 'PersistentVolumeClaim' }
+const FINALIZED = { finalizers: ['resources-finalizer.argocd.argoproj.io'] }
+const NOTHING = { 'app/all.yaml': null, 'app/.keep': '' }
+
+for (const [way, define, via] of [
+  ['Kubernetes', recorded, () => ({})],
+  ["Argo CD's server", slow, (scene) => scene.viaServer('admin')],
+]) {
+  const stepsOf = (scene) => (inputs) => scene.sync({ ...via(scene), ...inputs })
+
+  define(`through ${way}, delete takes a claim only under prune-kinds, and none that Argo CD spares`, async (scene) => {
+    const run = stepsOf(scene)
+    await scene.push(configMap('a'), claim('data'), withMetadata(claim('kept'), { annotations: option('Delete=false') }))
+    await scene.createApp()
+    await run(APPLIED)
+    expectResult(
+      await run({ operation: 'delete' }),
+      'blocked',
+      /take along PersistentVolumeClaim \S+\/data \("prune-kinds" does not name PersistentVolumeClaim\)\. "cascade/,
+    )
+    expect((await scene.get('app')).metadata.finalizers).toBeUndefined()
+    expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
+    expect([await livingUid(scene, 'pvc', 'data'), await livingUid(scene, 'pvc', 'kept')]).toEqual([
+      undefined,
+      expect.any(String),
+    ])
+  })
+
+  define(`through ${way}, a rollback with prune neither empties the app nor takes a claim`, async (scene) => {
+    const run = stepsOf(scene)
+    await scene.repo.commit(NOTHING)
+    await scene.createApp()
+    await run({})
+    await scene.push(configMap('a'))
+    await run({})
+    const back = { operation: 'rollback', prune: true, ...APPLIED }
+    for (const wait of ['applied', 'none'])
+      expectResult(await run({ ...back, wait }), 'failed', /would remove all of its resources \(1\)/)
+    expect(await livingUid(scene, 'ConfigMap', 'a')).toBeDefined()
+
+    await scene.push(configMap('a'), claim('data'))
+    await run(APPLIED)
+    const step = await run(back)
+    expectResult(step, 'succeeded')
+    expect(warningsOf(step)).toMatch(/prunes nothing, since it would take along PersistentVolumeClaim/)
+    expect(await livingUid(scene, 'pvc', 'data')).toBeDefined()
+    expect(rowOf(await run({ ...back, 'rollback-to': 'id:1', ...CLAIMS }), 'data').action).toBe('pruned')
+  })
+}
+
+slow('rollback-on-failure with prune goes to what was live, and not if that was nothing', async (scene) => {
+  const failing = { prune: true, 'rollback-on-failure': true, ...SOON }
+  await scene.repo.commit(NOTHING)
+  await scene.createApp()
+  await scene.sync()
+  await scene.push(deployment('web', 'lab/crash:v1'))
+  expectResult(await scene.sync(failing), 'failed', /would remove all of its resources/)
+  await scene.push(deployment('web', 'lab/ready:v2'))
+  await scene.sync()
+  await scene.push(deployment('web', 'lab/crash:v3'), configMap('new'))
+  expectResult(await scene.sync(failing), 'failed', /rolled back/)
+  expect([await scene.imageOf(), await scene.get('ConfigMap', 'new')]).toEqual(['lab/ready:v2', undefined])
+})
+
+slow("an Application's namespace goes with it only if all that it holds may go", async (scene) => {
+  const own = `${scene.name}-own`
+  const remove = (inputs) => scene.sync({ operation: 'delete', ...inputs })
+  await scene.deployApp([namespace(own), inNamespace(own, deployment('web', 'lab/ready:v1'))])
+  await apply(scene, [inNamespace(own, configMap('theirs'))])
+  await scene.apply(inNamespace(own, secret('by-hand')))
+  expectResult(await remove(), 'blocked', /theirs \(it belongs to the release.*by-hand \(it was not deployed/)
+  expectResult(await remove({ 'prune-kinds': 'Namespace' }), 'blocked', /theirs \([^)]*\)\)/)
+  for (const [kind, name] of [['ConfigMap', 'theirs'], ['Secret', 'by-hand']])
+    await scene.cluster.delete(scene.ref(kind, name, own), { propagation: 'Background' })
+  expectResult(await remove({ wait: 'none' }), 'succeeded')
+})
+
+slow('an app of apps is not deleted if a child would take a claim, unless it orphans', async (scene) => {
+  const child = application(`${scene.name}-child`, scene.repo.url, scene.name, { syncPolicy: { automated: {} } })
+  child.spec.source.path = 'child'
+  await scene.repo.commit({ 'child/all.yaml': claim('data') })
+  await scene.push(withMetadata(child, FINALIZED))
+  await scene.createApp()
+  expectResult(await scene.sync(APPLIED), 'succeeded')
+  for (const via of [{}, scene.viaServer('admin')])
+    expectResult(await scene.sync({ ...via, operation: 'delete' }), 'blocked', /PersistentVolumeClaim \S+\/data/)
+  expectResult(await scene.sync({ operation: 'delete', cascade: 'orphan' }), 'succeeded')
+})
+
+withFlux('Flux', () => {
+  slow("a Kustomization is not deleted with a claim, nor with a CRD that has others' objects", async (scene) => {
+    const group = `${scene.name}.example.com`
+    const widget = (name) => ({ apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name } })
+    const spared = withMetadata(claim('kept'), { annotations: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' } })
+    await scene.push(schemalessCrd(group, 'Widget', 'v1'), claim('data'), spared)
+    await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
+    const run = (inputs) => scene.run({ targets: 'ks/apps', namespace: scene.name, ...inputs })
+    expectResult(await run(APPLIED), 'succeeded')
+    await apply(scene, [widget('theirs')], APPLIED)
+    expectResult(await run({ operation: 'delete' }), 'blocked', /Widget \S+\/theirs .*Claim \S+\/data \([^)]*\)\. /)
+    await apply(scene, [], { operation: 'delete', manifests: undefined })
+    expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
+    expect(await livingUid(scene, 'pvc', 'kept')).toBeDefined()
+  })
+})

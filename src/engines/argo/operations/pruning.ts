@@ -1,0 +1,50 @@
+import { Refusal } from '../../../base/errors.js'
+import { isSelected } from '../../../model/patterns.js'
+import { targetWarrant } from '../../deletion/cascade.js'
+import { Guard } from '../../deletion/guard.js'
+import { refTo, resourcesOf, tipOf, type OperationState } from '../application.js'
+import { awaitingPrune, comparesSpec, sameRevisions } from '../comparison.js'
+import { resultsOf } from '../operation-memory.js'
+import { syncOrder } from '../orders.js'
+import type { WatchedApp } from '../watched-app.js'
+import { dryRunOf } from './dry-run.js'
+
+/** Auto-sync has this guard, and a manual sync has none. */
+export async function refuseToEmpty(app: WatchedApp, revisions: string[]): Promise<void> {
+  const { request } = app.task
+  const all = resourcesOf(app.now).map(refTo)
+  if (!request.prune || allowsEmpty(app) || !all.every((ref) => isSelected(request.resources, ref))) return
+  if (comparesSpec(app.now) && sameRevisions(revisions, tipOf(app.now)))
+    return refuseEmptying(awaitingPrune(app.now).length === all.length ? all.length : 0)
+  // The comparison is about another revision, so only a dry run can tell.
+  const trial = await dryRunOf(app, (current) => syncOrder(request, current, revisions, true))
+  refuseEmptying(emptiedBy(app, trial))
+}
+
+/** Judges what the dry run of a rollback would prune. A rollback is urgent, so only emptying stops it altogether. */
+export async function mayPrune(app: WatchedApp, trial: OperationState): Promise<boolean> {
+  const { task } = app
+  if (!allowsEmpty(app)) refuseEmptying(emptiedBy(app, trial))
+  const refs = resultsOf(app.now, trial).flatMap(({ ref, status }) => (status === 'Pruned' ? ref : []))
+  const cascade = { deployer: app.now, stays: true, refs, spares: () => false, source: app.reader }
+  const why = await new Guard(task, targetWarrant(task)).whyNotCascade(cascade)
+  if (why) task.warn(`${app.label}: the rollback prunes nothing, since ${why}.`)
+  return !why
+}
+
+function allowsEmpty({ now }: WatchedApp): boolean {
+  return Boolean(now.spec.syncPolicy?.automated?.allowEmpty)
+}
+
+/** How many resources the operation prunes, if it leaves none. */
+function emptiedBy(app: WatchedApp, trial: OperationState): number {
+  const results = resultsOf(app.now, trial).filter((it) => !it.hookType && it.kind !== 'Namespace')
+  return results.every(({ status }) => status === 'Pruned' || status === 'PruneSkipped') ? results.length : 0
+}
+
+function refuseEmptying(doomed: number): void {
+  if (doomed === 0) return
+  throw new Refusal(
+    `pruning would remove all of its resources (${doomed}). If that is meant, set syncPolicy.automated.allowEmpty, or use "delete".`,
+  )
+}
