@@ -8,6 +8,7 @@ import { startApiProxy } from './api-proxy.js'
 import { workCausedBy } from './argocd-work.js'
 import { application, configMap, deployment, gitRepository, hook, kustomization } from './fixtures.js'
 import type { LabInfo } from './lab.js'
+import { largeInputs } from './large-inputs.js'
 import {
   compare,
   median,
@@ -237,6 +238,8 @@ export const BENCHMARKS: Record<string, Benchmark> = {
       for (const { label, root } of bundles(rival))
         yield `Apply of ${amount} objects${label}: ${show(await withObjects(lab, amount).action(root))}`
   },
+
+  largeInputs,
 
   async *manyApplications(lab, rival) {
     for (const size of [50, 500])

@@ -27,8 +27,9 @@ export async function timeAction(
   inputs: Inputs,
   root?: string,
   expected = 'succeeded',
+  nodeOptions = '',
 ): Promise<Sample> {
-  const step = await scene.run({ timeout: '15m', ...inputs }, { root, env: { NODE_OPTIONS: USAGE } })
+  const step = await scene.run({ timeout: '15m', ...inputs }, { root, env: { NODE_OPTIONS: `${USAGE} ${nodeOptions}` } })
   if (step.outputs.result !== expected)
     throw new Error(`The action gave ${step.outputs.result}:\n${step.log.slice(-3000)}`)
   const usage = JSON.parse(/^usage (.*)/m.exec(step.log)?.[1] ?? '') as NodeJS.ResourceUsage

@@ -8,7 +8,7 @@ const slow = (title, body) => scenario(title, body, { when: FULL })
 const APPLIED = { wait: 'applied' }
 const CLAIMS = { 'prune-kinds': 'PersistentVolumeClaim' }
 const FINALIZED = { finalizers: ['resources-finalizer.argocd.argoproj.io'] }
-const NOTHING = { 'app/all.yaml': null, 'app/.keep': '' }
+const NOTHING = { 'app/.keep': '' }
 
 for (const [way, define, via] of [
   ['Kubernetes', recorded, () => ({})],
@@ -109,5 +109,52 @@ withFlux('Flux', () => {
     await apply(scene, [], { operation: 'delete', manifests: undefined })
     expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
     expect(await livingUid(scene, 'pvc', 'kept')).toBeDefined()
+  })
+
+  for (const [when, isWatched] of [['before', false], ['while', true]]) {
+    slow(`delete succeeds though a kind vanishes with its CRD ${when} it is watched`, async (scene) => {
+      const group = `${scene.name}.example.com`
+      const crd = schemalessCrd(group, 'Widget', 'v1')
+      const hold = (finalizers) => ({ metadata: { finalizers } })
+      const widget = { apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name: 'w' } }
+      await scene.push(crd, widget, configMap('held'))
+      await scene.apply(
+        gitRepository('repo', scene.name, scene.repo.url),
+        kustomization('apps', scene.name, { deletionPolicy: 'WaitForTermination', timeout: '5m' }),
+      )
+      const inputs = { targets: 'ks/apps', namespace: scene.name }
+      expectResult(await scene.run({ ...inputs, ...APPLIED }), 'succeeded')
+      const w = { group, kind: 'Widget', namespace: scene.name, name: 'w' }
+      scene.cluster.connection.discovery.forget(group)
+      await scene.patch('ConfigMap', 'held', hold(['example.com/hold']))
+      if (isWatched) await scene.cluster.patch(w, hold(['example.com/hold']))
+      else await scene.cluster.delete(scene.ref('crd', crd.metadata.name), { propagation: 'Background' })
+
+      const running = scene.start({ ...inputs, operation: 'delete' })
+      await running.logged('to be deleted (held by the finalizers example.com/hold')
+      if (isWatched) await scene.cluster.patch(w, hold(null))
+      await scene.gone('crd', crd.metadata.name)
+      await scene.patch('ConfigMap', 'held', hold(null))
+      const step = await running.result
+      expectResult(step, 'succeeded')
+      expect(rowOf(step, 'w').action).toBe('pruned')
+    })
+  }
+
+  slow('a child that ends unknown stops the later waves and the prune', async (scene) => {
+    const rules = [
+      { apiGroups: ['', 'kustomize.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'], resources: ['*'], verbs: ['*'] },
+    ]
+    const inputs = { kubeconfig: await scene.userWith([[scene.name, rules]]), prune: true }
+    await scene.push(deployment('web', 'lab/ready:v1'))
+    await apply(scene, [configMap('old')], inputs)
+    const later = configMap('later', {}, { 'argocd.argoproj.io/sync-wave': '1' })
+    const flux = [gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name)]
+    expectResult(await apply(scene, [...flux, later], inputs), 'unknown')
+    expectResult(await apply(scene, flux, inputs), 'unknown')
+    expect([await scene.get('ConfigMap', 'later'), await livingUid(scene, 'ConfigMap', 'old')]).toEqual([
+      undefined,
+      expect.any(String),
+    ])
   })
 })

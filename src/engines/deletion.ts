@@ -2,6 +2,7 @@ import { compact } from 'es-toolkit/array'
 import type { Refusal } from '../base/errors.js'
 import { joinNames } from '../base/text.js'
 import { tolerate } from '../http/api-error.js'
+import { NotServed } from '../kube/discovery.js'
 import { Feed, type ObjectSource } from '../kube/feed.js'
 import { conditionOf, describe, identityOf, type KubeObject, type Ref } from '../model/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../model/report.js'
@@ -29,7 +30,10 @@ export async function awaitDeletion<T extends KubeObject>(
   const feeds = source
     ? resources.filter(({ kind }) => kind !== 'Secret').map((ref) => new Feed(source, ref, task.wakeup))
     : []
-  const send = (): Promise<unknown> => Promise.all(feeds.map((it) => it.follow(true).catch(tolerate(403))))
+  // A kind whose CRD has gone already has nothing left to wait for.
+  const follow = (it: (typeof feeds)[number]): Promise<unknown> =>
+    it.follow(true).catch((error: unknown) => error instanceof NotServed || tolerate(403)(error))
+  const send = (): Promise<unknown> => Promise.all(feeds.map(follow))
   const ask = { name: 'look closer', afterMs: LOOK_CLOSER_MS, send }
   const isGone: Stage = () => {
     const { current } = feed

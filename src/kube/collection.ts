@@ -83,6 +83,8 @@ export class Collection {
     try {
       return await listAll(api, resource, { ...scope, fieldSelector: this.#fieldSelector }, signal)
     } catch (error) {
+      // A kind goes with its CRD, and only after all of its objects.
+      if (hasStatus(error, 404)) return { items: [], resourceVersion: '' }
       if (!hasStatus(error, 403) || scope.name === undefined) throw error
       const request = { method: 'GET', path: pathOf(resource, scope) } as const
       const object = await api.json<KubeObject>(request, signal).catch(tolerate(404))

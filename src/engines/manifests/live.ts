@@ -17,7 +17,7 @@ export async function readLive(cluster: Cluster, refs: readonly Ref[]): Promise<
     if (!kind) return []
     const listed =
       members.length >= LIST_FROM
-        ? await cluster.list({ ...kind, namespace: first.namespace }).catch(tolerate(403))
+        ? await cluster.list({ ...kind, namespace: first.namespace }).catch(tolerate(403, 404))
         : undefined
     return listed ?? Promise.all(members.map((ref) => cluster.get({ ...ref, version: kind.version })))
   }
