@@ -6,11 +6,13 @@ import ts from 'typescript-eslint'
 const ONE_DOOR = 'Delete through src/engines/deletion/, whose guard knows what would be lost.'
 // A Map's or a Set's takes one argument, and Argo CD's port leads to the door.
 const DELETE_CALL = {
-  selector: "CallExpression[callee.property.name='delete'][arguments.length>1]:not([callee.object.property.name='argo'])",
+  selector:
+    "CallExpression[callee.property.name='delete'][arguments.length>1]:not([callee.object.property.name='argo'])",
   message: ONE_DOOR,
 }
 const DELETE_METHOD = {
-  selector: ":matches(Literal[value=/^DELETE\\b/], TemplateElement[value.raw=/^DELETE\\b/]):not(CallExpression[callee.name='deleteTarget'] *)",
+  selector:
+    ":matches(Literal[value=/^DELETE\\b/], TemplateElement[value.raw=/^DELETE\\b/]):not(CallExpression[callee.name='deleteTarget'] *)",
   message: ONE_DOOR,
 }
 

@@ -9,12 +9,17 @@ const repeat = (times: number, make: (index: number) => string): string =>
   Array.from({ length: times }, (_, index) => make(index)).join('')
 
 function deployments(mebibytes: number): string {
-  const env = Object.fromEntries(Array.from({ length: 24 }, (_, index) => [`SETTING_${index}`, `value-${index}`]))
+  const env = Object.fromEntries(
+    Array.from({ length: 24 }, (_, index) => [`SETTING_${index}`, `value-${index}`]),
+  )
   const one = `---\n${stringify(deployment('NAME', 'lab/ready:v1', { env }), { aliasDuplicateObjects: false })}`
-  return repeat(Math.floor((mebibytes * MIB) / (one.length + 8)), (index) => one.replaceAll('NAME', `n${index}`))
+  return repeat(Math.floor((mebibytes * MIB) / (one.length + 8)), (index) =>
+    one.replaceAll('NAME', `n${index}`),
+  )
 }
 
-const header = (name: string): string => `---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\ndata:\n`
+const header = (name: string): string =>
+  `---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\ndata:\n`
 const keys = (amount: number): string => header('wide') + repeat(amount, (index) => `  k${index}: v\n`)
 const level = (depth: number): string =>
   `  a${depth}: &a${depth} [${repeat(10, () => (depth ? `*a${depth - 1},` : 'x,'))}]\n`
@@ -33,7 +38,13 @@ export async function* largeInputs(lab: LabInfo): AsyncGenerator<string> {
   const inputs = { operation: 'diff', manifests: '*.yaml', resources: 'ConfigMap/one', release: 'bench' }
   for (const [title, text, result] of cases) {
     scene.write({ 'large.yaml': text, 'one.yaml': configMap('one') })
-    const sample = await timeAction(scene, { ...inputs, namespace: scene.name }, undefined, result, '--max-old-space-size=512')
+    const sample = await timeAction(
+      scene,
+      { ...inputs, namespace: scene.name },
+      undefined,
+      result,
+      '--max-old-space-size=512',
+    )
     yield `${title}: ${show(sample)}`
   }
 }

@@ -29,7 +29,10 @@ export async function timeAction(
   expected = 'succeeded',
   nodeOptions = '',
 ): Promise<Sample> {
-  const step = await scene.run({ timeout: '15m', ...inputs }, { root, env: { NODE_OPTIONS: `${USAGE} ${nodeOptions}` } })
+  const step = await scene.run(
+    { timeout: '15m', ...inputs },
+    { root, env: { NODE_OPTIONS: `${USAGE} ${nodeOptions}` } },
+  )
   if (step.outputs.result !== expected)
     throw new Error(`The action gave ${step.outputs.result}:\n${step.log.slice(-3000)}`)
   const usage = JSON.parse(/^usage (.*)/m.exec(step.log)?.[1] ?? '') as NodeJS.ResourceUsage

@@ -1,8 +1,25 @@
 import { expect } from '@jest/globals'
 import { schemalessCrd } from '../../lab/crds.js'
-import { application, configMap, deployment, gitRepository, inNamespace, kustomization, namespace } from '../../lab/fixtures.js'
+import {
+  application,
+  configMap,
+  deployment,
+  gitRepository,
+  inNamespace,
+  kustomization,
+  namespace,
+} from '../../lab/fixtures.js'
 import { apply, claim, livingUid, option, secret, withMetadata } from './support/releases.js'
-import { expectResult, FULL, recorded, rowOf, scenario, SOON, warningsOf, withFlux } from './support/scenario.js'
+import {
+  expectResult,
+  FULL,
+  recorded,
+  rowOf,
+  scenario,
+  SOON,
+  warningsOf,
+  withFlux,
+} from './support/scenario.js'
 
 const slow = (title, body) => scenario(title, body, { when: FULL })
 const APPLIED = { wait: 'applied' }
@@ -16,23 +33,30 @@ for (const [way, define, via] of [
 ]) {
   const stepsOf = (scene) => (inputs) => scene.sync({ ...via(scene), ...inputs })
 
-  define(`through ${way}, delete takes a claim only under prune-kinds, and none that Argo CD spares`, async (scene) => {
-    const run = stepsOf(scene)
-    await scene.push(configMap('a'), claim('data'), withMetadata(claim('kept'), { annotations: option('Delete=false') }))
-    await scene.createApp()
-    await run(APPLIED)
-    expectResult(
-      await run({ operation: 'delete' }),
-      'blocked',
-      /take along PersistentVolumeClaim \S+\/data \("prune-kinds" does not name PersistentVolumeClaim\)\. "cascade/,
-    )
-    expect((await scene.get('app')).metadata.finalizers).toBeUndefined()
-    expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
-    expect([await livingUid(scene, 'pvc', 'data'), await livingUid(scene, 'pvc', 'kept')]).toEqual([
-      undefined,
-      expect.any(String),
-    ])
-  })
+  define(
+    `through ${way}, delete takes a claim only under prune-kinds, and none that Argo CD spares`,
+    async (scene) => {
+      const run = stepsOf(scene)
+      await scene.push(
+        configMap('a'),
+        claim('data'),
+        withMetadata(claim('kept'), { annotations: option('Delete=false') }),
+      )
+      await scene.createApp()
+      await run(APPLIED)
+      expectResult(
+        await run({ operation: 'delete' }),
+        'blocked',
+        /take along PersistentVolumeClaim \S+\/data \("prune-kinds" does not name PersistentVolumeClaim\)\. "cascade/,
+      )
+      expect((await scene.get('app')).metadata.finalizers).toBeUndefined()
+      expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
+      expect([await livingUid(scene, 'pvc', 'data'), await livingUid(scene, 'pvc', 'kept')]).toEqual([
+        undefined,
+        expect.any(String),
+      ])
+    },
+  )
 
   define(`through ${way}, a rollback with prune neither empties the app nor takes a claim`, async (scene) => {
     const run = stepsOf(scene)
@@ -78,40 +102,61 @@ slow("an Application's namespace goes with it only if all that it holds may go",
   await scene.apply(inNamespace(own, secret('by-hand')))
   expectResult(await remove(), 'blocked', /theirs \(it belongs to the release.*by-hand \(it was not deployed/)
   expectResult(await remove({ 'prune-kinds': 'Namespace' }), 'blocked', /theirs \([^)]*\)\)/)
-  for (const [kind, name] of [['ConfigMap', 'theirs'], ['Secret', 'by-hand']])
+  for (const [kind, name] of [
+    ['ConfigMap', 'theirs'],
+    ['Secret', 'by-hand'],
+  ])
     await scene.cluster.delete(scene.ref(kind, name, own), { propagation: 'Background' })
   expectResult(await remove({ wait: 'none' }), 'succeeded')
 })
 
 slow('an app of apps is not deleted if a child would take a claim, unless it orphans', async (scene) => {
-  const child = application(`${scene.name}-child`, scene.repo.url, scene.name, { syncPolicy: { automated: {} } })
+  const child = application(`${scene.name}-child`, scene.repo.url, scene.name, {
+    syncPolicy: { automated: {} },
+  })
   child.spec.source.path = 'child'
   await scene.repo.commit({ 'child/all.yaml': claim('data') })
   await scene.push(withMetadata(child, FINALIZED))
   await scene.createApp()
   expectResult(await scene.sync(APPLIED), 'succeeded')
   for (const via of [{}, scene.viaServer('admin')])
-    expectResult(await scene.sync({ ...via, operation: 'delete' }), 'blocked', /PersistentVolumeClaim \S+\/data/)
+    expectResult(
+      await scene.sync({ ...via, operation: 'delete' }),
+      'blocked',
+      /PersistentVolumeClaim \S+\/data/,
+    )
   expectResult(await scene.sync({ operation: 'delete', cascade: 'orphan' }), 'succeeded')
 })
 
 withFlux('Flux', () => {
-  slow("a Kustomization is not deleted with a claim, nor with a CRD that has others' objects", async (scene) => {
-    const group = `${scene.name}.example.com`
-    const widget = (name) => ({ apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name } })
-    const spared = withMetadata(claim('kept'), { annotations: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' } })
-    await scene.push(schemalessCrd(group, 'Widget', 'v1'), claim('data'), spared)
-    await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
-    const run = (inputs) => scene.run({ targets: 'ks/apps', namespace: scene.name, ...inputs })
-    expectResult(await run(APPLIED), 'succeeded')
-    await apply(scene, [widget('theirs')], APPLIED)
-    expectResult(await run({ operation: 'delete' }), 'blocked', /Widget \S+\/theirs .*Claim \S+\/data \([^)]*\)\. /)
-    await apply(scene, [], { operation: 'delete', manifests: undefined })
-    expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
-    expect(await livingUid(scene, 'pvc', 'kept')).toBeDefined()
-  })
+  slow(
+    "a Kustomization is not deleted with a claim, nor with a CRD that has others' objects",
+    async (scene) => {
+      const group = `${scene.name}.example.com`
+      const widget = (name) => ({ apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name } })
+      const spared = withMetadata(claim('kept'), {
+        annotations: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' },
+      })
+      await scene.push(schemalessCrd(group, 'Widget', 'v1'), claim('data'), spared)
+      await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
+      const run = (inputs) => scene.run({ targets: 'ks/apps', namespace: scene.name, ...inputs })
+      expectResult(await run(APPLIED), 'succeeded')
+      await apply(scene, [widget('theirs')], APPLIED)
+      expectResult(
+        await run({ operation: 'delete' }),
+        'blocked',
+        /Widget \S+\/theirs .*Claim \S+\/data \([^)]*\)\. /,
+      )
+      await apply(scene, [], { operation: 'delete', manifests: undefined })
+      expectResult(await run({ operation: 'delete', ...CLAIMS }), 'succeeded')
+      expect(await livingUid(scene, 'pvc', 'kept')).toBeDefined()
+    },
+  )
 
-  for (const [when, isWatched] of [['before', false], ['while', true]]) {
+  for (const [when, isWatched] of [
+    ['before', false],
+    ['while', true],
+  ]) {
     slow(`delete succeeds though a kind vanishes with its CRD ${when} it is watched`, async (scene) => {
       const group = `${scene.name}.example.com`
       const crd = schemalessCrd(group, 'Widget', 'v1')
@@ -143,7 +188,11 @@ withFlux('Flux', () => {
 
   slow('a child that ends unknown stops the later waves and the prune', async (scene) => {
     const rules = [
-      { apiGroups: ['', 'kustomize.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'], resources: ['*'], verbs: ['*'] },
+      {
+        apiGroups: ['', 'kustomize.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'],
+        resources: ['*'],
+        verbs: ['*'],
+      },
     ]
     const inputs = { kubeconfig: await scene.userWith([[scene.name, rules]]), prune: true }
     await scene.push(deployment('web', 'lab/ready:v1'))

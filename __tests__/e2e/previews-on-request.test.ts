@@ -74,10 +74,16 @@ slow(
   async (scene) => {
     const github = await scene.github()
     scene.write({ 'preview.yaml': configMap('a') })
-    github.pullRequestEvent('opened', 1, sha('1'), { repo: { full_name: 'someone/fork' } })
+    const labelled = github.pullRequestEvent('labeled', 1, sha('1'), { repo: { full_name: 'someone/fork' } })
     github.pullRequestEvent('opened', 2, sha('2'), { repo: null })
     github.pullRequestEvent('closed', 3, sha('3'))
     github.pullRequestEvent('opened', 4, sha('5'), { label: 'acme:main' })
+    const privileged = { ...labelled, GITHUB_EVENT_NAME: 'pull_request_target' }
+    expectResult(
+      await preview(scene, privileged, { 'preview-state': 'present' }),
+      'failed',
+      /comes from a fork/,
+    )
     for (const fork of [1, 2])
       expectResult(await preview(scene, commented(github, fork)), 'failed', /comes from a fork/)
     expectResult(

@@ -186,3 +186,9 @@ test('a name that YAML reads as false, and a Helm chart, are refused with the re
   writeFiles(folder, { 'chart/Chart.yaml': 'name: web' })
   await expect(read('chart')).rejects.toThrow('helm template')
 })
+
+test('reading stops within a document once the time is up', () => {
+  const wide = `${HEAD}data:\n${Array.from({ length: 9_000 }, (_, index) => `  k${index}: v\n`).join('')}`
+  expect(render(wide)).toHaveLength(1)
+  expect(() => render(wide, { isLate: () => true })).toThrow(/^f.yaml:\d{4}: "timeout" ran out/)
+})

@@ -23,4 +23,3 @@ export function parseInventoryId(id: string): Ref {
   const [group = '', kind = ''] = rest.splice(-2)
   return { group, kind, namespace, name: rest.join('_').replaceAll('__', ':') }
 }
-

@@ -4,10 +4,19 @@ export const MOST_BYTES = 32 * 1024 * 1024
 const MOST_VALUES = 3_000_000
 export const MOST_DEPTH = 200
 
+export class OutOfTime extends Refusal {}
+
 /** What is left of the limits for one whole input. Aliases and variables count as what they expand to. */
 export class Allowance {
   #characters = MOST_BYTES
   #values = MOST_VALUES
+
+  constructor(private readonly isLate = (): boolean => false) {}
+
+  /** No timer can interrupt a parser, so it has to ask. */
+  requireTime(place: string): void {
+    if (this.isLate()) throw new OutOfTime(`${place}: "timeout" ran out while the manifests were being read.`)
+  }
 
   get values(): number {
     return this.#values

@@ -14,6 +14,7 @@ export interface Located {
 const MOST_PIECES = 3_000_000
 /** With its key and the parser's second tries, a value is read as about this many nodes. */
 const NODES_PER_VALUE = 4
+const EVENTS_PER_LOOK = 10_000
 
 /** The parser's reasons, less those that go on to quote the text, which may be a Secret's. */
 const OWN_WORDS: [RegExp, string][] = [
@@ -33,12 +34,13 @@ export function parseDocuments(saved: string, file: string, allowance = new Allo
   if (piecesOf(text) > MOST_PIECES)
     throw new Refusal(`${file} is over the limit of 3 million lines and escapes.`)
   const lines: number[] = []
-  let [line, nodesLeft] = [0, allowance.values * NODES_PER_VALUE]
+  let [line, events, nodesLeft] = [0, 0, allowance.values * NODES_PER_VALUE]
   const options: LoadOptions & { maxDepth: number; maxTotalMergeKeys: number } = {
     schema: AS_KUBECTL,
     maxDepth: MOST_DEPTH,
     maxTotalMergeKeys: allowance.values,
     listener(event, state: State & { depth?: number }) {
+      if (++events % EVENTS_PER_LOOK === 0) allowance.requireTime(`${file}:${line}`)
       line = state.line + 1
       if (event === 'open' && state.depth === 1) lines.push(line)
       if (event === 'close') nodesLeft -= state.kind === 'scalar' ? 1 : NODES_PER_VALUE

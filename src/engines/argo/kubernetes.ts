@@ -78,12 +78,15 @@ export function kubernetesArgo(task: Task): ArgoApi {
     },
 
     delete: (feed, cascade) =>
-      deleteTarget(task, feed, { foresee: withArgoCascade, prepare: ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
-        const finalizers = [...old.filter((name) => !name.startsWith(FINALIZER)), ...FINALIZERS[cascade]]
-        // Once deletion has begun, finalizers can be taken away but not added.
-        if (deletionTimestamp && cascade !== 'orphan') return undefined
-        return finalizers.join() === old.join() ? undefined : { metadata: { finalizers } }
-      }}),
+      deleteTarget(task, feed, {
+        foresee: withArgoCascade,
+        prepare: ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
+          const finalizers = [...old.filter((name) => !name.startsWith(FINALIZER)), ...FINALIZERS[cascade]]
+          // Once deletion has begun, finalizers can be taken away but not added.
+          if (deletionTimestamp && cascade !== 'orphan') return undefined
+          return finalizers.join() === old.join() ? undefined : { metadata: { finalizers } }
+        },
+      }),
   }
   return argo
 }

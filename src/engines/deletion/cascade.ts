@@ -103,7 +103,13 @@ export async function unfold(place: Place, first: Cascade): Promise<{ going: Ref
   const visit = async ({ deployer, refs, spares, source }: Cascade, home?: Cluster): Promise<void> => {
     const { destination, kubeConfig } = (deployer as Deployer).spec ?? {}
     const isHere = home?.connection === place.cluster.connection
-    const cluster = kubeConfig ? undefined : !destination ? home : isHere ? place.clusterFor(destination) : undefined
+    const cluster = kubeConfig
+      ? undefined
+      : !destination
+        ? home
+        : isHere
+          ? place.clusterFor(destination)
+          : undefined
     const look = async (ref: Ref): Promise<void> => {
       if (going.has(keyOf(ref))) return
       going.set(keyOf(ref), ref)
@@ -143,7 +149,9 @@ export function warrantWithin(outer: Warrant, { spares }: Cascade, going: readon
     whyNotAlong(object) {
       if (fluxSpares(object)) return 'it is marked for Flux to keep'
       const isHelmsRecord = uninstalls && object.kind === 'Secret' && object.metadata.labels?.owner === 'helm'
-      return goesFirst(object) || isMadeBy(going, object) || isHelmsRecord ? undefined : outer.whyNotAlong(object)
+      return goesFirst(object) || isMadeBy(going, object) || isHelmsRecord
+        ? undefined
+        : outer.whyNotAlong(object)
     },
   }
 }

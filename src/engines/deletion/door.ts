@@ -80,7 +80,8 @@ export async function deleteTarget<T extends KubeObject>(
       if (patch) feed.accept(prepared)
       const judged = { uid, resourceVersion: prepared.metadata.resourceVersion }
       if (send) await send()
-      else if (!deletionTimestamp) await task.cluster.delete(feed.ref, { ...judged, propagation: 'Background' })
+      else if (!deletionTimestamp)
+        await task.cluster.delete(feed.ref, { ...judged, propagation: 'Background' })
       break
     } catch (error) {
       if (!hasStatus(error, 409, 404)) throw error
@@ -93,7 +94,10 @@ export async function deleteTarget<T extends KubeObject>(
 async function refuseLoss(task: Task, cascade: Cascade): Promise<void> {
   const why = await new Guard(task, targetWarrant(task)).whyNotCascade(cascade)
   if (why)
-    throw new Refusal(`it was not deleted: ${why}. "cascade: orphan" would leave all of its resources.`, 'blocked')
+    throw new Refusal(
+      `it was not deleted: ${why}. "cascade: orphan" would leave all of its resources.`,
+      'blocked',
+    )
 }
 
 /** Also waits until they are gone. Gives those that stay, by their place in `objects`. */

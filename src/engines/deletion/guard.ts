@@ -59,7 +59,8 @@ export class Guard {
     const judge = async ({ ref, live, cluster }: Holder): Promise<string | undefined> => {
       try {
         const guard = cluster && new Guard({ clusterFor: () => undefined, cluster }, warrant)
-        if (live && guard) return await (isKind(ref, DEFINITION) ? guard.#whyDefining(live) : guard.whyKept(live))
+        if (live && guard)
+          return await (isKind(ref, DEFINITION) ? guard.#whyDefining(live) : guard.whyKept(live))
       } catch (error) {
         if (!hasStatus(error, 403)) throw error
       }

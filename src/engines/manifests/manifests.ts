@@ -22,6 +22,7 @@ export interface Rendering {
   secrets: Secrets
   /** Where the output of a kustomization goes, whichever namespace it sets. */
   moveTo?: string
+  isLate?: () => boolean
 }
 
 const VARIABLE = /\$\{(\w+)\}/g
@@ -40,14 +41,15 @@ const SERVER_FIELDS = [
 
 export function renderManifests(
   texts: readonly ManifestText[],
-  { variables, images, secrets, moveTo }: Rendering,
+  { variables, images, secrets, moveTo, isLate }: Rendering,
 ): Manifest[] {
-  const allowance = new Allowance()
+  const allowance = new Allowance(isLate)
   const manifests: Manifest[] = []
   for (const { name, text, isOverlay } of texts) {
     const first = manifests.length
     for (const document of unwrapLists(parseDocuments(text, name, allowance))) {
       const { place } = document
+      allowance.requireTime(place)
       if (manifests.length === MOST_OBJECTS)
         throw new Refusal(`${place}: "manifests" passes the limit of ${MOST_OBJECTS} objects here.`)
       manifests.push({ object: validate(fill(document, variables, allowance), place), place })

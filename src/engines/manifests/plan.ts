@@ -1,3 +1,4 @@
+import { sleep } from '../../base/clock.js'
 import { Refusal, Verbatim } from '../../base/errors.js'
 import { count, joinNames } from '../../base/text.js'
 import { tolerate } from '../../http/api-error.js'
@@ -5,6 +6,7 @@ import { describe, keyOf, type KubeObject } from '../../model/objects.js'
 import { isSelected, requireMatches } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
 import { readManifestTexts, type ManifestText } from '../../render/files.js'
+import { OutOfTime } from '../../render/allowance.js'
 import { refusePruneByEmpty } from '../deletion/guard.js'
 import { ARGO_INSTANCE } from '../owner-marks.js'
 import type { Task } from '../task.js'
@@ -43,9 +45,16 @@ export async function loadItems(task: Task, texts?: readonly ManifestText[]): Pr
   // A preview has variables of its own, and also fills them into other inputs.
   if (operation !== 'preview') unusedVariableWarnings(texts, variables).forEach(task.warn)
   const moveTo = operation === 'preview' ? task.target.namespace : undefined
-  return hoistPrerequisites(
-    await toItems(task, renderManifests(texts, { variables, images, secrets: task.secrets, moveTo })),
-  )
+  const { clock, secrets, request } = task
+  const stopAt = clock.now() + request.timeout
+  const rendering = { variables, images, secrets, moveTo, isLate: () => clock.now() > stopAt }
+  try {
+    return hoistPrerequisites(await toItems(task, renderManifests(texts, rendering)))
+  } catch (error) {
+    // The step's own deadline is overdue, and gives the result as soon as a timer can run.
+    if (error instanceof OutOfTime) await sleep(clock, 1, task.signal)
+    throw error
+  }
 }
 
 async function loadSources(task: Task): Promise<{ all: Item[]; empty: string[] }> {

@@ -36,4 +36,3 @@ export function warrantOf(
 }
 
 export const NOT_OURS = 'it is no longer the object that this release made'
-

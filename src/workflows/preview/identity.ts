@@ -35,7 +35,7 @@ export interface Preview {
   isClosing: boolean
   /** It is to go whatever the state of its pull request. */
   isUnwanted: boolean
-  /** Its files are a stranger's, and GitHub has not withheld the secrets as it does on their own events. */
+  /** Its files are a stranger's, and it was asked for, from an event that may have the secrets. */
   isUntrusted: boolean
 }
 
@@ -78,9 +78,10 @@ export function previewOf(request: Request, context: GitHubContext, isOwnEvent =
   const variables = new Map([...request.variables, ...own])
   const isUnwanted = request.previewState === 'absent'
   const isClosing = isUnwanted || (!request.previewState && context.activity === 'closed')
+  const isRequested = !isOwnEvent || Boolean(request.pullRequest ?? request.previewState)
   // A fork that has been deleted has no name.
   const isUntrusted =
-    !isOwnEvent && pullRequest.head.repo?.full_name?.toLowerCase() !== repository.toLowerCase()
+    isRequested && pullRequest.head.repo?.full_name?.toLowerCase() !== repository.toLowerCase()
   if (isUntrusted && !isClosing)
     throw new Refusal(
       `Pull request ${pullRequest.number} comes from a fork, and so gets no preview: its manifests would run with your kubeconfig's rights.`,

@@ -3,12 +3,7 @@ import { describe, keyOf, type Ref } from '../../../model/objects.js'
 import { isChange, succeeded, type Verdict } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
 import type { Order } from '../api.js'
-import {
-  isAutomated,
-  tipOf,
-  type Application,
-  type OperationState,
-} from '../application.js'
+import { isAutomated, tipOf, type Application, type OperationState } from '../application.js'
 import { sameRevisions } from '../comparison.js'
 import { resultsOf, revisionsOfState } from '../operation-memory.js'
 import { syncOrder } from '../orders.js'
