@@ -242,7 +242,6 @@ export class LoopbackGitHub {
       ({ body, parts: [sha] }) =>
         badStatus(body) ?? tooLong(body.context, 255) ?? [201, this.#store(this.statuses, { ...body, sha })],
     ],
-    [/^POST pulls$/, 'pull-requests', () => invalid('No commits between the branches')],
     [/^POST deployments$/, 'deployments', ({ body }) => this.#deploy(body)],
     [
       /^GET deployments$/,

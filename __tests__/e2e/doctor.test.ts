@@ -2,6 +2,7 @@ import { expect } from '@jest/globals'
 import { parseAllDocuments } from 'yaml'
 import { callServer } from '../../lab/argocd-server.js'
 import { application, configMap, deployment, gitRepository, hook, kustomization } from '../../lab/fixtures.js'
+import { AUTO, configRepository, OVERLAYS } from './support/config-repository.js'
 import { expectCrashDiagnosis, expectResult, FULL, lab, scenario, SOON, until } from './support/scenario.js'
 import { findingsOf, shell } from './support/set-up.js'
 
@@ -13,7 +14,7 @@ const rulesOf = ({ text }) => parseAllDocuments(text).flatMap((it) => it.toJS().
 /** Applies what the doctor prints until it asks for no more. Gives each answer. */
 async function followAdvice(scene, inputs) {
   const steps = []
-  for (let round = 0; round < 5; round++) {
+  for (let round = 0; round < 8; round++) {
     const step = await scene.run({ ...inputs, ...DOCTOR })
     steps.push(step)
     const remedy = remediesOf(step).find(({ purpose }) => !purpose.startsWith('Only'))
@@ -188,7 +189,11 @@ scenario(
     expect(remediesOf(step).map(({ text }) => text)).toEqual([
       'pull-requests: write\nstatuses: write\ndeployments: write',
     ])
-    expect(Object.keys(findingsOf(step, 'limited'))).toEqual(['git', 'kustomize'])
+    expect(Object.keys(findingsOf(step, 'limited'))).toEqual([
+      expect.stringMatching(/^Repository/),
+      'git',
+      'kustomize',
+    ])
 
     github.permissions.push(...remediesOf(step)[0].text.split('\n'))
     const mended = await scene.sync({ ...inputs, verify: 'exit 1', 'expect-images': 'absent:v1' }, { env })
@@ -215,6 +220,82 @@ scenario(
       'failed',
       /^Kubernetes: The cluster rejected the credentials/,
     )
+  },
+  { when: FULL },
+)
+
+scenario(
+  'they are enough for a selected ApplicationSet whose member has a child',
+  async (scene) => {
+    const { name, repo } = scene
+    const app = (path) =>
+      application(`${name}-${path}`, repo.url, name, {
+        source: { repoURL: repo.url, path, targetRevision: 'main' },
+        syncPolicy: { automated: {} },
+      })
+    await repo.commit({ 'member/app.yaml': app('child'), 'child/web.yaml': web() })
+    const { metadata, spec } = app('member')
+    await scene.apply({
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'ApplicationSet',
+      metadata: { name, namespace: 'argocd', labels: { scene: name } },
+      spec: {
+        generators: [{ list: { elements: [{ one: 'a' }] } }],
+        template: { metadata: { name: metadata.name }, spec },
+      },
+    })
+    const selected = { kind: 'appset', selector: `scene=${name}` }
+    expectResult(await scene.run(selected), 'succeeded')
+    const inputs = { ...SOON, ...selected, kubeconfig: await scene.userWith([]) }
+    const steps = await followAdvice(scene, inputs)
+    expect(findingsOf(steps[0], 'failed')['Finding targets']).toBe('needs list on applicationsets in argocd')
+    await repo.commit({ 'child/web.yaml': web('lab/crash:v2') })
+    expectCrashDiagnosis(await scene.run(inputs))
+
+    const throughServer = await scene.run({ ...selected, ...scene.viaServer(), ...DOCTOR })
+    expect(Object.keys(findingsOf(throughServer, 'ok'))).toEqual(
+      expect.arrayContaining(['Argo CD: delete', 'Following children']),
+    )
+  },
+  { when: FULL },
+)
+
+scenario(
+  'they are enough to wait for a plain workload',
+  async (scene) => {
+    await scene.apply(web('lab/crash:v1'))
+    const workload = {
+      ...SOON,
+      operation: 'wait',
+      targets: `deployment/${scene.name}/web`,
+      kubeconfig: await scene.userWith([]),
+    }
+    await followAdvice(scene, workload)
+    expectCrashDiagnosis(await scene.run(workload))
+  },
+  { when: FULL },
+)
+
+scenario(
+  'for write-back it tries the push and the pull request, and leaves the repository as it was',
+  async (scene) => {
+    const config = await configRepository(scene, OVERLAYS)
+    await config.deployApp(AUTO)
+    const { github } = config
+    const before = await config.tip()
+    const check = (...permissions) => {
+      github.permissions = permissions
+      return config.run({
+        ...DOCTOR,
+        ...scene.viaServer('reader'),
+        'write-back': 'pull-request',
+        images: 'lab/ready:v2',
+      })
+    }
+    expectResult(await check('contents: read'), 'failed', /could not push.*"contents: write"/)
+    expectResult(await check('contents: write'), 'failed', /"pull-requests: write"/)
+    expectResult(await check('contents: write', 'pull-requests: write'), 'succeeded')
+    expect([await config.tip(), github.pulls.size]).toEqual([before, 0])
   },
   { when: FULL },
 )

@@ -143,7 +143,7 @@ const REVISION = {
   sourceToken: {
     description: "For a config repository that the job's token cannot reach. Unset: `github-token`.",
     parse: parse.text,
-    matters: { argo: [...(JUDGES.argo ?? []), 'diff'], flux: JUDGES.flux, release: ['preview'] },
+    matters: { argo: [...(JUDGES.argo ?? []), 'diff', 'doctor'], flux: JUDGES.flux, release: ['preview'] },
   },
   sourceHost: {
     description: 'The only Git host that is sent `source-token`, as a name or a URL. Unset: this GitHub.',
@@ -265,6 +265,7 @@ const WRITE_BACK = {
     default: 'off',
     parse: parseWriteBack,
     fits: WRITES_BACK,
+    matters: { ...WRITES_BACK, argo: ['sync', 'rollback', 'doctor'] },
   },
   imagesFrom: {
     description:

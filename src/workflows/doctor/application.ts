@@ -1,11 +1,12 @@
-import { sourcesOf, type Application } from '../../engines/argo/application.js'
+import { isGit, sourcesOf, type Application } from '../../engines/argo/application.js'
 import { describe, refOf, type KubeObject } from '../../model/objects.js'
 import type { Checkup } from './checkup.js'
 
 /** What does not depend on the way to Argo CD. */
-export function examineApplication(checkup: Checkup, app: Application): void {
+export function examineApplication(checkup: Checkup, app: Application, isChild: boolean): void {
   const { sourceType, sourceTypes = [sourceType], reconciledAt, conditions = [] } = app.status ?? {}
   checkup.programs.add('git')
+  for (const { repoURL } of isChild ? [] : sourcesOf(app).filter(isGit)) checkup.repositories.add(repoURL)
   if (sourceTypes.includes('Kustomize')) checkup.programs.add('kustomize')
   if (sourceTypes.includes('Helm') || sourcesOf(app).some(({ chart }) => chart)) checkup.programs.add('helm')
   const error = conditions.find(({ type }) => ['ComparisonError', 'InvalidSpecError'].includes(type))

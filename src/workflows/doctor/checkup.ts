@@ -23,6 +23,8 @@ interface Need {
 export class Checkup {
   readonly findings: Finding[] = []
   readonly programs = new Set<Program>()
+  /** The URLs of the targets' Git repositories. */
+  readonly repositories = new Set<string>()
   readonly #needs: Need[] = []
 
   note(what: string, is: Finding['is'], detail: string): void {

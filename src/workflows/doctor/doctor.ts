@@ -17,6 +17,7 @@ import type { Services } from '../../run/run.js'
 import { Checkup } from './checkup.js'
 import { examinePrograms } from './programs.js'
 import { examinePreviews, examineRelease } from './release.js'
+import { examineRepository } from './repositories.js'
 import { examineServer } from './server.js'
 import { Walk } from './targets.js'
 import { examineToken } from './token.js'
@@ -29,7 +30,7 @@ const SET_UP: Ref = { group: 'gitops-sync', kind: 'The', namespace: '', name: 'c
 /** Checks what a step with these inputs would need, and writes nothing. It proves nothing about a deploy. */
 export async function doctor(
   request: Request,
-  services: Services,
+  services: Services & { sourceGitHub: GitHub },
   github: GitHub,
   env: NodeJS.ProcessEnv,
 ): Promise<Report> {
@@ -37,13 +38,14 @@ export async function doctor(
   let remedies: Remedy[] = []
   const examine = async (task: Task): Promise<void> => {
     task.publish({ awaiting: ['answers'] })
-    if (await examineConnection(checkup, task)) await examineTargets(checkup, task, github)
+    if (await examineConnection(checkup, task)) await examineTargets(checkup, task, services.sourceGitHub)
     await examineToken(checkup, github, request)
-    const [rights, programs] = await Promise.all([
+    const [rights, programs, ...repositories] = await Promise.all([
       checkup.rights(),
       examinePrograms(checkup.programs, env, task.signal),
+      ...[...checkup.repositories].map((url) => examineRepository(task, url)),
     ])
-    checkup.findings.push(...rights.findings, ...programs)
+    checkup.findings.push(...rights.findings, ...repositories, ...programs)
     remedies = rights.remedies
   }
   // As the one target of a run, it has that run's deadline and cancellation.
@@ -106,7 +108,7 @@ async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Pro
             : examineRelease(walk, own)),
         }
       await walk.target(ref)
-      if (request.writeBack) await examineWriteBack(checkup, own)
+      if (request.writeBack) await examineWriteBack(checkup, own, github)
       return { what, is: 'ok', detail: 'exists' }
     } catch (error) {
       return failed(what, await asMisnamed(cluster, ref, error))

@@ -4,7 +4,7 @@ import type { Right } from '../../argocd/answers.js'
 import type { Applications } from '../../argocd/applications.js'
 import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
-import { refTo, resourcesOf, type Application } from '../../engines/argo/application.js'
+import { isAutomated, refTo, resourcesOf, type Application } from '../../engines/argo/application.js'
 import { argoOf } from '../../engines/argo/watched-app.js'
 import type { Task } from '../../engines/task.js'
 import type { Finding } from '../../model/checkup.js'
@@ -111,7 +111,7 @@ export async function examineThroughServer(
     return each(own.map(refOf), isChild)
   }
 
-  examineApplication(checkup, object)
+  examineApplication(checkup, object, isChild)
   const policy = policies.get(argoServer) ?? new Policy(argoServer.client, task.signal)
   policies.set(argoServer, policy)
   const [, , name] = await argoServer.rightTo('get', ref, object.spec.project || 'default')
@@ -120,9 +120,9 @@ export async function examineThroughServer(
   need(isChild ? CHILDREN : SERVER.read, 'get')
   if (request.logs) need(LOGS, 'get', 'logs')
   if (!isChild) {
-    need(SERVER.sync, 'sync')
+    need(isAutomated(object) ? SERVER.beyondAutoSync : SERVER.sync, 'sync')
     need(SERVER.update, 'update')
-    if (hasOverrides(request)) need(SERVER.override, 'update')
+    if (hasOverrides(request) && !request.writeBack) need(SERVER.override, 'update')
     need(ARGO.delete, 'delete')
   }
   const children = resourcesOf(object)

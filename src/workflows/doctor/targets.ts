@@ -111,7 +111,7 @@ export class Walk {
     ))
       if (supplier.namespace && !this.#isOnServer(supplier)) await this.follows([uses.SUPPLIERS], supplier)
     if (isKind(ref, APPLICATION_SET)) await this.#members(object, isChild)
-    else if (isKind(ref, APPLICATION)) await this.#application(object as Application)
+    else if (isKind(ref, APPLICATION)) await this.#application(object as Application, isChild)
     else await this.#flux(object as FluxObject, isChild)
   }
 
@@ -125,9 +125,9 @@ export class Walk {
     )
   }
 
-  async #application(app: Application): Promise<void> {
+  async #application(app: Application, isChild: boolean): Promise<void> {
     const { checkup, task } = this
-    examineApplication(checkup, app)
+    examineApplication(checkup, app, isChild)
     const destination = task.clusterFor(app.spec.destination)
     const { server, name = server } = app.spec.destination
     const outOfReach = (why: string): void =>
@@ -156,6 +156,9 @@ export class Walk {
       await this.need([write], ['patch'], ref)
     if (!hasInventory(object)) return
 
+    const repository = isChild ? undefined : sources.findLast((ref) => ref.kind === 'GitRepository')
+    const url = repository && (await this.cluster.get<FluxObject>(repository).catch(tolerate(403)))?.spec.url
+    if (url) checkup.repositories.add(url)
     checkup.programs.add('git').add(kind === 'HelmRelease' ? 'helm' : 'flux')
     const inventory = inventoryOf(object)
     if (!inventory && kind === 'Kustomization') noteUnseen(checkup, object, 'Flux has not applied it yet')

@@ -59,13 +59,15 @@ export async function examineToken(checkup: Checkup, github: GitHub, request: Re
     checkup.need(grantor, [{ what: `GitHub: ${name}`, weight: 'required' }], permission)
 }
 
-function probe(github: GitHub, permission: Permission): Promise<boolean> {
+export function probe(github: GitHub, permission: Permission, repository?: string): Promise<boolean> {
   const route = PROBES[permission]
     .replace(' ', ' /repos/{owner}/{repo}/')
     .replace('{sha}', github.context.sha ?? 'HEAD')
   return github
-    .ask(permission, (octokit, repo) =>
-      octokit.request(route, { ...repo, ...(route.startsWith('POST') && { data: {} }) }),
+    .ask(
+      permission,
+      (octokit, repo) => octokit.request(route, { ...repo, ...(route.startsWith('POST') && { data: {} }) }),
+      repository,
     )
     .then(
       () => true,

@@ -25,6 +25,7 @@ export const ARGO = usesOf('Argo CD', 'argo', ['status', 'diff'])
 /** Argo CD's own RBAC tells a sync from a change to the Application. */
 export const SERVER = {
   sync: { what: 'Argo CD: sync, rollback, terminate', weight: 'required' },
+  beyondAutoSync: { what: 'Argo CD: terminate, and a sync that auto-sync does not make', weight: 'rare' },
   read: { what: 'Argo CD: status, diff, wait, refresh', weight: 'required' },
   update: { what: 'Argo CD: suspend, resume, overrides', weight: 'rare' },
   override: { what: 'Argo CD: the overrides of this step', weight: 'required' },
@@ -48,7 +49,7 @@ export const WATCHING: Use = { what: 'Watching in place of polling', weight: 'ad
 /** The order of the table. Any other comes last. */
 export const ORDER: Use[] = [
   SELECTING,
-  ...[SERVER.read, SERVER.sync, SERVER.override, SERVER.update],
+  ...[SERVER.read, SERVER.sync, SERVER.override, SERVER.beyondAutoSync, SERVER.update],
   ...[ARGO, FLUX].flatMap((uses) => [uses.read, uses.write, uses.delete]),
   ...[MANIFESTS.read, MANIFESTS.write, PRUNE, PREVIEWS, WORKLOADS],
   ...[CHILDREN, SUPPLIERS, PROOF, HEALTH, CAUSES, LOGS, WATCHING],
