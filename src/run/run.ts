@@ -39,12 +39,23 @@ export interface Engines {
   endLeftover(task: Task, leftover: Leftover): Promise<void>
 }
 
+/** One instance of each shared work for each cluster. */
+export class SharedWorks {
+  readonly #instances = new Map<Connection, Map<unknown, unknown>>()
+
+  get<T>(connection: Connection, work: SharedWork<T>, taskFor: (target: Ref) => Task): T {
+    const instances = this.#instances.get(connection) ?? new Map<unknown, unknown>()
+    this.#instances.set(connection, instances.set(work, instances.get(work) ?? new work(taskFor)))
+    return instances.get(work) as T
+  }
+}
+
 /** What the targets of one step share. */
 export class Run {
   readonly warnings = new Set<string>()
   readonly clock: Clock
   userRules: UserRules = () => undefined
-  readonly #shared = new Map<Connection, Map<unknown, unknown>>()
+  readonly shared = new SharedWorks()
   readonly #listeners: (() => void)[] = []
   readonly #leftovers = new Set<Leftover>()
 
@@ -65,12 +76,6 @@ export class Run {
 
   warn(message: string): void {
     this.warnings.add(message)
-  }
-
-  shared<T>(connection: Connection, work: SharedWork<T>, taskFor: (target: Ref) => Task): T {
-    const instances = this.#shared.get(connection) ?? new Map<unknown, unknown>()
-    this.#shared.set(connection, instances.set(work, instances.get(work) ?? new work(taskFor)))
-    return instances.get(work) as T
   }
 
   /** Cleanup after a cancel needs a deadline that the cancel has not already ended. */

@@ -22,7 +22,7 @@ import type { Failing } from '../verdict/check.js'
 import { Ledger } from '../verdict/ledger.js'
 import { aside } from '../verdict/prove.js'
 import { childRequest, placed, withChildRows } from './children.js'
-import { Interruption, type Run } from './run.js'
+import { Interruption, SharedWorks, type Run } from './run.js'
 
 export interface Assignment {
   ref: Ref
@@ -35,6 +35,8 @@ export interface Assignment {
   /** The step's own targets, any of which may turn out to be another's child. */
   targets: readonly TargetRun[]
   ancestors?: readonly TargetRun[]
+  /** A rollback has its own, since what the deploy has fetched and refreshed is older than a revert. */
+  shared?: SharedWorks
 }
 
 /** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
@@ -229,7 +231,11 @@ export class TargetRun {
     const { run, assignment } = this
     if (this.#rollBack && (result === 'failed' || result === 'timed-out')) {
       const { signal, release } = run.deadline(assignment.request.timeout, true)
-      this.#rollback = new TargetRun(run, { ...assignment, engine: this.#rollBack }, signal)
+      this.#rollback = new TargetRun(
+        run,
+        { ...assignment, engine: this.#rollBack, shared: new SharedWorks() },
+        signal,
+      )
       await this.#rollback.done.finally(release)
     } else if (this.#leftovers.size > 0 && assignment.request.onCancel === 'terminate') {
       const { signal, release } = run.deadline(CLEANUP_MS, false)
@@ -272,7 +278,7 @@ export class TargetRun {
       ledger: this.#ledger,
       supplierKinds: run.engines.supplierKinds,
       shared: (work) =>
-        run.shared(cluster.connection, work, (target) =>
+        (assignment.shared ?? run.shared).get(cluster.connection, work, (target) =>
           aside({ ...this.#task(lifetime(cluster.connection.signal).signal), target }),
         ),
       clusterFor: (destination) => run.services.clusters.forDestination(destination, cluster)?.within(signal),
@@ -341,7 +347,18 @@ export class TargetRun {
     const isChild = role === 'member' ? assignment.isChild : role !== 'staged member'
     const child = new TargetRun(
       run,
-      { ref, request, cluster, engine, inFleet: true, isChild, expectations, targets, ancestors },
+      {
+        ref,
+        request,
+        cluster,
+        engine,
+        inFleet: true,
+        isChild,
+        expectations,
+        targets,
+        ancestors,
+        shared: assignment.shared,
+      },
       this.#life.signal,
     )
     child.#twin = twin

@@ -45,7 +45,7 @@ export async function planDeploy(targets: readonly GitTarget[], wish: Wish, tips
     images: wanted.map(({ image }) => image),
     isRendered: running !== undefined,
   }))
-  return { tips, drafts, aims }
+  return { tips, drafts, aims, reverted: [] }
 }
 
 async function imagesAt({ parts }: GitTarget, tips: Tips): Promise<string[][]> {

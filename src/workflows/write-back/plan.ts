@@ -18,6 +18,8 @@ export interface Plan {
   /** One for each branch that changes. */
   drafts: Draft[]
   aims: Aim[]
+  /** The commits that the drafts take back. */
+  reverted: string[]
 }
 
 /** Is asked again whenever another push has won. */

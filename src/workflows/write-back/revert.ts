@@ -59,7 +59,8 @@ export async function planRevert(undoings: readonly Undoing[], wording: Wording,
     ),
     isRendered: true,
   }))
-  return { tips, drafts: compact(await Promise.all(drafts)), aims }
+  const reverted = undoings.map(({ deploy }) => deploy.commit)
+  return { tips, drafts: compact(await Promise.all(drafts)), aims, reverted }
 }
 
 async function draftFor(

@@ -24,7 +24,7 @@ import { about, type Author, type Plan } from './plan.js'
 import { imagesLiveIn } from './promotion.js'
 import { proveCommits } from './proof.js'
 import { proposeDraft } from './pull-request.js'
-import { changesFor, lastDeploy, planRevert, type Deploy } from './revert.js'
+import { changesFor, lastDeploy, planRevert, type Deploy, type Undoing } from './revert.js'
 
 type Images = Pick<Wish, 'images' | 'promotedFrom'>
 
@@ -91,7 +91,7 @@ class WriteBack {
     for (const [index, ref] of refs.entries()) this.#members.set(keyOf(ref), groups[index] ?? [])
     const wording = { commitMessage: request.commitMessage, runUrl: around.services.origin.runUrl }
     if (request.operation === 'rollback') {
-      let undoings: Promise<Awaited<ReturnType<typeof lastDeploy>>[]> | undefined
+      let undoings: Promise<Undoing[][]> | undefined
       return async (tips) => {
         // Chosen once: if another run's rollback wins the race, this one must not go a step further back.
         undoings ??= Promise.all(refs.map((ref) => about({ ref }, lastDeploy(this.#membersOf(ref), tips))))
@@ -141,13 +141,8 @@ class WriteBack {
     return sent.filter(({ changes }) => members.some((it) => changesFor(it, changes).length > 0))
   }
 
-  /** `landed` takes each commit that is on its branch. `beforeSync` runs once all are. */
-  async #seeThrough(
-    task: Task,
-    writing: Writing,
-    landed: Map<Branch, string>,
-    beforeSync?: () => Promise<unknown>,
-  ): Promise<Verdict> {
+  /** `landed` takes each commit that is on its branch. */
+  async #seeThrough(task: Task, writing: Writing, landed: Map<Branch, string>): Promise<Verdict> {
     const { dryRun, wait } = this.request
     const label = describe(task.target)
     const publish = (): void => {
@@ -180,13 +175,14 @@ class WriteBack {
       })
       await during(task, check, merging).then(publish)
     }
-    await beforeSync?.()
+    const isRevert = plan.reverted.length > 0
+    if (isRevert) await Promise.all(aims.map(async ({ target }) => target.abandon?.(task, plan.reverted)))
     const commits = joinNames([...landed.values()].map(short))
     task.log(commits ? `${commits} sets ${images}` : 'there is nothing to commit')
     const verdict = await proveCommits(task, aims, plan.tips, landed)
     if (verdict.result !== 'succeeded') return verdict
     const said = commits
-      ? `Commit ${commits} ${beforeSync ? 'went back to' : 'set'} ${images}.`
+      ? `Commit ${commits} ${isRevert ? 'went back to' : 'set'} ${images}.`
       : 'Git needed no change.'
     return { ...verdict, message: `${said} ${verdict.message}` }
   }
@@ -199,10 +195,7 @@ class WriteBack {
     if (undoings.length === 0) return succeeded('Nothing had been committed.')
     const { runUrl } = this.around.services.origin
     const writing = this.#write(task, [task.target], (tips) => planRevert(undoings, { runUrl }, tips), true)
-    const commits = deploys.map(({ commit }) => commit)
-    return this.#seeThrough(task, writing, new Map(), () =>
-      Promise.all(members.map(async (it) => it.abandon?.(task, commits))),
-    )
+    return this.#seeThrough(task, writing, new Map())
   }
 }
 
