@@ -157,6 +157,22 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     yield await compare('One Application', 11, action, peer, rival)
   },
 
+  /** A token that may only get and sync, as the peer has. */
+  async *server(lab, rival) {
+    for (const [title, size, rounds] of [
+      ['One Application', 1, 11],
+      ['50 Applications', 50, 3],
+    ] as const) {
+      const { scene, selector, commit } = await fleet(lab, size)
+      const name = `${scene.name}-n0`
+      const [inputs, args] = size > 1 ? [{ selector }, ['-l', selector]] : [{ targets: name }, [name]]
+      const action: Action = (root) =>
+        commit().then(() => timeAction(scene, { ...scene.viaServer('deployer'), ...inputs }, root))
+      const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, ...args)))
+      yield await compare(`${title} through the server`, rounds, action, peer, rival)
+    }
+  },
+
   async *flux(lab, rival) {
     if (!lab.flux) {
       yield 'Kustomization: skipped, as FLUX_BIN is not set'

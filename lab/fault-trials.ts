@@ -22,6 +22,8 @@ export interface Trial {
 
 interface Engine {
   name: string
+  /** The faults then strike between the step and argocd-server. */
+  isViaServer?: boolean
   prepare(scene: Scene): Promise<Inputs>
 }
 
@@ -35,13 +37,21 @@ const OUTAGE_MS = 10_000
 /** Without a retry, an outage that strikes Argo CD's own apply really fails the sync, and red is right. */
 export const RETRYING = { syncPolicy: { retry: { limit: 5 } } }
 
-const argo = (name: string, spec: object): Engine => ({
+const AUTOMATED = { syncPolicy: { automated: {} } }
+
+const argo = (name: string, spec: object, isViaServer = false): Engine => ({
   name,
-  prepare: (scene) => scene.createApp(spec).then(() => ({ targets: scene.name })),
+  isViaServer,
+  prepare: (scene) =>
+    scene
+      .createApp(spec)
+      .then(() => ({ targets: scene.name, ...(isViaServer && scene.viaServer('deployer')) })),
 })
 const ENGINES: Engine[] = [
   argo('Argo CD, manual', RETRYING),
-  argo('Argo CD, auto-sync', { syncPolicy: { automated: {} } }),
+  argo('Argo CD, auto-sync', AUTOMATED),
+  argo('argocd-server, manual', RETRYING, true),
+  argo('argocd-server, auto-sync', AUTOMATED, true),
   {
     name: 'manifests',
     prepare: (scene) =>
@@ -66,10 +76,13 @@ function seeded(seed: string): () => number {
   return () => createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() / 2 ** 32
 }
 
-function faultsFor({ isWatch, method }: Exchange): Fault[] {
+/** The server takes a refresh as a GET. */
+const isWrite = ({ method, path }: Exchange): boolean => method !== 'GET' || path.includes('refresh=')
+
+function faultsFor(exchange: Exchange): Fault[] {
   const common: Fault[] = ['reset', 'stall', 'throttle', 'unavailable', 'error']
-  if (isWatch) return [...common, 'gone', 'cut']
-  return method === 'GET' ? common : [...common, 'lost-reply', 'lost-reply']
+  if (exchange.isWatch) return [...common, 'gone', 'cut']
+  return isWrite(exchange) ? [...common, 'lost-reply', 'lost-reply'] : common
 }
 
 /** Deploys good and broken commits over healthy ones, through a proxy that breaks requests by the seed. */
@@ -84,7 +97,9 @@ export async function runTrials(
     restarting(() => restart(lab, program, program === 'kube-apiserver' ? OUTAGE_MS : 0))
   const trials = Array.from({ length: options.runs }, (_, index) => {
     const round = Math.floor(index / engines.length)
-    const program = { 20: 'argocd-application-controller', 45: 'kube-apiserver' }[index % 50]
+    const program = { 8: 'argocd-server', 20: 'argocd-application-controller', 45: 'kube-apiserver' }[
+      index % 50
+    ]
     const plan = {
       engine: engines[index % engines.length] as Engine,
       isBroken: round % 2 === 1,
@@ -128,16 +143,17 @@ async function runTrial(
   await scene.push(deployment('web', image), configMap('settings'))
   const faults: string[] = []
   let restarted: Promise<unknown> | undefined
-  const proxy = await startApiProxy(lab, {
+  const proxy = await startApiProxy(engine.isViaServer ? { ...lab, server: lab.argocd.server } : lab, {
     faultFor(exchange) {
-      if (exchange.method !== 'GET') restarted ??= plan.meanwhile?.().then((what) => faults.push(what))
+      if (isWrite(exchange)) restarted ??= plan.meanwhile?.().then((what) => faults.push(what))
       const choices = faultsFor(exchange)
       const fault = random() < FAULT_RATE ? choices[Math.floor(random() * choices.length)] : undefined
       if (fault) faults.push(fault)
       return fault
     },
   })
-  const step = await scene.run({ ...inputs, kubeconfig: proxy.kubeconfig, timeout: seconds, grace: '2s' })
+  const access = engine.isViaServer ? { 'argocd-server': proxy.server } : { kubeconfig: proxy.kubeconfig }
+  const step = await scene.run({ ...inputs, ...access, timeout: seconds, grace: '2s' })
   proxy.close()
   await restarted
 

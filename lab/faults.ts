@@ -5,7 +5,7 @@ import { startLab } from './lab.js'
 const MOST_OVERRUN_MS = 5_000
 
 const { values } = parseArgs({
-  options: { seed: { type: 'string', default: '1' }, runs: { type: 'string', default: '200' } },
+  options: { seed: { type: 'string', default: '1' }, runs: { type: 'string', default: '300' } },
 })
 const lab = await startLab()
 try {

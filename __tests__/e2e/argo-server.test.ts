@@ -6,21 +6,24 @@ import { callServer, DEX_SUBJECT } from '../../lab/argocd-server.js'
 import { openProject } from '../../lab/argocd.js'
 import { SERVER_NAME } from '../../lab/certificates.js'
 import { DEX_CONNECTOR } from '../../lab/dex.js'
-import { configMap, deployment, hook } from '../../lab/fixtures.js'
+import { application, configMap, deployment, hook } from '../../lab/fixtures.js'
 import { listen, LOOPBACK } from '../../lab/loopback.js'
 import { signToken } from '../../lab/oidc-issuer.js'
+import { claim } from './support/releases.js'
 import {
   AT_ONCE,
   expectCrashDiagnosis,
   expectResult,
   FULL,
   lab,
+  rowOf,
   scenario,
   SOON,
   until,
   warningsOf,
 } from './support/scenario.js'
 
+const full = (title, body) => scenario(title, body, { when: FULL })
 const AUTO = { syncPolicy: { automated: {} } }
 const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
 const broken = () => deployment('web', 'lab/crash:v2')
@@ -73,7 +76,7 @@ scenario('[main] get and sync are enough to deploy, and to name a cause without 
   expectCrashDiagnosis(await syncAs(scene, 'admin', { operation: 'status' }))
 })
 
-scenario('[main] a read-only token waits for auto-sync, and is told what else would take', async (scene) => {
+full('[main] a read-only token waits for auto-sync, and is told what else would take', async (scene) => {
   await prepare(scene, AUTO)
   expectResult(await syncAs(scene, 'reader', { operation: 'wait' }), 'succeeded')
   const revision = await scene.push(good('v2'))
@@ -89,7 +92,7 @@ scenario('[main] a read-only token waits for auto-sync, and is told what else wo
   expectResult(await syncAs(scene, 'reader', { operation: 'rollback' }), 'failed', line('sync'))
 })
 
-scenario('[main] a wrong name, token or authority is named', async (scene) => {
+full('[main] a wrong name, token or authority is named', async (scene) => {
   await prepare(scene)
   const status = (inputs) => syncAs(scene, 'reader', { operation: 'refresh', ...inputs })
   expectResult(await status({ targets: `${scene.name}x` }), 'failed', `Did you mean "${scene.name}"`)
@@ -109,7 +112,7 @@ scenario('[main] a wrong name, token or authority is named', async (scene) => {
   expect(warningsOf(insecure)).toContain('"argocd-insecure"')
 })
 
-scenario(
+full(
   '[main] an ingress with a prefix and a log-in of its own, that holds streams back, changes no verdict',
   async (scene) => {
     const ingress = await startIngress({ prefix: '/cd', onChunk: ({ isWatch }) => !isWatch })
@@ -154,7 +157,7 @@ scenario(
   },
 )
 
-scenario("[main] GitHub's OIDC token is exchanged at Dex, and again when it expires", async (scene) => {
+full("[main] GitHub's OIDC token is exchanged at Dex, and again when it expires", async (scene) => {
   const minted = []
   const github = createServer((_, response) => {
     const exp = Math.ceil(Date.now() / 1000) + 4
@@ -184,100 +187,155 @@ scenario("[main] GitHub's OIDC token is exchanged at Dex, and again when it expi
   )
 })
 
-scenario(
-  'the server is reached through a proxy, with the token in its usual variable',
+full('the server is reached through a proxy, with the token in its usual variable', async (scene) => {
+  const { port } = new URL(lab.argocd.server)
+  const proxy = createServer().on('connect', (_, socket) => {
+    const upstream = connect(Number(port), LOOPBACK, () => socket.write('HTTP/1.1 200 OK\r\n\r\n'))
+    socket.on('error', () => upstream.destroy()).pipe(upstream)
+    upstream.on('error', () => socket.destroy()).pipe(socket)
+  })
+  const env = {
+    HTTPS_PROXY: `http://${LOOPBACK}:${await listen(proxy)}`,
+    ARGOCD_AUTH_TOKEN: lab.argocd.tokens.deployer,
+  }
+  await prepare(scene)
+  const inputs = { 'argocd-server': `${SERVER_NAME}:${port}`, 'argocd-token': '' }
+  expectResult(await syncAs(scene, 'deployer', inputs, { env }), 'succeeded')
+})
+
+full('each operation works under the least policy that the manual gives for it', async (scene) => {
+  const [get, sync, update] = ['get', 'sync', 'update'].map((action) => `applications, ${action}`)
+  const tokens = {
+    get: await roleToken(scene, 'get', get),
+    sync: await roleToken(scene, 'sync', get, sync),
+    update: await roleToken(scene, 'update', get, update),
+    both: await roleToken(scene, 'both', get, sync, update),
+    delete: await roleToken(scene, 'delete', get, 'applications, delete'),
+  }
+  const succeeds = async (role, inputs) =>
+    expectResult(await syncAs(scene, 'reader', { 'argocd-token': tokens[role], ...inputs }), 'succeeded')
+  await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [all.yaml]' })
+  await prepare(scene, { project: scene.name })
+  await succeeds('sync', { 'dry-run': true })
+  await succeeds('sync')
+  for (const operation of ['status', 'wait', 'refresh']) await succeeds('get', { operation })
+  await scene.push(good('v2'), hook('PreSync', 'migrate', 'lab/unready:v1'))
+  await succeeds('sync', { wait: 'none' })
+  await succeeds('sync', { operation: 'terminate' })
+  await scene.push(good('v3'))
+  await succeeds('both', { images: 'lab/ready:v4' })
+  await succeeds('sync', { operation: 'rollback' })
+  await scene.patch('app', scene.name, { spec: AUTO })
+  for (const operation of ['suspend', 'resume']) await succeeds('update', { operation })
+  await succeeds('delete', { operation: 'delete' })
+  expect([await scene.get('app'), await scene.imageOf()]).toEqual([undefined, undefined])
+})
+
+full('other kinds of target need the kubeconfig, and use it beside the server', async (scene) => {
+  await scene.push(configMap('a'))
+  await scene.createApp()
+  await scene.apply(good())
+  const targets = `${scene.name} deployment/${scene.name}/web`
+  expectResult(await syncAs(scene, 'deployer'), 'succeeded')
+  expectResult(
+    await syncAs(scene, 'reader', { operation: 'wait', targets, ...AT_ONCE }),
+    'failed',
+    /"kubeconfig"/,
+  )
+  expectResult(
+    await syncAs(scene, 'reader', { operation: 'wait', targets, kubeconfig: lab.kubeconfig }),
+    'succeeded',
+  )
+})
+
+full('pods and logs of another cluster come through the server', async (scene) => {
+  const other = await startApiProxy(lab)
+  const config = JSON.stringify({
+    bearerToken: lab.token,
+    tlsClientConfig: { caData: btoa(lab.authority.cert) },
+  })
+  const metadata = {
+    name: scene.name,
+    namespace: 'argocd',
+    labels: { 'argocd.argoproj.io/secret-type': 'cluster' },
+  }
+  const stringData = { name: scene.name, server: other.server, namespaces: scene.name, config }
+  await scene.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData })
+  await scene.push(broken())
+  await scene.createApp({ destination: { name: scene.name, namespace: scene.name } })
+  const step = await syncAs(scene, 'admin', SOON)
+  await scene.cluster.delete(scene.ref('Secret', scene.name, 'argocd'), { propagation: 'Background' })
+  other.close()
+  expectCrashDiagnosis(step)
+})
+
+full('[main] a token that cannot see an Application is not told that it is gone', async (scene) => {
+  await prepare(scene)
+  const blind = { 'argocd-token': await roleToken(scene, 'blind', 'applications, delete') }
+  expectResult(
+    await syncAs(scene, 'reader', { ...blind, operation: 'delete' }),
+    'failed',
+    /may not see it.*applications, get/,
+  )
+  const sighted = { 'argocd-token': await roleToken(scene, 'sighted', 'applications, get') }
+  expectResult(
+    await syncAs(scene, 'reader', { ...sighted, operation: 'delete', targets: 'absent' }),
+    'succeeded',
+  )
+})
+
+full(
+  '[main] pods without a probe are soaked, and a claim that waits for a consumer is not awaited',
   async (scene) => {
-    const { port } = new URL(lab.argocd.server)
-    const proxy = createServer().on('connect', (_, socket) => {
-      const upstream = connect(Number(port), LOOPBACK, () => socket.write('HTTP/1.1 200 OK\r\n\r\n'))
-      socket.on('error', () => upstream.destroy()).pipe(upstream)
-      upstream.on('error', () => socket.destroy()).pipe(socket)
+    const unprobed = (image) => deployment('web', image, { container: { readinessProbe: undefined } })
+    const storage = { provisioner: 'example.com/none', volumeBindingMode: 'WaitForFirstConsumer' }
+    await scene.apply({
+      apiVersion: 'storage.k8s.io/v1',
+      kind: 'StorageClass',
+      metadata: { name: scene.name },
+      ...storage,
     })
-    const env = {
-      HTTPS_PROXY: `http://${LOOPBACK}:${await listen(proxy)}`,
-      ARGOCD_AUTH_TOKEN: lab.argocd.tokens.deployer,
-    }
-    await prepare(scene)
-    const inputs = { 'argocd-server': `${SERVER_NAME}:${port}`, 'argocd-token': '' }
-    expectResult(await syncAs(scene, 'deployer', inputs, { env }), 'succeeded')
-  },
-  { when: FULL },
-)
-
-scenario(
-  'each operation works under the least policy that the manual gives for it',
-  async (scene) => {
-    const [get, sync, update] = ['get', 'sync', 'update'].map((action) => `applications, ${action}`)
-    const tokens = {
-      get: await roleToken(scene, 'get', get),
-      sync: await roleToken(scene, 'sync', get, sync),
-      update: await roleToken(scene, 'update', get, update),
-      both: await roleToken(scene, 'both', get, sync, update),
-      delete: await roleToken(scene, 'delete', get, 'applications, delete'),
-    }
-    const succeeds = async (role, inputs) =>
-      expectResult(await syncAs(scene, 'reader', { 'argocd-token': tokens[role], ...inputs }), 'succeeded')
-    await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [all.yaml]' })
-    await prepare(scene, { project: scene.name })
-    await succeeds('sync', { 'dry-run': true })
-    await succeeds('sync')
-    for (const operation of ['status', 'wait', 'refresh']) await succeeds('get', { operation })
-    await scene.push(good('v2'), hook('PreSync', 'migrate', 'lab/unready:v1'))
-    await succeeds('sync', { wait: 'none' })
-    await succeeds('sync', { operation: 'terminate' })
-    await scene.push(good('v3'))
-    await succeeds('both', { images: 'lab/ready:v4' })
-    await succeeds('sync', { operation: 'rollback' })
-    await scene.patch('app', scene.name, { spec: AUTO })
-    for (const operation of ['suspend', 'resume']) await succeeds('update', { operation })
-    await succeeds('delete', { operation: 'delete' })
-    expect([await scene.get('app'), await scene.imageOf()]).toEqual([undefined, undefined])
-  },
-  { when: FULL },
-)
-
-scenario(
-  'other kinds of target need the kubeconfig, and use it beside the server',
-  async (scene) => {
-    await scene.push(configMap('a'))
+    await scene.push(unprobed('lab/dies:v1'))
     await scene.createApp()
-    await scene.apply(good())
-    const targets = `${scene.name} deployment/${scene.name}/web`
-    expectResult(await syncAs(scene, 'deployer'), 'succeeded')
-    expectResult(
-      await syncAs(scene, 'reader', { operation: 'wait', targets, ...AT_ONCE }),
-      'failed',
-      /"kubeconfig"/,
-    )
-    expectResult(
-      await syncAs(scene, 'reader', { operation: 'wait', targets, kubeconfig: lab.kubeconfig }),
-      'succeeded',
-    )
+    expectResult(await syncAs(scene, 'deployer', SOON), 'failed', /exits with code 1/)
+    await scene.push(unprobed('lab/ready:v2'), claim('later', { storageClassName: scene.name }))
+    const step = await syncAs(scene, 'deployer')
+    expectResult(step, 'succeeded')
+    expect(rowOf(step, 'later').message).toContain('only when a pod first uses it')
   },
-  { when: FULL },
 )
 
 scenario(
-  'pods and logs of another cluster come through the server',
+  'an ApplicationSet is refreshed under the policy that the manual gives, and otherwise warned of',
   async (scene) => {
-    const other = await startApiProxy(lab)
-    const config = JSON.stringify({
-      bearerToken: lab.token,
-      tlsClientConfig: { caData: btoa(lab.authority.cert) },
+    const rights = ['applications, get', 'applications, sync', 'applicationsets, get']
+    const reading = await roleToken(scene, 'reading', ...rights)
+    const refreshing = await roleToken(
+      scene,
+      'refreshing',
+      ...rights,
+      'applicationsets, create',
+      'applicationsets, update',
+    )
+    await scene.repo.commit({ 'one/a.yaml': configMap('a') })
+    const source = { repoURL: scene.repo.url, path: '{{path}}', targetRevision: 'main' }
+    const { spec } = application('', scene.repo.url, scene.name, { project: scene.name, source })
+    await scene.apply({
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'ApplicationSet',
+      metadata: { name: scene.name, namespace: 'argocd' },
+      spec: {
+        generators: [{ git: { repoURL: scene.repo.url, revision: 'main', directories: [{ path: '*' }] } }],
+        template: { metadata: { name: `${scene.name}-{{path}}` }, spec },
+      },
     })
-    const metadata = {
-      name: scene.name,
-      namespace: 'argocd',
-      labels: { 'argocd.argoproj.io/secret-type': 'cluster' },
-    }
-    const stringData = { name: scene.name, server: other.server, namespaces: scene.name, config }
-    await scene.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData })
-    await scene.push(broken())
-    await scene.createApp({ destination: { name: scene.name, namespace: scene.name } })
-    const step = await syncAs(scene, 'admin', SOON)
-    await scene.cluster.delete(scene.ref('Secret', scene.name, 'argocd'), { propagation: 'Background' })
-    other.close()
-    expectCrashDiagnosis(step)
+    await until('its Application', () => scene.get('app', `${scene.name}-one`))
+    const syncWith = (token, targets) => syncAs(scene, 'reader', { 'argocd-token': token, targets })
+    const warned = await syncWith(reading, `${scene.name}-one`)
+    expectResult(warned, 'succeeded')
+    expect(warningsOf(warned)).toContain('without "applicationsets, create" and "update"')
+    await scene.repo.commit({ 'two/b.yaml': configMap('b') })
+    expectResult(await syncWith(refreshing, `appset/${scene.name}`), 'succeeded', /its 2 Applications/)
   },
-  { when: FULL },
+  { when: FULL && lab.argocd.isNewest },
 )

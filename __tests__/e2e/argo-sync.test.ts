@@ -77,7 +77,9 @@ recorded(
     expect(step.report.targets[0].proved).toBe('healthy')
     expect(step.summary).toMatch(/^## ✅ Sync succeeded/)
     expect(step.log).toMatch(
-      /^Cluster: https:\/\/127\.0\.0\.1:\d+ \(context lab\)\nTargets: Application argocd\//,
+      scene.isViaServer
+        ? /^Argo CD: https:\/\/127\.0\.0\.1:\d+\nTargets: Application argocd\//m
+        : /^Cluster: https:\/\/127\.0\.0\.1:\d+ \(context lab\)\nTargets: Application argocd\//,
     )
   },
   { alsoLive: true },
@@ -91,7 +93,7 @@ recorded(
     await scene.createApp()
     expectResult(await scene.sync({ revision }, { env: github.env('push', revision) }), 'succeeded')
     const { operation } = (await scene.get('app')).status.operationState
-    expect(operation.initiatedBy.username).toBe('deploy-bot')
+    expect(operation.initiatedBy.username).toBe(scene.isViaServer ? 'operator' : 'deploy-bot')
     expect(operation.info).toContainEqual({ name: 'Run', value: expect.stringContaining('/actions/runs/') })
     expect(github.requests).toEqual([])
   },
@@ -167,10 +169,9 @@ recorded('two runs that start together each report an operation of their own', a
   )
   for (const step of steps) expectResult(step, 'succeeded')
   expect(steps.map((step) => actionsOf(step)['Deployment/web']).sort()).toEqual(['created', 'unchanged'])
-  expect((await scene.get('app')).status.history.map((it) => it.initiatedBy.username).sort()).toEqual([
-    'one',
-    'two',
-  ])
+  expect((await scene.get('app')).status.history.map((it) => it.initiatedBy.username).sort()).toEqual(
+    scene.isViaServer ? ['operator', 'operator'] : ['one', 'two'],
+  )
 })
 
 recorded('[main] a sync inherits neither the selection nor the prune of the one before', async (scene) => {

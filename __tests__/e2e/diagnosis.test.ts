@@ -20,6 +20,14 @@ import {
 const waitFor = (scene, targets, inputs = {}) =>
   scene.run({ operation: 'wait', targets, namespace: scene.name, ...SOON, ...inputs })
 
+/** The server shows a workload only as part of an Application. */
+async function deployAndWait(scene, object) {
+  if (!scene.isViaServer) return scene.apply(object).then(() => waitFor(scene, `${object.kind}/web`))
+  await scene.push(object)
+  await scene.createApp()
+  return scene.sync(SOON)
+}
+
 recorded(
   '[main] a crash loop fails after grace, with the container, exit code, events and log, and pods grouped',
   async (scene) => {
@@ -91,8 +99,7 @@ const CAUSES = [
 ]
 for (const [title, object, message] of CAUSES) {
   recorded(`${title} is named as the cause`, async (scene) => {
-    await scene.apply(object)
-    expectResult(await waitFor(scene, `${object.kind}/web`), 'failed', message)
+    expectResult(await deployAndWait(scene, object), 'failed', message)
   })
 }
 
@@ -149,8 +156,7 @@ for (const kind of ['Deployment', 'StatefulSet']) {
       spec: { hard: { pods: '0' } },
     })
     await until('the quota to count', async () => (await scene.get('ResourceQuota', 'none')).status?.used)
-    await scene.apply(workload(kind, 'web', 'lab/ready:v1'))
-    const step = await waitFor(scene, `${kind}/web`)
+    const step = await deployAndWait(scene, workload(kind, 'web', 'lab/ready:v1'))
     expectResult(step, 'failed', /its pods are refused/)
     expect(step.summary).toContain('exceeded quota: none')
   })

@@ -384,8 +384,11 @@ scenario(
     )
     for (const app of names.map((name) => childApp(scene, name, {})))
       await scene.apply({ ...app, metadata: { ...app.metadata, labels: { fleet: scene.name } } })
-    const proxy = await startApiProxy(lab)
-    const step = await scene.run({ kubeconfig: proxy.kubeconfig, selector: `fleet=${scene.name}`, ...SOON })
+    const proxy = await startApiProxy(scene.isViaServer ? { ...lab, server: lab.argocd.server } : lab)
+    const access = scene.isViaServer
+      ? { ...scene.viaServer(), 'argocd-server': proxy.server }
+      : { kubeconfig: proxy.kubeconfig }
+    const step = await scene.run({ ...access, selector: `fleet=${scene.name}`, ...SOON })
     proxy.close()
     expectResult(step, 'failed', /1 of 10 targets did not succeed.*n4/)
     expect(step.report.targets.filter(({ result }) => result === 'succeeded')).toHaveLength(9)
@@ -395,6 +398,8 @@ scenario(
         .filter(({ isWatch }) => isWatch)
         .map(({ path }) => path.replace(/&resourceVersion=\d+/, '')),
     )
+    if (scene.isViaServer)
+      return expect([...watched].filter((path) => path.includes('/applications?'))).toHaveLength(1)
     expect([...watched].map((path) => /(\w+)\?/.exec(path)[1]).sort()).toEqual([
       'applications',
       'deployments',

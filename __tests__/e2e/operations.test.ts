@@ -184,10 +184,11 @@ recorded(
     expect(status.report.targets[0].history).toMatchObject([
       { id: 0, revision: first },
       { id: 1, revision: second },
-      { id: 2, rollbackTo: 0 },
+      // The server's rollback takes no mark.
+      scene.isViaServer ? { id: 2, revision: first } : { id: 2, rollbackTo: 0 },
     ])
     expect([status.summary, (await scene.get('app')).status.reconciledAt]).toEqual([
-      expect.stringContaining('rollback to 0'),
+      expect.stringContaining(scene.isViaServer ? first.slice(0, 7) : 'rollback to 0'),
       before,
     ])
 
@@ -321,8 +322,9 @@ recorded(
     await scene.patch('app', scene.name, {
       status: { operationState: { phase: 'Running', finishedAt: null } },
     })
-    expectResult(await scene.sync({ operation: 'terminate' }), 'succeeded', /no operation behind it/)
-    expect(await phaseOf(scene)).toBe('Failed')
+    const [result, phase] = scene.isViaServer ? ['failed', 'Running'] : ['succeeded', 'Failed']
+    expectResult(await scene.sync({ operation: 'terminate' }), result, /no operation behind it/)
+    expect(await phaseOf(scene)).toBe(phase)
   },
 )
 
@@ -376,8 +378,10 @@ recorded('[main] delete waits until the app is gone, naming what holds it up', a
   await scene.patch('ConfigMap', 'held', { metadata: { finalizers: null } })
   const step = await running.result
   expectResult(step, 'succeeded')
+  // The server shows nothing of an Application that is gone.
+  const action = scene.isViaServer ? 'unknown' : 'pruned'
   expect([actionsOf(step), await scene.get('app')]).toEqual([
-    { 'ConfigMap/held': 'pruned', 'Deployment/web': 'pruned' },
+    { 'ConfigMap/held': action, 'Deployment/web': action },
     undefined,
   ])
   expect((await scene.sync({ operation: 'delete' })).outputs).toMatchObject({

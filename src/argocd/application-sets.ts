@@ -1,11 +1,11 @@
-import { tolerate } from '../http/api-error.js'
+import { ApiError, tolerate } from '../http/api-error.js'
 import type { Listener } from '../kube/collection.js'
 import { lighten } from '../kube/list.js'
 import type { KubeObject, Ref } from '../model/objects.js'
 import type { Query, ServerClient } from './client.js'
 import { Poll } from './streams.js'
 
-/** The server's ApplicationSets. It cannot refresh one, and before 3.4 has no stream of them. */
+/** The server's ApplicationSets. Before 3.4 it has no stream of them. */
 export class ApplicationSets {
   constructor(private readonly client: ServerClient) {}
 
@@ -24,6 +24,22 @@ export class ApplicationSets {
       signal,
     )
     return (items ?? []).map(typed)
+  }
+
+  /** The server's only way to change one. It keeps the labels and annotations that `set` leaves out. */
+  async upsert<T extends KubeObject>(
+    set: KubeObject,
+    signal: AbortSignal,
+    landed: () => Promise<undefined>,
+  ): Promise<T> {
+    const { template } = set.spec as { template?: { spec?: { project?: string } } }
+    if (template?.spec?.project?.includes('{{'))
+      throw new ApiError(403, {
+        message: "Argo CD's server changes no ApplicationSet whose project is a template.",
+      })
+    const body = { ...set, metadata: { ...set.metadata, resourceVersion: undefined } }
+    const call = { method: 'POST', path: '/applicationsets', query: { upsert: 'true' }, body } as const
+    return typed(await this.client.callOnce<T>(call, signal, landed))
   }
 
   async watch(ref: Ref, listener: Listener, signal: AbortSignal): Promise<KubeObject | undefined> {

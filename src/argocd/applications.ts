@@ -153,7 +153,11 @@ export class Applications {
       signal,
       (version, deleted) => tell(version, deleted) && poll.heard(),
     )
+    const { clock } = this.client.api
+    let readAt = 0
     const look = async (): Promise<boolean> => {
+      if (stream.hasFlowedSince(readAt)) return true
+      readAt = clock.now()
       const before = last
       const current = await this.get<Application>(app, signal)
       const wasMissed = current
@@ -161,7 +165,7 @@ export class Applications {
         : before && before === last && !isGone && tell(before, true)
       return stream.isWorking && !wasMissed
     }
-    const poll: Poll = new Poll(this.client.api.clock, signal, look, (error) => listener.onFailure(error))
+    const poll: Poll = new Poll(clock, signal, look, (error) => listener.onFailure(error))
     return last
   }
 

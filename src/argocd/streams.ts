@@ -10,6 +10,8 @@ const REST_PER_LOOK = 3
 /** A stream that is opened again whenever it ends. Its failures are left to the polls to find and explain. */
 export class Stream<T> {
   #isOpen = false
+  /** The first and the last event since it was last opened. */
+  #heard?: { first: number; last: number }
 
   constructor(
     private readonly client: ServerClient,
@@ -19,6 +21,13 @@ export class Stream<T> {
 
   get isWorking(): boolean {
     return this.#isOpen && this.client.passesStreams
+  }
+
+  /** Whether it has flowed without a break from before a recent read until just now, so that nothing is stuck in it. */
+  hasFlowedSince(readAt: number): boolean {
+    const now = this.client.api.clock.now()
+    const { first = Infinity, last = 0 } = this.#heard ?? {}
+    return first < readAt && now - last < QUICKEST_MS && now - readAt < 2 * SLOWEST_MS
   }
 
   keepOpen(signal: AbortSignal): void {
@@ -34,10 +43,12 @@ export class Stream<T> {
       await client
         .stream<T>(this.call, signal, (result) => {
           client.passesStreams = true
+          this.#heard = { first: this.#heard?.first ?? clock.now(), last: clock.now() }
           this.onResult(result)
         })
         .catch(() => {})
       this.#isOpen = false
+      this.#heard = undefined
       if (clock.now() - openedAt > SLOWEST_MS) failures = 0
       await sleep(clock, backoff(failures), signal)
     }

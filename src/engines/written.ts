@@ -65,8 +65,9 @@ export class Written {
       const listed =
         refs.length < FEWEST_LISTED ? undefined : await reader.list?.(one).catch(tolerate(403, 404))
       const byName = new Map(listed?.map((object) => [object.metadata.name, object]))
+      const get = (ref: Ref): Promise<KubeObject | undefined> => reader.getApplied?.(ref) ?? reader.get(ref)
       return await Promise.all(
-        samples.map(async (it) => ({ ...it, live: byName.get(it.ref.name) ?? (await reader.get(it.ref)) })),
+        samples.map(async (it) => ({ ...it, live: byName.get(it.ref.name) ?? (await get(it.ref)) })),
       )
     } catch (error) {
       if (hasStatus(error, 403) || reader.isRemote) return []

@@ -10,6 +10,7 @@ export function clusterReader(cluster: Cluster, home = cluster): ResourceReader 
     list: (scope) => cluster.list(scope, { withManagers: true }),
     watch: (...args) => cluster.watch(...args),
     log: (...args) => cluster.log(...args),
+    needs: (denied, namespace) => `"list" and "watch" on ${denied.join(', ')} in ${namespace}`,
     logPermission: '"get" on pods/log',
     hasStatus: async (kind) => (await cluster.find(kind))?.hasStatus,
     surroundings: (namespace, wakeup) => new NamespaceWatch(cluster, namespace, wakeup),

@@ -35,11 +35,14 @@ export interface ResourceReader extends ObjectSource {
   hasStatus(kind: Kind): Promise<boolean | undefined>
   /** With their field managers. Absent where it would save nothing over `get`. */
   list?(scope: Scope): Promise<KubeObject[]>
+  /** For a reader that learns of new objects late: waits for one that is known to have been applied. */
+  getApplied?(ref: Ref): Promise<KubeObject | undefined>
   surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
   /** Absent where only the objects themselves can be read. */
   judgements?(): Promise<Judgement[]>
   log: Cluster['log']
-  /** What `log` must be granted. */
+  /** What it would take to read these, to follow "With". */
+  needs(denied: Neighbours[], namespace: string): string
   readonly logPermission: string
 }
 

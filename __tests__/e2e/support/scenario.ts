@@ -11,6 +11,7 @@ import { pack } from '../../../lab/recording/pack.js'
 import { demandsOn, Recorder } from '../../../lab/recording/recorder.js'
 import { ROOT } from '../../../lab/runner.js'
 import { closeScenes, Scene, until } from '../../../lab/scene.js'
+import { inputsThroughServer, serverSideOf } from './adapters.js'
 
 afterAll(closeScenes)
 
@@ -30,8 +31,11 @@ export const NO_GIT = { GIT_EXEC_PATH: '/nowhere' }
 
 export class TestScene extends Scene {
   recorder
+  /** Whether its steps reach Argo CD through the server, unless they say otherwise. */
+  isViaServer = false
 
-  start(inputs, options = {}) {
+  start(own, options = {}) {
+    const inputs = this.isViaServer ? inputsThroughServer(this, own) : own
     const env = { NODE_COMPILE_CACHE: join(lab.folder, 'compiled'), ...options.env }
     const launch = (given) => super.start(given, { ...options, env })
     return this.recorder?.start({ timeout: '100s', ...inputs }, options, launch) ?? launch(inputs)
@@ -167,7 +171,16 @@ function define(title, body, { when = true, alone = false }) {
   else test.concurrent(title, run)
 }
 
+/** Runs a scenario of Argo CD once more, through its server. */
+function defineViaServer(title, body, { when, alone }) {
+  const side = serverSideOf(basename(expect.getState().testPath, '.test.ts'), title)
+  if (!side || RECORD) return
+  const viaServer = (scene) => body(Object.assign(scene, { isViaServer: true }))
+  define(`[server] ${title}`, viaServer, { when: when && (FULL || side === 'always'), alone })
+}
+
 export function scenario(title, body, { when = true, alone = false } = {}) {
+  defineViaServer(title, body, { when, alone })
   define(title, body, { when: when && !RECORD, alone })
 }
 
@@ -176,6 +189,7 @@ export function scenario(title, body, { when = true, alone = false } = {}) {
  * or with `alsoLive`.
  */
 export function recorded(title, body, { when = true, alone = false, alsoLive = false } = {}) {
+  defineViaServer(title, body, { when, alone })
   const name = nameFor(basename(expect.getState().testPath, '.test.ts'), title)
   if (!RECORD) return define(title, body, { when: when && (FULL || alsoLive || !hasRecording(name)), alone })
   const record = async (scene) => {

@@ -23,6 +23,8 @@ export type Order = Operation & { historyId?: number }
  * A refusal for lack of a right is an `ApiError` with status 403.
  */
 export interface ArgoApi extends WritableSource {
+  /** What it takes to refresh an ApplicationSet. */
+  readonly setPermission: string
   serves(kind: Kind): Promise<boolean>
   /** At least their metadata. */
   list(scope: Scope): Promise<KubeObject[]>

@@ -25,6 +25,7 @@ export function kubernetesArgo(task: Task): ArgoApi {
     get: (ref) => cluster.get(ref),
     watch: (...args) => cluster.watch(...args),
     patch: (ref, patch) => cluster.patch(ref, patch),
+    setPermission: '"patch"',
     serves: async (kind) => Boolean(await cluster.find(kind)),
     list: (scope) => cluster.list(scope, { metadataOnly: true }),
     missing: (ref) => missing(cluster, ref),

@@ -12,6 +12,8 @@ import {
 } from './application.js'
 
 export const RUN_ID = 'gitops-sync/run'
+/** The server puts commits in place of tags, so these are noted beside them. */
+export const ASKED = 'gitops-sync/revisions'
 
 /** What the Application forgets: the next operation erases the last, and health overwrites what an apply did. */
 export interface OperationMemory {
@@ -44,6 +46,13 @@ export function remember(memory: OperationMemory, app: Application): OperationMe
   const verbs = new Map([...said, ...(known?.verbs ?? [])])
   const newest = known && known.version > versionOf(app) ? known : { version: versionOf(app), state }
   return { differed, operations: new Map([...memory.operations, [key, { ...newest, verbs }]]) }
+}
+
+/** As they were asked for, tags included. */
+export function revisionsAskedIn(operation: Operation | undefined): string[] {
+  return (
+    operation?.info?.find(({ name }) => name === ASKED)?.value.split('\n') ?? revisionsIn(operation?.sync)
+  )
 }
 
 export function runIdOf(operation: Operation | undefined): string | undefined {

@@ -21,6 +21,7 @@ import {
   type Application,
   type Source,
 } from './application.js'
+import { revisionsAskedIn } from './operation-memory.js'
 
 /** For each source, the revision that must end up live. Undefined: its tip. */
 export type Pins = readonly (string | undefined)[]
@@ -108,7 +109,7 @@ export function withoutBranches(app: Application, pins: Pins): Pins {
 /** Argo CD reports commits, so a tag is known to be live only through the operation that resolved it. */
 function withResolvedTags(app: Application, pins: Pins): Pins {
   const state = app.status?.operationState
-  const [asked, resolved] = [revisionsIn(state?.operation.sync), revisionsIn(state?.syncResult)]
+  const [asked, resolved] = [revisionsAskedIn(state?.operation), revisionsIn(state?.syncResult)]
   return pins.map((pin, index) =>
     pin !== undefined && pin === asked[index] ? (resolved[index] ?? pin) : pin,
   )

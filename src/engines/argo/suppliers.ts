@@ -57,7 +57,8 @@ function setSupplier(task: Task, feed: Feed<Application>, commits?: readonly Exp
   const refresh = async (): Promise<Check[]> => {
     await feed.reread()
     const outcome = await refreshSet(task, feed, commits)
-    if (outcome === 'forbidden') warnOfSupplier(task, feed.ref, 'without "patch" it cannot be refreshed')
+    if (outcome === 'forbidden')
+      warnOfSupplier(task, feed.ref, `without ${argoOf(task).setPermission} it cannot be refreshed`)
     return outcome === 'done'
       ? [proved('')]
       : outcome === 'failed'

@@ -65,7 +65,7 @@ export class PodWatch {
     const isWhole =
       !needsEvents || around.open(workload, 'events', ...(mayBeKilled ? (['kill events'] as const) : []))
     if (!isWhole && isHealthy) return undefined
-    const needs = `"list" and "watch" on ${around.denied.join(', ')} in ${namespace}`
+    const needs = this.reader.needs(around.denied, namespace)
     if (needsEvents && around.denied.length > 0)
       this.task.warn(`With ${needs}, a failure would show its cause, and sooner.`)
 

@@ -2,10 +2,15 @@ import { isPlainObject } from 'es-toolkit/predicate'
 import type { Applications } from '../../../argocd/applications.js'
 import { ApiError, tolerate } from '../../../http/api-error.js'
 import type { Listener } from '../../../kube/collection.js'
-import type { Patch } from '../../../kube/feed.js'
-import { APPLICATION, APPLICATION_SET, isKind } from '../../../model/kinds.js'
-import { annotationOf, groupKind, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
-import { versionOf } from '../../../model/objects.js'
+import { APPLICATION_SET, isKind } from '../../../model/kinds.js'
+import {
+  annotationOf,
+  groupKind,
+  refOf,
+  versionOf,
+  type KubeObject,
+  type Ref,
+} from '../../../model/objects.js'
 import { withArgoCascade } from '../../deletion/cascade.js'
 import { deleteTarget } from '../../deletion/door.js'
 import type { Task } from '../../task.js'
@@ -30,9 +35,10 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       isKind(ref, APPLICATION_SET)
         ? sets.watch(ref, listener, signal)
         : applications.watch(ref, shared, listener, signal),
+    setPermission: '"applicationsets, create" and "update"',
     serves: () => Promise.resolve(true),
     list: (scope) => applications.select(scope, signal),
-    missing: (ref) => missingFrom(applications, ref, signal),
+    missing: (ref) => missingFrom(applications, ref, task),
     resourcesOf: (app) => new ServerResources(applications, refOf(app), signal),
     start: (feed, build) => operations.start(feed, build),
     terminate: (feed, isTheOne) => operations.terminate(feed, isTheOne),
@@ -40,22 +46,23 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
 
     // The server's own PATCH ignores the resource version, and fails while the source does not render.
     async patch<T extends KubeObject>(ref: Ref, patch: object) {
-      if (!isKind(ref, APPLICATION))
-        throw new ApiError(403, { message: `Argo CD's server cannot patch ${ref.kind}s.` })
-      const unchanged = async (): Promise<Application> => {
-        const current = await get(ref)
-        if (current && versionOf(current) === versionOf(patch as Required<Patch>)) return current
+      const version = versionOf({ metadata: {}, ...patch })
+      const unchanged = async (): Promise<KubeObject> => {
+        const current = await argo.get(ref)
+        if (!current) throw new ApiError(404, { message: 'It no longer exists.', details: ref })
+        if (!version || versionOf(current) === version) return current
         throw new ApiError(409, { message: 'It has changed since it was read.' })
       }
       const { metadata, spec } = await unchanged()
+      const body = merged({ metadata, spec }, patch) as KubeObject
+      const landed = (): Promise<undefined> => unchanged().then(() => undefined)
+      if (isKind(ref, APPLICATION_SET)) return sets.upsert<T>(body, signal, landed)
       const call = await applications.about(ref, 'update', {
         method: 'PUT',
         query: { validate: 'false' },
-        body: merged({ metadata, spec }, patch) as object,
+        body,
       })
-      return applications.accept(
-        await client.callOnce<T>(call, signal, () => unchanged().then(() => undefined)),
-      )
+      return applications.accept(await client.callOnce<T>(call, signal, landed))
     },
 
     async refresh(feed, { hard }) {
@@ -64,9 +71,14 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       await untilRefreshed(task, argo, feed)
       const call = await applications.about(feed.ref, 'get', { query: { refresh: hard ? 'hard' : 'normal' } })
       // The server answers only after the controller has. If that is slow, the feed takes over.
-      const whileAsked = (): Promise<Application | undefined> =>
-        get(feed.ref).then((app) => (isRefreshing(app) ? app : undefined))
-      const answer = await client.callOnce(call, signal, whileAsked).catch(tolerate(404))
+      const before = versionOf(feed.current)
+      let asked: Application | undefined
+      feed.observe((app) => {
+        if (versionOf(app) > before && isRefreshing(app)) asked = app
+      })
+      const answer = await client
+        .callOnce(call, signal, () => feed.reread().then(() => asked))
+        .catch(tolerate(404))
       if (answer) feed.accept(applications.accept(answer))
       else await feed.reread()
       if (!answer || isRefreshing(answer)) await untilRefreshed(task, argo, feed)

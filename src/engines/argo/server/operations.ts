@@ -4,12 +4,12 @@ import { Refusal } from '../../../base/errors.js'
 import { hasStatus, tolerate } from '../../../http/api-error.js'
 import type { Feed } from '../../../kube/feed.js'
 import type { Ref } from '../../../model/objects.js'
-import { short } from '../../../model/revisions.js'
+import { isFullCommit, short } from '../../../model/revisions.js'
 import type { Task } from '../../task.js'
 import type { Order } from '../api.js'
 import { isAutomated, isMultiSource, revisionsIn, tipOf, type Application } from '../application.js'
 import { sameRevisions } from '../comparison.js'
-import { hasEnded, isParked, runIdOf } from '../operation-memory.js'
+import { ASKED, hasEnded, isParked, runIdOf } from '../operation-memory.js'
 import { fateOf, rollbackMarker } from './recognise.js'
 
 /** What the server says when the Application is no longer as it was read. */
@@ -81,18 +81,19 @@ export class Operations {
 
   async #sync(feed: Feed<Application>, before: Application, order: Order): Promise<void> {
     const { prune, dryRun, syncStrategy: strategy, syncOptions: items, resources } = order.sync ?? {}
+    const revisions = revisionsIn(order.sync)
+    const asked = revisions.every(isFullCommit) ? [] : [{ name: ASKED, value: revisions.join('\n') }]
     const body = {
       prune,
       dryRun,
       strategy,
       resources,
       syncOptions: { items },
-      infos: order.info,
+      infos: [...(order.info ?? []), ...asked],
       retryStrategy: order.retry ?? {},
     }
     const send = (pin: object = {}): Promise<Application> =>
       this.#send(feed, before, order, { path: '/sync', body: { ...body, ...pin } })
-    const revisions = revisionsIn(order.sync)
 
     // The server refuses even the tip's own commit under auto-sync, and may want the right "override" for it.
     if (!isAutomated(before) || dryRun) {

@@ -1,20 +1,25 @@
+import { sleep } from '../../../base/clock.js'
 import type { Wakeup } from '../../../base/wakeup.js'
 import type { Judgement, ResourceReader, SurroundingsWatch } from '../../../health/resource-reader.js'
+import { runsToCompletion } from '../../../health/rules/assess.js'
 import { ApiError, hasStatus } from '../../../http/api-error.js'
+import { backoff } from '../../../http/api.js'
 import type { Listener } from '../../../kube/collection.js'
-import { versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
+import { keyOf, versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import { bearsOnHealth, type WarningEvent } from '../../../model/pods.js'
 import type { Applications } from '../../../argocd/applications.js'
 import type { Query } from '../../../argocd/client.js'
 import { refTo } from '../application.js'
 import { TreeSurroundings } from './surroundings.js'
-import { isDue, TreeWatch, type TreeNode } from './tree.js'
+import { isDue, TREE_LAG_MS, TreeWatch, type TreeNode } from './tree.js'
 
 /** Reads what one Application deploys, in whichever cluster that is. A read is live, but absence is the tree's word. */
 export class ServerResources implements ResourceReader {
   readonly isRemote = false
   readonly logPermission = '"logs, get" in Argo CD\'s policy'
   readonly #tree: TreeWatch
+  /** From when an object's absence is not put down to the tree's lag. */
+  readonly #believedFrom = new Map<string, number>()
 
   constructor(
     private readonly applications: Applications,
@@ -39,8 +44,21 @@ export class ServerResources implements ResourceReader {
       resourceName: name,
     })
     const object = answer && (JSON.parse(answer.manifest) as T)
+    if (object) this.#believedFrom.set(keyOf({ group, kind, namespace, name }), 0)
     // The server puts plus signs in place of a Secret's values, which must not pass for them.
     return object && kind === 'Secret' && !group ? { ...object, data: undefined } : object
+  }
+
+  async getApplied(ref: Ref): Promise<KubeObject | undefined> {
+    const { clock } = this.applications.client.api
+    const key = keyOf(ref)
+    if (!this.#believedFrom.has(key) && !runsToCompletion(ref))
+      this.#believedFrom.set(key, clock.now() + TREE_LAG_MS)
+    for (let attempt = 0; ; attempt++) {
+      const object = await this.get(ref)
+      if (object || clock.now() >= (this.#believedFrom.get(key) ?? 0)) return object
+      await sleep(clock, backoff(attempt), this.signal)
+    }
   }
 
   async watch(ref: Ref, _: boolean, listener: Listener): Promise<KubeObject | undefined> {
@@ -57,6 +75,10 @@ export class ServerResources implements ResourceReader {
       (error) => listener.onFailure(error),
     )
     return known
+  }
+
+  needs(): string {
+    return "the workload's pods in Argo CD's resource tree"
   }
 
   /** The server offers no discovery. To expect a status in vain costs only a short wait. */

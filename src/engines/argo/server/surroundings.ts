@@ -1,13 +1,20 @@
-import { maxBy } from 'es-toolkit/array'
 import type { Clock } from '../../../base/clock.js'
 import type { Wakeup } from '../../../base/wakeup.js'
 import { newestPodsOf } from '../../../health/diagnosis/troubles.js'
 import type { Neighbours, SurroundingsWatch } from '../../../health/resource-reader.js'
 import { assess } from '../../../health/rules/assess.js'
-import { isTrue, keyOf, refOf, versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
+import {
+  annotationOf,
+  isTrue,
+  keyOf,
+  refOf,
+  versionOf,
+  type KubeObject,
+  type Ref,
+} from '../../../model/objects.js'
 import type { Pod, WarningEvent } from '../../../model/pods.js'
 import { refTo } from '../application.js'
-import { isDue, type Depth, type Tree, type TreeNode, type TreeWatch } from './tree.js'
+import { isDue, TREE_LAG_MS, type Depth, type Tree, type TreeNode, type TreeWatch } from './tree.js'
 
 interface Reader {
   get(ref: Ref): Promise<KubeObject | undefined>
@@ -24,12 +31,8 @@ interface Family {
   shortSince?: number
 }
 
-/** Pods that the tree does not show by now are kept out of it by Argo CD's settings. */
-const TREE_LAG_MS = 5_000
-
 /** The ReplicaSets, pods and events of workloads: found in the tree, and read one by one. */
 export class TreeSurroundings implements SurroundingsWatch {
-  readonly denied: Neighbours[] = []
   readonly #families = new Map<string, Family>()
 
   constructor(
@@ -45,6 +48,12 @@ export class TreeSurroundings implements SurroundingsWatch {
         ),
       (error) => wakeup.background(Promise.reject(error as Error)),
     )
+  }
+
+  get denied(): Neighbours[] {
+    const isHidden = ({ shortSince = Infinity }: Family): boolean =>
+      this.clock.now() >= shortSince + TREE_LAG_MS
+    return [...this.#families.values()].some(isHidden) ? ['pods'] : []
   }
 
   open(workload: KubeObject, ...wanted: Neighbours[]): boolean {
@@ -144,16 +153,17 @@ export class TreeSurroundings implements SurroundingsWatch {
   }
 }
 
-/** Of the ReplicaSets, most are empty records of earlier revisions. */
+/** Each read costs the server several of its own, and only a workload's newest ReplicaSet is judged. */
 function membersOf(workload: KubeObject, tree: Tree): TreeNode[] {
   const { uid } = workload.metadata
-  const sets = tree.ownedBy(uid, 'ReplicaSet')
-  const revisionOf = ({ info }: TreeNode): number =>
-    Number(info?.find(({ name }) => name === 'Revision')?.value.replace('Rev:', '') ?? 0)
   const hash = (workload.status as { currentPodHash?: string } | undefined)?.currentPodHash
-  const newest = hash ? sets.find(({ name }) => name.endsWith(hash)) : maxBy(sets, revisionOf)
-  const inUse = sets.filter((set) => set === newest || tree.ownedBy(set.uid, 'Pod').length > 0)
-  return [...inUse, ...[uid, ...inUse.map((set) => set.uid)].flatMap((owner) => tree.ownedBy(owner, 'Pod'))]
+  const revision = `Rev:${annotationOf(workload, 'deployment.kubernetes.io/revision')}`
+  const sets = tree
+    .ownedBy(uid, 'ReplicaSet')
+    .filter(({ name, info = [] }) =>
+      hash ? name.endsWith(hash) : info.some(({ value }) => value === revision),
+    )
+  return [...sets, ...[uid, ...sets.map((set) => set.uid)].flatMap((owner) => tree.ownedBy(owner, 'Pod'))]
 }
 
 function readyPodsClaimedBy(workload: KubeObject): number {

@@ -6,6 +6,9 @@ import { refTo } from '../application.js'
 import type { Applications } from '../../../argocd/applications.js'
 import { Poll, Stream } from '../../../argocd/streams.js'
 
+/** What the tree does not show by now does not exist, or is kept out of it by Argo CD's settings. */
+export const TREE_LAG_MS = 15_000
+
 export interface TreeNode {
   group?: string
   version?: string
