@@ -59,10 +59,18 @@ export function runIdOf(operation: Operation | undefined): string | undefined {
   return operation?.info?.find(({ name }) => name === RUN_ID)?.value
 }
 
-/** This run's id for its own operations, and the nearest thing to an identity for those of others. */
+/** The nearest thing to an identity. A run's id is none: an operation that is patched in by hand inherits the last one's. */
 export function keyOfState({ operation, startedAt }: OperationState): string {
   const revisions = operation.retry?.refresh ? [] : revisionsIn(operation.sync)
-  return runIdOf(operation) ?? [startedAt, operation.initiatedBy?.username, ...revisions].join(' ')
+  return [startedAt, runIdOf(operation), operation.initiatedBy?.username, ...revisions].join(' ')
+}
+
+/** The operation that a run started, and not one that inherited its id once it had ended. */
+export function stateOfRun({ operations }: OperationMemory, id: string): OperationState | undefined {
+  const marked = [...operations.values()]
+    .filter(({ state }) => runIdOf(state.operation) === id)
+    .sort((a, b) => a.version - b.version)
+  return (marked.find(({ state }) => hasEnded(state)) ?? marked.at(-1))?.state
 }
 
 export function hasEnded({ phase }: OperationState): boolean {

@@ -110,8 +110,9 @@ export function withoutBranches(app: Application, pins: Pins): Pins {
 function withResolvedTags(app: Application, pins: Pins): Pins {
   const state = app.status?.operationState
   const [asked, resolved] = [revisionsAskedIn(state?.operation), revisionsIn(state?.syncResult)]
+  // A commit resolves to itself, whatever an operation that has inherited it from the last one then syncs.
   return pins.map((pin, index) =>
-    pin !== undefined && pin === asked[index] ? (resolved[index] ?? pin) : pin,
+    pin !== undefined && !isFullCommit(pin) && pin === asked[index] ? (resolved[index] ?? pin) : pin,
   )
 }
 

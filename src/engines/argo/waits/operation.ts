@@ -30,6 +30,7 @@ import {
   resultsOf,
   revisionsOfState,
   runIdOf,
+  stateOfRun,
 } from '../operation-memory.js'
 import { publishRows } from '../rows.js'
 import { putOnTrial } from '../trial.js'
@@ -105,7 +106,7 @@ class OperationWatch {
     const isCurrent = own
       ? runIdOf(now.operation) === key
       : now.operation && shown && keyOfState(shown) === key
-    const state = (this.state = app.memory.operations.get(key)?.state)
+    const state = (this.state = own ? stateOfRun(app.memory, key) : app.memory.operations.get(key)?.state)
     if (!isCurrent && !(state && hasEnded(state))) return [this.#erased(state)]
     const hasBegun =
       state &&

@@ -18,6 +18,7 @@ import {
   revisionsOfState,
   RUN_ID,
   runIdOf,
+  stateOfRun,
 } from '../operation-memory.js'
 import type { WatchedApp } from '../watched-app.js'
 import { followOperation, type Started } from './operation.js'
@@ -80,7 +81,8 @@ async function tryToStart(
     initiatedBy: { username: actor },
     info: [{ name: RUN_ID, value: id }, ...(runUrl ? [{ name: 'Run', value: runUrl }] : [])],
   }
-  const hasLanded = (): boolean => runIdOf(app.now.operation) === id || app.memory.operations.has(id)
+  const hasLanded = (): boolean =>
+    runIdOf(app.now.operation) === id || stateOfRun(app.memory, id) !== undefined
   const ended = task.noteLeftover({ type: 'operation', ref: task.target, id })
 
   let before = app.now
