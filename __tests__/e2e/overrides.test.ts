@@ -89,7 +89,7 @@ for (const [kind, files, override, way, hides] of [
       expect(warningsOf(await run({}, { env: NO_GIT }))).toMatch(
         /changed no object, and its overrides .* may be why/,
       )
-      const step = await run({ operation: 'status' })
+      const step = await scene.sync({ ...way(scene), operation: 'status' })
       expectResult(step, 'succeeded')
       expect(warningsOf(step)).toMatch(hides)
     },

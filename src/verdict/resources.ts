@@ -2,6 +2,12 @@ import type { Survey } from '../health/survey.js'
 import { describe } from '../model/objects.js'
 import { failing, pending, proved, refuted, unprovable, type Check, type Gate } from './check.js'
 
+const isHealthy = (about: string): string => `${about} is healthy`
+
+export function isAboutHealth({ what, about }: Check): boolean {
+  return about !== undefined && what === isHealthy(about)
+}
+
 /** One check for each resource that has a health. */
 export const resourcesHealthy: Gate<{ survey: Survey }> = (seen) => [...eachHealthy(seen), ...allSoaked(seen)]
 
@@ -26,7 +32,7 @@ const eachHealthy: Gate<{ survey: Survey }> = ({ survey }) =>
   survey.all.flatMap(({ ref, is, health, message = '', needsPerson }): Check | [] => {
     if (is === 'unreadable' || is === 'ignored' || (is === 'fine' && !health)) return []
     const about = describe(ref)
-    const what = `${about} is healthy`
+    const what = isHealthy(about)
     if (is === 'fine') return proved(what, { about })
     const awaited = `${about} (${health ?? 'unread'}${message && `: ${message}`})`
     if (is === 'awaited' || is === 'retrying')

@@ -3,6 +3,7 @@ import { timestamp } from '../../base/text.js'
 import type { Verdict } from '../../model/report.js'
 import { short } from '../../model/revisions.js'
 import { isOpen, type Check } from '../../verdict/check.js'
+import { isAboutHealth } from '../../verdict/resources.js'
 import type { Task } from '../task.js'
 import { revisionsIn, type Pinned } from './application.js'
 import { FAILED, failedAt, noting } from './failed.js'
@@ -25,10 +26,10 @@ export function putOnTrial(app: WatchedApp, deployment: Pinned | undefined): voi
   app.onTrial = deployment
 }
 
-/** Not when it was overtaken, say, or a permission was missing. A failure after "healthy" is that of `verify`. */
+/** Not when it was overtaken or altered, say, or a permission was missing. A failure after "healthy" is that of `verify`. */
 function isItsFault({ result, proved }: Verdict, checks: readonly Check[]): boolean {
-  const blames = ({ what, about }: Check): boolean =>
-    Boolean(about) || [SUCCEEDED, NOTHING_UNHEALTHY].includes(what)
+  const blames = (check: Check): boolean =>
+    isAboutHealth(check) || [SUCCEEDED, NOTHING_UNHEALTHY].includes(check.what)
   const isRed = result === 'failed' || result === 'timed-out'
   return isRed && (proved === 'healthy' || checks.filter(isOpen).some(blames))
 }
