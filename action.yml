@@ -13,6 +13,8 @@ inputs:
     description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.'
   selector:
     description: A label selector over `kind` in `namespace`.
+  from-repository:
+    description: '`true` for this repository, or a URL: the targets are all of `kind` that deploy from it, in any namespace unless `namespace` is set. `selector` narrows them.'
   if-no-targets:
     description: '`fail`, or `succeed` for a computed list or a selector that may be empty.'
     default: fail
@@ -24,7 +26,7 @@ inputs:
 
   # Revision
   revision:
-    description: 'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now.'
+    description: 'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now, or for `diff` the merge of the pull request.'
     default: auto
   revision-match:
     description: '`contains` accepts a later commit that contains `revision`; `exact` does not.'
@@ -129,7 +131,9 @@ inputs:
 
   # Manifests
   manifests:
-    description: Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.
+    description: Files, folders and globs of YAML or JSON, or a folder with a kustomization or a Helm chart. `delete` takes its hooks from them.
+  values:
+    description: 'For a Helm chart in `manifests`: YAML, or paths of values files, later ones winning.'
   release:
     description: The name under which manifests are tracked. Required, except that a preview's is `preview`.
   variables:
@@ -165,7 +169,7 @@ inputs:
     description: 'Report as a commit status: `true`, or its name.'
     default: 'false'
   comment-details:
-    description: Put logs and diffs in comments and checks, which bypass the runner's masking.
+    description: Put logs, and the diffs of `manifests`, in comments and checks, which bypass the runner's masking.
     default: 'false'
   github-environment:
     description: Record a GitHub Deployment in this environment.

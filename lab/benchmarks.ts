@@ -30,15 +30,18 @@ const nextRelease = (name = 'web'): KubeObject => deployment(name, `lab/ready:v$
 const names = (amount: number): string[] => Array.from({ length: amount }, (_, index) => `n${index}`)
 
 function argocd(lab: LabInfo, ...args: string[]): string[][] {
-  return ['sync', 'wait'].map((verb) => [
+  return ['sync', 'wait'].map((verb) => argocdApp(lab, verb, ...args))
+}
+
+function argocdApp(lab: LabInfo, ...args: string[]): string[] {
+  return [
     lab.argocd.binary,
     'app',
-    verb,
     ...args,
     `--server=${new URL(lab.argocd.server).host}`,
     `--server-crt=${join(lab.folder, 'lab.crt')}`,
     `--auth-token=${lab.argocd.tokens.deployer}`,
-  ])
+  ]
 }
 
 async function fleet(
@@ -227,6 +230,28 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     const action: Action = (root) => commit().then(() => timeAction(scene, { selector }, root))
     const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, '-l', selector)))
     yield await compare('50 Applications', 3, action, peer, rival)
+  },
+
+  async *diff(lab, rival) {
+    const size = 50
+    const { scene, selector } = await fleet(lab, size)
+    await timeAction(scene, { selector })
+    await scene.repo.git('checkout', '--quiet', '-b', 'proposal')
+    // A new commit for each run, so that neither side finds the other's renders in Argo CD's cache.
+    const propose = (): Promise<string> => scene.repo.commit({ 'n0/web.yaml': nextRelease('n0') })
+    const peer = async (): Promise<Sample> => {
+      const flags = [`--revision=${await propose()}`, '--exit-code=false']
+      return timeCommands(
+        lab,
+        ...names(size).map((name) => argocdApp(lab, 'diff', `${scene.name}-${name}`, ...flags)),
+      )
+    }
+    const ways = { 'through argocd-server': scene.viaServer('reader'), 'with a kubeconfig': {} }
+    for (const [way, access] of Object.entries(ways)) {
+      const inputs = { ...access, operation: 'diff', 'from-repository': scene.repo.url }
+      const action: Action = async (root) => timeAction(scene, { ...inputs, revision: await propose() }, root)
+      yield await compare(`Diff of ${size} Applications with one changed, ${way}`, 3, action, peer, rival)
+    }
   },
 
   async *work(lab, rival) {

@@ -181,10 +181,10 @@ test.each([
   expect(rendering).not.toThrow(/hunter2|1234/)
 })
 
-test('a name that YAML reads as false, and a Helm chart, are refused with the remedy', async () => {
+test('a name that YAML reads as false, and a folder above a Helm chart, are refused with the remedy', async () => {
   expect(() => render(HEAD.replace('name: a', 'name: n'))).toThrow('metadata.name must be text')
-  writeFiles(folder, { 'chart/Chart.yaml': 'name: web' })
-  await expect(read('chart')).rejects.toThrow('helm template')
+  writeFiles(folder, { 'charts/web/Chart.yaml': 'name: web' })
+  await expect(read('charts')).rejects.toThrow("Name the chart's own folder")
 })
 
 test('reading stops within a document once the time is up', () => {

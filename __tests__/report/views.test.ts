@@ -189,13 +189,10 @@ test('5,000 resources with long messages fit every view, with the failures kept'
   expect(statusText(resources[0].message)).toMatch(/^[é<]{139}…$/)
 })
 
-test('unchanged rows fold away, and logs and diffs need details', () => {
-  const resources = [
-    row('same', { action: 'unchanged' }),
-    row('new', { action: 'created', diff: '+the diff' }),
-  ]
+test('unchanged rows fold away, and logs need details', () => {
+  const resources = [row('same', { action: 'unchanged' }), row('new', { action: 'created' })]
   const markdown = renderMarkdown(report([target({ resources })]), WHOLE)
-  expect(markdown).toMatch(/shop\/new[^]*<details><summary>1 unchanged[^]*shop\/same[^]*\+the diff/)
+  expect(markdown).toMatch(/shop\/new[^]*<details><summary>1 unchanged[^]*shop\/same/)
   expect(renderMarkdown(reportWith('text'), { ...WHOLE, details: false })).not.toContain('```')
 })
 

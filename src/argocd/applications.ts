@@ -14,7 +14,8 @@ export interface Settings {
   /** Where Argo CD runs, and so where Applications are unless they say otherwise. */
   controllerNamespace?: string
   /** By `group/Kind`. */
-  resourceOverrides?: Record<string, { 'health.lua'?: string }>
+  resourceOverrides?: Record<string, { 'health.lua'?: string; ignoreDifferences?: string }>
+  kustomizeOptions?: { BuildOptions?: string }
 }
 
 type Application = KubeObject<

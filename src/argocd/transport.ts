@@ -15,6 +15,7 @@ import {
   type Right,
   type User,
 } from './answers.js'
+import { GRPC_WEB, outcomeOf } from './grpc-web.js'
 import type { Token, Tokens } from './tokens.js'
 
 export interface ServerRequest extends ApiRequest {
@@ -43,6 +44,7 @@ export function throughIngress(
       redirect = redirectIn(response, server, request)
     }
     if (redirect) throw redirected(server, redirect.to, redirect.moved)
+    if (request.contentType === GRPC_WEB) return outcomeOf(response)
     return { ...response, body: response.status < 300 ? unlessPage(response.body, server) : response.body }
   }
 }

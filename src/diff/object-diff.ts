@@ -8,7 +8,7 @@ import type { KubeObject } from '../model/objects.js'
 
 type Secret = KubeObject & { type?: string; immutable?: boolean }
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 const MOST_DIFF_LENGTH = 50_000
 const MOST_EDITS = 2_000
 
@@ -39,16 +39,36 @@ export function unifiedDiff(before: KubeObject | undefined, after: KubeObject | 
     object
       ? stringify(declared(object), { sortMapEntries: true, lineWidth: 0, aliasDuplicateObjects: false })
       : ''
-  const patch = structuredPatch('', '', text(old), text(now), '', '', {
+  const oldText = text(old)
+  const patch = structuredPatch('', '', oldText, text(now), '', '', {
     context: 3,
     maxEditLength: MOST_EDITS,
   })
   if (!patch) return `(more than ${MOST_EDITS} lines differ)`
-  const hunks = patch.hunks.flatMap((it) => [
-    `@@ -${it.oldStart},${it.oldLines} +${it.newStart},${it.newLines} @@`,
-    ...it.lines,
-  ])
+  const oldLines = oldText.split('\n')
+  const hunks = patch.hunks.flatMap((it) => {
+    const first = it.lines.findIndex((line) => !line.startsWith(' '))
+    const field = fieldAround(it.lines[first]?.slice(1) ?? '', oldLines.slice(0, it.oldStart - 1 + first))
+    return [
+      `@@ -${it.oldStart},${it.oldLines} +${it.newStart},${it.newLines} @@${field && ` ${field}`}`,
+      ...it.lines,
+    ]
+  })
   return clip(hunks.join('\n'), MOST_DIFF_LENGTH)
+}
+
+/** The path of the field that holds a line of YAML, since line numbers mean nothing in a rendered object. */
+function fieldAround(line: string, above: readonly string[]): string {
+  const depthOf = (text: string): number => text.search(/[^ -]/)
+  const path: string[] = []
+  let depth = depthOf(line)
+  for (const text of above.toReversed()) {
+    const [, key] = /^[ -]*([\w./-]+):( [|>].*)?$/.exec(text) ?? []
+    if (!key || depthOf(text) >= depth) continue
+    path.unshift(key)
+    depth = depthOf(text)
+  }
+  return path.join('.')
 }
 
 /** Shows which keys change, and none of their values, under whichever field they were put. */

@@ -3,6 +3,7 @@ import type { Watcher } from '../health/resource-reader.js'
 import type { Survey } from '../health/survey.js'
 import type { Cluster } from '../kube/cluster.js'
 import type { KubeObject, Ref } from '../model/objects.js'
+import type { Move } from '../model/proposal.js'
 import type { TargetReport, Verdict } from '../model/report.js'
 import type { Expectation, Origin } from '../model/revisions.js'
 import type { Renderer } from '../render/renderer.js'
@@ -25,6 +26,8 @@ export interface ChildOptions {
    * `staged member`: one that the set itself syncs when its turn comes, and whose failure holds up the rest.
    */
   role?: 'awaited' | 'member' | 'staged member'
+  /** In place of the one for its kind. */
+  engine?: Engine
 }
 
 /** Something that the targets of one step share. The tasks that it is given last as long as the step. */
@@ -47,6 +50,8 @@ export interface Task extends Wait, Watcher, Omit<Historian, 'request'> {
   /** The step's one instance for this cluster. */
   shared<T>(work: SharedWork<T>): T
   clusterFor(destination: { server?: string; name?: string }): Cluster | undefined
+  /** What merging the run's pull request would do. Undefined if the run is about none. */
+  pendingMerge(): Promise<Move | undefined>
   newId(): string
   readonly log: (line: string) => void
   /** The target then ends only after the child, and fails with it. Asking again starts nothing. Undefined for a cycle. */

@@ -5,6 +5,7 @@ export interface PullRequest {
   number: number
   state?: string
   updated_at?: string
+  base?: { ref: string; repo?: { default_branch?: string } }
   head: { sha: string; ref: string; repo?: { full_name?: string } | null }
 }
 

@@ -1,3 +1,4 @@
+import { once } from 'es-toolkit/function'
 import { randomUUID } from 'node:crypto'
 import { systemClock } from '../base/clock.js'
 import { logText } from '../base/escape.js'
@@ -8,6 +9,7 @@ import { Git } from '../git/git.js'
 import { ancestryFrom } from '../github/ancestry.js'
 import { GitHub } from '../github/client.js'
 import type { GitHubContext } from '../github/context.js'
+import { pendingMerge } from '../github/merge.js'
 import { defaultRequest, type ReadInput } from '../inputs/request.js'
 import type { Request } from '../model/request.js'
 import { Renderer } from '../render/renderer.js'
@@ -104,6 +106,7 @@ export function openServices(
     renderer: new Renderer(new Workshop(git, new Scratch(env, signal), env, signal), secrets),
     sourceGitHub: github,
     ancestry: ancestryFrom(github, git.relation),
+    pendingMerge: once(() => pendingMerge(githubFor(host, context, request.githubToken))),
     newId: randomUUID,
     log: logTo(host),
     saveLeftovers: (leftovers) => {

@@ -11,6 +11,7 @@ import { parseRequest, partialRequest } from '../inputs/request.js'
 import { RELEASE } from '../model/kinds.js'
 import type { Report } from '../model/report.js'
 import type { Request } from '../model/request.js'
+import { repositoryOf } from '../model/revisions.js'
 import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
@@ -199,13 +200,16 @@ function plannerFor(
 
 /** From the inputs alone, so that it is the same on every run, and differs between the jobs of a matrix. */
 function defaultNameOf(
-  { operation, targets, selector, release, namespace }: Request,
+  { operation, targets, selector, fromRepository, kind, release, namespace }: Request,
   context: string,
 ): string {
   const named = targets.map((target) =>
     [target.kind?.kind.toLowerCase(), target.namespace, target.name].filter(Boolean).join('/'),
   )
-  const what = [...named, selector, release].filter(Boolean).join(', ')
+  const found =
+    fromRepository &&
+    `${kind.kind}s of ${fromRepository === true ? 'this repository' : repositoryOf(fromRepository)}`
+  const what = [...named, found, selector, release].filter(Boolean).join(', ')
   const name = `${['gitops-sync', operation, what, namespace && `in ${namespace}`].filter(Boolean).join(' ')} (${context})`
   return name.length > 200 ? `${clip(name, 180)} ${commentKey(name)}` : name
 }

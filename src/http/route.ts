@@ -39,12 +39,13 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
   }
   return async (request, given, signal) => {
     signal.throwIfAborted()
+    const content = request.bytes ?? request.body
     const headers = {
       accept: request.accept ?? 'application/json',
       'user-agent': 'gitops-sync',
-      ...(request.body !== undefined && {
+      ...(content !== undefined && {
         'content-type': request.contentType ?? 'application/json',
-        'content-length': Buffer.byteLength(request.body),
+        'content-length': Buffer.byteLength(content),
       }),
       ...given,
     }
@@ -54,7 +55,7 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
       const abort = (): void => void sent.destroy(signal.reason as Error)
       signal.addEventListener('abort', abort)
       sent.on('close', () => signal.removeEventListener('abort', abort))
-      sent.on('error', reject).end(request.body)
+      sent.on('error', reject).end(content)
     })
     // A proxy that never answers CONNECT leaves a request with no socket to destroy.
     const response = await abortable(answer, signal)
@@ -62,6 +63,7 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
       status: response.statusCode ?? 0,
       retryAfter: response.headers['retry-after'],
       location: response.headers.location,
+      headers: response.headers,
       body: response.setEncoding('utf8'),
     }
   }

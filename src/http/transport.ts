@@ -2,6 +2,8 @@ export interface ApiRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
   path: string
   body?: string
+  /** In place of `body`, for what is not text. */
+  bytes?: Uint8Array
   contentType?: string
   accept?: string
 }
@@ -11,6 +13,7 @@ export interface ApiResponse {
   retryAfter?: string
   /** Where a redirect points. None is followed. */
   location?: string
+  headers?: NodeJS.Dict<string | string[]>
   body: AsyncIterable<string>
 }
 

@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../base/errors.js'
-import { familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/kinds.js'
+import { deploysOthers, familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/kinds.js'
 import type { Kind } from '../model/objects.js'
 import {
   EVERY_NAMESPACE,
+  findsTargets,
   isAboutPreviews,
   isAboutRelease,
   isGiven,
   requiresSoak,
+  namesTargets,
   SUPPORTED,
   syncOfCommit,
   type Fit,
@@ -86,7 +88,7 @@ function emptyValue(name: string): Refusal {
 export function kindsOf(request: Request): Kind[] {
   if (isAboutRelease(request)) return [RELEASE]
   const named = request.targets.map((target) => target.kind ?? request.kind)
-  return request.selector || named.length === 0 ? [...named, request.kind] : named
+  return findsTargets(request) || named.length === 0 ? [...named, request.kind] : named
 }
 
 function checkOperation(request: Request): void {
@@ -110,7 +112,7 @@ function checkFit(request: Request): void {
   const kinds = kindsOf(request)
   const families = [...new Set(kinds.map(familyOf))]
   // An empty computed list says nothing about the kinds that it would have held.
-  const isEmptyList = request.targets.length === 0 && !request.selector && !isAboutRelease(request)
+  const isEmptyList = !namesTargets(request) && !isAboutRelease(request)
   const defaults = defaultRequest()
   for (const { key, name, fits } of INPUT_LIST) {
     if (!fits || isDeepStrictEqual(request[key], defaults[key])) continue
@@ -127,6 +129,11 @@ function checkFit(request: Request): void {
   if (isEmptyList) return
 
   const hasHelmRelease = kinds.some((kind) => isKind(kind, HELM_RELEASE))
+  const inert = kinds.find((kind) => !deploysOthers(kind) && kind !== RELEASE)
+  if (inert && (operation === 'diff' || (request.fromRepository && inert === request.kind)))
+    throw new Refusal(
+      `A ${inert.kind} deploys nothing of its own. Name an Application, ApplicationSet, Kustomization or HelmRelease.`,
+    )
   if (request.reset && !hasHelmRelease) throw new Refusal('"reset" applies only to HelmReleases.')
   if (request.force && !hasHelmRelease && families.every((family) => family === 'flux')) {
     throw new Refusal(
@@ -201,12 +208,13 @@ function checkCombinations(request: Request): void {
     )
   refuse(
     ['apply', 'diff', 'preview'].includes(operation) &&
+      isAboutRelease(request) &&
       request.manifests.length === 0 &&
       request.previewState !== 'absent',
     `Operation "${operation}" needs "manifests".`,
   )
   refuse(
-    ['apply', 'diff'].includes(operation) && !request.release,
+    ['apply', 'diff'].includes(operation) && isAboutRelease(request) && !request.release,
     `Operation "${operation}" needs "release", a name to track the objects under.`,
   )
   refuse(
@@ -217,9 +225,8 @@ function checkCombinations(request: Request): void {
   refuse(
     !isAboutRelease(request) &&
       operation !== 'doctor' &&
-      request.targets.length === 0 &&
-      !request.selector &&
+      !namesTargets(request) &&
       request.ifNoTargets === 'fail',
-    'There is nothing to act on: set "targets" or "selector". For a computed list that may be empty, set "if-no-targets: succeed".',
+    'There is nothing to act on: set "targets", "selector" or "from-repository". For a computed list that may be empty, set "if-no-targets: succeed".',
   )
 }

@@ -28,6 +28,11 @@ const JUDGES: Fit = {
 }
 const DEPLOYS: Fit = { argo: ['sync', 'wait', 'rollback', 'doctor'], release: ['apply', 'preview'] }
 const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status'], flux: JUDGES.flux }
+const alsoDiff = (fit: Fit): Fit => ({
+  ...fit,
+  argo: [...(fit.argo ?? []), 'diff'],
+  flux: [...(fit.flux ?? []), 'diff'],
+})
 const RENDERS: Fit = { release: ['apply', 'diff', 'preview'] }
 const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete', 'doctor'] }
 const ARGO_SYNC: Fit = { argo: ['sync'] }
@@ -107,6 +112,12 @@ const TARGETS = {
     parse: parse.optional(parseSelector),
     fits: BY_NAME,
   },
+  fromRepository: {
+    description:
+      '`true` for this repository, or a URL: the targets are all of `kind` that deploy from it, in any namespace unless `namespace` is set. `selector` narrows them.',
+    parse: values.parseRepository,
+    fits: { ...BY_NAME, workload: [] },
+  },
   ifNoTargets: {
     description: '`fail`, or `succeed` for a computed list or a selector that may be empty.',
     default: 'fail',
@@ -129,10 +140,10 @@ const TARGETS = {
 const REVISION = {
   revision: {
     description:
-      'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now.',
+      'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now, or for `diff` the merge of the pull request.',
     default: 'auto',
     parse: values.parseRevisions,
-    fits: CHECKS_REVISION,
+    fits: alsoDiff(CHECKS_REVISION),
   },
   revisionMatch: {
     description: '`contains` accepts a later commit that contains `revision`; `exact` does not.',
@@ -188,7 +199,11 @@ const VERDICT = {
     parse: values.parseScript,
     fits: JUDGES,
   },
-  recursive: flag('Also wait for child Applications, Kustomizations and HelmReleases.', JUDGES, true),
+  recursive: flag(
+    'Also wait for child Applications, Kustomizations and HelmReleases.',
+    alsoDiff(JUDGES),
+    true,
+  ),
   resources: {
     description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.',
     parse: parse.list(parseResourcePattern),
@@ -201,7 +216,7 @@ const VERDICT = {
   ignoreResources: {
     description: 'Resources and children that do not count, in the form of `resources`.',
     parse: parse.list(parseResourcePattern),
-    fits: JUDGES,
+    fits: alsoDiff(JUDGES),
   },
   expectImages: {
     description:
@@ -226,7 +241,10 @@ const CHANGES = {
     parse: parse.choice(['leave', 'terminate']),
     fits: { ...STARTS_OPERATION, release: ['apply', 'preview'] },
   },
-  prune: flag('Delete resources that left Git or the manifests.', { ...STARTS_OPERATION, ...RENDERS }),
+  prune: flag('Delete resources that left Git or the manifests.', {
+    argo: ['sync', 'rollback', 'diff'],
+    ...RENDERS,
+  }),
   dryRun: flag('Validate and report, but change nothing.', {
     ...STARTS_OPERATION,
     release: ['apply', 'delete', 'sweep'],
@@ -326,8 +344,13 @@ const FLUX = {
 const MANIFESTS = {
   manifests: {
     description:
-      'Files, folders and globs of YAML or JSON, or a folder with a kustomization. `delete` takes its hooks from them.',
+      'Files, folders and globs of YAML or JSON, or a folder with a kustomization or a Helm chart. `delete` takes its hooks from them.',
     parse: values.parsePaths,
+    fits: READS_MANIFESTS,
+  },
+  values: {
+    description: 'For a Helm chart in `manifests`: YAML, or paths of values files, later ones winning.',
+    parse: values.parseValues,
     fits: READS_MANIFESTS,
   },
   release: {
@@ -373,7 +396,9 @@ const GITHUB = {
     default: 'false',
     parse: parse.switchOrName,
   },
-  commentDetails: flag("Put logs and diffs in comments and checks, which bypass the runner's masking."),
+  commentDetails: flag(
+    "Put logs, and the diffs of `manifests`, in comments and checks, which bypass the runner's masking.",
+  ),
   githubEnvironment: {
     description: 'Record a GitHub Deployment in this environment.',
     parse: parse.text,

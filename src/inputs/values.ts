@@ -1,7 +1,9 @@
+import { isPlainObject } from 'es-toolkit/predicate'
 import { existsSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { imageName } from '../model/objects.js'
 import type { ImageOverride, OverrideName, RevisionInput, RollbackTarget } from '../model/request.js'
+import { parseDocuments } from '../render/kubectl-yaml.js'
 import { assignments, duration, lines, list } from './parsers.js'
 
 export function parseRevisions(text: string): RevisionInput[] {
@@ -92,3 +94,20 @@ export const parsePruneKinds = list((spelling) => {
   if (/^(persistentvolumeclaims?|pvcs?)$/i.test(spelling)) return 'PersistentVolumeClaim'
   throw new Refusal(`takes Namespace and PersistentVolumeClaim, not "${spelling}".`)
 })
+
+/** A path has no colon before a space or the end of a line, and YAML without one is no mapping. */
+export function parseValues(text: string): string | string[] | undefined {
+  if (!text) return undefined
+  if (!/^\{|:(\s|$)/.test(text)) return parsePaths(text)
+  const documents = parseDocuments(text, 'YAML').map(({ value }) => value)
+  if (!documents.every(isPlainObject))
+    throw new Refusal('takes a YAML mapping or paths of files, but not both.')
+  return text
+}
+
+export function parseRepository(text: string): true | string | undefined {
+  if (/^(false)?$/i.test(text)) return undefined
+  if (/^true$/i.test(text)) return true
+  if (!/^\S+\/\S+$/.test(text)) throw new Refusal('takes true, or the URL of one repository.')
+  return text
+}

@@ -9,6 +9,11 @@ import { listAll, type ListOptions } from './list.js'
 
 export const FIELD_MANAGER = 'gitops-sync'
 
+/** Only a dry run may go under another's name. */
+type WriteOptions = { validate?: boolean } & (
+  { dryRun?: boolean; manager?: never } | { dryRun: true; manager: string }
+)
+
 export interface DeleteOptions {
   uid?: string
   resourceVersion?: string
@@ -121,23 +126,20 @@ export class Cluster {
     return collection.store.get(namespace, name)
   }
 
-  async patch<T extends KubeObject>(
-    ref: Ref,
-    mergePatch: object,
-    options?: { dryRun?: boolean },
-  ): Promise<T> {
-    const query = { fieldManager: FIELD_MANAGER, dryRun: options?.dryRun ? 'All' : undefined }
+  async patch<T extends KubeObject>(ref: Ref, mergePatch: object, options?: WriteOptions): Promise<T> {
+    const query = {
+      fieldManager: options?.manager ?? FIELD_MANAGER,
+      fieldValidation: options?.validate ? 'Strict' : undefined,
+      dryRun: options?.dryRun ? 'All' : undefined,
+    }
     const path = pathOf(await this.resource(ref), ref, query)
     return this.#write('PATCH', path, mergePatch, 'application/merge-patch+json')
   }
 
-  async apply<T extends KubeObject>(
-    object: KubeObject,
-    options?: { dryRun?: boolean; validate?: boolean },
-  ): Promise<T> {
+  async apply<T extends KubeObject>(object: KubeObject, options?: WriteOptions): Promise<T> {
     const ref = refOf(object)
     const path = pathOf(await this.resource(ref), ref, {
-      fieldManager: FIELD_MANAGER,
+      fieldManager: options?.manager ?? FIELD_MANAGER,
       force: 'true',
       fieldValidation: options?.validate === false ? 'Ignore' : 'Strict',
       dryRun: options?.dryRun ? 'All' : undefined,

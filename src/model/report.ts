@@ -29,6 +29,17 @@ export interface ResourceReport extends Omit<Ref, 'version'> {
   images?: string[]
   diagnosis?: Diagnosis[]
   diff?: string
+  imageChanges?: ImageChange[]
+  /** What goes with an object that would be deleted. */
+  losesData?: string
+  /** Why a change was not tried in a dry run. */
+  unchecked?: string
+}
+
+export interface ImageChange {
+  /** Absent for a new image. */
+  from?: string
+  to: string
 }
 
 export interface HistoryEntry {

@@ -79,6 +79,8 @@ export type Request = Readonly<{
   operation: Operation
   targets: TargetInput[]
   selector?: string
+  /** `true`: the workflow's own. */
+  fromRepository?: true | string
   ifNoTargets: 'fail' | 'succeed'
   kind: Kind
   namespace?: string
@@ -119,6 +121,8 @@ export type Request = Readonly<{
   withSource: boolean
   reset: boolean
   manifests: string[]
+  /** YAML, or the paths of files. */
+  values?: string | string[]
   release?: string
   variables: Map<string, string>
   createNamespace: boolean
@@ -160,18 +164,29 @@ export const SUPPORTED: Required<Fit> = {
     'suspend',
     'resume',
     'delete',
+    'diff',
     'doctor',
   ],
-  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete', 'doctor'],
+  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete', 'diff', 'doctor'],
   workload: ['wait', 'status', 'doctor'],
   release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep', 'doctor'],
 }
 
+/** Whether the cluster is asked which targets there are. */
+export function findsTargets({ selector, fromRepository }: Request): boolean {
+  return Boolean(selector ?? fromRepository)
+}
+
+export function namesTargets(request: Request): boolean {
+  return request.targets.length > 0 || findsTargets(request)
+}
+
 export function isAboutRelease(request: Request): boolean {
-  const { operation, release, targets, selector } = request
+  const { operation, release, manifests } = request
   if (isAboutPreviews(request)) return true
   if (!SUPPORTED.release.includes(operation)) return false
-  return !SUPPORTED.argo.includes(operation) || (release !== undefined && targets.length === 0 && !selector)
+  if (!SUPPORTED.argo.includes(operation) || (operation === 'diff' && manifests.length > 0)) return true
+  return release !== undefined && !namesTargets(request)
 }
 
 /** For `doctor`. Only a preview goes without a release's name, or has a template for its namespace. */

@@ -41,6 +41,12 @@ export function repositoryOf(url: string): string {
     .replace(/(\.git)?\/*$/, '')
 }
 
+/** `other` may also be `owner/name`, on any host. GitHub takes SSH on port 443 under another name. */
+export function isSameRepository(url: string, other: string): boolean {
+  const [own, wanted] = [url, other].map((it) => `/${repositoryOf(it).replace(/^(ssh|www)\./, '')}`)
+  return /^[\w-]+\/[\w.-]+$/.test(other) ? Boolean(own?.endsWith(`${wanted}`)) : own === wanted
+}
+
 export function isWorkflowRepository(url: string, { repository }: Origin): boolean {
   return Boolean(repository) && repositoryOf(url).endsWith(`/${repository?.toLowerCase()}`)
 }

@@ -1,65 +1,65 @@
 import { uniqBy } from 'es-toolkit/array'
-import { execFile, type ExecFileException } from 'node:child_process'
 import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
-import { promisify } from 'node:util'
 import { glob } from 'tinyglobby'
-import { withoutInputs } from '../base/environment.js'
 import { Refusal } from '../base/errors.js'
-import { withoutQuotations } from '../base/quotations.js'
-import { clip, decode } from '../base/text.js'
+import { decode } from '../base/text.js'
 import { MOST_BYTES } from './allowance.js'
+import { isChart } from './helm.js'
+import { KUSTOMIZATION_FILES, kustomizationIn } from './kustomization-paths.js'
+import { Programs } from './programs.js'
 
 export interface ManifestText {
   name: string
   text: string
   /** It is the output of a kustomization. */
   isOverlay?: boolean
+  isChart?: boolean
 }
 
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 const MANIFEST = /\.(ya?ml|json)$/i
+
+/** Gives what `helm template` prints for a chart's folder. */
+export type RenderChart = (programs: Programs, folder: string) => Promise<string>
 
 /** Reads what the `manifests` input names. A file that two entries name is read once. */
 export async function readManifestTexts(
   entries: readonly string[],
   signal: AbortSignal,
+  renderChart: RenderChart,
 ): Promise<ManifestText[]> {
   const paths = (await Promise.all(entries.map(expand))).flat()
-  const texts: ManifestText[] = []
+  const programs = Programs.trusting(process.env, signal)
   // Counted as they come, since neither a pipe nor a build has a size beforehand.
   let bytesLeft = MOST_BYTES
+  const read = async (path: string): Promise<Omit<ManifestText, 'text'> & { content: Buffer | string }> => {
+    if (!statSync(path).isDirectory())
+      return { name: path, content: await buffer(createReadStream(path, { end: bytesLeft, signal })) }
+    if (kustomizationIn(path)) {
+      const content = await programs.run('kustomize', ['build', realpathSync(path)], `build ${path}`)
+      return { name: `${path} (kustomize output)`, content, isOverlay: true }
+    }
+    if (!isChart(path)) return { name: path, content: '' }
+    return { name: `${path} (helm output)`, content: await renderChart(programs, path), isChart: true }
+  }
+  const texts: ManifestText[] = []
   for (const path of uniqBy(paths, (it) => realpathSync(it))) {
-    const { name, bytes } = await read(path, bytesLeft, signal)
+    const { content, ...about } = await read(path)
+    const bytes = Buffer.from(content)
     if ((bytesLeft -= bytes.length) < 0)
-      throw new Refusal(`${name}: "manifests" passes the limit of 32 MiB here.`)
-    texts.push({ name, text: decode(bytes, name), isOverlay: holdsKustomization(path) })
+      throw new Refusal(`${about.name}: "manifests" passes the limit of 32 MiB here.`)
+    texts.push({ ...about, text: decode(bytes, about.name) })
   }
   return texts
 }
 
-async function read(
-  path: string,
-  most: number,
-  signal: AbortSignal,
-): Promise<{ name: string; bytes: Buffer }> {
-  if (!statSync(path).isDirectory())
-    return { name: path, bytes: await buffer(createReadStream(path, { end: most, signal })) }
-  if (!holdsKustomization(path)) return { name: path, bytes: Buffer.alloc(0) }
-  return { name: `${path} (kustomize output)`, bytes: Buffer.from(await kustomize(path, signal)) }
-}
-
-function holdsKustomization(folder: string): boolean {
-  return KUSTOMIZATIONS.some((name) => existsSync(join(folder, name)))
-}
-
-/** Files, and folders that hold a kustomization or no manifest at all. */
+/** Files, and folders that hold a kustomization, a chart or no manifest at all. */
 async function expand(entry: string): Promise<string[]> {
   const isFolder = existsSync(entry) && statSync(entry).isDirectory()
-  if (isFolder && holdsKustomization(entry)) return [entry]
+  if (isFolder && (kustomizationIn(entry) || isChart(entry))) return [entry]
   if (existsSync(entry) && !isFolder)
-    return [KUSTOMIZATIONS.includes(basename(entry)) ? dirname(entry) : entry]
+    return [[...KUSTOMIZATION_FILES, 'Chart.yaml'].includes(basename(entry)) ? dirname(entry) : entry]
 
   const found = isFolder
     ? (await glob('**', { cwd: entry })).map((file) => join(entry, file))
@@ -67,9 +67,9 @@ async function expand(entry: string): Promise<string[]> {
   const chart = found.find((file) => basename(file) === 'Chart.yaml')
   if (chart)
     throw new Refusal(
-      `"manifests" has "${entry}", which takes in the Helm chart ${dirname(chart)}. Pass the output of "helm template".`,
+      `"manifests" has "${entry}", which takes in the Helm chart ${dirname(chart)}. Name the chart's own folder.`,
     )
-  const kustomization = found.find((file) => KUSTOMIZATIONS.includes(basename(file)))
+  const kustomization = found.find((file) => KUSTOMIZATION_FILES.includes(basename(file)))
   if (kustomization)
     throw new Refusal(
       `"manifests" has "${entry}", which takes in ${kustomization}. Name the folder of the kustomization to build.`,
@@ -80,23 +80,4 @@ async function expand(entry: string): Promise<string[]> {
       `"manifests" has "${entry}", which matches no YAML or JSON file. Is the repository checked out?`,
     )
   return files.length > 0 ? files : [entry]
-}
-
-async function kustomize(folder: string, signal: AbortSignal): Promise<string> {
-  const options = { signal, maxBuffer: MOST_BYTES, env: withoutInputs(process.env) }
-  for (const [program, verb] of [
-    ['kustomize', 'build'],
-    ['kubectl', 'kustomize'],
-  ] as const) {
-    try {
-      return (await promisify(execFile)(program, [verb, realpathSync(folder)], options)).stdout
-    } catch (error) {
-      const { code, stderr } = error as ExecFileException
-      if (code !== 'ENOENT')
-        throw new Refusal(
-          `${program} could not build ${folder}: ${clip(withoutQuotations(stderr?.trim() || String(code)), 2000)}`,
-        )
-    }
-  }
-  throw new Refusal(`${folder} holds a kustomization, which needs kustomize or kubectl on PATH.`)
 }

@@ -14,6 +14,15 @@ import type {
 import { short } from '../model/revisions.js'
 import { briefImage, type Glance } from './glance.js'
 
+export interface View {
+  mostBytes: number
+  /** Logs and diffs. */
+  details: boolean
+  runUrl?: string
+  /** Of the GitHub whose commits may be linked to, besides github.com. */
+  serverUrl?: string
+}
+
 export const RESULT_ICONS: Record<Result, string> = {
   succeeded: '✅',
   failed: '❌',
@@ -111,10 +120,6 @@ export function diagnosisBlock(
     withLog && log && `Last lines of ${code(container ?? '')}:\n\n${fenced(log)}`,
   ]
   return lines.filter(Boolean).join('\n\n')
-}
-
-export function diffBlock(row: ResourceReport): string {
-  return `**${code(describe(row))}** ${row.action}\n\n${fenced(row.diff ?? '', 'diff')}`
 }
 
 export function historyTable(history: readonly HistoryEntry[]): string {

@@ -17,19 +17,12 @@ import {
   DRIFT_HEADER,
   driftCells,
 } from './changes.js'
+import { renderDiff } from './diff-markdown.js'
+import type { View } from './markdown-parts.js'
 import { glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
 import * as parts from './markdown-parts.js'
 import { standingNotes } from './standing.js'
-
-export interface View {
-  mostBytes: number
-  /** Logs and diffs. */
-  details: boolean
-  runUrl?: string
-  /** Of the GitHub whose commits may be linked to, besides github.com. */
-  serverUrl?: string
-}
 
 type Section =
   | 'findings'
@@ -44,7 +37,6 @@ type Section =
   | 'awaiting'
   | 'rows'
   | 'quiet rows'
-  | 'diffs'
   | 'history'
   | 'checks'
 
@@ -78,6 +70,7 @@ export function titleOf({ operation, result, dryRun, preview }: Report): string 
 
 /** The summary, comment and check: verdict first, then causes, then resources. Fits by dropping the dullest. */
 export function renderMarkdown(report: Report, view: View): string {
+  if (report.operation === 'diff') return renderDiff(report, view, titleOf(report))
   const pieces = piecesOf(report, view)
   const ranked = pieces.toSorted((a, b) => a.dullness - b.dullness)
   const render = (most: number): string => {
@@ -160,7 +153,6 @@ function piecesOf(report: Report, view: View): Piece[] {
           diagnoses++ < FIRST_DIAGNOSES ? 0 : 4,
           parts.diagnosisBlock(row, diagnosis, view.details),
         )
-      if (row.diff && view.details) add('diffs', 8, parts.diffBlock(row), target)
     }
   }
   return pieces
@@ -185,7 +177,6 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
       const body = [
         parts.table(parts.RESOURCE_HEADER, texts('rows', target)),
         parts.folded(`${quiet.length} unchanged`, parts.table(parts.RESOURCE_HEADER, quiet)),
-        ...texts('diffs', target),
         ...texts('history', target),
         parts.folded('What was proved', texts('checks', target).join('\n')),
       ]

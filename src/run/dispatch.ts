@@ -8,10 +8,11 @@ import type { Cluster } from '../kube/cluster.js'
 import { asMisnamed } from '../kube/missing.js'
 import { describe, type Ref } from '../model/objects.js'
 import { worstOf, type Report, type Result, type TargetReport, type Verification } from '../model/report.js'
-import type { Request } from '../model/request.js'
+import { findsTargets, type Request } from '../model/request.js'
 import { placed } from './children.js'
 import { ENGINES } from './engines.js'
 import { expectImages } from './expect-images.js'
+import type { Caller } from './from-repository.js'
 import { resolveTargets } from './resolve-targets.js'
 import { Interruption, Run, type Services } from './run.js'
 import { TargetRun } from './target-run.js'
@@ -20,14 +21,15 @@ import { TargetRun } from './target-run.js'
 export type Planner = (
   request: Request,
   cluster: Cluster,
-  argoServer?: Applications,
+  argoServer: Applications | undefined,
+  caller: Caller,
 ) => Promise<{ ref: Ref; engine: Engine; request?: Request }[]>
 
 /** The last word on a run whose targets have all succeeded. */
 export type Verifier = (report: Report, signal: AbortSignal) => Promise<Verification>
 
-export const planTargets: Planner = async (request, cluster, argoServer) =>
-  (await resolveTargets(request, cluster, argoServer)).map((ref) => ({
+export const planTargets: Planner = async (request, cluster, argoServer, caller) =>
+  (await resolveTargets(request, cluster, argoServer, caller)).map((ref) => ({
     ref,
     engine: (task) =>
       ENGINES.for(ref)(task).catch(async (error: unknown) => {
@@ -60,7 +62,7 @@ export async function dispatch(
   const runTargets = async (): Promise<void> => {
     const cluster = services.clusters.home
     const planNow = (): ReturnType<Planner> =>
-      abortable(plan(request, cluster.within(signal), services.argoServer), signal)
+      abortable(plan(request, cluster.within(signal), services.argoServer, services), signal)
     let planned = await planNow()
     do {
       const names = planned.map(({ ref }) => describe(ref))
@@ -104,9 +106,10 @@ export async function dispatch(
 }
 
 /** What configures the targets has caught up with Git by now, and may have added more that the selector matches. */
-function mayHaveGrown({ selector, operation, dryRun, wait }: Request, targets: TargetReport[]): boolean {
+function mayHaveGrown(request: Request, targets: TargetReport[]): boolean {
+  const { operation, dryRun, wait } = request
   const deploys = ['sync', 'wait'].includes(operation) && !dryRun && wait !== 'none'
-  return Boolean(selector) && deploys && targets.every(({ result }) => result === 'succeeded')
+  return findsTargets(request) && deploys && targets.every(({ result }) => result === 'succeeded')
 }
 
 export function emptyReport(operation: string, result: Result, message: string): Report {

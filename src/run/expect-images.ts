@@ -2,7 +2,7 @@ import { Wakeup } from '../base/wakeup.js'
 import type { Finding } from '../health/survey.js'
 import { RELEASE } from '../model/kinds.js'
 import type { CheckReport, Verdict } from '../model/report.js'
-import type { Request } from '../model/request.js'
+import { findsTargets, type Request } from '../model/request.js'
 import { imagesRunning, straysIn, type ImagesSeen } from '../verdict/images.js'
 import { Ledger } from '../verdict/ledger.js'
 import { tryToEstablish } from '../verdict/prove.js'
@@ -35,7 +35,7 @@ export async function expectImages(
     const each = targets.map((target) => target.findings)
     const isApplied = each.every((it) => it !== undefined) && (isOver || targets.length > 0)
     const findings = isApplied ? each.flatMap((it) => it ?? []) : undefined
-    return { expected, findings, isOver, mayGrow: Boolean(request.selector) }
+    return { expected, findings, isOver, mayGrow: findsTargets(request) }
   }
   const ledger = new Ledger()
   const target = { ...RELEASE, namespace: '', name: '' }

@@ -5,11 +5,13 @@ import type { Cluster } from '../kube/cluster.js'
 import { familyOf, RELEASE } from '../model/kinds.js'
 import { identityOf, keyOf, refOf, type Kind, type Ref, type Scope } from '../model/objects.js'
 import { EVERY_NAMESPACE, isAboutRelease, type Request } from '../model/request.js'
+import { targetsFromRepository, type Caller } from './from-repository.js'
 
 export async function resolveTargets(
   request: Request,
   cluster: Cluster,
-  argoServer?: Applications,
+  argoServer: Applications | undefined,
+  caller: Caller,
 ): Promise<Ref[]> {
   const namespaceFor = await namespaces(request, cluster, argoServer)
   if (isAboutRelease(request))
@@ -27,7 +29,10 @@ export async function resolveTargets(
       }
     },
   )
-  return uniqBy([...(await Promise.all(named)), ...(await select(request, cluster, argoServer))], keyOf)
+  const found = await (request.fromRepository
+    ? targetsFromRepository({ request, cluster, argoServer }, caller, namespaceFor(request.kind))
+    : select(request, cluster, argoServer))
+  return uniqBy([...(await Promise.all(named)), ...found], keyOf)
 }
 
 /** Those of the request's kind that its selector matches, or all without one. */

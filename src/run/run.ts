@@ -27,6 +27,7 @@ export interface Services {
   git: Git
   renderer: Renderer
   ancestry: Ancestry
+  pendingMerge: Task['pendingMerge']
   newId: () => string
   log: (line: string) => void
   /** Keeps them where a post step finds them. */

@@ -112,13 +112,15 @@ export class TargetRun {
       at: this.run.clock.now(),
     }
     const children = [...this.#children.values()].map((child) => child.report())
+    // A row of a diff is about the child's own object, and not about its verdict.
+    const isDiff = this.assignment.request.operation === 'diff'
     return {
       kind,
       namespace,
       name,
       ...verdict,
       ...this.#progress,
-      resources: withChildRows(this.#progress.resources, children),
+      resources: withChildRows(this.#progress.resources, isDiff ? [] : children),
       durationMs: at - this.#startedAt,
       checks: this.#ledger.report,
       children,
@@ -268,6 +270,7 @@ export class TargetRun {
       ancestry,
       newId,
       renderer: run.services.renderer,
+      pendingMerge: run.services.pendingMerge,
       signal,
       clock: run.clock,
       userRules: run.userRules,
@@ -325,7 +328,12 @@ export class TargetRun {
 
   #childFor(
     ref: Ref,
-    { expectations, cluster = this.assignment.cluster, role }: ChildOptions,
+    {
+      expectations,
+      cluster = this.assignment.cluster,
+      role,
+      engine: own = this.run.engines.for(ref),
+    }: ChildOptions,
   ): TargetRun | undefined {
     const { run, assignment } = this
     if (!cluster || (isAbsent(cluster) && familyOf(ref) !== 'argo')) {
@@ -339,7 +347,6 @@ export class TargetRun {
     const twin = targets.find((other) => other.#is(ref, cluster))
     if (twin && twin.#waitsFor(this)) return undefined
     if (twin && role === 'member') return twin
-    const own = run.engines.for(ref)
     const engine: Engine = twin ? (task) => twin.done.then(() => own(task)) : own
 
     const request =

@@ -113,7 +113,12 @@ export interface ApplicationSpec {
     syncSource: { repoURL?: string; path: string; targetBranch: string }
   }
   destination: { server?: string; name?: string; namespace?: string }
-  syncPolicy?: { automated?: Automated | null; syncOptions?: string[]; retry?: Retry }
+  syncPolicy?: {
+    automated?: Automated | null
+    syncOptions?: string[]
+    retry?: Retry
+    managedNamespaceMetadata?: object
+  }
   ignoreDifferences?: IgnoredDifference[]
 }
 

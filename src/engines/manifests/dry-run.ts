@@ -1,11 +1,13 @@
 import pLimit from 'p-limit'
-import { differs, unifiedDiff } from '../../diff/object-diff.js'
+import { changeOf, type Change } from '../../diff/change.js'
+import { differs } from '../../diff/object-diff.js'
 import { ApiError, hasStatus } from '../../http/api-error.js'
 import { MOST_REQUESTS } from '../../http/api.js'
 import { describe, groupKind, keyOf, refOf, type KubeObject } from '../../model/objects.js'
 import type { Action } from '../../model/report.js'
 import { Guard } from '../deletion/guard.js'
 import { whyIrreplaceable } from '../deletion/protection.js'
+import { immutableFieldsIn } from '../dry-run.js'
 import type { Task } from '../task.js'
 import { deletePoliciesOf, hasSyncOption } from './annotations.js'
 import type { Handover } from './field-owners.js'
@@ -19,7 +21,7 @@ export interface Planned extends Item {
   live?: KubeObject
   action: Action
   message?: string
-  diff?: string
+  change?: Change
   /** The live object must go first. */
   recreate?: boolean
   handover?: Handover
@@ -40,9 +42,6 @@ interface Surroundings {
   handovers: Handovers
   departed: readonly KubeObject[]
 }
-
-const IMMUTABLE =
-  /immutable|may not change once set|may not be changed|cannot change roleRef|updates to statefulset spec|pod updates may not change/
 
 /** The dry run of everything. Refusals come back as `failed`, so that all of them can be shown. */
 export async function dryRun(
@@ -86,7 +85,7 @@ async function planOne(
       live,
       handover,
       action,
-      diff: showsDiff ? unifiedDiff(live, after) : undefined,
+      change: showsDiff ? changeOf(action, live, after) : undefined,
       ...more,
     }
   }
@@ -157,12 +156,4 @@ function adviceOnAddress(service: KubeObject, departed: readonly KubeObject[]): 
 /** Charts often make a claim or CRD an install hook, and running that again must not delete its data. */
 export function isRecreated(hook: KubeObject): boolean {
   return deletePoliciesOf(hook).includes('BeforeHookCreation') && !whyIrreplaceable(hook)
-}
-
-/** Only if nothing else is wrong: otherwise the old object would be deleted for one that cannot be created. */
-function immutableFieldsIn({ code, status }: ApiError): string | undefined {
-  const causes = status.details?.causes ?? []
-  if (code !== 422 || causes.length === 0 || !causes.every(({ message = '' }) => IMMUTABLE.test(message)))
-    return undefined
-  return [...new Set(causes.map(({ field }) => field))].join(', ')
 }

@@ -5,20 +5,22 @@ import { tolerate } from '../../http/api-error.js'
 import { describe, keyOf, type KubeObject } from '../../model/objects.js'
 import { isSelected, requireMatches } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
-import { readManifestTexts, type ManifestText } from '../../render/files.js'
 import { OutOfTime } from '../../render/allowance.js'
+import type { ManifestText } from '../../render/files.js'
 import { refusePruneByEmpty } from '../deletion/guard.js'
 import { ARGO_INSTANCE } from '../owner-marks.js'
 import type { Task } from '../task.js'
 import { dryRun, type Planned } from './dry-run.js'
 import { isNamespace, toItems, type Item } from './items.js'
 import { readLive } from './live.js'
-import { renderManifests, unusedVariableWarnings } from './manifests.js'
+import { withLiveMadeUpValues } from './made-up.js'
+import { renderManifests } from './manifests.js'
 import { hoistPrerequisites } from './order.js'
 import { admissionOf, hasMarkOf, recordRefOf, whyNotAdmitted } from './ownership.js'
 import { ReleaseRecord } from './record.js'
 import { planRemovals, type Removal } from './removal.js'
 import { learnSecretsNear } from './secret-data.js'
+import { readSources } from './sources.js'
 import { rowOf } from './waves.js'
 
 /** What a preview adds to an apply. */
@@ -40,10 +42,8 @@ export interface Plan {
 }
 
 export async function loadItems(task: Task, texts?: readonly ManifestText[]): Promise<Item[]> {
-  const { manifests, variables, images, operation } = task.request
-  texts ??= await readManifestTexts(manifests, task.signal)
-  // A preview has variables of its own, and also fills them into other inputs.
-  if (operation !== 'preview') unusedVariableWarnings(texts, variables).forEach(task.warn)
+  const { variables, images, operation } = task.request
+  texts ??= await readSources(task)
   const moveTo = operation === 'preview' ? task.target.namespace : undefined
   const { clock, secrets, request } = task
   const stopAt = clock.now() + request.timeout
@@ -57,16 +57,16 @@ export async function loadItems(task: Task, texts?: readonly ManifestText[]): Pr
   }
 }
 
-async function loadSources(task: Task): Promise<{ all: Item[]; empty: string[] }> {
-  const texts = await readManifestTexts(task.request.manifests, task.signal)
+async function loadSources(task: Task): Promise<{ all: Item[]; empty: string[]; hasChart: boolean }> {
+  const texts = await readSources(task)
   const empty = texts.filter(({ text }) => text.trim() === '').map(({ name }) => name)
-  return { all: await loadItems(task, texts), empty }
+  return { all: await loadItems(task, texts), empty, hasChart: texts.some(({ isChart }) => isChart) }
 }
 
 /** Everything that can be known and refused without a write. */
 export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
   const { request, cluster, target } = task
-  const [record, { all, empty }] = await Promise.all([ReleaseRecord.read(task), loadSources(task)])
+  const [record, { all, empty, hasChart }] = await Promise.all([ReleaseRecord.read(task), loadSources(task)])
   const isDeleteHook = ({ phase }: Item): boolean => phase.endsWith('Delete')
   if (all.every(({ isHook }) => isHook) && (request.prune || all.length === 0)) {
     throw new Refusal(
@@ -118,7 +118,7 @@ export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
   await checkOwners(task, items, live)
   if (request.operation === 'diff') await learnSecretsNear(task, all, live)
   const planned = await dryRun(task, {
-    items,
+    items: hasChart && live.size > 0 ? withLiveMadeUpValues(items, await loadItems(task), live) : items,
     declared: all,
     live,
     departed: removals.map((it) => it.live),
@@ -177,10 +177,9 @@ function refuseFailures(task: Task, planned: readonly Planned[]): void {
   const [first, ...others] = planned.filter(({ action }) => action === 'failed')
   if (!first) return
   const unwritten = (item: Planned): ResourceReport => ({
-    ...rowOf(item),
+    ...rowOf({ ...item, change: undefined }),
     action: 'skipped',
     message: undefined,
-    diff: undefined,
   })
   task.publish({
     resources: planned.map((item) => (item.action === 'failed' ? rowOf(item) : unwritten(item))),

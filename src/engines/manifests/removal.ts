@@ -1,5 +1,5 @@
 import { joinNames } from '../../base/text.js'
-import { unifiedDiff } from '../../diff/object-diff.js'
+import { changeOf } from '../../diff/change.js'
 import { isKind, VOLUME } from '../../model/kinds.js'
 import { identityOf, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isSelected } from '../../model/patterns.js'
@@ -146,5 +146,5 @@ export function removalRow({ ref, live, keptBecause, wave }: Removal, withDiff =
   const row = { ...ref, wave: wave || undefined }
   return keptBecause
     ? { ...row, action: 'skipped', message: keptBecause }
-    : { ...row, action: 'pruned', diff: withDiff ? unifiedDiff(live, undefined) : undefined }
+    : { ...row, action: 'pruned', ...(withDiff && changeOf('pruned', live, undefined)) }
 }

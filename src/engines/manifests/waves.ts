@@ -236,12 +236,12 @@ export class Waves {
   }
 }
 
-export function rowOf({ ref, action, message, diff, wave, phase, isHook }: Planned): ResourceReport {
+export function rowOf({ ref, action, message, change, wave, phase, isHook }: Planned): ResourceReport {
   return {
     ...identityOf(ref),
     action,
     message,
-    diff,
+    ...change,
     wave: wave || undefined,
     hook: isHook ? phase : undefined,
   }

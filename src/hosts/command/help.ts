@@ -42,7 +42,11 @@ const ABOUT: Record<Operation, [summary: string, ...examples: string[]]> = {
     'apply -f deploy/ --release shop -n shop --prune',
     'apply -f - --release shop < manifests.yaml',
   ],
-  diff: ['Show what a deploy would change', 'diff -f deploy/ --release shop -n shop'],
+  diff: [
+    'Show what a deploy would change',
+    'diff shop-prod --revision my-branch',
+    'diff -f deploy/ --release shop -n shop',
+  ],
   preview: [
     "Deploy or remove a pull request's preview, in a GitHub job",
     'preview -f deploy/preview/ --comment',

@@ -10,7 +10,7 @@ import type { Finding, Remedy } from '../../model/checkup.js'
 import { familyOf, RELEASE } from '../../model/kinds.js'
 import { describe, type Ref } from '../../model/objects.js'
 import { succeeded, type Report } from '../../model/report.js'
-import { isAboutPreviews, isAboutRelease, type Request } from '../../model/request.js'
+import { isAboutPreviews, isAboutRelease, namesTargets, type Request } from '../../model/request.js'
 import { dispatch } from '../../run/dispatch.js'
 import { resolveTargets, scopeOf } from '../../run/resolve-targets.js'
 import type { Services } from '../../run/run.js'
@@ -115,14 +115,14 @@ async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Pro
     }
   }
 
-  if (request.targets.length === 0 && !request.selector && !isAboutRelease(request))
+  if (!namesTargets(request) && !isAboutRelease(request))
     return checkup.note('Targets', 'skipped', 'none is named, so no permission is checked')
   try {
     if (request.selector && !(argoServer && familyOf(request.kind) === 'argo'))
       await walk.need([SELECTING], ['list'], await scopeOf(request, cluster))
     const refs = isAboutPreviews(request)
       ? [{ ...RELEASE, namespace: '', name: 'preview' }]
-      : await resolveTargets(request, cluster, argoServer)
+      : await resolveTargets(request, cluster, argoServer, task)
     const [well, unwell] = partition(await Promise.all(refs.map(examine)), ({ is }) => is === 'ok')
     checkup.findings.push(...unwell)
     if (well.length === 1) checkup.findings.push(...well)

@@ -41,7 +41,9 @@ export function planWriteBack(services: Services, github: GitHub, signal: AbortS
   let images: Images | undefined
   return async (request, cluster, argoServer) => {
     // A selector is asked again at the end, and what it has gained gets a commit of its own.
-    const refs = (await resolveTargets(request, cluster, argoServer)).filter((ref) => !known.has(keyOf(ref)))
+    const refs = (await resolveTargets(request, cluster, argoServer, services)).filter(
+      (ref) => !known.has(keyOf(ref)),
+    )
     if (refs.length === 0) return []
     for (const ref of refs) known.add(keyOf(ref))
     images ??= request.imagesFrom ? await imagesLiveIn(request.imagesFrom, request, services) : request

@@ -1,0 +1,248 @@
+import { describe, expect, test } from '@jest/globals'
+import fc from 'fast-check'
+import { compare } from '../../src/diff/compare.js'
+import { pathOfJq, withoutFields } from '../../src/diff/field-paths.js'
+import { manifestSetOf } from '../../src/diff/manifest-set.js'
+import { withoutMadeUp } from '../../src/diff/noise.js'
+import { overlook, patchBetween, patched } from '../../src/diff/overlook.js'
+import { applicationRules } from '../../src/engines/argo/diff/rules.js'
+import { trialFrom } from '../../src/engines/dry-run.js'
+import { helmReleaseRules, kustomizationRules } from '../../src/engines/flux/diff/rules.js'
+import { keyOf, refOf } from '../../src/model/objects.js'
+import { isSameRepository } from '../../src/model/revisions.js'
+import { application, configMap, deployment, kustomization, workload } from '../../lab/fixtures.js'
+
+const setOf = (objects) => manifestSetOf(objects, 'shop', async () => undefined)
+const argo = (spec = {}, more = {}) =>
+  applicationRules(application('shop', '', 'shop', spec), {
+    isDeleted: false,
+    prunes: true,
+    ignoredEverywhere: [],
+    ...more,
+  })
+
+/** `live` and `trial` stand for what the cluster answers. */
+async function rowsFor({
+  before = [],
+  after = [],
+  live = before,
+  state = 'synced',
+  rules = argo(),
+  trial = undefined,
+}) {
+  const [old, now, inCluster] = await Promise.all(
+    [before, after, live === 'unreadable' ? [] : live].map(setOf),
+  )
+  const listed = new Map([...old].map(([key, object]) => [key, { ref: refOf(object), state }]))
+  const destination = {
+    read: async (ref) => (live === 'unreadable' ? live : inCluster.get(keyOf(ref))),
+    dryRun: async () => trial ?? { is: 'unchecked', why: 'no rights' },
+  }
+  return compare({ before: old, after: now, listed, rules, destination })
+}
+
+const changedLines = ({ diff }) =>
+  diff
+    .split('\n')
+    .filter((line) => /^[-+]/.test(line))
+    .map((line) => line.replace(/\s+/, ' '))
+const web = (options = {}, image = 'shop:1') => deployment('web', image, options)
+
+describe('rows', () => {
+  test('only the lines that matter are shown beside an ignored field', async () => {
+    const ignoreDifferences = [{ group: 'apps', kind: 'Deployment', jsonPointers: ['/spec/replicas'] }]
+    const [row] = await rowsFor({
+      before: [web()],
+      after: [web({ replicas: 3 }, 'shop:2')],
+      rules: argo({ ignoreDifferences }),
+    })
+    expect(changedLines(row)).toEqual(['- - image: shop:1', '+ - image: shop:2'])
+    expect(row).toMatchObject({ imageChanges: [{ from: 'shop:1', to: 'shop:2' }], unchecked: 'no rights' })
+  })
+
+  test('a field of an ignored manager is no change', async () => {
+    const live = web({ replicas: 7 })
+    live.metadata.managedFields = [{ manager: 'scaler', fieldsV1: { 'f:spec': { 'f:replicas': {} } } }]
+    const rules = argo({ ignoreDifferences: [{ group: '*', kind: '*', managedFieldsManagers: ['scaler'] }] })
+    expect(
+      await rowsFor({ before: [web()], after: [web({ replicas: 3 })], live: [live], rules }),
+    ).toMatchObject([{ action: 'unchanged' }])
+  })
+
+  test('a default that is left off is no change if the dry run keeps it, and a change if it does not', async () => {
+    const before = [web({ container: { imagePullPolicy: 'IfNotPresent' } })]
+    const after = (outcome) => rowsFor({ before, after: [web()], trial: { is: 'accepted', outcome } })
+    expect(await after(before[0])).toMatchObject([{ action: 'unchanged' }])
+    expect(await after(web())).toMatchObject([{ action: 'configured' }])
+  })
+
+  test.each([
+    [
+      { container: { imagePullPolicy: 'IfNotPresent' }, spec: { strategy: { type: 'RollingUpdate' } } },
+      'unchanged',
+    ],
+    [{ container: { imagePullPolicy: 'Always' } }, 'configured'],
+    [{ pod: { nodeSelector: { protocol: 'TCP' } } }, 'configured'],
+  ])('without a dry run, leaving off %j is %s', async (options, action) => {
+    expect(await rowsFor({ before: [web(options)], after: [web()] })).toMatchObject([{ action }])
+  })
+
+  test('drift is shown from what is live, without what others have added', async () => {
+    const live = web({ replicas: 9, spec: { revisionHistoryLimit: 10 } })
+    live.spec.template.spec.containers.unshift({ name: 'injected', image: 'proxy' })
+    const [row] = await rowsFor({ before: [web()], after: [web()], live: [live], state: 'drifted' })
+    expect(changedLines(row)).toEqual(['- replicas: 9', '+ replicas: 1'])
+  })
+
+  test('drift that cannot be read is not called unchanged', async () => {
+    expect(
+      await rowsFor({ before: [web()], after: [web()], live: 'unreadable', state: 'drifted' }),
+    ).toMatchObject([{ action: 'unknown' }])
+  })
+
+  test('stringData and data of the same value are the same', async () => {
+    const secret = (fields) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, ...fields })
+    const rows = await rowsFor({
+      before: [secret({ stringData: { a: 'b' } })],
+      after: [secret({ data: { a: 'Yg==' } })],
+    })
+    expect(rows).toMatchObject([{ action: 'unchanged' }])
+  })
+
+  test('a replacement that takes claims along loses data', async () => {
+    const spec = {
+      volumeClaimTemplates: [{}],
+      persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
+    }
+    const db = (serviceName) => [workload('StatefulSet', 'db', 'db:1', { spec: { ...spec, serviceName } })]
+    const trial = { is: 'refused', why: '', immutableFields: 'spec' }
+    const under = (force) =>
+      rowsFor({
+        before: db('a'),
+        after: db('b'),
+        trial,
+        rules: kustomizationRules(kustomization('a', 'b', { force }), false),
+      })
+    expect(await under(true)).toMatchObject([
+      { action: 'replaced', losesData: 'its claims and their volumes' },
+    ])
+    expect(await under(false)).toMatchObject([{ action: 'failed' }])
+  })
+
+  const flux = (spec, isDeleted = false) => kustomizationRules(kustomization('a', 'b', spec), isDeleted)
+  test.each([
+    [argo(), {}, undefined],
+    [argo({}, { prunes: false }), {}, 'only a sync with "prune"'],
+    [argo({ syncPolicy: { automated: {} } }, { prunes: false }), {}, 'auto-sync does not prune'],
+    [argo({ syncPolicy: { automated: { prune: true } } }, { prunes: false }), {}, undefined],
+    [argo(), { 'argocd.argoproj.io/sync-options': 'Validate=false, Prune=false' }, 'Prune=false'],
+    [argo({}, { isDeleted: true }), {}, 'no resources-finalizer'],
+    [flux({ prune: false }), {}, 'prune: false'],
+    [flux({ prune: false, deletionPolicy: 'Delete' }, true), {}, undefined],
+    [flux({ deletionPolicy: 'Orphan' }, true), {}, 'Orphan'],
+    [helmReleaseRules({ spec: {} }, false), { 'helm.sh/resource-policy': 'keep' }, 'keep'],
+  ])('a removal is pruned, or says why not (%#)', async (rules, annotations, why) => {
+    const expected = why ? { action: 'skipped', message: expect.stringContaining(why) } : { action: 'pruned' }
+    expect(await rowsFor({ before: [configMap('a', {}, annotations)], rules })).toMatchObject([expected])
+  })
+
+  test.each([
+    ['User "ci" cannot patch resource "deployments" in API group "apps"', 'unchecked'],
+    ['namespaces "new" not found', 'unchecked'],
+    ['admission webhook "policy" denied the request: no latest tags', 'refused'],
+    ['persistentvolumeclaims "a" is forbidden: exceeded quota: storage', 'refused'],
+  ])('"%s" is %s', (message, is) => expect(trialFrom(message).is).toBe(is))
+})
+
+test.each([
+  // before, after, before again, after again, and whether that is a change
+  ['aaa', 'bbb', 'ccc', 'ddd', false],
+  ['fixed', 'bbb', 'fixed', 'ddd', true],
+  ['aaa', 'fixed', 'ccc', 'fixed', true],
+  ['12:00:00', '12:00:01', '12:00:01', '12:00:01', false],
+  ['id: aaa\nmode: 1', 'id: bbb\nmode: 1', 'id: ccc\nmode: 1', 'id: ddd\nmode: 1', false],
+  ['id: aaa\nmode: 1', 'id: bbb\nmode: 2', 'id: ccc\nmode: 1', 'id: ddd\nmode: 2', true],
+  ['u:aaa@old', 'u:bbb@new', 'u:ccc@old', 'u:ddd@new', true],
+  ['u:aaa@same', 'u:bbb@same', 'u:ccc@same', 'u:bdd@same', false],
+])('made-up values: %j to %j', (...texts) => {
+  const isChange = texts.pop()
+  const [before, after, beforeAgain, afterAgain] = texts.map((value) => configMap('a', { value }))
+  expect(withoutMadeUp(before, after, { before, after, beforeAgain, afterAgain }).data).toEqual(
+    (isChange ? before : after).data,
+  )
+})
+
+test.each([
+  [
+    '.a',
+    {
+      list: [
+        { name: 'x', v: 1 },
+        { name: 'y', v: 2 },
+      ],
+    },
+  ],
+  [
+    '.a."b.c/d"',
+    {
+      a: {},
+      list: [
+        { name: 'x', v: 1 },
+        { name: 'y', v: 2 },
+      ],
+    },
+  ],
+  ['.list[]?.v', { a: { 'b.c/d': 1 }, list: [{ name: 'x' }, { name: 'y' }] }],
+  ['.list[] | select(.name == "y") | .v', { a: { 'b.c/d': 1 }, list: [{ name: 'x', v: 1 }, { name: 'y' }] }],
+  ['.list[] | select(.name | startswith("y"))', undefined],
+])('the jq path %s', (expression, rest) => {
+  const path = pathOfJq(expression)
+  expect(
+    path &&
+      withoutFields(
+        {
+          a: { 'b.c/d': 1 },
+          list: [
+            { name: 'x', v: 1 },
+            { name: 'y', v: 2 },
+          ],
+        },
+        [path],
+      ),
+  ).toEqual(rest)
+})
+
+test.each([
+  ['git@github.com:Acme/Config.git', 'https://github.com/acme/config/', true],
+  ['ssh://git@ssh.github.com:443/acme/config', 'https://github.com/acme/config', true],
+  ['https://github.com/acme/config.git', 'acme/config', true],
+  ['https://github.com/acme/config-2', 'acme/config', false],
+  ['https://github.com/not-acme/config', 'acme/config', false],
+  ['https://gitlab.com/acme/config', 'https://github.com/acme/config', false],
+])('%s and %s are one repository: %s', (url, other, expected) =>
+  expect(isSameRepository(url, other)).toBe(expected),
+)
+
+describe('for any two manifests', () => {
+  const { manifest } = fc.letrec((tie) => ({
+    manifest: fc.dictionary(fc.constantFrom('a', 'b', 'c'), tie('value'), { noNullPrototype: true }),
+    named: fc.uniqueArray(
+      fc.record({ name: fc.constantFrom('x', 'y', 'z'), v: tie('value') }, { noNullPrototype: true }),
+      { selector: ({ name }) => name },
+    ),
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.nat(2),
+      tie('manifest'),
+      tie('named'),
+      fc.array(fc.nat(2), { maxLength: 2 }),
+    ),
+  }))
+  const forAny = (check) => fc.assert(fc.property(manifest, manifest, check), { seed: 18, numRuns: 500 })
+
+  test('the patch between them leads from one to the other', () =>
+    forAny((before, after) => void expect(patched(before, patchBetween(before, after))).toEqual(after)))
+
+  test('a difference that nothing excuses is never overlooked', () =>
+    forAny((before, after) => void expect(overlook(before, after, [], () => false)).toEqual(before)))
+})

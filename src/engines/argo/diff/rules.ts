@@ -1,0 +1,110 @@
+import { pathOfJq, pathOfPointer, pathsOfManaged, type FieldPath } from '../../../diff/field-paths.js'
+import type { Rules } from '../../../diff/outlook.js'
+import { annotationOf, refOf, type KubeObject } from '../../../model/objects.js'
+import { isAutomated, type Application } from '../application.js'
+
+/** An entry of `ignoreDifferences`. */
+export interface Ignored {
+  group?: string
+  kind?: string
+  name?: string
+  namespace?: string
+  jsonPointers?: string[]
+  jqPathExpressions?: string[]
+  managedFieldsManagers?: string[]
+}
+
+export interface Circumstances {
+  isDeleted: boolean
+  /** The user means to sync it with `prune`. */
+  prunes: boolean
+  /** From Argo CD's own settings. */
+  ignoredEverywhere: readonly Ignored[]
+}
+
+const HELM_PHASES = {
+  'pre-install': 'PreSync',
+  'pre-upgrade': 'PreSync',
+  'post-install': 'PostSync',
+  'post-upgrade': 'PostSync',
+}
+
+export function applicationRules(
+  app: Application,
+  { isDeleted, prunes, ignoredEverywhere }: Circumstances,
+): Rules {
+  const { syncPolicy, ignoreDifferences = [] } = app.spec
+  const optionOf = (object: KubeObject, ...wanted: string[]): string | undefined =>
+    [...valuesOf(object, 'argocd.argoproj.io/sync-options'), ...(syncPolicy?.syncOptions ?? [])].find((it) =>
+      wanted.includes(it),
+    )
+  const marked = (option: string | undefined): string | undefined => option && `it is marked ${option}`
+
+  const whyKeptOnSync = (object: KubeObject): string | undefined => {
+    if (!prunes && !(isAutomated(app) && syncPolicy?.automated?.prune))
+      return isAutomated(app) ? 'auto-sync does not prune' : 'only a sync with "prune" removes it'
+    return marked(optionOf(object, 'Prune=false'))
+  }
+  const whyKeptOnDelete = (object: KubeObject): string | undefined => {
+    if (!app.metadata.finalizers?.some((it) => it.startsWith('resources-finalizer.argocd.argoproj.io')))
+      return 'the Application has no resources-finalizer'
+    if (object.kind === 'CustomResourceDefinition') return 'Argo CD keeps CRDs'
+    const isKept = valuesOf(object, 'helm.sh/resource-policy').includes('keep')
+    return marked(isKept ? 'helm.sh/resource-policy: keep' : optionOf(object, 'Delete=false'))
+  }
+  return {
+    manager: 'argocd-controller',
+    hookOf: (object) => (isExcluded(app, object) ? '' : phasesOf(object)?.join(', ')),
+    whyKept: isDeleted ? whyKeptOnDelete : whyKeptOnSync,
+    whyUntouched: () => undefined,
+    replaces: (object) => Boolean(optionOf(object, 'Force=true')),
+    validates: (object) => !optionOf(object, 'Validate=false'),
+    ignoredIn: (object, live) => ignoredIn([...ignoredEverywhere, ...ignoreDifferences], object, live),
+  }
+}
+
+export function ignoredIn(
+  rules: readonly Ignored[],
+  object: KubeObject,
+  live: KubeObject | undefined,
+): FieldPath[] {
+  const ref = refOf(object)
+  const fits = ({ group = '', kind, name, namespace }: Ignored): boolean =>
+    ['*', ref.group].includes(group) &&
+    ['*', ref.kind].includes(kind ?? '') &&
+    (name || ref.name) === ref.name &&
+    (namespace || ref.namespace) === ref.namespace
+  return rules
+    .filter(fits)
+    .flatMap(({ jsonPointers = [], jqPathExpressions = [], managedFieldsManagers = [] }) => [
+      ...jsonPointers.map(pathOfPointer),
+      ...jqPathExpressions.map(pathOfJq).filter((path) => path !== undefined),
+      ...(live?.metadata.managedFields ?? [])
+        .filter(({ manager = '' }) => managedFieldsManagers.includes(manager))
+        .flatMap(({ fieldsV1 }) => pathsOfManaged(fieldsV1)),
+    ])
+}
+
+/** Undefined for what is no hook. Argo CD's annotation outranks Helm's. */
+function phasesOf(object: KubeObject): string[] | undefined {
+  const own = valuesOf(object, 'argocd.argoproj.io/hook')
+  const helms = valuesOf(object, 'helm.sh/hook').filter((it) => it !== 'crd-install')
+  if (own.length > 0) return own.filter((it) => it !== 'Skip')
+  if (helms.length === 0) return undefined
+  return [
+    ...new Set(Object.entries(HELM_PHASES).flatMap(([name, phase]) => (helms.includes(name) ? phase : []))),
+  ]
+}
+
+function isExcluded({ status }: Application, object: KubeObject): boolean {
+  const { group, kind, name } = refOf(object)
+  const warnings = (status?.conditions ?? []).filter(({ type }) => type === 'ExcludedResourceWarning')
+  return warnings.some(({ message }) => message.includes(`${group}/${kind} ${name} `))
+}
+
+function valuesOf(object: KubeObject, annotation: string): string[] {
+  return String(annotationOf(object, annotation) ?? '')
+    .split(/\s*,\s*/)
+    .map((it) => it.trim())
+    .filter(Boolean)
+}

@@ -1,0 +1,35 @@
+import { isSameRepository } from './revisions.js'
+import type { GitRevision } from './source.js'
+
+/** What follows one of these branches of the repository goes to another revision. A chart moves in the same way. */
+export interface Move {
+  /** An address, or `owner/name` on any host. */
+  url: string
+  /** With `HEAD`, if that is the same branch. */
+  from: string[]
+  to: string
+}
+
+/** What a diff compares the cluster with. With no move, each source goes to the tip of what it follows. */
+export type Proposal = readonly Move[]
+
+export function movedTo(proposal: Proposal, { url, revision }: GitRevision): string | undefined {
+  const plain = (name: string): string => name.replace(/^refs\/heads\//, '') || 'HEAD'
+  const isSame = ({ url: own, from }: Move): boolean =>
+    isSameRepository(url, own) && from.map(plain).includes(plain(revision))
+  return proposal.findLast(isSame)?.to
+}
+
+/** Where a source will be. `deployed` is where it is now, if it still follows what it did. */
+export function revisionUnder(
+  proposal: Proposal,
+  follows: GitRevision,
+  deployed: string | undefined,
+): string {
+  return movedTo(proposal, follows) ?? (proposal.length > 0 ? deployed : undefined) ?? follows.revision
+}
+
+/** A chart's version or digest, and so neither a commit nor a branch. */
+export function isVersion(revision: string): boolean {
+  return /^(v?\d+\.|[~^<>=*]|sha256:)/.test(revision)
+}
