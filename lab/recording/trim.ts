@@ -27,7 +27,8 @@ export function trimmed(object: KubeObject): KubeObject {
   return JSON.parse(JSON.stringify(object), function (this: Record<string, unknown>, key, value: unknown) {
     if (value === null || DULL.has(key) || (key === 'data' && isBigSecret)) return undefined
     if (key === 'managedFields' && UNOWNED.has(object.kind)) return undefined
-    if (key === 'fieldsV1' && (this.subresource || 'f:status' in (value as object))) return undefined
+    if (key === 'fieldsV1' && (this.subresource === 'status' || 'f:status' in (value as object)))
+      return undefined
     // It is read only to tell what a parent gave a custom resource.
     if (key === LAST_APPLIED && !object.apiVersion?.includes('.')) return '{}'
     if (key === 'volumes' || key === 'volumeMounts') return withoutTokenVolume(value as { name: string }[])

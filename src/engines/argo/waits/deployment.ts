@@ -124,8 +124,8 @@ export class DeploymentWatch {
     const revisions = revisionsOfState(operation)
     const match = await matchPins(app.task, now, deployed.revisions, revisions)
     const otherwise = `${describeOperation(operation.operation)} replaced ${short(match.wanted)} with ${short(match.observed)}.`
-    if (!isAccepted(match)) return [revisionCheck(match, { label, where: 'it', arrival: 'over', otherwise })]
     if (deployed.isRollback && match.is !== 'same') return [refuted(UNDISTURBED, otherwise)]
+    if (!isAccepted(match)) return [revisionCheck(match, { label, where: 'it', arrival: 'over', otherwise })]
     if (this.#isSubstitute(operation)) {
       const why = `${describeOperation(operation.operation)} synced it with other sources or overrides, so what is live is not what was deployed.`
       return [refuted(UNDISTURBED, why)]
