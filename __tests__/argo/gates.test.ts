@@ -11,6 +11,7 @@ import {
 import { parentApplied } from '../../src/engines/argo/gates/parent.js'
 import { reconciled } from '../../src/engines/argo/gates/reconciled.js'
 import { atRest, wholeRevision } from '../../src/engines/argo/gates/status.js'
+import { hydrationRequestFor } from '../../src/engines/argo/waits/hydration.js'
 import { Survey } from '../../src/health/survey.js'
 import { keyOf } from '../../src/model/objects.js'
 import { refuted } from '../../src/verdict/check.js'
@@ -210,4 +211,11 @@ test.each([
     patienceMs: 1,
   }
   expect(spell(parentApplied(seen))).toBe(expected)
+})
+
+test.each([
+  [{}, 'normal'],
+  [{ lastComparedDryRevision: OLD }, 'hard'],
+])('a hydrator with the status %j is asked for a %s hydration', (sourceHydrator, request) => {
+  expect(hydrationRequestFor(appOf({ sourceHydrator }))).toBe(request)
 })

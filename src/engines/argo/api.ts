@@ -12,7 +12,7 @@ import { isRefreshing } from './marks.js'
 
 export interface RefreshOptions {
   hard?: boolean
-  hydrate?: boolean
+  hydrate?: 'normal' | 'hard'
 }
 
 /** `historyId` is there for a rollback. */

@@ -134,7 +134,11 @@ export interface ApplicationStatus {
   sourceType?: string
   sourceTypes?: string[]
   summary?: { images?: string[]; externalURLs?: string[] }
-  sourceHydrator?: { currentOperation?: Hydration; lastSuccessfulOperation?: Hydration }
+  sourceHydrator?: {
+    currentOperation?: Hydration
+    lastSuccessfulOperation?: Hydration
+    lastComparedDryRevision?: string
+  }
 }
 
 export interface Application extends KubeObject<ApplicationSpec, ApplicationStatus> {

@@ -36,7 +36,7 @@ export function kubernetesArgo(task: Task): ArgoApi {
     },
 
     async refresh(feed, { hard, hydrate }) {
-      const annotations = { [REFRESH]: hard ? 'hard' : 'normal', ...(hydrate && { [HYDRATE]: 'normal' }) }
+      const annotations = { [REFRESH]: hard ? 'hard' : 'normal', ...(hydrate && { [HYDRATE]: hydrate }) }
       // A comparison that began on someone else's request would take ours away with it.
       do await untilRefreshed(task, argo, feed)
       while (!(await feed.update((app) => (isRefreshing(app) ? undefined : { metadata: { annotations } }))))

@@ -65,11 +65,13 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       return applications.accept(await client.callOnce<T>(call, signal, landed))
     },
 
-    async refresh(feed, { hard }) {
+    async refresh(feed, { hard, hydrate }) {
       // A comparison that began on someone else's request would take ours away with it.
       await feed.reread()
       await untilRefreshed(task, argo, feed)
-      const call = await applications.about(feed.ref, 'get', { query: { refresh: hard ? 'hard' : 'normal' } })
+      // The server asks for a hydration of the same kind as the refresh.
+      const refresh = hard || hydrate === 'hard' ? 'hard' : 'normal'
+      const call = await applications.about(feed.ref, 'get', { query: { refresh } })
       // The server answers only after the controller has. If that is slow, the feed takes over.
       const before = versionOf(feed.current)
       let asked: Application | undefined

@@ -2,7 +2,7 @@ import { Refusal } from '../../../base/errors.js'
 import { sameRevision, short } from '../../../model/revisions.js'
 import { establish } from '../../../verdict/prove.js'
 import { matchRevision, revisionCheck } from '../../../verdict/revision.js'
-import { tipOf, type Hydration } from '../application.js'
+import { tipOf, type Application, type Hydration } from '../application.js'
 import type { Pins } from '../pins.js'
 import type { WatchedApp } from '../watched-app.js'
 
@@ -47,6 +47,14 @@ async function promoted(app: WatchedApp, pin: string | undefined, mayWrite: bool
   )
 }
 
+/**
+ * From Argo CD 3.5, which keeps the last dry revision that it compared, a normal request hydrates nothing if that
+ * comparison finds no change, or fails. Earlier versions ignore a hard one.
+ */
+export function hydrationRequestFor({ status }: Application): 'normal' | 'hard' {
+  return status?.sourceHydrator?.lastComparedDryRevision ? 'hard' : 'normal'
+}
+
 async function hydrateTip(app: WatchedApp): Promise<void> {
   const { task } = app
   const current = (): Hydration | undefined => app.now.status?.sourceHydrator?.currentOperation
@@ -56,7 +64,7 @@ async function hydrateTip(app: WatchedApp): Promise<void> {
   const before = JSON.stringify(current())
   const hasRun = (): boolean => JSON.stringify(current()) !== before
   for (let tries = 0; tries < 2 && !hasRun(); tries++) {
-    await app.refresh({ hydrate: true })
+    await app.refresh({ hydrate: hydrationRequestFor(app.now) })
     const askAgainAt = task.clock.now() + ASK_AGAIN_MS
     await task.wakeup.until(() => hasRun() || task.wakeup.reached(askAgainAt))
   }
