@@ -22,7 +22,6 @@ function defined(group, kind) {
       apiVersion: `${group}/v1`,
       kind,
       metadata: { name },
-      status: { conditions: [{ type: 'Ready', status: 'True' }] },
     },
   ]
 }
@@ -37,7 +36,9 @@ withFlux('Flux', () => {
       const inputs = { targets: `ks/${scene.name}/apps` }
       expectResult(await scene.run(inputs), 'succeeded')
       const revision = await scene.push(...defined(group, 'Widget'), ...defined(group, 'Gadget'))
-      const step = await scene.run({ ...inputs, revision })
+      // Only an object that was read can pass a rule.
+      const rules = [{ apiVersion: `${group}/v1`, kind: 'Gadget', current: 'has(metadata.uid)' }]
+      const step = await scene.run({ ...inputs, revision, 'health-rules': JSON.stringify(rules) })
       expectResult(step, 'succeeded')
       expect(rowOf(step, 'gadget')).toMatchObject({ action: 'created', health: 'healthy' })
     },
