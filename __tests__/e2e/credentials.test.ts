@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { deployment, gitRepository, hook, kustomization, service } from '../../lab/fixtures.js'
 import { ROOT } from '../../lab/runner.js'
-import { expectCrashDiagnosis, expectResult, FULL, lab, scenario, SOON } from './support/scenario.js'
+import { expectCrashDiagnosis, expectResult, FULL, lab, rowOf, scenario, SOON } from './support/scenario.js'
 import { findingsOf, shell } from './support/set-up.js'
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8')
@@ -116,6 +116,27 @@ scenario(
     scene.write({ 'app.yaml': app('lab/crash') })
     expectCrashDiagnosis(await run('synchronize'))
     expectResult(await run('closed'), 'succeeded')
+  },
+  { when: FULL },
+)
+
+scenario(
+  'the guide gives credentials for diffs, which cannot deploy',
+  async (scene) => {
+    const [kubeconfig] = await Promise.all([
+      followGuide(scene, 'Diffs'),
+      scene.deployApp(app('lab/ready:v1')),
+    ])
+    const revision = await scene.push(...app('lab/ready:v2'))
+    const diff = await scene.sync({ kubeconfig, operation: 'diff', revision })
+    expectResult(diff, 'succeeded')
+    expect(rowOf(diff, 'web', 'Deployment').diff).toContain('lab/ready:v2')
+    const check = await scene.sync({ kubeconfig, operation: 'doctor' })
+    expect(findingsOf(check, 'ok')).toMatchObject({
+      'Argo CD: status, diff': 'allowed',
+      'Live objects for diff': 'allowed',
+    })
+    expect(Object.values(findingsOf(check, 'failed'))).toEqual(['needs patch on applications in argocd'])
   },
   { when: FULL },
 )

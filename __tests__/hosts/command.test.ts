@@ -64,7 +64,7 @@ test("an operation's help has only the flags that apply", () => {
   const flagsOf = (operation) => helpFor(operation, 100).match(/(?<=^ {2}(?:-\w,| {3}) )--[\w-]+/gm)
   expect(flagsOf('apply')).toEqual(expect.arrayContaining(['--manifests', '--prune', '--grace']))
   for (const flag of ['--selector', '--rollback-to']) expect(flagsOf('apply')).not.toContain(flag)
-  for (const flag of ['--prune', '--grace']) expect(flagsOf('suspend')).not.toContain(flag)
+  for (const flag of ['--prune', '--grace', '--source-host']) expect(flagsOf('suspend')).not.toContain(flag)
 })
 
 test.each([

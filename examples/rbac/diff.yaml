@@ -22,3 +22,11 @@ rules:
         ingresses,
       ]
     verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gitops-sync-diff
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gitops-sync-diff }
+subjects:
+  - { kind: ServiceAccount, name: gitops-sync, namespace: ci }

@@ -35,6 +35,11 @@ const alsoDiff = (fit: Fit): Fit => ({
 })
 const RENDERS: Fit = { release: ['apply', 'diff', 'preview'] }
 const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete', 'doctor'] }
+const READS_GIT: Fit = {
+  argo: [...(JUDGES.argo ?? []), 'diff', 'doctor'],
+  flux: [...(JUDGES.flux ?? []), 'diff'],
+  release: ['preview'],
+}
 const ARGO_SYNC: Fit = { argo: ['sync'] }
 const STARTS_OPERATION: Fit = { argo: ['sync', 'rollback'] }
 
@@ -154,11 +159,12 @@ const REVISION = {
   sourceToken: {
     description: "For a config repository that the job's token cannot reach. Unset: `github-token`.",
     parse: parse.text,
-    matters: { argo: [...(JUDGES.argo ?? []), 'diff', 'doctor'], flux: JUDGES.flux, release: ['preview'] },
+    matters: READS_GIT,
   },
   sourceHost: {
     description: 'The only Git host that is sent `source-token`, as a name or a URL. Unset: this GitHub.',
     parse: parse.optional(parse.origin),
+    matters: READS_GIT,
   },
 } satisfies Partial<Inputs>
 

@@ -10,7 +10,13 @@ import type { Finding, Remedy } from '../../model/checkup.js'
 import { familyOf, RELEASE } from '../../model/kinds.js'
 import { describe, type Ref } from '../../model/objects.js'
 import { succeeded, type Report } from '../../model/report.js'
-import { isAboutPreviews, isAboutRelease, namesTargets, type Request } from '../../model/request.js'
+import {
+  findsTargets,
+  isAboutPreviews,
+  isAboutRelease,
+  namesTargets,
+  type Request,
+} from '../../model/request.js'
 import { dispatch } from '../../run/dispatch.js'
 import { resolveTargets, scopeOf } from '../../run/resolve-targets.js'
 import type { Services } from '../../run/run.js'
@@ -118,7 +124,7 @@ async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Pro
   if (!namesTargets(request) && !isAboutRelease(request))
     return checkup.note('Targets', 'skipped', 'none is named, so no permission is checked')
   try {
-    if (request.selector && !(argoServer && familyOf(request.kind) === 'argo'))
+    if (findsTargets(request) && !(argoServer && familyOf(request.kind) === 'argo'))
       await walk.need([SELECTING], ['list'], await scopeOf(request, cluster))
     const refs = isAboutPreviews(request)
       ? [{ ...RELEASE, namespace: '', name: 'preview' }]

@@ -89,6 +89,12 @@ export class Walk {
     if (object) await this.#inside(object, true)
   }
 
+  /** Reading Secrets is never suggested. */
+  async #diffs(refs: readonly Ref[]): Promise<void> {
+    for (const { group, kind, namespace } of uniqBy(refs, (ref) => keyOf({ ...ref, name: '' })))
+      if (kind !== 'Secret') await this.need([uses.DIFFING], ['get'], { group, kind, namespace })
+  }
+
   async #causes(workload: Place): Promise<void> {
     if (!runsPods(workload)) return
     const { namespace } = workload
@@ -134,12 +140,14 @@ export class Walk {
       checkup.note(`Destination ${name}`, 'limited', `only Argo CD's own health counts. ${why}`)
     if (!destination) return outOfReach('The kubeconfig has no context for it.')
     const hooks = app.status?.operationState?.syncResult?.resources?.filter(({ hookType }) => hookType) ?? []
-    await new Walk(checkup, task, destination, this.seen)
-      .resources([...resourcesOf(app), ...hooks].map(refTo), uses.HEALTH)
-      .catch((error: unknown) => {
-        if (destination.connection === this.cluster.connection) throw error
-        outOfReach(messageOf(error))
-      })
+    const there = new Walk(checkup, task, destination, this.seen)
+    await Promise.all([
+      there.resources([...resourcesOf(app), ...hooks].map(refTo), uses.HEALTH),
+      there.#diffs(isChild ? [] : resourcesOf(app).map(refTo)),
+    ]).catch((error: unknown) => {
+      if (destination.connection === this.cluster.connection) throw error
+      outOfReach(messageOf(error))
+    })
   }
 
   async #flux(object: FluxObject, isChild: boolean): Promise<void> {
@@ -166,8 +174,9 @@ export class Walk {
     const labelled =
       kind === 'HelmRelease' ? WORKLOAD_KINDS.map((it) => ({ ...it, namespace, name: '' })) : []
     const isCheckedByFlux = Boolean(spec.wait ?? spec.healthChecks?.length)
-    if (!spec.kubeConfig)
-      await this.resources(inventory ?? labelled, isCheckedByFlux ? uses.HEALTH : uses.PROOF)
+    if (spec.kubeConfig) return
+    await this.#diffs(isChild ? [] : (inventory ?? []))
+    await this.resources(inventory ?? labelled, isCheckedByFlux ? uses.HEALTH : uses.PROOF)
   }
 
   /** The objects that one of the engine's own walks asks for, up to the first that may not be read. */

@@ -44,6 +44,7 @@ export const PROOF: Use = { what: 'Proof of health', weight: 'required' }
 export const HEALTH: Use = { what: 'The health of each resource', weight: 'advised' }
 export const CAUSES: Use = { what: 'The cause of a failure', weight: 'advised' }
 export const LOGS: Use = { what: 'Container logs', weight: 'advised' }
+export const DIFFING: Use = { what: 'Live objects for diff', weight: 'rare' }
 export const WATCHING: Use = { what: 'Watching in place of polling', weight: 'advised' }
 
 /** The order of the table. Any other comes last. */
@@ -52,5 +53,5 @@ export const ORDER: Use[] = [
   ...[SERVER.read, SERVER.sync, SERVER.override, SERVER.beyondAutoSync, SERVER.update],
   ...[ARGO, FLUX].flatMap((uses) => [uses.read, uses.write, uses.delete]),
   ...[MANIFESTS.read, MANIFESTS.write, PRUNE, PREVIEWS, WORKLOADS],
-  ...[CHILDREN, SUPPLIERS, PROOF, HEALTH, CAUSES, LOGS, WATCHING],
+  ...[CHILDREN, SUPPLIERS, PROOF, HEALTH, CAUSES, LOGS, WATCHING, DIFFING],
 ]
