@@ -94,6 +94,13 @@ slow('rollback-on-failure with prune goes to what was live, and not if that was 
   expect([await scene.imageOf(), await scene.get('ConfigMap', 'new')]).toEqual(['lab/ready:v2', undefined])
 })
 
+slow('a rollback that only prunes is not taken for emptying under ApplyOutOfSyncOnly', async (scene) => {
+  await scene.deployApp([configMap('a')], { syncPolicy: { syncOptions: ['ApplyOutOfSyncOnly=true'] } })
+  await scene.push(configMap('a'), configMap('b'))
+  await scene.sync()
+  expect(rowOf(await scene.sync({ operation: 'rollback', prune: true }), 'b').action).toBe('pruned')
+})
+
 slow("an Application's namespace goes with it only if all that it holds may go", async (scene) => {
   const own = `${scene.name}-own`
   const remove = (inputs) => scene.sync({ operation: 'delete', ...inputs })

@@ -112,3 +112,17 @@ slow('a preview that fails reports no commit as live', async (scene) => {
   expectResult(step, 'failed')
   expect(step.outputs.revision).toBe('')
 })
+
+slow("a chart sees a preview's variables in its values", async (scene) => {
+  const github = await scene.github()
+  scene.write({
+    'chart/Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' },
+    'chart/templates/a.yaml': configMap('a', { at: '{{ trunc 10 .Values.tag }}' }),
+  })
+  const step = await preview(scene, github.pullRequestEvent('opened', 7, sha('1')), {
+    manifests: 'chart',
+    values: 'tag: pr${PR_NUMBER}-${SHA}',
+  })
+  expectResult(step, 'succeeded')
+  expect((await scene.get('ConfigMap', 'a', step.outputs.namespace)).data.at).toBe('pr7-111111')
+})

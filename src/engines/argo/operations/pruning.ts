@@ -1,4 +1,5 @@
 import { Refusal } from '../../../base/errors.js'
+import { keyOf } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
 import { targetWarrant } from '../../deletion/cascade.js'
 import { Guard } from '../../deletion/guard.js'
@@ -37,9 +38,16 @@ function allowsEmpty({ now }: WatchedApp): boolean {
 }
 
 /** How many resources the operation prunes, if it leaves none. */
-function emptiedBy(app: WatchedApp, trial: OperationState): number {
-  const results = resultsOf(app.now, trial).filter((it) => !it.hookType && it.kind !== 'Namespace')
-  return results.every(({ status }) => status === 'Pruned' || status === 'PruneSkipped') ? results.length : 0
+function emptiedBy({ now }: WatchedApp, trial: OperationState): number {
+  const results = resultsOf(now, trial).filter((it) => !it.hookType && it.kind !== 'Namespace')
+  if (!results.every(({ status }) => status === 'Pruned' || status === 'PruneSkipped')) return 0
+  const listed = resourcesOf(now).filter(({ kind }) => kind !== 'Namespace')
+  const pruned = new Set(results.map(({ ref }) => keyOf(ref)))
+  // Under this option, what needs no change has no result.
+  const isTerse = trial.operation.sync?.syncOptions?.includes('ApplyOutOfSyncOnly=true')
+  if (isTerse && listed.some((it) => it.status === 'Synced' && !pruned.has(keyOf(refTo(it))))) return 0
+  // The controller's cache may have yet to see what the real operation will find.
+  return results.length || listed.length
 }
 
 function refuseEmptying(doomed: number): void {
