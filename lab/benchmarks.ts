@@ -1,7 +1,8 @@
 import { partition } from 'es-toolkit/array'
 import { sumBy } from 'es-toolkit/math'
-import { readdirSync, statSync } from 'node:fs'
+import { statSync } from 'node:fs'
 import { join } from 'node:path'
+import { globSync } from 'tinyglobby'
 import { assess } from '../src/health/rules/assess.js'
 import type { KubeObject } from '../src/model/objects.js'
 import { startApiProxy } from './api-proxy.js'
@@ -138,7 +139,7 @@ function bundles(rival?: string): { label: string; root?: string }[] {
 export const BENCHMARKS: Record<string, Benchmark> = {
   async *footprint(lab, rival) {
     for (const { label, root = ROOT } of bundles(rival)) {
-      const files = readdirSync(join(root, 'dist')).map((file) => statSync(join(root, 'dist', file)))
+      const files = globSync('dist/**', { cwd: root, absolute: true }).map((file) => statSync(file))
       yield `dist/${label}: ${(sumBy(files, ({ size }) => size) / 1e6).toFixed(2)} MB for all entry points`
     }
     const scene = new Scene(lab)

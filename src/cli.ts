@@ -1,4 +1,5 @@
 #!/usr/bin/env node
-import { exitWith, runCommand } from './index.js'
+import { runCommand } from './hosts/command/command.js'
+import { exitWith } from './hosts/exit.js'
 
 await exitWith(await runCommand(process.argv.slice(2)))

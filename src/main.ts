@@ -1,3 +1,4 @@
-import { exitWith, runAction } from './index.js'
+import { runAction } from './hosts/action.js'
+import { exitWith } from './hosts/exit.js'
 
 await exitWith(await runAction())

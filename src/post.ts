@@ -1,3 +1,4 @@
-import { exitWith, runPostStep } from './index.js'
+import { exitWith } from './hosts/exit.js'
+import { runPostStep } from './hosts/post-step.js'
 
 await exitWith(await runPostStep())

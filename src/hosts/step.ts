@@ -21,7 +21,6 @@ import { PreviewRun } from '../workflows/preview/preview.js'
 import { withPullRequest } from '../workflows/preview/subject.js'
 import { planSweep } from '../workflows/preview/sweep.js'
 import { verify } from '../workflows/verify/verify.js'
-import { planWriteBack } from '../workflows/write-back/write-back.js'
 import { staleRevisionWarning } from './checkout.js'
 import { githubFor, logTo, openServices, type Host } from './host.js'
 
@@ -123,7 +122,11 @@ class Step {
       : undefined
     const { expectImages } = preview ?? request
     const planner = request.writeBack
-      ? planWriteBack(services, services.sourceGitHub, this.signal)
+      ? (await import('../workflows/write-back/write-back.js')).planWriteBack(
+          services,
+          services.sourceGitHub,
+          this.signal,
+        )
       : (host.plan ?? plannerFor(request, github, this.warn, preview, previewRun))
     const [report, stale] = await Promise.all([
       dispatch({ ...request, expectImages }, services, progress.changed, planner, verifier).finally(() =>

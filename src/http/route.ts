@@ -1,8 +1,6 @@
-import { HttpsProxyAgent } from 'https-proxy-agent'
 import http from 'node:http'
 import https from 'node:https'
 import tls from 'node:tls'
-import { SocksProxyAgent } from 'socks-proxy-agent'
 import { abortable } from '../base/clock.js'
 import { codeOf, Refusal } from '../base/errors.js'
 import { hostOf, proxyFor } from './proxy.js'
@@ -33,11 +31,10 @@ export type Send = (
 export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
   const url = new URL(route.server)
   const isSecure = url.protocol === 'https:'
-  const pool = {
-    agent: agentFor(url, route.proxy || proxyFor(url, env)),
-    ...(isSecure && trustOptions(route, url)),
-  }
+  const opening = agentFor(url, route.proxy || proxyFor(url, env))
+  const trust = isSecure && trustOptions(route, url)
   return async (request, given, signal) => {
+    const agent = await opening
     signal.throwIfAborted()
     const content = request.bytes ?? request.body
     const headers = {
@@ -50,7 +47,7 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
       ...given,
     }
     const answer = new Promise<http.IncomingMessage>((resolve, reject) => {
-      const options = { ...pool, method: request.method, headers }
+      const options = { ...trust, agent, method: request.method, headers }
       const sent = (isSecure ? https : http).request(route.server + request.path, options, resolve)
       const abort = (): void => void sent.destroy(signal.reason as Error)
       signal.addEventListener('abort', abort)
@@ -69,7 +66,7 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
   }
 }
 
-function agentFor(server: URL, proxy: string | undefined): http.Agent {
+function agentFor(server: URL, proxy: string | undefined): http.Agent | Promise<http.Agent> {
   const options = { keepAlive: true }
   if (!proxy) return server.protocol === 'https:' ? new https.Agent(options) : new http.Agent(options)
   const address = proxy.includes('://') ? proxy : `http://${proxy}`
@@ -78,8 +75,10 @@ function agentFor(server: URL, proxy: string | undefined): http.Agent {
     throw new Refusal(`The proxy for ${server.origin} is not an http, https or socks5 address.`)
   // Go has a SOCKS proxy resolve the name, which is often known only behind it.
   return /^socks/i.test(address)
-    ? new SocksProxyAgent(address.replace(/^socks5:/i, 'socks5h:'), options)
-    : new HttpsProxyAgent(address, options)
+    ? import('socks-proxy-agent').then(
+        (it) => new it.SocksProxyAgent(address.replace(/^socks5:/i, 'socks5h:'), options),
+      )
+    : import('https-proxy-agent').then((it) => new it.HttpsProxyAgent(address, options))
 }
 
 function trustOptions({ ca, cert, key, serverName, insecure }: Route, server: URL): tls.ConnectionOptions {
