@@ -44,6 +44,7 @@ export class Applications {
   readonly #projects = new Map<string, string>()
   readonly #audiences = new Map<string, Audience>()
   #settings?: Promise<Settings>
+  #version?: Promise<{ Version: string }>
 
   constructor(
     readonly client: ServerClient,
@@ -54,6 +55,11 @@ export class Applications {
 
   settings(): Promise<Settings> {
     return (this.#settings ??= this.client.call<Settings>({ path: '/settings' }, this.signal))
+  }
+
+  async version(): Promise<string> {
+    this.#version ??= this.client.api.json({ method: 'GET', path: '/api/version' }, this.signal)
+    return (await this.#version).Version
   }
 
   async home(): Promise<string> {

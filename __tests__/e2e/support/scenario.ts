@@ -98,6 +98,7 @@ export class TestScene extends Scene {
   async sweep() {
     for (const kind of ['appset', 'app', 'deployment', 'statefulset', 'daemonset']) {
       const ref = this.ref(kind, '', kind.startsWith('app') ? 'argocd' : this.name)
+      if (!(await this.cluster.find(ref))) continue
       for (const { metadata } of await this.cluster.list(ref, { metadataOnly: true }))
         if (ref.namespace === this.name || metadata.name.startsWith(this.name))
           await this.cluster.delete({ ...ref, name: metadata.name }, { propagation: 'Background' })

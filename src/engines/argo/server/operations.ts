@@ -11,6 +11,7 @@ import { isAutomated, isMultiSource, revisionsIn, tipOf, type Application } from
 import { sameRevisions } from '../comparison.js'
 import { ASKED, hasEnded, isParked, runIdOf } from '../operation-memory.js'
 import { fateOf, rollbackMarker } from './recognise.js'
+import { sourcePins } from './source-pins.js'
 
 /** What the server says when the Application is no longer as it was read. */
 const OVERTAKEN = /another operation is already in progress|application is deleting/
@@ -95,20 +96,27 @@ export class Operations {
     const send = (pin: object = {}): Promise<Application> =>
       this.#send(feed, before, order, { path: '/sync', body: { ...body, ...pin } })
 
-    // The server refuses even the tip's own commit under auto-sync, and may want the right "override" for it.
-    if (!isAutomated(before) || dryRun) {
-      const sourcePositions = revisions.map((_, index) => index + 1)
-      try {
-        await send(isMultiSource(before) ? { revisions, sourcePositions } : { revision: revisions[0] })
-        return
-      } catch (error) {
-        const needsOverride = hasStatus(error, 403) && error.message.includes(', override, ')
-        if (!needsOverride || !sameRevisions(revisions, tipOf(before))) throw error
-      }
+    const sendPinned = async (): Promise<Application> =>
+      send(
+        isMultiSource(before)
+          ? sourcePins(await this.applications.version(), before, revisions)
+          : { revision: revisions[0] },
+      )
+    const unlessAtTip = (error: unknown): Promise<Application> => {
+      const needsOverride = hasStatus(error, 403) && error.message.includes(', override, ')
+      if (!needsOverride || !sameRevisions(revisions, tipOf(before))) throw error
+      return send()
     }
-    const { operation, status } = await send()
+
+    // The server refuses even the tip's own commit under auto-sync, and may want the right "override" for it.
+    const { operation, status } = await (isAutomated(before) && !dryRun
+      ? send()
+      : sendPinned().catch(unlessAtTip))
     const taken = revisionsIn((operation ?? status?.operationState?.operation)?.sync)
-    if (this.task.request.revision.length > 0 && !sameRevisions(taken, revisions)) {
+    const hasMoved = revisions.some(
+      (it, index) => isFullCommit(it) && !sameRevisions([it], taken.slice(index, index + 1)),
+    )
+    if (this.task.request.revision.length > 0 && hasMoved) {
       const moved = `its branch moved just as the sync began, so Argo CD deploys ${short(taken.join(', '))}`
       throw new Refusal(`${moved} in place of ${short(revisions.join(', '))}.`, 'unknown')
     }
