@@ -1,5 +1,15 @@
 /** Every scenario in these files runs twice: through Kubernetes, and through argocd-server. */
-const FILES = ['argo-sync', 'operations', 'fleets', 'diagnosis', 'intact', 'argo-rows', 'expect-images']
+const FILES = [
+  'argo-sync',
+  'operations',
+  'fleets',
+  'diagnosis',
+  'intact',
+  'argo-rows',
+  'expect-images',
+  'overrides',
+  'when-it-goes-wrong',
+]
 
 /** These run through the server in CI too. The others do only under FULL. */
 const ALWAYS = ['the first sync creates the namespace', 'a good commit on an auto-sync app succeeds']

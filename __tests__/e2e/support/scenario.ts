@@ -209,25 +209,6 @@ export function recorded(title, body, { when = true, alone = false, alsoLive = f
   define(title, record, { when, alone })
 }
 
-/** Recorded through Kubernetes, and under FULL run through argocd-server too. `run` and `start` are steps on the scene's Application. */
-export function throughBothWays(title, body, { when = true } = {}) {
-  const through = (way) => (scene) => {
-    const start = (inputs = {}, options = undefined) =>
-      scene.start({ targets: scene.name, ...way(scene), ...inputs }, options)
-    return body(scene, (...given) => start(...given).result, start)
-  }
-  recorded(
-    title,
-    through(() => ({})),
-    { when },
-  )
-  scenario(
-    `${title}, through the server`,
-    through((scene) => scene.viaServer()),
-    { when: when && FULL },
-  )
-}
-
 export function withFlux(title, scenarios, isAvailable = Boolean(lab.flux)) {
   if (isAvailable) describe(title, scenarios)
   else describe.skip(`${title} (skipped: FLUX_BIN does not name a folder with its controllers)`, scenarios)
