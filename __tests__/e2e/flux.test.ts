@@ -333,7 +333,11 @@ withFlux('Flux', () => {
   recorded('an upgrade that Helm rolls back fails', async (scene) => {
     await deployRelease(scene, { upgrade: { timeout: '8s', remediation: { remediateLastFailure: true } } })
     await publishChart(scene, '1.1.0', 'lab/unready:v2')
-    expectResult(await scene.run(hr(scene, AT_ONCE)), 'failed', /upgrade failed.*rollback/is)
+    expectResult(
+      await scene.run(hr(scene, AT_ONCE)),
+      'failed',
+      /upgrade of web@1.1.0 failed, and Flux rolled back to web@1.0.0/,
+    )
   })
 
   recorded('exhausted retries point to reset, which succeeds once the cause is fixed', async (scene) => {

@@ -14,6 +14,10 @@ rules:
   - apiGroups: ['']
     resources: [configmaps]
     verbs: [get]
+  # Only where these kinds are in use.
+  - apiGroups: [source.toolkit.fluxcd.io, source.extensions.fluxcd.io, fluxcd.controlplane.io]
+    resources: [externalartifacts, artifactgenerators, resourcesets]
+    verbs: [get, list, watch, patch]
   # Only for image targets.
   - apiGroups: [image.toolkit.fluxcd.io]
     resources: [imagerepositories, imagepolicies, imageupdateautomations]

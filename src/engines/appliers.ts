@@ -1,9 +1,13 @@
-import { APPLICATION } from '../model/kinds.js'
+import { APPLICATION, isKind, RESOURCE_SET } from '../model/kinds.js'
 import { annotationOf, type Kind, type KubeObject, type Ref } from '../model/objects.js'
+
+export function labelGroupOf(kind: Kind): string {
+  return isKind(kind, RESOURCE_SET) ? `resourceset.${kind.group}` : kind.group
+}
 
 /** The Flux object of this kind whose labels are on the object. */
 export function fluxApplierOf({ metadata: { labels = {} } }: KubeObject, kind: Kind): Ref | undefined {
-  const [name, namespace] = ['name', 'namespace'].map((key) => labels[`${kind.group}/${key}`])
+  const [name, namespace] = ['name', 'namespace'].map((key) => labels[`${labelGroupOf(kind)}/${key}`])
   return name && namespace ? { ...kind, namespace, name } : undefined
 }
 

@@ -11,6 +11,8 @@ export const NAMESPACE = { group: '', kind: 'Namespace' }
 export const CLAIM = { group: '', kind: 'PersistentVolumeClaim' }
 export const VOLUME = { group: '', kind: 'PersistentVolume' }
 export const DEFINITION = { group: 'apiextensions.k8s.io', kind: 'CustomResourceDefinition' }
+export const RESOURCE_SET = { group: 'fluxcd.controlplane.io', kind: 'ResourceSet' }
+export const ARTIFACT_GENERATOR = { group: 'source.extensions.fluxcd.io', kind: 'ArtifactGenerator' }
 /** A release of plain manifests. No cluster serves this kind. */
 export const RELEASE = { group: 'gitops-sync', kind: 'Release' }
 export const FLUX_SOURCES = 'source.toolkit.fluxcd.io'
@@ -24,6 +26,7 @@ const SHORT_NAMES: Record<string, Record<string, string[]>> = {
   },
   [KUSTOMIZATION.group]: { Kustomization: ['ks'] },
   [HELM_RELEASE.group]: { HelmRelease: ['hr'] },
+  [RESOURCE_SET.group]: { ResourceSet: ['rset'] },
   [FLUX_SOURCES]: {
     GitRepository: ['gitrepo'],
     OCIRepository: ['ocirepo'],
@@ -75,10 +78,12 @@ export function isKind(object: Kind, kind: Kind): boolean {
 export function familyOf(kind: Kind): Family {
   if (isKind(kind, APPLICATION) || isKind(kind, APPLICATION_SET)) return 'argo'
   if (isKind(kind, RELEASE)) return 'release'
-  return kind.group.endsWith('.toolkit.fluxcd.io') ? 'flux' : 'workload'
+  return kind.group.endsWith('.toolkit.fluxcd.io') || isKind(kind, RESOURCE_SET) ? 'flux' : 'workload'
 }
 
 /** Whether it deploys things of its own, and so is followed as a child. */
 export function deploysOthers(kind: Kind): boolean {
-  return [APPLICATION, APPLICATION_SET, KUSTOMIZATION, HELM_RELEASE].some((it) => isKind(kind, it))
+  return [APPLICATION, APPLICATION_SET, KUSTOMIZATION, HELM_RELEASE, RESOURCE_SET].some((it) =>
+    isKind(kind, it),
+  )
 }

@@ -21,6 +21,7 @@ import { renderDiff } from './diff-markdown.js'
 import type { View } from './markdown-parts.js'
 import { glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
+import { Said } from './said.js'
 import * as parts from './markdown-parts.js'
 import { standingNotes } from './standing.js'
 
@@ -108,9 +109,14 @@ function piecesOf(report: Report, view: View): Piece[] {
     void pieces.push({ section, dullness, text, target })
   const all = redFirst(everyTarget(report.targets))
   const glances = all.length > 1 ? glancesOf(report.targets) : []
+  const said = new Said(report.message)
   for (const [index, glance] of glances.entries()) {
     // Every failure is named before any is explained at length.
-    const row = parts.targetRow(glance, index >= MOST_EXPLAINED && glance.target.result !== 'succeeded')
+    const { result, message } = glance.target
+    const row = parts.targetRow(
+      glance,
+      result !== 'succeeded' && (index >= MOST_EXPLAINED || !said.isNew(message)),
+    )
     add('targets', glance.target.result === 'succeeded' ? 5 : -1, row)
   }
   for (const finding of report.checkup?.findings ?? [])

@@ -3,6 +3,7 @@ import { clip, duration, joinNames } from '../base/text.js'
 import { describe, keyOf } from '../model/objects.js'
 import { everyTarget, type ResourceReport, type TargetReport } from '../model/report.js'
 import { urgencyOf } from './markdown.js'
+import { Said } from './said.js'
 
 const SAMPLE_MS = 200
 const HEARTBEAT_MS = 15_000
@@ -26,6 +27,7 @@ export interface ProgressView {
 /** The live log: a line when a resource changes, and a heartbeat that names what is awaited. */
 export class ProgressLog implements ProgressView {
   readonly #shown = new Map<string, Shown>()
+  readonly #said = new Said()
   #latest: () => TargetReport[] = () => []
   #next?: { at: number; cancel: () => void }
   #isClosed = false
@@ -66,7 +68,10 @@ export class ProgressLog implements ProgressView {
       this.#showRows(target, shown)
       shown.hasEnded = target.message !== ''
       if (!shown.hasEnded) this.#showAwaited(target, shown)
-      else if (all.length > 1) this.log(`${target.result}: ${target.message}`)
+      else if (all.length > 1)
+        this.log(
+          `${target.result}: ${this.#said.isNew(target.message) ? target.message : `${describe(target)}, as above`}`,
+        )
     }
     this.#sampleIn(LINGER_MS)
   }

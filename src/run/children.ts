@@ -29,13 +29,15 @@ export function placed(label: string, message: string): string {
   return message.includes(label) ? message : `${message.replace(/\.$/, '')} (in ${label})`
 }
 
-/** Gives the row of each finished child that child's verdict. */
+/** Gives the row of each finished child that child's verdict. The child's own report says why it is red. */
 export function withChildRows(rows: ResourceReport[], children: readonly TargetReport[]): ResourceReport[] {
   if (children.length === 0) return rows
   const finished = new Map(children.filter((child) => child.message).map((child) => [describe(child), child]))
   return rows.map((row) => {
     const child = finished.get(describe(row))
-    return child ? { ...row, health: healthOf(child), message: child.message } : row
+    if (!child) return row
+    const message = child.result === 'succeeded' ? child.message : `its own result is ${child.result}`
+    return { ...row, health: healthOf(child), message }
   })
 }
 

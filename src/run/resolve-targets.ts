@@ -2,7 +2,7 @@ import { uniqBy } from 'es-toolkit/array'
 import type { Applications } from '../argocd/applications.js'
 import { Refusal } from '../base/errors.js'
 import type { Cluster } from '../kube/cluster.js'
-import { familyOf, RELEASE } from '../model/kinds.js'
+import { familyOf, isKind, RELEASE, RESOURCE_SET } from '../model/kinds.js'
 import { identityOf, keyOf, refOf, type Kind, type Ref, type Scope } from '../model/objects.js'
 import { EVERY_NAMESPACE, isAboutRelease, type Request } from '../model/request.js'
 import { targetsFromRepository, type Caller } from './from-repository.js'
@@ -74,6 +74,8 @@ async function namespaces(
   argoServer?: Applications,
 ): Promise<(kind: Kind) => string> {
   const argo = (await argoServer?.home()) ?? 'argocd'
+  // A ResourceSet lives beside what it deploys.
+  const flux = (kind: Kind): string | undefined => (isKind(kind, RESOURCE_SET) ? undefined : 'flux-system')
   return (kind) =>
-    namespace ?? { argo, flux: 'flux-system' }[familyOf(kind) as string] ?? cluster.connection.namespace
+    namespace ?? { argo, flux: flux(kind) }[familyOf(kind) as string] ?? cluster.connection.namespace
 }

@@ -69,7 +69,11 @@ export function cascadeOf(deployer: KubeObject): Cascade {
   const leaves = suspend || deletionPolicy === 'Orphan' || (deletionPolicy === 'MirrorPrune' && !prune)
   const entries = leaves || !refOf(deployer).group.includes('fluxcd') ? [] : status.inventory?.entries
   const refs = (entries ?? []).map(({ id }) => parseInventoryId(id))
-  return { deployer, refs, spares: is(HELM_RELEASE) ? helmSpares : fluxSpares }
+  return {
+    deployer,
+    refs,
+    spares: is(HELM_RELEASE) ? helmSpares : (it) => fluxSpares(it, refOf(deployer).group),
+  }
 }
 
 /** An Application as a cascading delete leaves it. */
@@ -91,8 +95,8 @@ function helmSpares(object: KubeObject): boolean {
   return isKeptByHelm(object) || !annotationOf(object, 'meta.helm.sh/release-name')
 }
 
-function fluxSpares({ metadata: { labels, annotations } }: KubeObject): boolean {
-  const keys = ['prune', 'reconcile'].map((key) => `${KUSTOMIZATION.group}/${key}`)
+function fluxSpares({ metadata: { labels, annotations } }: KubeObject, group = KUSTOMIZATION.group): boolean {
+  const keys = ['prune', 'reconcile'].map((key) => `${group}/${key}`)
   return keys.some((key) => [labels?.[key], annotations?.[key]].includes('disabled'))
 }
 

@@ -58,6 +58,10 @@ function follow(
   const isMember = isKind(task.target, APPLICATION_SET)
   if (!deploysOthers(ref) || row.hook || row.action === 'skipped' || !(task.request.recursive || isMember))
     return undefined
+  if (!parent.setting.diffables.some(({ kind }) => isKind(kind, ref)))
+    return void task.warn(
+      `What ${describe(ref)} deploys was not compared, as only its controller renders it.`,
+    )
   if (cluster === null && row.action === 'unchanged')
     return void task.warn(`${describe(ref)} was not compared, as the credentials do not reach its cluster.`)
   const engine: Engine = (child) =>

@@ -5,9 +5,10 @@ import { alreadyGone } from '../deletion.js'
 import type { Task } from '../task.js'
 import { hasInventory, neverAcknowledges } from './objects.js'
 import { fetchSources } from './operations/fetch.js'
-import { deleteObject, isSuspensionInGit, setSuspended, suspend } from './operations/lifecycle.js'
+import { deleteObject, setSuspended, suspend } from './operations/lifecycle.js'
 import { reconcile } from './operations/reconcile.js'
 import { status } from './operations/status.js'
+import { isGit, showSuspension, suspenderOf } from './suspension.js'
 import { WatchedObject } from './watched-object.js'
 
 export async function fluxEngine(task: Task): Promise<Verdict> {
@@ -17,8 +18,8 @@ export async function fluxEngine(task: Task): Promise<Verdict> {
     return target.feed.current
       ? deleteObject(task, target)
       : alreadyGone(task, await missing(task.cluster, task.target))
-  target.feed.observe(({ spec }) => task.publish({ suspension: spec.suspend ? {} : undefined }))
-  if (task.isChild && target.object.spec.suspend)
+  await showSuspension(task, target)
+  if (task.isChild && target.isSuspended)
     return succeeded(`${target.label} is suspended, and was not awaited.`)
   if (operation === 'suspend') return suspend(task, target)
 
@@ -40,12 +41,12 @@ export async function fluxEngine(task: Task): Promise<Verdict> {
   if (!['sync', 'wait', 'resume', 'refresh'].includes(operation)) throw new Error(`Flux has no ${operation}.`)
   if (operation === 'refresh' || !hasInventory(target.ref)) return fetchSources(task, target, resume)
 
-  const wasSuspended = target.object.spec.suspend
+  const wasSuspended = target.isSuspended
   const verdict = await reconcile(task, target, resume)
   if (wasSuspended) task.publish({ changed: true })
   return verdict
 }
 
 async function mayBeResumedByGit(task: Task, target: WatchedObject): Promise<boolean> {
-  return Boolean(target.object.spec.suspend) && isSuspensionInGit(task, target)
+  return target.isSuspended && isGit(await suspenderOf(task, target))
 }

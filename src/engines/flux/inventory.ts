@@ -3,7 +3,7 @@ import { runsPods } from '../../health/diagnosis/troubles.js'
 import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { parseInventoryId } from '../appliers.js'
+import { labelGroupOf, parseInventoryId } from '../appliers.js'
 import type { FluxObject } from './objects.js'
 
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
@@ -17,7 +17,7 @@ export function inventoryOf({ status }: FluxObject): Ref[] | undefined {
 }
 
 export function ownerSelector(owner: FluxObject): string {
-  const { group } = kindOf(owner)
+  const group = labelGroupOf(kindOf(owner))
   return `${group}/name=${owner.metadata.name},${group}/namespace=${owner.metadata.namespace}`
 }
 
@@ -25,14 +25,21 @@ export function fingerprintOf({ metadata }: KubeObject): string {
   return JSON.stringify([metadata.uid, metadata.generation ?? metadata.resourceVersion, metadata.labels])
 }
 
-/** One list for each kind and namespace among `refs`. An object that does not exist has no entry. */
-export async function readFingerprints(
+/** By key. Null: its kind cannot be listed. An object that does not exist has no entry. */
+export type Owned = Map<string, KubeObject | null>
+
+export function fingerprintsOf(owned: Owned): Fingerprints {
+  return new Map([...owned].map(([key, object]) => [key, object && fingerprintOf(object)]))
+}
+
+/** One list for each kind and namespace among `refs`. Only metadata is read, unless `wholeWorkloads`. */
+export async function readOwned(
   cluster: Cluster | undefined,
   owner: FluxObject,
   refs: readonly Ref[],
-  onWorkload?: (workload: KubeObject) => void,
-): Promise<Fingerprints> {
-  const fingerprints: Fingerprints = new Map()
+  wholeWorkloads = false,
+): Promise<Owned> {
+  const owned: Owned = new Map()
   const scopes = Object.values(groupBy(refs, (ref) => `${groupKind(ref)}/${ref.namespace}`))
   const read = async (members: Ref[]): Promise<void> => {
     const [first] = members
@@ -43,14 +50,12 @@ export async function readFingerprints(
       namespace: first.namespace,
       labelSelector: ownerSelector(owner),
     }
-    const metadataOnly = !onWorkload || !runsPods(scope)
+    const metadataOnly = !wholeWorkloads || !runsPods(scope)
     const objects =
       (await cluster?.find(scope)) && (await cluster?.list(scope, { metadataOnly }).catch(tolerate(403)))
-    if (!metadataOnly) objects?.forEach(onWorkload)
-    if (!objects) for (const ref of members) fingerprints.set(keyOf(ref), null)
-    for (const object of objects ?? [])
-      fingerprints.set(keyOf({ ...scope, name: object.metadata.name }), fingerprintOf(object))
+    if (!objects) for (const ref of members) owned.set(keyOf(ref), null)
+    for (const object of objects ?? []) owned.set(keyOf({ ...scope, name: object.metadata.name }), object)
   }
   await Promise.all(scopes.map(read))
-  return fingerprints
+  return owned
 }

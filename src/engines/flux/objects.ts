@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../model/objects.js'
+import { annotationOf, kindOf, type KubeObject } from '../../model/objects.js'
 
 export interface Reference {
   kind?: string
@@ -11,6 +11,7 @@ export interface ChartSpec {
   version?: string
   sourceRef?: Reference
   reconcileStrategy?: string
+  valuesFiles?: string[]
 }
 
 interface HelmAction {
@@ -27,6 +28,9 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
   ref?: { branch?: string; name?: string }
   chart?: string | { spec?: ChartSpec }
   chartRef?: Reference
+  include?: { repository: Reference }[]
+  sources?: (Reference & { alias: string })[]
+  artifacts?: { name: string; revision?: string; originRevision?: string }[]
   imageRepositoryRef?: Reference
   dependsOn?: Reference[]
   valuesFrom?: Reference[]
@@ -44,6 +48,8 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
 export interface HelmSnapshot {
   version: number
   status?: string
+  /** Since Flux 2.8. */
+  action?: string
   chartName?: string
   chartVersion?: string
   lastDeployed?: string
@@ -55,10 +61,19 @@ interface KustomizationPass {
   lastReconciledDuration?: string
 }
 
+interface Artifact {
+  revision: string
+  digest?: string
+  url?: string
+  metadata?: Record<string, string>
+}
+
 export interface FluxStatus {
   observedGeneration?: number
   lastHandledReconcileAt?: string
-  artifact?: { revision: string; metadata?: Record<string, string> }
+  artifact?: Artifact
+  includedArtifacts?: Artifact[]
+  observedSourcesDigest?: string
   observedSourceArtifactRevision?: string
   lastAppliedRevision?: string
   lastAppliedOriginRevision?: string
@@ -95,18 +110,44 @@ export function neverAcknowledges({ kind, apiVersion, spec }: FluxObject): boole
 }
 
 export function hasInventory({ kind }: { kind: string }): boolean {
-  return kind === 'Kustomization' || kind === 'HelmRelease'
+  return ['Kustomization', 'HelmRelease', 'ResourceSet'].includes(kind)
+}
+
+/** What these kinds have in place of `spec.suspend`. */
+export function pauseAnnotationOf(object: FluxObject): string | undefined {
+  const { group, kind } = kindOf(object)
+  return kind === 'ResourceSet' || kind === 'ArtifactGenerator' ? `${group}/reconcile` : undefined
+}
+
+export function isSuspended(object: FluxObject): boolean {
+  const pause = pauseAnnotationOf(object)
+  return pause ? annotationOf(object, pause)?.toLowerCase() === 'disabled' : Boolean(object.spec.suspend)
+}
+
+/** A registry's tag may lack the chart's `v`, and has `_` for its `+`. */
+export function plainVersion(version: string): string {
+  return version.replace(/^v(?=\d+\.)/, '').replace('_', '+')
 }
 
 /** Whether a generated HelmChart has caught up with its release's template. */
 export function followsTemplate({ spec }: FluxObject, release: FluxObject): boolean {
   const template = chartTemplateOf(release)
-  if (!template) return true
-  return (
-    spec.chart === template.chart &&
-    (spec.version || '*') === (template.version || '*') &&
-    spec.sourceRef?.name === template.sourceRef?.name
-  )
+  const essence = ({
+    chart,
+    version,
+    sourceRef,
+    reconcileStrategy,
+    valuesFiles,
+  }: ChartSpec | FluxSpec): string =>
+    JSON.stringify([
+      chart,
+      version || '*',
+      sourceRef?.kind,
+      sourceRef?.name,
+      reconcileStrategy ?? 'ChartVersion',
+      valuesFiles ?? [],
+    ])
+  return !template || essence(spec) === essence(template)
 }
 
 /** Changes whenever Flux has deployed anew. */

@@ -1,5 +1,6 @@
 import type { Survey } from '../../health/survey.js'
-import { conditionOf, isTrue, type KubeObject } from '../../model/objects.js'
+import { conditionOf, isTrue, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Verdict } from '../../model/report.js'
 import { requiresSoak } from '../../model/request.js'
 import { isCommit } from '../../model/revisions.js'
 import { intact } from '../../verdict/intact.js'
@@ -12,7 +13,7 @@ import { glanceAt } from './glance.js'
 import { byFlux, claimsBindable, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
 import { passEnded, revisionApplied } from './gates/progress.js'
 import { isAcknowledged } from './handshake.js'
-import { newestRelease, progressOf } from './objects.js'
+import { isSuspended, newestRelease, progressOf } from './objects.js'
 import {
   awaitsWorkloads,
   hasApplied,
@@ -24,6 +25,7 @@ import {
 } from './phase.js'
 import type { Requests } from './requests.js'
 import { expectationsOf, liveRevision } from './revisions.js'
+import { SecondCheck } from './second-check.js'
 import { isWorkingOnOlder, missedSetting } from './stale-settings.js'
 import type { Upstream } from './upstream.js'
 import type { WatchedObject } from './watched-object.js'
@@ -44,27 +46,34 @@ export class Pass {
   #isApplied = false
   #survey?: Survey
   #noted?: { attempt: string; isWhole: boolean }
+  #skipsAt?: string
+  readonly #secondCheck?: SecondCheck
 
   constructor(
     private readonly task: Task,
     private readonly contents: Contents,
     private readonly around: Surroundings,
     private readonly requests?: Requests,
-  ) {}
+  ) {
+    const follow = (refs: Ref[]): Promise<Verdict>[] =>
+      contents.followChildren(expectationsOf(around.upstream.source), refs)
+    this.#secondCheck = requests && new SecondCheck(task, requests, follow)
+  }
 
   get stage(): Stage {
     const health = this.task.request.wait === 'healthy' ? [workloadsHealthy, claimsBindable, healthKnown] : []
     const { contents } = this
     const stages = [
       stage(() => this.observe(), [revisionApplied, passEnded, ...health]),
-      stage(() => contents.written.observe(contents.applied), [intact]),
+      stage(() => contents.place.written.observe(contents.applied), [intact]),
     ]
     return () => inTurn(stages)
   }
 
   async observe(): Promise<HealthSeen> {
     const { task, contents } = this
-    const { owner, first, workloads } = contents
+    const { owner, first } = contents
+    const { workloads } = contents.place
     const { upstream, dependencies, settings } = this.around
     const { object: held, handshake } = owner
     const { revision } = upstream
@@ -77,17 +86,17 @@ export class Pass {
       ? phase.is === 'ready'
       : await (phase.is === 'failed' ? this.#trackFailure() : this.#trackRollout())
 
-    const judge = byFlux(first, held, contents.hooks, isAtRest && isTrue(held, 'Ready'))
+    const judge = byFlux(first, held, contents.place.hooks, isAtRest && isTrue(held, 'Ready'))
     this.#survey = await (phase.is === 'failed' && !isAtRest
-      ? contents.monitor.diagnose(judge)
-      : contents.monitor.survey(judge))
+      ? contents.place.monitor.diagnose(judge)
+      : contents.place.monitor.survey(judge))
     this.#noteWritten(this.#survey)
     contents.publish(this.#survey, this.#isApplied || isAtRest, revision)
     const isApplied = this.#isApplied || (isAtRest && hasApplied(held, revision))
     task.publish(glanceAt(first, held, upstream.source, isApplied && hasApplied(held, revision)))
     // At a revision that was already live, or with settings, the pass that changes an image may be yet to come.
     const isFinal = isAtRest || (this.#isApplied && !hasTaken(first, revision) && settings.length === 0)
-    const mayHaveMissed = phase.is === 'ready' && !handshake && !held.spec.suspend
+    const mayHaveMissed = phase.is === 'ready' && !handshake && !owner.isSuspended
     const missed = mayHaveMissed ? await missedSetting(task, owner, held, settings) : undefined
     task.noteDeployed(isFinal && !missed ? this.#survey : undefined)
     return {
@@ -102,7 +111,7 @@ export class Pass {
       paused: isAtRest ? contents.paused : [],
       nudge: this.requests?.nudge,
       isSoakRequired: requiresSoak(this.task.request),
-      isLocal: contents.cluster !== undefined,
+      isLocal: contents.place.cluster !== undefined,
       labelled: workloads.isIncomplete ? 'unreadable' : workloads.all.length > 0 ? 'some' : 'none',
     }
   }
@@ -116,7 +125,8 @@ export class Pass {
 
   /** Each attempt writes anew. While its workloads roll out, there is time to read the rest. */
   #noteWritten(survey: Survey): void {
-    const { written, owner, applied } = this.contents
+    const { owner, applied } = this.contents
+    const { written } = this.contents.place
     const { lastAttemptedRevision, lastAttemptedConfigDigest } = owner.object.status ?? {}
     const attempt = `${lastAttemptedRevision} ${lastAttemptedConfigDigest}`
     if (attempt !== this.#noted?.attempt) written.forget()
@@ -131,13 +141,14 @@ export class Pass {
     const { upstream, settings } = this.around
     const { object, handshake } = this.contents.owner
     // Suspending raises the generation, and a suspended object takes no new artifact.
-    if (object.spec.suspend && isTrue(object, 'Ready') && !upstream.wanted) return { is: 'ready' }
+    if (isSuspended(object) && isTrue(object, 'Ready') && !upstream.wanted) return { is: 'ready' }
     const isBehind = isWorkingOnOlder(object, settings)
     this.#wasQueued ||= isBehind
     const isItsFailure =
       conditionOf(object, 'Ready')?.status === 'False' && handshake && !isAcknowledged(handshake, object)
     if (isBehind || (this.#wasQueued && isItsFailure)) return QUEUED
-    return this.contents.owner.phase(upstream.revision)
+    const phase = this.contents.owner.phase(upstream.revision)
+    return this.#secondCheck?.phase(phase, object, this.contents.refs) ?? phase
   }
 
   /** Their pods tell why sooner than their own timeouts do. */
@@ -156,13 +167,16 @@ export class Pass {
     const { contents } = this
     const { source, wanted } = this.around.upstream
     const { object } = contents.owner
-    const state = progressOf(object)
+    // A pass at the same revision can change objects too, and may begin and end between two looks.
+    const state = `${progressOf(object)} ${object.status?.lastHandledReconcileAt}`
     if (this.#readAt === state) return
     this.#readAt = state
     this.revision = liveRevision(object, source, isCommit(wanted ?? ''))
     this.task.publish({ revision: this.revision })
-    await contents.noteAfter()
-    contents.followChildren(expectationsOf(source))
+    const isFresh =
+      contents.owner.handshake !== undefined || progressOf(object) !== progressOf(contents.first)
+    await contents.noteAfter(isFresh)
+    void contents.followChildren(expectationsOf(source))
   }
 
   /** Gives whether all of the revision is applied. */
@@ -177,19 +191,33 @@ export class Pass {
     if (object.kind === 'HelmRelease') {
       const isRolling = isAtWanted && isReleasing(object)
       if (isRolling)
-        await Promise.all([contents.workloads.watch(), contents.hooks.note(activity?.lastTransitionTime)])
+        await Promise.all([
+          contents.place.workloads.watch(),
+          contents.place.hooks.note(activity?.lastTransitionTime),
+        ])
       // Between attempts the workloads are being rolled back, and say nothing about this revision.
-      contents.track([...(isRolling ? contents.touched : []), ...(isQueued ? [] : contents.hooks.all)])
+      contents.track([...(isRolling ? contents.touched : []), ...(isQueued ? [] : contents.place.hooks.all)])
       return false
     }
     const isTaken =
       hasTaken(object, revision) && object.status?.observedGeneration === object.metadata.generation
     const isApplied = !isQueued && this.#phase().is !== 'held' && (isChecking(object, revision) || isTaken)
+    if (isApplied) await this.#noteSkipped()
     // A pass that repeats the wanted revision leaves the workloads' clocks running.
     if (isApplied || !isAtWanted) contents.track(isApplied ? contents.refs : [])
     // At a revision that was already live, the pass that changes the children may be this run's own, yet to come.
-    if (isApplied && !hasTaken(contents.first, revision)) contents.followChildren(expectationsOf(source))
+    if (isApplied && !hasTaken(contents.first, revision)) void contents.followChildren(expectationsOf(source))
     return isApplied
+  }
+
+  /** Once for each inventory. */
+  async #noteSkipped(): Promise<void> {
+    const { first, owner } = this.contents
+    const { revision } = this.around.upstream
+    const state = JSON.stringify([revision, owner.object.status?.inventory])
+    if (this.#skipsAt === state) return
+    this.#skipsAt = state
+    await this.contents.noteSkipped(!hasTaken(first, revision))
   }
 
   async #trackFailure(): Promise<boolean> {
@@ -202,9 +230,15 @@ export class Pass {
     if (object.kind === 'HelmRelease') {
       const startedAt =
         hasRolledOut || reason === 'TestFailed' ? newestRelease(object)?.lastDeployed : undefined
-      await Promise.all([hasRolledOut && contents.workloads.watch(), contents.hooks.note(startedAt)])
+      await Promise.all([
+        hasRolledOut && contents.place.workloads.watch(),
+        contents.place.hooks.note(startedAt),
+      ])
     }
-    contents.track([...contents.hooks.all, ...(hasRolledOut ? [...contents.refs, ...contents.touched] : [])])
+    contents.track([
+      ...contents.place.hooks.all,
+      ...(hasRolledOut ? [...contents.refs, ...contents.touched] : []),
+    ])
     return hasRolledOut
   }
 }

@@ -1,14 +1,20 @@
 import { compact, uniq } from 'es-toolkit/array'
+import { mayHaveHealth, runsToCompletion } from '../../health/rules/assess.js'
 import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
-import { identityOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { ownerSelector, WORKLOADS } from './inventory.js'
+import { identityOf, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { ownerSelector, WORKLOADS, type Owned } from './inventory.js'
 import type { FluxObject } from './objects.js'
 
 const PAUSES = {
   'kustomize.toolkit.fluxcd.io/reconcile': 'disabled',
   'kustomize.toolkit.fluxcd.io/ssa': 'ignore',
 }
+
+const ONCE = { 'kustomize.toolkit.fluxcd.io/ssa': 'ifnotpresent' }
+
+export const NEVER_MADE =
+  'it does not exist after Flux has applied the revision, so Git must mark it to be skipped'
 
 export interface Paused {
   ref: Ref
@@ -22,7 +28,7 @@ export async function readSurvivors(cluster: Cluster, refs: readonly Ref[]): Pro
   return refs.filter((_, index) => live[index] && !live[index].metadata.deletionTimestamp)
 }
 
-/** Workloads that a Kustomization skips while it reports Ready. It drops them from its inventory, but they keep its labels. */
+/** Workloads that a Kustomization skips while it reports Ready. They may have left its inventory, but keep its labels. */
 export async function readPaused(
   cluster: Cluster,
   owner: FluxObject,
@@ -37,8 +43,34 @@ export async function readPaused(
     return (await list('')) ?? compact(await Promise.all(namespaces.map(list))).flat()
   })
   return (await Promise.all(reading)).flat().flatMap((workload) => {
-    const marks = { ...workload.metadata.labels, ...workload.metadata.annotations }
-    const [name] = Object.entries(PAUSES).find(([key, value]) => marks[key]?.toLowerCase() === value) ?? []
-    return name ? { ref: identityOf(refOf(workload)), mark: `${name}: ${marks[name]}` } : []
+    const mark = markOn(workload, PAUSES)
+    return mark ? { ref: identityOf(refOf(workload)), mark } : []
   })
+}
+
+/**
+ * Says, by key, why Flux has passed over objects of its inventory. kustomize-controller 1.7.0 to 1.8.4 leave those out
+ * of it. `isFresh`: Flux has applied it during this run, so an absent one was not deleted by hand.
+ */
+export async function readSkipped(
+  cluster: Cluster,
+  refs: readonly Ref[],
+  seen: { now: Owned; existed: (ref: Ref) => boolean; isFresh: boolean },
+): Promise<Map<string, string>> {
+  const reading = refs.filter(mayHaveHealth).map(async (ref): Promise<[string, string][]> => {
+    const live = seen.now.get(keyOf(ref))
+    const mark = live && (markOn(live, PAUSES) ?? (seen.existed(ref) && markOn(live, ONCE)))
+    if (mark) return [[keyOf(ref), `Flux does not apply it: it has ${mark}`]]
+    const mayDeleteItself = runsToCompletion(ref) || ref.kind === 'Pod'
+    if (live !== undefined || !seen.isFresh || seen.existed(ref) || mayDeleteItself) return []
+    const isAbsent = await cluster.get(ref).then((it) => !it, tolerate(403))
+    return isAbsent ? [[keyOf(ref), NEVER_MADE]] : []
+  })
+  return new Map((await Promise.all(reading)).flat())
+}
+
+function markOn({ metadata }: KubeObject, wanted: Record<string, string>): string | undefined {
+  const marks = { ...metadata.labels, ...metadata.annotations }
+  const [name] = Object.entries(wanted).find(([key, value]) => marks[key]?.toLowerCase() === value) ?? []
+  return name && `${name}: ${marks[name]}`
 }

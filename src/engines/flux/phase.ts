@@ -2,7 +2,7 @@ import { explained } from '../../health/health.js'
 import { conditionOf, isTrue, type Condition } from '../../model/objects.js'
 import { short } from '../../model/revisions.js'
 import { isAcknowledged, type Handshake } from './handshake.js'
-import { newestRelease, type FluxObject } from './objects.js'
+import { newestRelease, plainVersion, type FluxObject } from './objects.js'
 
 export type Phase =
   | { is: 'ready' }
@@ -17,7 +17,6 @@ export interface Wanted {
   revision?: string
 }
 
-const HELD = /^(DependencyNotReady|SourceNotReady)$/
 const HELM_ACTION = /^(Install|Upgrade|Test|Rollback|Uninstall)/
 const UNRENDERABLE =
   /template: |parse error|execution error|don't meet the specifications|unable to build kubernetes objects/
@@ -33,7 +32,7 @@ export function phaseOf(object: FluxObject, wanted: Wanted): Phase {
   const working: Phase = { is: 'working', why: activityOf(object, revision) }
   if (!isCurrent(ready)) return working
 
-  if (ready.status === 'False' && HELD.test(ready.reason ?? ''))
+  if (ready.status === 'False' && isHeld(ready))
     return isAnswered ? { is: 'held', why: explained(ready, '') } : working
   const stalled = conditionOf(object, 'Stalled')
   if (ready.status === 'False' || (stalled?.status === 'True' && isCurrent(stalled))) {
@@ -45,6 +44,10 @@ export function phaseOf(object: FluxObject, wanted: Wanted): Phase {
   return isAnswered && isSettled && hasTaken(object, revision) ? { is: 'ready' } : working
 }
 
+export function isHeld({ reason }: Condition): boolean {
+  return reason === 'DependencyNotReady' || reason === 'SourceNotReady'
+}
+
 /** An ExternalArtifact has no observedGeneration of its own. */
 function hasObserved({ metadata, status }: FluxObject): boolean {
   return (status?.observedGeneration ?? metadata.generation) === metadata.generation
@@ -53,19 +56,39 @@ function hasObserved({ metadata, status }: FluxObject): boolean {
 /** Even a pass that acknowledges the request can have read the previous artifact from a cache. */
 export function hasTaken(object: FluxObject, revision: string | undefined): boolean {
   const release = newestRelease(object)
-  if (object.kind === 'HelmRelease')
-    return (
-      release?.status === 'deployed' &&
-      (!revision || isChart(revision, release.chartVersion, release.ociDigest))
-    )
+  if (object.kind === 'HelmRelease') {
+    const { lastAttemptedRevision, lastAttemptedRevisionDigest } = object.status ?? {}
+    // A rollback's snapshot has no digest. Flux finds it in sync once the same chart is wanted again.
+    const isAttempted = release?.chartVersion === lastAttemptedRevision
+    const digest = release?.ociDigest ?? (isAttempted ? lastAttemptedRevisionDigest : undefined)
+    return release?.status === 'deployed' && (!revision || isChart(revision, release.chartVersion, digest))
+  }
   if (!revision) return true
   if (object.kind === 'Kustomization') return object.status?.lastAppliedRevision === revision
-  return object.kind !== 'HelmChart' || object.status?.observedSourceArtifactRevision === revision
+  return (
+    object.kind !== 'HelmChart' ||
+    (object.status?.observedSourceArtifactRevision === revision && !isStoring(object))
+  )
 }
 
-function isChart(revision: string, version: string | undefined, digest: string | undefined): boolean {
-  const wantedDigest = /sha256:[0-9a-f]+$/.exec(revision)?.[0]
-  return wantedDigest ? wantedDigest === digest : revision === version
+/** A HelmChart is Ready with its new version one write before its artifact is that version. */
+function isStoring(chart: FluxObject): boolean {
+  const built = / chart with version '([^']+)'/.exec(conditionOf(chart, 'Ready')?.message ?? '')?.[1]
+  return isTrue(chart, 'Ready') && built !== undefined && built !== chart.status?.artifact?.revision
+}
+
+/** Under a tag that is no version, Flux records the tag with the digest. */
+function isChart(revision: string, version = '', digest = ''): boolean {
+  const digestIn = (text: string): string | undefined => /\w+:[0-9a-f]+$/.exec(text)?.[0]
+  return digestIn(revision)
+    ? digestIn(revision) === digestIn(digest)
+    : plainVersion(revision) === plainVersion(version)
+}
+
+export function isAttemptAt({ kind, status = {} }: FluxObject, revision: string): boolean {
+  return kind === 'HelmRelease'
+    ? isChart(revision, status.lastAttemptedRevision, status.lastAttemptedRevisionDigest)
+    : status.lastAttemptedRevision === revision
 }
 
 /** Whether the latest attempt was at the wanted revision, and not at the one before. */
@@ -74,10 +97,9 @@ export function isAbout(object: FluxObject, revision: string | undefined): boole
   if (object.kind === 'HelmChart')
     return conditionOf(object, 'Ready')?.reason === 'SourceUnavailable' || hasTaken(object, revision)
   if (object.kind === 'HelmRelease') {
-    const { lastAttemptedRevision, lastAttemptedRevisionDigest } = object.status ?? {}
     const reason = conditionOf(object, 'Ready')?.reason ?? ''
     const hasActed = reason === 'Progressing' || HELM_ACTION.test(reason)
-    return !hasActed || isChart(revision, lastAttemptedRevision, lastAttemptedRevisionDigest)
+    return !hasActed || isAttemptAt(object, revision)
   }
   // lastAttemptedRevision stays old when the path is missing, but this message names every attempt.
   const named = revisionInWork(object)
@@ -98,6 +120,12 @@ export function isChecking(object: FluxObject, revision: string | undefined): bo
 export function awaitsWorkloads(object: FluxObject): boolean {
   if (object.kind === 'Kustomization') return Boolean(object.spec.wait) && isChecking(object, undefined)
   return isReleasing(object)
+}
+
+/** Whether Helm is installing, upgrading, testing or undoing. */
+export function isActing(release: FluxObject): boolean {
+  const { reason, message = '' } = conditionOf(release, 'Reconciling') ?? {}
+  return reason === 'Progressing' && message.startsWith("Running '")
 }
 
 export function isReleasing(release: FluxObject): boolean {
@@ -131,27 +159,24 @@ function activityOf(object: FluxObject, revision: string | undefined): string {
 
 function failureOf(object: FluxObject, ready: Condition): Phase {
   const why = explained(ready, 'it is not ready')
+  if (ready.reason === 'HealthCheckCanceled' && !isTrue(object, 'Stalled')) return { is: 'working', why }
   if (object.kind === 'HelmRelease') return releaseFailure(object, ready)
   if (isTrue(object, 'Stalled')) return { is: 'failed', why }
   if (object.kind !== 'Kustomization') return { is: 'failing', why }
-  if (ready.reason === 'HealthCheckCanceled') return { is: 'working', why }
   if (ready.reason === 'ArtifactFailed' && !ready.message?.includes('path not found'))
     return { is: 'failing', why }
   return { is: 'failed', why }
 }
 
 function releaseFailure(release: FluxObject, ready: Condition): Phase {
-  const released = conditionOf(release, 'Released')
-  const cause =
-    released?.status === 'False' && released.message !== ready.message ? `${released.message}. ` : ''
-  const why = cause + explained(ready, 'it is not ready')
+  const why = helmFailureOf(release, ready)
   const stalled = conditionOf(release, 'Stalled')
   if (stalled?.status === 'True') {
-    const advice =
-      stalled.reason === 'RetriesExceeded'
-        ? ' Flux has stopped trying. Once the cause is fixed, run with "reset: true".'
-        : ''
-    return { is: 'failed', why: `${why} (${explained(stalled, 'stalled')}).${advice}` }
+    const { namespace, name } = release.metadata
+    // `reset` goes only with `sync`, and only with the release itself as a target.
+    const advice = `Flux has stopped trying. Push a fix, or sync "hr/${namespace}/${name}" with "reset: true".`
+    const end = stalled.reason === 'RetriesExceeded' ? advice : `${explained(stalled, 'It is stalled')}.`
+    return { is: 'failed', why: stalled.message === ready.message ? why : `${why}. ${end}` }
   }
   if (
     UNRENDERABLE.test(ready.message ?? '') ||
@@ -165,4 +190,20 @@ function releaseFailure(release: FluxObject, ready: Condition): Phase {
     (upgradeFailures > 0 ? release.spec.upgrade : release.spec.install)?.remediation?.retries ?? 0
   const isCounted = installFailures + upgradeFailures > 0 && HELM_ACTION.test(ready.reason ?? '')
   return isCounted && retries >= 0 ? { is: 'working', why: `retrying after: ${why}` } : { is: 'failing', why }
+}
+
+/** What failed and what Flux did about it come first, since the cause can be long. */
+function helmFailureOf(release: FluxObject, ready: Condition): string {
+  const [released, tested] = [conditionOf(release, 'Released'), conditionOf(release, 'TestSuccess')]
+  const isAftermath = /^(Rollback|Uninstall|HealthCheckCanceled)/.test(ready.reason ?? '')
+  const failure = (isAftermath && [released, tested].find((it) => it?.status === 'False')) || ready
+  const [, action, chart, cause] =
+    /^Helm (\w+) failed for release \S+ with chart (\S+): (.*)$/s.exec(failure.message ?? '') ?? []
+  const what = `Helm's ${action} of ${chart} failed`
+  const restored = / with chart (\S+) succeeded$/.exec(ready.message ?? '')?.[1]
+  if (cause && failure === ready) return `${what}: ${cause}`
+  if (cause && ready.reason === 'RollbackSucceeded')
+    return `${what}, and Flux rolled back to ${restored}: ${cause}`
+  if (cause && ready.reason === 'UninstallSucceeded') return `${what}, and Flux uninstalled it: ${cause}`
+  return [...new Set([failure, ready])].map((it) => explained(it, 'it is not ready')).join('. ')
 }

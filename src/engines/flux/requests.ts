@@ -5,11 +5,13 @@ import { conditionOf, isTrue } from '../../model/objects.js'
 import { pending, refuted, type Ask, type Check } from '../../verdict/check.js'
 import type { Task } from '../task.js'
 import { newestRelease, type FluxObject } from './objects.js'
-import type { Phase } from './phase.js'
+import { isActing, type Phase } from './phase.js'
 import type { WatchedObject } from './watched-object.js'
 
 const MOST_FORCE_ATTEMPTS = 3
 const NUDGE_MS = 1_000
+/** How long helm-controller gets to start by itself on a new chart or spec. */
+const START_MS = 10_000
 
 /** This run's requests to its target, with the orders `force` and `reset`. */
 export class Requests {
@@ -29,8 +31,10 @@ export class Requests {
   }
 
   /** Orders are dropped in silence when the pass that acknowledges them ends early, or another client's comes first. */
-  check(phase: Phase): Check[] {
+  check(phase: Phase, hasOldValues: boolean): Check[] {
     const what = 'Flux has taken the request'
+    if (this.isOwed && this.target.ref.kind === 'HelmRelease' && phase.is === 'working' && !hasOldValues)
+      return this.#later(what)
     const isLost =
       this.#orders.length > 0 &&
       !this.#hasReleasedAnew &&
@@ -41,6 +45,18 @@ export class Requests {
       return [pending(what, 'Flux to take the request', { ask: this.#request })]
     if (!isLost || phase.is !== 'ready') return []
     return [refuted(what, `Flux acknowledged "force" ${this.#count} times, but made no new release.`)]
+  }
+
+  /**
+   * Under the feature gate CancelHealthCheckOnNewRevision any request ends Helm's wait, and the upgrade then counts as
+   * failed. So one that Flux is making, or is about to, ends first.
+   */
+  #later(what: string): Check[] {
+    if (this.task.request.wait === 'none' && this.#orders.length === 0) return []
+    const ask = isActing(this.target.object)
+      ? undefined
+      : { ...this.#request, name: 'start', afterMs: START_MS }
+    return [pending(what, "Helm's present attempt to end", { ask, holdsOnlyGreen: true })]
   }
 
   get #request(): Ask {

@@ -1,9 +1,9 @@
 import { Refusal } from '../../base/errors.js'
 import { describe, refOf } from '../../model/objects.js'
-import { isCommit, isFullCommit, type Expectation } from '../../model/revisions.js'
+import { isCommit, isFullCommit, short, type Expectation } from '../../model/revisions.js'
 import { expectationFor } from '../../verdict/revision.js'
 import type { Task } from '../task.js'
-import { chartTemplateOf, newestRelease, type FluxObject } from './objects.js'
+import { chartTemplateOf, newestRelease, plainVersion, type FluxObject } from './objects.js'
 
 /** A wanted revision beside what a source holds of the same sort. */
 export interface Comparison {
@@ -62,9 +62,10 @@ export function refuseUnprovable(wanted: string | undefined, chain: readonly Flu
   const refuse = (why: string): never => {
     throw new Refusal(`"revision" cannot be proven: ${why}`)
   }
+  if (source.kind === 'ResourceSet') refuse('a ResourceSet has no source. Target what applies it.')
   if (chain.some(({ apiVersion }) => !/^(source|kustomize|helm)\./.test(apiVersion)))
     refuse('this kind deploys none.')
-  if (source.kind === 'ExternalArtifact' && chain.at(-1)?.kind === 'HelmRelease')
+  if (chain.some(({ kind }) => kind === 'ExternalArtifact') && chain.at(-1)?.kind === 'HelmRelease')
     refuse('a HelmRelease does not record which ExternalArtifact it took.')
   if (!isFullCommit(wanted)) return
   if (source.kind === 'HelmRepository')
@@ -103,11 +104,13 @@ export function comparisonOf(
   }
 
   const version = chart?.status?.artifact?.revision
+  if (version && [version, version.replace(/\+.*/, '')].map(plainVersion).includes(plainVersion(wanted)))
+    return undefined
   const name = artifact?.includes('@') ? artifact.slice(0, artifact.lastIndexOf('@')) : undefined
   const digest = artifact?.slice(artifact.lastIndexOf('@') + 1)
   const plain = (ref: string | undefined): string | undefined => ref?.replace(/^refs\/(heads|tags)\//, '')
   const ofSource = hasCommit ? [artifact, name, digest] : []
-  if ([version, version?.split('+')[0], ...ofSource].map(plain).includes(plain(wanted))) return undefined
+  if (ofSource.map(plain).includes(plain(wanted))) return undefined
   if (isCommit(wanted) && commit && hasCommit) return { wanted, observed: commit, repository }
   if (isFullCommit(wanted)) {
     const advice =
@@ -135,4 +138,9 @@ export function liveRevision(target: FluxObject, source?: FluxObject, asCommit =
     ofSource ??
     lastAppliedRevision?.split('@').at(-1)
   )
+}
+
+/** A ResourceSet has no revision to name. */
+export function at(revision: string | undefined): string {
+  return revision ? ` at ${short(revision)}` : ''
 }

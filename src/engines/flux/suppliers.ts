@@ -1,32 +1,64 @@
 import { hasStatus, tolerate } from '../../http/api-error.js'
-import { KUSTOMIZATION } from '../../model/kinds.js'
-import { keyOf, versionOf, type KubeObject } from '../../model/objects.js'
-import type { Check } from '../../verdict/check.js'
+import { KUSTOMIZATION, RESOURCE_SET } from '../../model/kinds.js'
+import { keyOf, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { isOpen, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
 import { fluxApplierOf } from '../appliers.js'
 import { findSuppliers, warnOfSupplier } from '../suppliers.js'
 import type { Supplier, SupplierKind, Task } from '../task.js'
 import { activeObjects, readChain, readDependencies } from './chain.js'
-import { hasGotThrough, supplierApplied } from './gates/supplier.js'
+import { hasGotThrough, setApplied, supplierApplied } from './gates/supplier.js'
 import { neverAcknowledges } from './objects.js'
 import { hasApplied } from './phase.js'
 import { readSettings } from './settings.js'
+import { Sources } from './sources.js'
 import { mayHaveMissed, missedSetting } from './stale-settings.js'
 import { SharedRequests, WatchedObject } from './watched-object.js'
 
-/** Flux marks all that a Kustomization applies. */
+/** Flux marks all that a Kustomization or ResourceSet applies. */
 export const FLUX_SUPPLIERS: SupplierKind = {
-  applierOf: (object) => fluxApplierOf(object, KUSTOMIZATION),
+  applierOf: (object) => fluxApplierOf(object, KUSTOMIZATION) ?? fluxApplierOf(object, RESOURCE_SET),
   async open(task, ref) {
     if (!(await task.cluster.find(ref))) return warnOfSupplier(task, ref, 'it is in another cluster')
     const supplier = await WatchedObject.open(task, ref, true)
     const { current } = supplier.feed
     if (!current || current.metadata.deletionTimestamp) return undefined
-    if (current.spec.suspend) return warnOfSupplier(task, ref, 'it is suspended')
-    const [[source], settings] = await Promise.all([readChain(task, current), readSettings(task, current)])
-    if (!source || source.object.spec.suspend) return warnOfSupplier(task, ref, 'its source is suspended')
-    return new SupplyingKustomization(task, supplier, source, settings)
+    if (supplier.isSuspended) return warnOfSupplier(task, ref, 'it is suspended')
+    if (ref.kind === RESOURCE_SET.kind) return supplyingSet(supplier)
+    const [chain, settings] = await Promise.all([readChain(task, current), readSettings(task, current)])
+    const source = chain.at(-1)
+    const sources = new Sources(
+      task,
+      supplier,
+      chain,
+      () => task.request.operation !== 'status',
+      (link, error) => warnOfRefusal(task, ref, link, error),
+    )
+    if (!source || sources.all.some((it) => it.isSuspended))
+      return warnOfSupplier(task, ref, 'its source is suspended')
+    return new SupplyingKustomization(task, supplier, source, sources, settings)
   },
+}
+
+function warnOfRefusal(task: Task, supplier: Ref, source: WatchedObject, error: unknown): void {
+  if (!hasStatus(error, 403)) throw error
+  warnOfSupplier(task, supplier, `without "patch", ${source.label} cannot be fetched`)
+}
+
+function supplyingSet(watched: WatchedObject): Supplier {
+  let readAt: string | undefined
+  return {
+    configuration: [watched.object],
+    get state() {
+      return `${watched.object.metadata.generation} ${watched.phase().is}`
+    },
+    async isCurrent(upstream) {
+      // The watch may have yet to show what has just been applied to it.
+      if (readAt !== upstream) await watched.feed.reread()
+      readAt = upstream
+      return setApplied(watched.phase())
+    },
+  }
 }
 
 class SupplyingKustomization implements Supplier {
@@ -38,11 +70,16 @@ class SupplyingKustomization implements Supplier {
     private readonly task: Task,
     private readonly watched: WatchedObject,
     private readonly source: WatchedObject,
+    private readonly sources: Sources,
     private settings: KubeObject[],
   ) {}
 
   get configuration(): KubeObject[] {
-    return [this.watched.object, this.source.object, ...this.settings]
+    return [
+      this.watched.object,
+      ...this.sources.all.flatMap(({ feed }) => feed.current ?? []),
+      ...this.settings,
+    ]
   }
 
   get state(): string {
@@ -52,6 +89,9 @@ class SupplyingKustomization implements Supplier {
 
   async isCurrent(upstream: string): Promise<Check[]> {
     const { task, watched, source } = this
+    const behind = source.inputs.length > 0 ? this.sources.check().filter(isOpen) : []
+    if (behind.length > 0)
+      return behind.map((it) => ({ ...it, awaited: `to get its source (${it.awaited})` }))
     await this.#renew(`${upstream} ${this.#revision} ${watched.object.metadata.generation}`)
     for (const it of [watched, source]) it.requireActive(true)
     if (watched.phase(this.#revision).is === 'held')
@@ -84,11 +124,9 @@ class SupplyingKustomization implements Supplier {
 
   async fetch(): Promise<void> {
     const { task, source, watched } = this
-    if (task.request.operation === 'status' || neverAcknowledges(source.object)) return
-    await source.requestOnce().catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error
-      warnOfSupplier(task, watched.ref, `without "patch", ${source.label} cannot be fetched`)
-    })
+    if (task.request.operation === 'status' || neverAcknowledges(source.object) || source.inputs.length > 0)
+      return
+    await source.requestOnce().catch((error: unknown) => warnOfRefusal(task, watched.ref, source, error))
   }
 
   /** One fetch starts all consumers at once, so this one may have been built just before its spec or variables changed. */
@@ -101,9 +139,12 @@ class SupplyingKustomization implements Supplier {
     await Promise.all([watched.feed.reread(), source.feed.reread()])
     const known = this.settings.length
     this.settings = await readSettings(task, watched.object)
-    const isStale = this.settings.length < known || mayHaveMissed(watched.object, this.settings)
+    const isStale =
+      this.sources.isComposed || this.settings.length < known || mayHaveMissed(watched.object, this.settings)
     if (isStale && task.request.operation !== 'status')
-      await watched.requestOnce(this.settings.map(versionOf).join()).catch(tolerate(403))
+      await watched
+        .requestOnce([source.object.status?.artifact?.digest, ...this.settings.map(versionOf)].join())
+        .catch(tolerate(403))
   }
 }
 

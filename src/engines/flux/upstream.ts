@@ -5,15 +5,15 @@ import { isOpen, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
 import { isAccepted, matchRevision, refuseForeignCommit, revisionCheck } from '../../verdict/revision.js'
 import type { Task } from '../task.js'
-import { sourcesReady, type SourcesSeen } from './gates/progress.js'
-import { neverAcknowledges, type FluxObject } from './objects.js'
+import type { FluxObject } from './objects.js'
 import { comparisonOf, refuseUnprovable, wantedRevision } from './revisions.js'
+import { Sources } from './sources.js'
 import type { WatchedObject } from './watched-object.js'
 
 /** The sources of one target: has them fetch in order, and says when they hold the wanted revision. */
 export class Upstream {
   readonly wanted?: string
-  #fetches = 0
+  readonly sources: Sources
   #lacking?: Check
 
   /** `links` ends with the target if that is itself a source. */
@@ -21,14 +21,17 @@ export class Upstream {
     private readonly task: Task,
     private readonly target: WatchedObject,
     readonly links: readonly WatchedObject[],
-    private shouldFetch: (link: WatchedObject) => boolean,
+    shouldFetch: (link: WatchedObject) => boolean,
   ) {
     this.wanted = wantedRevision(task)
-    this.#observe()
-    const external = links.find(({ ref }) => ref.kind === 'ExternalArtifact')
+    this.sources = new Sources(task, target, links, shouldFetch, (link, error) => this.#refused(link, error))
+    this.sources.check()
+    const external = this.sources.all.find(
+      (it) => it.ref.kind === 'ExternalArtifact' && it.inputs.length === 0,
+    )
     if (external && !this.wanted)
       task.warn(
-        `${external.label} takes no request, so it may be behind its own source. "revision" would prove a commit.`,
+        `${external.label} takes no request, and what produces it is of another kind or cannot be read, so it may be behind. "revision" would prove a commit.`,
       )
     refuseUnprovable(this.wanted, [...this.objects, target.object])
   }
@@ -40,7 +43,9 @@ export class Upstream {
   /** The artifact that the target must take. */
   get revision(): string | undefined {
     const nearest = this.links.at(-1)?.feed.current
-    const isUnrecorded = nearest?.kind === 'ExternalArtifact' && this.target.ref.kind === 'HelmRelease'
+    const { kind, status } = this.target.object
+    const isUnrecorded =
+      nearest?.kind === 'ExternalArtifact' && kind === 'HelmRelease' && !status?.lastAttemptedRevisionDigest
     return isUnrecorded ? undefined : nearest?.status?.artifact?.revision
   }
 
@@ -49,7 +54,7 @@ export class Upstream {
   }
 
   readonly hasRevision: Stage = async () => {
-    const sources = sourcesReady(this.#observe())
+    const sources = this.sources.check()
     const lacking = this.#lacking && isOpen(this.#lacking) ? this.#lacking : undefined
     // Fetching again must not start the grace period anew.
     if (sources.some(isOpen))
@@ -61,36 +66,19 @@ export class Upstream {
     return compact([...sources, this.#lacking])
   }
 
-  #observe(): SourcesSeen {
-    const { task, target } = this
-    const sources = this.links.map((link) => {
-      const { ref, handshake, feed } = link
-      const object = feed.current
-      const isGenerated = link !== target && ref.kind === 'HelmChart'
-      const isFetched = this.shouldFetch(link) && !(task.isChild && object?.spec.suspend)
-      if (object || !isGenerated) link.requireActive(!isFetched)
-      const isOwed = isFetched && !handshake && object && !neverAcknowledges(object)
-      const fetch = isOwed
-        ? { name: `fetch ${link.label} ${this.#fetches}`, send: () => this.#fetch(link) }
-        : undefined
-      return { ref, object, handshake, fetch, isGenerated }
-    })
-    return { target: target.object, sources }
+  /** All that Git may have configured. */
+  get configuration(): FluxObject[] {
+    return this.sources.all.flatMap(({ feed }) => feed.current ?? [])
   }
 
-  async #fetch(link: WatchedObject): Promise<void> {
+  #refused(link: WatchedObject, error: unknown): void {
     const { task } = this
-    try {
-      await (this.#fetches > 0 ? link.request() : link.requestOnce())
-    } catch (error) {
-      if (!hasStatus(error, 403) || task.request.operation !== 'wait') throw error
-      if (!this.wanted && !task.isChild)
-        throw new Refusal(
-          `without "patch" on ${link.label} it cannot be fetched, so it may be old. Set "revision".`,
-        )
-      if (task.isChild) task.warn(`${link.label} could not be asked to fetch, so its last artifact counts.`)
-      this.shouldFetch = () => false
-    }
+    if (!hasStatus(error, 403) || task.request.operation !== 'wait') throw error
+    if (!this.wanted && !task.isChild)
+      throw new Refusal(
+        `without "patch" on ${link.label} it cannot be fetched, so it may be old. Set "revision".`,
+      )
+    if (task.isChild) task.warn(`${link.label} could not be asked to fetch, so its last artifact counts.`)
   }
 
   async #checkRevision(): Promise<Check | undefined> {
@@ -102,17 +90,12 @@ export class Upstream {
     const match = await matchRevision(task, repository, wanted, observed)
     if (!isAccepted(match) && first.ref.kind === 'GitRepository')
       refuseForeignCommit(task.origin, wanted, repository)
-    const fetchAgain = (): Promise<void> => {
-      this.#fetches++
-      for (const link of links) link.handshake = undefined
-      return Promise.resolve()
-    }
     return revisionCheck(match, {
       label: this.target.label,
       where: first.label,
       // A plain wait is for what others have yet to publish.
       arrival: task.request.operation === 'wait' && !task.isChild ? 'awaited' : 'due',
-      fetch: first.handshake && fetchAgain,
+      fetch: first.handshake && this.sources.fetchAgain,
     })
   }
 }

@@ -6,7 +6,7 @@ import { failing } from '../../verdict/check.js'
 import { establish } from '../../verdict/prove.js'
 import type { Task } from '../task.js'
 import { begin, REQUESTED_AT, step, type Handshake } from './handshake.js'
-import type { FluxObject } from './objects.js'
+import { isSuspended, type FluxObject } from './objects.js'
 import { phaseOf, type Phase } from './phase.js'
 
 /** Targets that share an object share one request to it for each occasion. */
@@ -41,6 +41,8 @@ export class WatchedObject {
   readonly label: string
   readonly feed: Feed<FluxObject>
   handshake?: Handshake
+  /** Of a source: those that it is made from. */
+  inputs: WatchedObject[] = []
   /** Versions that the watch brought while the write was under way, which may hold another client's token. */
   #early?: FluxObject[]
 
@@ -76,12 +78,15 @@ export class WatchedObject {
     return this.feed.last as FluxObject
   }
 
+  get isSuspended(): boolean {
+    return this.feed.last !== undefined && isSuspended(this.feed.last)
+  }
+
   /** A suspended or terminating object acknowledges requests beside a stale Ready. */
   requireActive(mayBeSuspended = false): void {
     if (!this.feed.current) throw new Refusal(`${this.label} was deleted during this run.`)
-    const { metadata, spec } = this.object
-    if (metadata.deletionTimestamp) throw new Refusal(`${this.label} is being deleted.`)
-    if (spec.suspend && !mayBeSuspended)
+    if (this.object.metadata.deletionTimestamp) throw new Refusal(`${this.label} is being deleted.`)
+    if (this.isSuspended && !mayBeSuspended)
       throw new Refusal(`${this.label} is suspended. Run "resume" on it first.`, 'blocked')
   }
 

@@ -131,5 +131,6 @@ function waitsForJobs(object: FluxObject): boolean {
 }
 
 function lastAction(release: FluxObject): FluxObject['spec']['install'] {
-  return newestRelease(release)?.version === 1 ? release.spec.install : release.spec.upgrade
+  const { version, action = version === 1 ? 'install' : 'upgrade' } = newestRelease(release) ?? {}
+  return action === 'install' ? release.spec.install : release.spec.upgrade
 }

@@ -11,8 +11,9 @@ import {
   type Check,
   type Gate,
 } from '../../../verdict/check.js'
+import { holdsItsInputs } from '../composed.js'
 import type { Handshake } from '../handshake.js'
-import { followsTemplate, neverAcknowledges, type FluxObject } from '../objects.js'
+import { followsTemplate, isSuspended, neverAcknowledges, type FluxObject } from '../objects.js'
 import type { Paused } from '../passed-over.js'
 import { phaseOf, type Phase } from '../phase.js'
 
@@ -24,36 +25,51 @@ export function phaseCheck(what: string, phase: Phase, subject: string, blamed =
   return (phase.is === 'failed' ? refuted : failing)(what, `${blamed}: ${phase.why}`, { awaited })
 }
 
-export interface SourcesSeen {
-  target: FluxObject
-  /** Furthest first. `fetch` is there while this run has yet to ask. */
-  sources: { ref: Ref; object?: FluxObject; handshake?: Handshake; fetch?: Ask; isGenerated: boolean }[]
+export interface SourceSeen {
+  ref: Ref
+  object?: FluxObject
+  /** What it is made from. */
+  inputs: readonly FluxObject[]
+  isGenerated: boolean
+  handshake?: Handshake
+  /** There while this run has yet to ask. */
+  fetch?: Ask
+  /** There once it has. */
+  again?: Ask
 }
 
-/** Each source in turn, since it must hold the artifact of the one before. */
+export interface SourcesSeen {
+  target: FluxObject
+  /** Each after its inputs. */
+  sources: SourceSeen[]
+}
+
+/** Each source in turn, since it must hold the artifacts of those before. */
 export const sourcesReady: Gate<SourcesSeen> = ({ target, sources }) => {
-  const checks: Check[] = []
-  let revision: string | undefined
-  for (const { ref, object, handshake, fetch, isGenerated } of sources) {
-    const label = describe(ref)
-    const what = `${label} is ready`
-    if (!object || (isGenerated && !followsTemplate(object, target))) {
-      const stalled =
-        isTrue(target, 'Stalled') && (conditionOf(target, 'Stalled')?.message ?? 'it is stalled.')
-      checks.push(
-        stalled ? refuted(what, stalled) : pending(what, `helm-controller to bring ${label} up to date`),
-      )
-    } else if (ref.kind === 'ExternalArtifact' && !object.status?.artifact) {
-      checks.push(pending(what, `${label} to have an artifact`))
-    } else if (fetch) {
-      checks.push(pending(what, `${label} to be asked to fetch`, { ask: fetch }))
-    } else if (!object.spec.suspend && (ref.kind === 'ExternalArtifact' || !neverAcknowledges(object))) {
-      checks.push(phaseCheck(what, phaseOf(object, { handshake, revision }), label))
-    }
-    if (checks.some(isOpen)) break
-    revision = object?.status?.artifact?.revision
+  const checks = sources.flatMap((source) => sourceCheck(source, target) ?? [])
+  return checks.slice(0, checks.findIndex(isOpen) + 1 || undefined)
+}
+
+function sourceCheck(source: SourceSeen, target: FluxObject): Check | undefined {
+  const { ref, object, inputs, isGenerated, handshake, fetch, again } = source
+  const label = describe(ref)
+  const what = `${label} is ready`
+  if (!object || (isGenerated && !followsTemplate(object, target))) {
+    const stalled = isTrue(target, 'Stalled') && (conditionOf(target, 'Stalled')?.message ?? 'it is stalled.')
+    return stalled ? refuted(what, stalled) : pending(what, `helm-controller to bring ${label} up to date`)
   }
-  return checks
+  const isExternal = ref.kind === 'ExternalArtifact'
+  if (isExternal && !object.status?.artifact) return pending(what, `${label} to have an artifact`)
+  if (fetch) return pending(what, `${label} to be asked to fetch`, { ask: fetch })
+  if (isSuspended(object) || (neverAcknowledges(object) && !isExternal)) return undefined
+
+  const revision = ref.kind === 'HelmChart' ? inputs[0]?.status?.artifact?.revision : undefined
+  const phase = phaseOf(object, { handshake, revision })
+  // Unless it is asked, a GitRepository looks at what it includes only at its interval.
+  const isDue = ref.kind !== 'GitRepository' || handshake
+  return phase.is === 'ready' && isDue && !holdsItsInputs(object, inputs)
+    ? pending(what, `${label} to take in what its own sources hold`, { ask: again })
+    : phaseCheck(what, phase, label)
 }
 
 export interface HoldSeen {

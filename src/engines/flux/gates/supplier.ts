@@ -4,6 +4,7 @@ import { failing, isOpen, pending, proved, refuted, type Ask, type Gate } from '
 import { isAcknowledged, type Handshake } from '../handshake.js'
 import type { FluxObject } from '../objects.js'
 import { hasApplied, isChecking, isUnhealthy, phaseOf, type Phase } from '../phase.js'
+import { settingRefsOf } from '../settings.js'
 import { dependenciesReady, type HoldSeen } from './progress.js'
 
 export interface SupplierSeen extends HoldSeen {
@@ -43,6 +44,17 @@ export const supplierApplied: Gate<SupplierSeen> = (seen) => {
   return [(phase.is === 'failed' ? refuted : failing)(what, why, options)]
 }
 
+/** A ResourceSet that configures the target has applied its spec. It need not be healthy. */
+export const setApplied: Gate<Phase> = (phase) => {
+  const what = 'it has applied its spec'
+  // Only its health check, which follows the apply, lists objects with their status.
+  if (phase.is === 'ready' || phase.why.includes(" status: '")) return [proved(what)]
+  const options = { awaited: `to apply its spec (${phase.why})` }
+  if (phase.is === 'working' || phase.is === 'held')
+    return [pending(what, options.awaited, { isRetrying: true })]
+  return [(phase.is === 'failed' ? refuted : failing)(what, phase.why, options)]
+}
+
 /** After a request, an earlier pass at this revision is not enough, nor is one that a dependency cut short. */
 export function hasGotThrough(
   object: FluxObject,
@@ -51,5 +63,7 @@ export function hasGotThrough(
 ): boolean {
   if (!hasApplied(object, revision)) return false
   const isWhole = isTrue(object, 'Ready') || isChecking(object, revision) || isUnhealthy(object)
-  return !handshake || (isAcknowledged(handshake, object) && isWhole)
+  if (handshake) return isAcknowledged(handshake, object) && isWhole
+  // With other variables, the same revision gives other objects, which a failed pass has not applied.
+  return isWhole || settingRefsOf(object).length === 0 || phaseOf(object, { revision }).is !== 'failed'
 }

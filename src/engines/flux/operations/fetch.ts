@@ -3,9 +3,9 @@ import { short } from '../../../model/revisions.js'
 import { proved } from '../../../verdict/check.js'
 import { establish, prove } from '../../../verdict/prove.js'
 import type { Task } from '../../task.js'
-import { readChain } from '../chain.js'
+import { readChain, readOwnChain } from '../chain.js'
 import { hasInventory } from '../objects.js'
-import { liveRevision } from '../revisions.js'
+import { at, liveRevision } from '../revisions.js'
 import { Upstream } from '../upstream.js'
 import type { WatchedObject } from '../watched-object.js'
 
@@ -17,11 +17,10 @@ export async function fetchSources(
   target: WatchedObject,
   resume?: () => Promise<boolean>,
 ): Promise<Verdict> {
-  const chain = await readChain(task, target.object)
   const isSource = !hasInventory(target.ref)
+  const links = await (isSource ? readOwnChain(task, target) : readChain(task, target.object))
   const previousRevision = liveRevision(target.object)
   const wasResumed = (await resume?.()) ?? false
-  const links = isSource ? [...chain, target] : chain
   const upstream = new Upstream(task, target, links, (link) => task.request.withSource || link === target)
   const isStarted = (): boolean => task.request.wait === 'none' && target.handshake !== undefined
   await establish(task, [() => (isStarted() ? [] : upstream.hasRevision())])
@@ -33,10 +32,7 @@ export async function fetchSources(
     changed: wasResumed || (isSource && revision !== previousRevision),
   })
   if (isStarted()) return succeeded(`${target.label} was asked to reconcile, and "wait" is none.`)
+  if (links.length === 0) return succeeded(`${target.label} has no source to fetch.`)
   if (!isSource) return succeeded(`${target.label}: its source is at ${short(upstream.revision)}.`)
-  return prove(
-    task,
-    [() => [SOURCE_READY]],
-    () => `${target.label} is ready${revision ? ` at ${short(revision)}` : ''}.`,
-  )
+  return prove(task, [() => [SOURCE_READY]], () => `${target.label} is ready${at(revision)}.`)
 }

@@ -6,39 +6,31 @@ import { awaitDeletion } from '../../deletion.js'
 import { deleteTarget } from '../../deletion/door.js'
 import type { Task } from '../../task.js'
 import { inventoryOf } from '../inventory.js'
-import type { FluxObject } from '../objects.js'
+import { isSuspended, type FluxObject } from '../objects.js'
+import { isGit, noteFailing, pausePatch, suspenderOf, suspensionPatch } from '../suspension.js'
 import type { WatchedObject } from '../watched-object.js'
 
 /** Returns whether it changed anything. */
 export async function setSuspended(task: Task, target: WatchedObject, suspend: boolean): Promise<boolean> {
-  if (Boolean(target.object.spec.suspend) === suspend) return false
+  if (target.isSuspended === suspend) return false
   await refuseIfDeclared(task, target)
   await target.feed.update(() =>
-    Boolean(target.object.spec.suspend) === suspend ? undefined : { spec: { suspend: suspend || null } },
+    target.isSuspended === suspend ? undefined : suspensionPatch(task, target.object, suspend),
   )
   // A kind without the field drops it in silence.
-  if (Boolean(target.object.spec.suspend) !== suspend) throw new Refusal('this kind cannot be suspended.')
+  if (target.isSuspended !== suspend) throw new Refusal('this kind cannot be suspended.')
   return true
 }
 
 export async function suspend(task: Task, target: WatchedObject): Promise<Verdict> {
   const changed = await setSuspended(task, target, true)
   task.publish({ changed })
+  if (changed) await noteFailing(task, target)
   return succeeded(`${target.label} ${changed ? 'is' : 'was already'} suspended.`)
 }
 
-export async function isSuspensionInGit(task: Task, target: WatchedObject): Promise<boolean> {
-  const { metadata } = (await task.cluster.get(target.ref)) ?? target.object
-  const applied = metadata.managedFields?.find(
-    ({ manager, operation }) => manager === 'kustomize-controller' && operation === 'Apply',
-  )
-  return Boolean(
-    (applied?.fieldsV1 as { 'f:spec'?: { 'f:suspend'?: object } } | undefined)?.['f:spec']?.['f:suspend'],
-  )
-}
-
 async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void> {
-  if (!(await isSuspensionInGit(task, target))) return
+  if (!isGit(await suspenderOf(task, target))) return
   const parent = target.object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
   throw new Refusal(
     `Git declares its spec.suspend, so the Kustomization ${parent} would revert this. Change it in Git.`,
@@ -50,15 +42,15 @@ export async function deleteObject(task: Task, target: WatchedObject): Promise<V
   const orphans = task.request.cascade === 'orphan'
   const parent = object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
   if (parent) task.warn(`${label}: the Kustomization ${parent} creates it again unless it also leaves Git.`)
-  if (!orphans && (object.spec.suspend || object.spec.prune === false)) {
+  if (!orphans && (target.isSuspended || object.spec.prune === false)) {
     task.warn(
-      `${label}: Flux leaves its resources in place, since ${object.spec.suspend ? 'it is suspended' : 'spec.prune is off'}.`,
+      `${label}: Flux leaves its resources in place, since ${target.isSuspended ? 'it is suspended' : 'spec.prune is off'}.`,
     )
   }
 
   // Flux removes nothing on behalf of a suspended object.
   await deleteTarget(task, feed, {
-    prepare: ({ spec }: FluxObject) => (orphans && !spec.suspend ? { spec: { suspend: true } } : undefined),
+    prepare: (it: FluxObject) => (orphans && !isSuspended(it) ? pausePatch(it, true) : undefined),
   })
   if (task.request.wait === 'none') return succeeded(`${label} is being deleted.`)
   const contents = {

@@ -1,7 +1,6 @@
 import { Refusal } from '../../../base/errors.js'
 import type { KubeObject } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
-import { short } from '../../../model/revisions.js'
 import { isOpen, type Check } from '../../../verdict/check.js'
 import { establish, inTurn, prove, type Stage } from '../../../verdict/prove.js'
 import type { Task } from '../../task.js'
@@ -9,13 +8,15 @@ import { readChain, readDependencies } from '../chain.js'
 import { Contents } from '../contents.js'
 import { Pass, type Surroundings } from '../pass.js'
 import { Requests } from '../requests.js'
-import { liveRevision } from '../revisions.js'
+import { at, liveRevision } from '../revisions.js'
 import { readSettings, settingRefsOf } from '../settings.js'
+import { isWorkingOnOlder } from '../stale-settings.js'
 import { suppliersOf } from '../suppliers.js'
+import { warnOfKnownFailure } from '../suspension.js'
 import { Upstream } from '../upstream.js'
 import type { WatchedObject } from '../watched-object.js'
 
-/** `sync`, `wait` and `resume` of a Kustomization or HelmRelease. `prepare` is the first write, if it is not a request. */
+/** `sync`, `wait` and `resume` of a Kustomization, HelmRelease or ResourceSet. `prepare` is the first write, if it is not a request. */
 export async function reconcile(
   task: Task,
   target: WatchedObject,
@@ -24,9 +25,10 @@ export async function reconcile(
   const contents = new Contents(task, target)
   const { around, suppliers } = await configure(task, contents, prepare)
   const requests = new Requests(task, target, contents.first)
-  // Flux does not notice a change to its settings, so even a plain wait then asks for a pass.
+  // Flux does not notice a change to its settings or to what its source includes, so even a plain wait then asks for a pass.
   const hasSettings = (): boolean => settingRefsOf(target.object).length > 0
-  requests.isOwed = task.request.operation !== 'wait' || task.isChild || hasSettings()
+  const mayNotStart = hasSettings() || around.upstream.sources.isComposed || !around.upstream.source
+  requests.isOwed = task.request.operation !== 'wait' || task.isChild || mayNotStart
   const asked: Stage[] = [
     () => (target.requireActive(), []),
     around.upstream.hasRevision,
@@ -36,7 +38,11 @@ export async function reconcile(
       around.settings = await readSettings(task, target.object)
       requests.isOwed ||= hasSettings()
     }),
-    () => requests.check(target.phase(around.upstream.revision)),
+    () =>
+      requests.check(
+        target.phase(around.upstream.revision),
+        isWorkingOnOlder(target.object, around.settings),
+      ),
   ]
   if (task.request.wait === 'none') {
     await establish(task, asked)
@@ -46,7 +52,7 @@ export async function reconcile(
   const verdict = await prove(
     task,
     [...asked, pass.stage],
-    (state) => `${target.label} is ${state} at ${short(pass.revision)}.`,
+    (state) => `${target.label} is ${state}${at(pass.revision)}.`,
   )
   if (verdict.result !== 'succeeded') await pass.explainChanges()
   return verdict
@@ -90,8 +96,8 @@ async function configure(
     return lookAround()
   })
   task.publish({ previousRevision: liveRevision(contents.first, around.upstream.source) })
-  await prepare?.()
-  const suppliers = await catchUp([...around.upstream.objects, ...around.settings])
+  if (prepare) await warnOfKnownFailure(task, target, around.upstream).then(prepare)
+  const suppliers = await catchUp([...around.upstream.configuration, ...around.settings])
   return { suppliers, around: suppliers.length > 0 ? await lookAround() : around }
 }
 

@@ -4,11 +4,11 @@ import { short } from '../../../model/revisions.js'
 import { isOpen } from '../../../verdict/check.js'
 import { prove } from '../../../verdict/prove.js'
 import type { Task } from '../../task.js'
-import { readChain } from '../chain.js'
+import { readChain, readOwnChain } from '../chain.js'
 import { Contents } from '../contents.js'
 import { hasInventory } from '../objects.js'
 import { Pass } from '../pass.js'
-import { liveRevision } from '../revisions.js'
+import { at, liveRevision } from '../revisions.js'
 import { readSettings } from '../settings.js'
 import { mayHaveMissed } from '../stale-settings.js'
 import { suppliersOf } from '../suppliers.js'
@@ -19,11 +19,14 @@ import { SOURCE_READY } from './fetch.js'
 /** The stages of a sync, with nothing asked of Flux. */
 export async function status(task: Task, target: WatchedObject): Promise<Verdict> {
   const { object, label } = target
-  const [chain, settings] = await Promise.all([readChain(task, object), readSettings(task, object)])
-  const revision = liveRevision(object, chain[0]?.feed.current)
-  if (object.spec.suspend) task.warn(`${label} is suspended.`)
   const isSource = !hasInventory(object)
-  const upstream = new Upstream(task, target, isSource ? [...chain, target] : chain, () => false)
+  const [chain, settings] = await Promise.all([
+    isSource ? readOwnChain(task, target) : readChain(task, object),
+    readSettings(task, object),
+  ])
+  const revision = liveRevision(object, chain[0]?.feed.current)
+  if (target.isSuspended) task.warn(`${label} is suspended.`)
+  const upstream = new Upstream(task, target, chain, () => false)
   const pass = isSource
     ? undefined
     : new Pass(task, new Contents(task, target), { upstream, dependencies: [], settings })
@@ -34,8 +37,10 @@ export async function status(task: Task, target: WatchedObject): Promise<Verdict
       `${label} is at ${short(revision)}; Ready is ${conditionOf(object, 'Ready')?.status ?? 'Unknown'}.`,
     )
 
-  const isConfigured = pass && !object.spec.suspend
-  const suppliers = isConfigured ? await suppliersOf(task, target, [...upstream.objects, ...settings]) : []
+  const isConfigured = pass && !target.isSuspended
+  const suppliers = isConfigured
+    ? await suppliersOf(task, target, [...upstream.configuration, ...settings])
+    : []
   if (
     isConfigured &&
     !own.some(isOpen) &&
@@ -51,5 +56,5 @@ export async function status(task: Task, target: WatchedObject): Promise<Verdict
     ...suppliers,
     () => own,
   ]
-  return prove(task, stages, (state) => `${label} is ${state} at ${short(revision)}.`)
+  return prove(task, stages, (state) => `${label} is ${state}${at(revision)}.`)
 }
