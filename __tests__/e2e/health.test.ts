@@ -1,7 +1,15 @@
 import { expect } from '@jest/globals'
 import { send } from '../../lab/admin.js'
 import { installCrds, schemalessCrd } from '../../lab/crds.js'
-import { configMap, deployment, fluxObject, gitRepository, job, kustomization, workload } from '../../lab/fixtures.js'
+import {
+  configMap,
+  deployment,
+  fluxObject,
+  gitRepository,
+  job,
+  kustomization,
+  workload,
+} from '../../lab/fixtures.js'
 import { publishChart } from './support/charts.js'
 import {
   AT_ONCE,
@@ -59,13 +67,21 @@ inEachEngine('an unprobed container that dies is red at once, with its log', asy
   // Flux applies its first commit unasked, which could be long before the step.
   expectResult(await run([configMap('a')]), 'succeeded')
   const step = await run([unprobed('lab/dies:v1', { SECONDS: '8' })], AT_ONCE)
-  expectResult(step, 'failed', /exits with code 1.*during the "soak" of a container without a readiness probe/)
+  expectResult(
+    step,
+    'failed',
+    /exits with code 1.*during the "soak" of a container without a readiness probe/,
+  )
   expect(step.summary).toContain('FATAL: DATABASE_URL is not set')
 })
 
 inEachEngine('a pod that stops being ready fails its soak, and one that stays passes', async (_, run) => {
   const lapsing = deployment('web', 'lab/lapses:v1', { env: { SECONDS: '15' } })
-  expectResult(await run([lapsing], { soak: '1m', ...AT_ONCE }), 'failed', /stops being ready, during its "soak" of 1m/)
+  expectResult(
+    await run([lapsing], { soak: '1m', ...AT_ONCE }),
+    'failed',
+    /stops being ready, during its "soak" of 1m/,
+  )
   expectResult(await run([deployment('web', 'lab/ready:v2')], { soak: '5s' }), 'succeeded')
 })
 
@@ -100,7 +116,10 @@ inEachEngine(
     expectResult(await run([deployment('web', 'lab/crash:v1')], SOON), 'failed')
     const step = await run([deployment('web', 'lab/crash:v1', { replicas: 0 })])
     expectResult(step, 'succeeded')
-    expect([rowOf(step, 'web').message, warningsOf(step)]).toEqual([expect.stringContaining('scaled to zero'), ''])
+    expect([rowOf(step, 'web').message, warningsOf(step)]).toEqual([
+      expect.stringContaining('scaled to zero'),
+      '',
+    ])
   },
   ['manifests', 'Argo CD', 'Flux'],
 )
@@ -109,7 +128,10 @@ inEachEngine(
   'a partition is named, and one that covers every pod is blocked',
   async (_, run) => {
     const set = (image, partition) =>
-      workload('StatefulSet', 'db', image, { replicas: 2, spec: { updateStrategy: { rollingUpdate: { partition } } } })
+      workload('StatefulSet', 'db', image, {
+        replicas: 2,
+        spec: { updateStrategy: { rollingUpdate: { partition } } },
+      })
     expectResult(await run([set('lab/ready:v1', 0)]), 'succeeded')
     expectResult(await run([set('lab/ready:v2', 2)]), 'blocked', /partition of 2 covers every pod/)
     const step = await run([set('lab/ready:v2', 1)])
@@ -124,12 +146,21 @@ async function nightly(scene) {
   const metadata = { name: scene.name }
   const lazy = { provisioner: 'example.com/disks', volumeBindingMode: 'WaitForFirstConsumer' }
   await scene.apply({ apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', metadata, ...lazy })
-  const spec = { storageClassName: scene.name, accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
+  const spec = {
+    storageClassName: scene.name,
+    accessModes: ['ReadWriteOnce'],
+    resources: { requests: { storage: '1Gi' } },
+  }
   const pod = { volumes: [{ name: 'dumps', persistentVolumeClaim: { claimName: 'dumps' } }] }
   const jobTemplate = { spec: job('dump', 'lab/ready:v1', { pod }).spec }
   return [
     { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'dumps' }, spec },
-    { apiVersion: 'batch/v1', kind: 'CronJob', metadata: { name: 'dump' }, spec: { schedule: '0 0 29 2 *', jobTemplate } },
+    {
+      apiVersion: 'batch/v1',
+      kind: 'CronJob',
+      metadata: { name: 'dump' },
+      spec: { schedule: '0 0 29 2 *', jobTemplate },
+    },
   ]
 }
 
@@ -142,7 +173,9 @@ inEachEngine('a claim that waits for its first consumer is not awaited', async (
 inEachEngine(
   'its events say so of a claim whose class cannot be read',
   async (scene, run) => {
-    const kubeconfig = await scene.userWith([[scene.name, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]]])
+    const kubeconfig = await scene.userWith([
+      [scene.name, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]],
+    ])
     const step = await run(await nightly(scene), { kubeconfig })
     expectResult(step, 'succeeded')
     expect(rowOf(step, 'dumps').message).toContain('not awaited')
@@ -189,7 +222,9 @@ inEachEngine(
 inEachEngine(
   'a soak that cannot be watched is unknown',
   async (scene, run) => {
-    const kubeconfig = await scene.userWith([['argocd', exampleRole('argocd.yaml', 'gitops-sync-applications')]])
+    const kubeconfig = await scene.userWith([
+      ['argocd', exampleRole('argocd.yaml', 'gitops-sync-applications')],
+    ])
     const step = await run([deployment('web', 'lab/ready:v1')], { kubeconfig, soak: '5s' })
     expectResult(step, 'unknown', /cannot be watched for the "soak".*"watch" on the workloads/)
   },
@@ -199,12 +234,25 @@ inEachEngine(
 withFlux('Flux', () => {
   recorded('a Kustomization whose own check waits for an unused claim is blocked', async (scene) => {
     const inputs = await ENGINES.Flux(scene, await nightly(scene), { wait: true, timeout: '5m' })
-    expectResult(await scene.run({ ...inputs, ...SOON }), 'blocked', /Flux waits for .*dumps.*spec.healthChecks/)
+    expectResult(
+      await scene.run({ ...inputs, ...SOON }),
+      'blocked',
+      /Flux waits for .*dumps.*spec.healthChecks/,
+    )
   })
 
   const fluxOnly = (scene) =>
     scene.userWith([
-      [scene.name, [{ apiGroups: ['source', 'kustomize', 'helm'].map((it) => `${it}.toolkit.fluxcd.io`), resources: ['*'], verbs: ['*'] }]],
+      [
+        scene.name,
+        [
+          {
+            apiGroups: ['source', 'kustomize', 'helm'].map((it) => `${it}.toolkit.fluxcd.io`),
+            resources: ['*'],
+            verbs: ['*'],
+          },
+        ],
+      ],
     ])
 
   async function release(scene, image, templates, spec) {
@@ -218,7 +266,10 @@ withFlux('Flux', () => {
   }
 
   for (const [kind, deploy] of [
-    ['Kustomization', (scene, spec) => ENGINES.Flux(scene, [deployment('web', 'lab/crash:v1')], { wait: true, ...spec })],
+    [
+      'Kustomization',
+      (scene, spec) => ENGINES.Flux(scene, [deployment('web', 'lab/crash:v1')], { wait: true, ...spec }),
+    ],
     ['HelmRelease', (scene, spec) => release(scene, 'lab/crash:v1', {}, spec)],
   ]) {
     recorded(`a red ${kind} whose workloads cannot be read names the permission`, async (scene) => {
@@ -239,7 +290,12 @@ withFlux('Flux', () => {
 
   recorded('a release that Helm does not wait for may hold an unused claim', async (scene) => {
     const [claim] = await nightly(scene)
-    const inputs = await release(scene, 'lab/ready:v1', { 'claim.yaml': claim }, { install: { disableWait: true } })
+    const inputs = await release(
+      scene,
+      'lab/ready:v1',
+      { 'claim.yaml': claim },
+      { install: { disableWait: true } },
+    )
     const step = await scene.run(inputs)
     expectResult(step, 'succeeded')
     expect(rowOf(step, 'dumps').message).toContain('not awaited')

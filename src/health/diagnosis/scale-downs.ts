@@ -45,6 +45,7 @@ export class ScaleDowns {
 
 function managerOf(object: KubeObject | undefined, field: string): { manager?: string } | undefined {
   return object?.metadata.managedFields?.find(
-    ({ fieldsV1 }) => (fieldsV1 as Record<string, Record<string, unknown>>)['f:spec']?.[`f:${field}`],
+    ({ fieldsV1 }) =>
+      (fieldsV1 as Record<string, Record<string, unknown>> | undefined)?.['f:spec']?.[`f:${field}`],
   )
 }
