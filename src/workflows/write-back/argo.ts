@@ -6,6 +6,7 @@ import { kustomizationIn, kustomizeEdits } from '../../edit/kustomize.js'
 import { manifestEdits } from '../../edit/manifests.js'
 import { parseText } from '../../edit/yaml-nodes.js'
 import type { Application } from '../../engines/argo/application.js'
+import { insightOf } from '../../engines/argo/diff/ways-in.js'
 import { applicationSetOf } from '../../engines/argo/marks.js'
 import { hasEnded, revisionsOfState } from '../../engines/argo/operation-memory.js'
 import { sourceOfApplication } from '../../engines/argo/source.js'
@@ -33,7 +34,7 @@ export async function argoTargets(task: Task, ref: Ref): Promise<GitTarget[]> {
   const argo = argoOf(task)
   const object = await argo.get<Application>(ref)
   if (!object) throw await argo.missing(ref)
-  if (!isKind(ref, APPLICATION_SET)) return [applicationTarget(task, object)]
+  if (!isKind(ref, APPLICATION_SET)) return [await applicationTarget(task, object)]
   const all = await argo.list({ ...APPLICATION, namespace: ref.namespace })
   const members = all.filter(
     (it) => applicationSetOf(it)?.name === ref.name && !it.metadata.deletionTimestamp,
@@ -41,10 +42,11 @@ export async function argoTargets(task: Task, ref: Ref): Promise<GitTarget[]> {
   return (await Promise.all(members.map((it) => argoTargets(task, identityOf(refOf(it)))))).flat()
 }
 
-function applicationTarget(task: Task, app: Application): GitTarget {
+async function applicationTarget(task: Task, app: Application): Promise<GitTarget> {
+  const { buildOptions } = await insightOf(task).settings(app)
   const ref = identityOf(refOf(app))
   const dry = app.spec.sourceHydrator?.drySource
-  const source = { ...sourceOfApplication(app), ...(dry && { parts: [dry] }) }
+  const source = { ...sourceOfApplication(app, buildOptions), ...(dry && { parts: [dry] }) }
   const paths = source.parts.flatMap(({ path, helm }: ArgoSource) =>
     [path ?? [], helm?.valueFiles ?? []].flat(),
   )

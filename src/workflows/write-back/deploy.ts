@@ -40,15 +40,14 @@ export async function planDeploy(targets: readonly GitTarget[], wish: Wish, tips
   const drafts = compact(await Promise.all(branches.map((branch) => draftFor(branch, surveys, wish, tips))))
   const after = tips.with(drafts.map(({ branch, commit }) => [branch, commit]))
   await Promise.all(surveys.map((it) => about(it.target, checkRender(it, wish, after))))
-  const aims = surveys.map(({ target, wanted, running }) => ({
+  const aims = surveys.map(({ target, wanted }) => ({
     target,
     images: wanted.map(({ image }) => image),
-    isRendered: running !== undefined,
   }))
   return { tips, drafts, aims, reverted: [] }
 }
 
-async function imagesAt({ parts }: GitTarget, tips: Tips): Promise<string[][]> {
+export async function imagesAt({ parts }: GitTarget, tips: Tips): Promise<string[][]> {
   return Promise.all(parts.map(async (part) => uniq((await part.render(tips)).flatMap(imagesOf))))
 }
 

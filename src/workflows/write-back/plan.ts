@@ -8,8 +8,6 @@ import type { Tips } from './tips.js'
 export interface Aim {
   target: GitTarget
   images: string[]
-  /** Otherwise only the cluster can show that the edit had its effect. */
-  isRendered: boolean
 }
 
 export interface Plan {

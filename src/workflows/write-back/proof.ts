@@ -2,15 +2,16 @@ import { uniq } from 'es-toolkit/array'
 import { joinNames } from '../../base/text.js'
 import type { Task } from '../../engines/task.js'
 import type { Branch } from '../../git/repository.js'
-import { partsOf, sameName } from '../../model/images.js'
+import { isImage, partsOf, sameName } from '../../model/images.js'
 import { describe } from '../../model/objects.js'
-import { everyTarget, type TargetReport, type Verdict } from '../../model/report.js'
+import { everyTarget, type Verdict } from '../../model/report.js'
 import type { Expectation } from '../../model/revisions.js'
 import { ENGINES } from '../../run/engines.js'
-import { proved, refuted, type Check } from '../../verdict/check.js'
+import { proved, refuted, type Check, type Gate } from '../../verdict/check.js'
 import { establish } from '../../verdict/prove.js'
+import { imagesAt } from './deploy.js'
 import type { Aim } from './plan.js'
-import type { Tips } from './tips.js'
+import { Tips } from './tips.js'
 
 /** A sync of these commits, or of the tips that had the images already, after which the images must be live. */
 export async function proveCommits(
@@ -33,33 +34,50 @@ export async function proveCommits(
   const verdict = await ENGINES.for(task.target)(task)
   if (verdict.result !== 'succeeded' || task.request.wait === 'none') return verdict
   const checks = await Promise.all(aims.map(async ({ target }) => (await target.hasCommit?.(task)) ?? []))
-  const images = verdict.proved === 'healthy' ? aims.flatMap((aim) => imagesLive(aim, task.report())) : []
-  await establish(task, [() => [...checks.flat(), ...images]])
+  const images = await Promise.all(
+    verdict.proved === 'healthy' ? aims.map((aim) => checkImages(task, aim)) : [],
+  )
+  await establish(task, [() => [...checks, ...images].flat()])
   return verdict
 }
 
 /** A later commit contains this one even if it sets another image, and an override may have come since the render. */
-export function imagesLive({ target, images, isRendered }: Aim, report: TargetReport): Check[] {
+async function checkImages(task: Task, { target, images }: Aim): Promise<Check[]> {
   const label = describe(target.ref)
-  const own = everyTarget([report]).filter((it) => describe(it) === label)
-  const rows = own.flatMap(({ resources }) => resources.filter(({ action }) => action !== 'pruned'))
-  const running = uniq(rows.flatMap(({ images = [] }) => images))
-  return images.flatMap((image) => {
+  const running = everyTarget([task.report()])
+    .flatMap((it) => (describe(it) === label ? it.resources : []))
+    .flatMap(({ action, images = [] }) => (action === 'pruned' ? [] : images))
+  const areAllSeen = images.every((image) => running.some((it) => sameName(it, image)))
+  const declared = areAllSeen
+    ? []
+    : await imagesAt(target, new Tips(task.renderer.workshop.git)).catch(() => undefined)
+  return imagesLive({ label, images, running: uniq(running), declared: declared?.flat() })
+}
+
+interface ImagesSeen {
+  label: string
+  images: readonly string[]
+  running: readonly string[]
+  /** What Git renders now, for an image that no workload shows, such as a hook's. Undefined if it cannot be rendered. */
+  declared?: readonly string[]
+}
+
+export const imagesLive: Gate<ImagesSeen> = ({ label, images, running, declared }) =>
+  images.flatMap((image) => {
     const what = `${label} runs ${image}`
     const versions = running.filter((it) => sameName(it, image))
     if (versions.some((it) => isVersion(image, it))) return proved(what)
-    if (versions.length > 0)
-      return refuted(
-        what,
-        `${label} runs ${joinNames(versions)} and not ${image}: something else sets that image, or a later commit has.`,
-      )
-    return isRendered
-      ? []
-      : refuted(what, `${label} was not rendered, and nothing shows that it runs ${image}.`, {
-          result: 'unknown',
-        })
+    if (versions.length === 0 && declared?.some((it) => isImage(image, it))) return []
+    if (versions.length === 0 && !declared)
+      return refuted(what, `${label} was not rendered, and nothing shows that it runs ${image}.`, {
+        result: 'unknown',
+      })
+    const instead = joinNames(versions.length > 0 ? versions : running) || 'no image'
+    return refuted(
+      what,
+      `${label} runs ${instead} and not ${image}: something else sets that image, or a later commit has.`,
+    )
   })
-}
 
 /** An admission webhook may add the digest of a tag. */
 function isVersion(wanted: string, seen: string): boolean {

@@ -28,7 +28,9 @@ export function proposeDraft(around: Surroundings, topic: { name: string; identi
   return async (draft) => {
     const { branch, message, rewrites } = draft
     const { repository } = branch
-    const name = nameOnGitHub(repository.remote.url, around.github.context)
+    const { context } = around.github
+    const isHere = repository.remote.url.startsWith(`${new URL(context.serverUrl).origin}/`)
+    const name = isHere && nameOnGitHub(repository.remote.url, context)
     if (!name)
       throw new Refusal(
         `${repository.remote.url} is not on this GitHub, so it takes only "write-back: commit".`,

@@ -57,7 +57,6 @@ export async function planRevert(undoings: readonly Undoing[], wording: Wording,
     images: uniq(
       undoings.flatMap(({ deploy }) => changesFor(target, deploy.changes)).flatMap(({ from }) => from),
     ),
-    isRendered: true,
   }))
   const reverted = undoings.map(({ deploy }) => deploy.commit)
   return { tips, drafts: compact(await Promise.all(drafts)), aims, reverted }
