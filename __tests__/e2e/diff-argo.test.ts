@@ -229,7 +229,10 @@ describe('the diff of Applications', () => {
         'apps/c/all.yaml': configMap('c'),
       })
       const diffs = [
-        ...bothWays(scene, { targets: `appset/${scene.name}`, revision }),
+        // The lab's reader may not read ApplicationSets.
+        ...[{}, scene.viaServer()].map(
+          (way) => () => scene.run({ operation: 'diff', ...way, targets: `appset/${scene.name}`, revision }),
+        ),
         () => scene.run({ operation: 'diff', 'from-repository': scene.repo.url, revision }),
       ]
       await expectForetold(
@@ -357,6 +360,38 @@ describe('the diff of Applications', () => {
         action: 'configured',
         unchecked: 'the credentials may not patch it',
       })
+    },
+    SLOW,
+  )
+
+  scenario(
+    'what an admission policy would refuse is red',
+    async (scene) => {
+      await scene.deployApp([configMap('a', { mode: 'safe' })])
+      const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: scene.name }]
+      const matchConstraints = {
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': scene.name } },
+        resourceRules: [
+          { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] },
+        ],
+      }
+      const validations = [{ expression: 'object.data.mode == "safe"', message: 'only safe modes' }]
+      await scene.apply(
+        { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec: { matchConstraints, validations } },
+        {
+          apiVersion,
+          kind: 'ValidatingAdmissionPolicyBinding',
+          metadata,
+          spec: { policyName: scene.name, validationActions: ['Deny'] },
+        },
+      )
+      const attempt = () =>
+        scene.cluster.patch(scene.ref('ConfigMap', 'a'), { data: { mode: 'fast' } }, { dryRun: true })
+      await until('the policy to take effect', () => attempt().then(() => false, Boolean))
+
+      const revision = await propose(scene, { 'app/all.yaml': configMap('a', { mode: 'fast' }) })
+      for (const step of await runBothWays(scene, { targets: scene.name, revision }))
+        expectResult(step, 'failed', /ConfigMap \S+\/a would be refused: .*only safe modes/)
     },
     SLOW,
   )

@@ -222,7 +222,7 @@ function foldOf(
     )}.`
   return folded(
     `${joinNames(names, 3)}: ${tally}${targets.length > 1 ? ' in each' : ''}`,
-    [everywhere, ...firstOf(blocks, stage.changes)].filter(Boolean).join('\n\n'),
+    [...firstOf(blocks, stage.changes), everywhere].filter(Boolean).join('\n\n'),
   )
 }
 
