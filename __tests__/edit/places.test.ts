@@ -7,7 +7,7 @@ import { valuesOfRelease } from '../../src/edit/helm-release.js'
 import { valuesEdits } from '../../src/edit/helm-values.js'
 import { filesOf, kustomizeEdits } from '../../src/edit/kustomize.js'
 import { manifestEdits } from '../../src/edit/manifests.js'
-import { parseImage } from '../../src/inputs/values.js'
+import { parseImage } from '../../src/model/images.js'
 import { parsePlace, spellPlace } from '../../src/model/places.js'
 import { scratch } from '../support/git.js'
 

@@ -18,3 +18,11 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code
 }
+
+export function named<T>(name: string, parse: () => T): T {
+  try {
+    return parse()
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(`"${name}" ${error.message}`) : error
+  }
+}

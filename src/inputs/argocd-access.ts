@@ -1,7 +1,6 @@
-import { Refusal } from '../base/errors.js'
+import { named, Refusal } from '../base/errors.js'
 import type { Request, ServerAccess } from '../model/request.js'
 import { parseToken } from './argocd-server.js'
-import { named } from './request.js'
 
 /** How to reach Argo CD's server, if the request is to. */
 export function serverAccess(request: Request, env: NodeJS.ProcessEnv): ServerAccess | undefined {

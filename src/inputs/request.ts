@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { Refusal } from '../base/errors.js'
+import { named, Refusal } from '../base/errors.js'
 import { deploysOthers, familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/kinds.js'
 import type { Kind } from '../model/objects.js'
 import {
@@ -66,14 +66,6 @@ function parseInput(input: (typeof INPUT_LIST)[number], given: string | undefine
   const text = given?.trim()
   if (text === '' && input.default === 'auto') throw emptyValue(input.name)
   return named(input.name, () => input.parse(text || (input.default ?? '')))
-}
-
-export function named<T>(name: string, parse: () => T): T {
-  try {
-    return parse()
-  } catch (error) {
-    throw error instanceof Refusal ? new Refusal(`"${name}" ${error.message}`) : error
-  }
 }
 
 /** A misspelt secret or step output must not pick another cluster or commit. */

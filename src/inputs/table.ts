@@ -1,3 +1,4 @@
+import { parseImage } from '../model/images.js'
 import { mapValues } from 'es-toolkit/object'
 import { parsePlace } from '../model/places.js'
 import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
@@ -268,7 +269,7 @@ const CHANGES = {
   images: {
     description:
       '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git.',
-    parse: parse.list(values.parseImage),
+    parse: parse.list(parseImage),
     fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
   },
   cascade: {

@@ -2,7 +2,7 @@ import { isPlainObject } from 'es-toolkit/predicate'
 import { existsSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { imageName } from '../model/objects.js'
-import type { ImageOverride, OverrideName, RevisionInput, RollbackTarget } from '../model/request.js'
+import type { OverrideName, RevisionInput, RollbackTarget } from '../model/request.js'
 import { parseDocuments } from '../render/kubectl-yaml.js'
 import { assignments, duration, lines, list } from './parsers.js'
 
@@ -22,14 +22,6 @@ export function parseRevisions(text: string): RevisionInput[] {
 export function parsePullRequest(text: string): number {
   if (/^#?[1-9]\d{0,8}$/.test(text)) return Number(text.replace('#', ''))
   throw new Refusal(`takes a number such as 42, not "${text}".`)
-}
-
-/** One with a variable is parsed again once a preview has filled it in. */
-export function parseImage(text: string): ImageOverride {
-  if (/\$\{\w+\}/.test(text)) return { name: '', image: text }
-  const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
-  if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
-  return { name: imageName(old ?? image), image }
 }
 
 export function parseSoak(text: string): number | 'auto' {

@@ -1,4 +1,6 @@
+import { Refusal } from '../base/errors.js'
 import { imageName } from './objects.js'
+import type { ImageOverride } from './request.js'
 
 export interface ImageParts {
   name: string
@@ -23,4 +25,12 @@ export function sameName(a: string, b: string): boolean {
 export function isImage(wanted: string, seen: string): boolean {
   const [a, b] = [partsOf(wanted), partsOf(seen)]
   return sameName(wanted, seen) && a.digest === b.digest && (Boolean(a.digest) || a.tag === b.tag)
+}
+
+/** One with a variable is parsed again once a preview has filled it in. */
+export function parseImage(text: string): ImageOverride {
+  if (/\$\{\w+\}/.test(text)) return { name: '', image: text }
+  const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
+  if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
+  return { name: imageName(old ?? image), image }
 }

@@ -54,7 +54,9 @@ function compile(rule: HealthRule, cel: Environment): UserRule {
   return (object) => {
     if (isBehind(fieldsOf(object.status).observedGeneration, object.metadata.generation)) return NOT_YET_SEEN
     // CEL has no arithmetic between its two kinds of number, and Kubernetes' numbers are integers.
-    const fields = cloneDeepWith(object, (value) => (Number.isInteger(value) ? BigInt(value) : undefined))
+    const fields = cloneDeepWith(object, (value: unknown) =>
+      Number.isInteger(value) ? BigInt(value as number) : undefined,
+    )
     for (const { name, outcome, source, holds } of steps) {
       const its = `"${name}" of its health rule`
       try {

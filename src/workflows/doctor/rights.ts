@@ -112,7 +112,7 @@ function mergedBy(field: 'verbs' | 'resources', rules: Rule[]): Rule[] {
 function toYaml(object: object): string {
   const document = new Document(object, { version: '1.1', aliasDuplicateObjects: false })
   visit(document, {
-    Seq: (_, list) => void (list.flow = (list.toJSON() as unknown[]).every((it) => typeof it === 'string')),
+    Seq: (_, list) => void (list.flow = list.toJSON().every((it) => typeof it === 'string')),
   })
   return document.toString({
     flowCollectionPadding: false,

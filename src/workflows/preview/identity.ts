@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto'
-import { Refusal } from '../../base/errors.js'
+import { named, Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import { fillVariables } from '../../engines/manifests/manifests.js'
 import type { GitHubContext, PullRequest } from '../../github/context.js'
-import { named } from '../../inputs/request.js'
-import { parseImage } from '../../inputs/values.js'
+import { parseImage } from '../../model/images.js'
 import type { ImageOverride, Request } from '../../model/request.js'
 
 export const LABELS = {

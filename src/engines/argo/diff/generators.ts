@@ -109,7 +109,7 @@ export async function findingsOf(git: GitGenerator, checkout: Checkout): Promise
 
 async function parametersOf(generator: Generator, checkout: Checkout): Promise<Parameters[]> {
   const settings = Object.entries(generator).flatMap(([kind, its]: [string, object]) => {
-    const used = Object.entries(its ?? {}).filter(([, value]) =>
+    const used = Object.entries(its ?? {}).filter(([, value]: [string, unknown]) =>
       /[^\s{}":,]/.test(
         Object.values(flattenObject({ value }))
           .filter((it) => typeof it !== 'object')

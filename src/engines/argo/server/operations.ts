@@ -67,7 +67,7 @@ export class Operations {
         ? undefined
         : {}
     }
-    // eslint-disable-next-line no-restricted-syntax -- This ends an operation, and deletes no object.
+    // This ends an operation, and deletes no object.
     const call = await applications.about(feed.ref, 'sync', { method: 'DELETE', path: '/operation' })
     if (!(await isOver()))
       await applications.client.callOnce(call, task.signal, isOver).catch(tolerate(400, 404))
