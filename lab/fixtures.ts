@@ -13,7 +13,7 @@ export interface PodOptions {
 }
 
 /** Spares a workload the soak of an unprobed one, and never gives up on `lab/unready`. */
-export const PATIENT_PROBE = { tcpSocket: { port: 80 }, failureThreshold: 1000 }
+const PATIENT_PROBE = { tcpSocket: { port: 80 }, failureThreshold: 1000 }
 
 function template(
   name: string,

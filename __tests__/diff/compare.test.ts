@@ -246,3 +246,10 @@ describe('for any two manifests', () => {
   test('a difference that nothing excuses is never overlooked', () =>
     forAny((before, after) => void expect(overlook(before, after, [], () => false)).toEqual(before)))
 })
+
+test('a last-applied annotation that is no JSON counts as none, so that no error quotes it', async () => {
+  const live = configMap('settings', { a: '1' })
+  live.metadata.annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{"a": hunter2}' }
+  const rows = await rowsFor({ after: [configMap('settings', { a: '2' })], live: [live] })
+  expect(rows).toMatchObject([{ name: 'settings', action: 'configured' }])
+})

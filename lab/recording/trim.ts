@@ -1,3 +1,4 @@
+import { LAST_APPLIED } from '../../src/model/fields.js'
 import { bearsOnHealth } from '../../src/model/pods.js'
 import type { KubeObject } from '../../src/model/objects.js'
 import type { Version } from './cluster-history.js'
@@ -8,7 +9,6 @@ const DULL = new Set(
   enableServiceLinks preemptionPolicy serviceAccount qosClass blockOwnerDeletion reportingComponent
   reportingInstance hostIPs podIPs fieldsType`.split(/\s+/),
 )
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 /** Controllers make these, so no step asks who owns their fields. */
 const UNOWNED = new Set(['Pod', 'ReplicaSet', 'ControllerRevision', 'Event'])
 /** A larger Secret is a release of Helm's, or holds the lab's credentials. */

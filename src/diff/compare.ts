@@ -1,13 +1,13 @@
 import { once } from 'es-toolkit/function'
 import { mapValues, omit } from 'es-toolkit/object'
 import { isDeepStrictEqual } from 'node:util'
-import { annotationOf, groupKind, identityOf, keyOf, refOf, type KubeObject } from '../model/objects.js'
+import { lastAppliedTo } from '../model/fields.js'
+import { groupKind, identityOf, keyOf, refOf, type KubeObject } from '../model/objects.js'
 import type { Action, ResourceReport } from '../model/report.js'
 import { changeOf } from './change.js'
 import { withoutDroppedDefaults } from './defaults.js'
 import { isEncrypted, isMasked, withoutMarks } from './manifest-set.js'
 import { withoutIgnored, withoutMadeUp, withoutNoOps } from './noise.js'
-import { LAST_APPLIED } from './object-diff.js'
 import type { Outlook, Trial } from './outlook.js'
 import { declaredPartOf } from './overlook.js'
 
@@ -138,7 +138,7 @@ async function hasMadeUpValues({ samples }: Outlook, key: string): Promise<boole
 
 /** The live object as a manifest. kubectl's record of the last apply also knows the fields that have left the source. */
 function appliedPartOf(live: KubeObject, manifest: KubeObject | undefined, object: KubeObject): KubeObject {
-  const record = JSON.parse(annotationOf(live, LAST_APPLIED) ?? '{}') as Partial<KubeObject>
+  const record: Partial<KubeObject> = lastAppliedTo(live) ?? {}
   const labels = omit(record.metadata?.labels ?? {}, ['app.kubernetes.io/instance'])
   const recorded = {
     ...record,

@@ -4,11 +4,11 @@ import { isPlainObject } from 'es-toolkit/predicate'
 import { isDeepStrictEqual } from 'node:util'
 import { stringify } from 'yaml'
 import { clip } from '../base/text.js'
+import { LAST_APPLIED } from '../model/fields.js'
 import type { KubeObject } from '../model/objects.js'
 
 type Secret = KubeObject & { type?: string; immutable?: boolean }
 
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 const MOST_DIFF_LENGTH = 50_000
 const MOST_EDITS = 2_000
 

@@ -1,6 +1,8 @@
 import { APPLICATION, isKind, RESOURCE_SET } from '../model/kinds.js'
 import { annotationOf, type Kind, type KubeObject, type Ref } from '../model/objects.js'
 
+export const ARGO_INSTANCE = 'app.kubernetes.io/instance'
+
 export function labelGroupOf(kind: Kind): string {
   return isKind(kind, RESOURCE_SET) ? `resourceset.${kind.group}` : kind.group
 }

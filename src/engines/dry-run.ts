@@ -15,7 +15,7 @@ const UNTRIED: [RegExp, string][] = [
   [/does not support dry run/, 'an admission webhook does not support dry runs'],
 ]
 
-export const OUT_OF_REACH: Destination = {
+const OUT_OF_REACH: Destination = {
   read: () => Promise.resolve('unreadable'),
   dryRun: () => Promise.resolve({ is: 'unchecked', why: 'the credentials do not reach its cluster' }),
 }

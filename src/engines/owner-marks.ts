@@ -1,10 +1,9 @@
 import { APPLICATION, CLAIM, HELM_RELEASE, isKind, KUSTOMIZATION } from '../model/kinds.js'
 import { annotationOf, keyOf, refOf, type KubeObject, type Ref } from '../model/objects.js'
-import { fluxApplierOf, trackedInstanceOf } from './appliers.js'
+import { ARGO_INSTANCE, fluxApplierOf, trackedInstanceOf } from './appliers.js'
 
 export const PART_OF = 'applyset.kubernetes.io/part-of'
 export const RELEASE_NAME = 'gitops-sync/release'
-export const ARGO_INSTANCE = 'app.kubernetes.io/instance'
 
 export interface Marks {
   owner: string

@@ -1,5 +1,5 @@
 import { isPlainObject } from 'es-toolkit/predicate'
-import type { Metadata } from './objects.js'
+import { jsonIn, type KubeObject, type Metadata } from './objects.js'
 
 export type Manager = NonNullable<Metadata['managedFields']>[number]
 
@@ -12,6 +12,15 @@ export interface Fields {
 export type Path = readonly string[]
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
+
+/** The manifest that a client-side apply has left on the object. */
+export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
+  return jsonIn(object, LAST_APPLIED) as KubeObject | undefined
+}
+
+export function ownsLastApplied(manager: Manager): boolean {
+  return owns(manager, ['f:metadata', 'f:annotations', `f:${LAST_APPLIED}`])
+}
 
 export function fieldsOf(manager: Manager | undefined): Fields | undefined {
   return manager?.fieldsV1 as Fields | undefined

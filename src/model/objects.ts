@@ -1,3 +1,5 @@
+import { attempt } from 'es-toolkit/util'
+
 export interface Condition {
   type: string
   status?: string
@@ -95,6 +97,19 @@ export function isTrue(object: KubeObject | undefined, type: string): boolean {
 
 export function annotationOf(object: KubeObject | undefined, name: string): string | undefined {
   return object?.metadata.annotations?.[name]
+}
+
+/** Undefined for an annotation that is absent, or no JSON. */
+export function jsonIn(object: KubeObject, annotation: string): unknown {
+  return attempt(() => JSON.parse(annotationOf(object, annotation) ?? '') as unknown)[1] ?? undefined
+}
+
+/** The values of an annotation that separates them with commas. */
+export function listIn(object: KubeObject, annotation: string): string[] {
+  return String(annotationOf(object, annotation) ?? '')
+    .split(',')
+    .map((value) => value.trim())
+    .filter(Boolean)
 }
 
 /** Versions of one resource type are ordered integers. */

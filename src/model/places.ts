@@ -27,7 +27,7 @@ export function spellPlace({ file, document, path }: Place): string {
 }
 
 /** Undefined unless all of the text is a path. The leading dot that yq wants may be there. */
-export function parsePath(text: string): Step[] | undefined {
+function parsePath(text: string): Step[] | undefined {
   const dotted = text.replace(/^\.?(?!\[)/, '.').replace(/^\.+/, '.')
   const matches = [...dotted.matchAll(STEP)]
   if (matches.map(([whole]) => whole).join('') !== dotted) return undefined

@@ -42,7 +42,7 @@ export function isAtFault({ result, message, children }: TargetReport): boolean 
 }
 
 /** Every target once, though it may be both a target and another's child. */
-export function distinctTargets(targets: readonly TargetReport[]): TargetReport[] {
+function distinctTargets(targets: readonly TargetReport[]): TargetReport[] {
   return uniqBy(everyTarget(targets), describe)
 }
 

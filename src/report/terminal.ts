@@ -156,7 +156,7 @@ export function resourceTable(
     : lines
 }
 
-export function cell(text = ''): string {
+function cell(text = ''): string {
   return logText(clip(oneLine(text), 200))
 }
 

@@ -1,7 +1,15 @@
 import { isDeepStrictEqual } from 'node:util'
-import { attempt } from 'es-toolkit/util'
-import { fieldsOf, LAST_APPLIED, leavesOf, owns, valueAt, type Manager, type Path } from '../model/fields.js'
-import { annotationOf, type KubeObject } from '../model/objects.js'
+import {
+  fieldsOf,
+  lastAppliedTo,
+  leavesOf,
+  owns,
+  ownsLastApplied,
+  valueAt,
+  type Manager,
+  type Path,
+} from '../model/fields.js'
+import type { KubeObject } from '../model/objects.js'
 
 /** Whoever writes a target's objects: this step, or a controller. */
 export interface Deployer {
@@ -76,9 +84,8 @@ function takenFrom(live: KubeObject, own: Manager[], others: Manager[]): { path:
 
 /** The manifest, where the deployer has left it on the object. */
 function declarationOf(object: KubeObject, own: Manager[]): object | undefined {
-  const path = ['f:metadata', 'f:annotations', `f:${LAST_APPLIED}`]
-  if (!own.some((it) => it.operation === 'Update' && owns(it, path))) return undefined
-  const [, manifest] = attempt(() => JSON.parse(annotationOf(object, LAST_APPLIED) ?? '') as KubeObject)
+  if (!own.some((it) => it.operation === 'Update' && ownsLastApplied(it))) return undefined
+  const manifest = lastAppliedTo(object)
   // The server moves a Secret's `stringData` to `data`, so its manifest does not show what was set.
   return manifest?.kind && manifest.kind !== 'Secret' ? manifest : undefined
 }

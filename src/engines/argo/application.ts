@@ -95,7 +95,7 @@ export interface Hydration {
 
 export interface IgnoredDifference {
   group?: string
-  kind: string
+  kind?: string
   name?: string
   namespace?: string
   jsonPointers?: string[]

@@ -1,12 +1,11 @@
 import { driftedFields, type FieldDrift } from '../../diff/drift.js'
-import { annotationOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { lastAppliedTo, ownsLastApplied } from '../../model/fields.js'
+import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Drift } from '../../model/report.js'
 import type { Application } from './application.js'
 import { outOfSync } from './comparison.js'
 import { syncOf } from './glance.js'
 import type { WatchedApp } from './watched-app.js'
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 
 /** What has moved away from the revision that is live, with the values wherever they can be told. */
 export async function driftOf({ now, task, reader }: WatchedApp): Promise<Drift[] | undefined> {
@@ -26,18 +25,11 @@ export async function driftOf({ now, task, reader }: WatchedApp): Promise<Drift[
 
 /** Unless it applies on the server's side, Argo CD leaves what Git declared on the object itself. */
 function fieldsOf({ spec }: Application, live: KubeObject, ref: Ref): FieldDrift[] {
-  const applied = annotationOf(live, LAST_APPLIED)
-  const writer = live.metadata.managedFields?.find((it) =>
-    JSON.stringify(it.fieldsV1 ?? '').includes(LAST_APPLIED),
-  )
+  const applied = lastAppliedTo(live)
+  const writer = live.metadata.managedFields?.find(ownsLastApplied)
   if (!applied || !writer?.manager?.includes('argocd')) return []
   const ignored = (spec.ignoreDifferences ?? [])
-    .filter(({ kind, name = ref.name }) => [ref.kind, '*'].includes(kind) && name === ref.name)
+    .filter(({ kind = '', name = ref.name }) => [ref.kind, '*'].includes(kind) && name === ref.name)
     .flatMap(({ jsonPointers = [] }) => jsonPointers)
-  return driftedFields(JSON.parse(applied), live, [
-    '/apiVersion',
-    '/status',
-    '/metadata/namespace',
-    ...ignored,
-  ])
+  return driftedFields(applied, live, ['/apiVersion', '/status', '/metadata/namespace', ...ignored])
 }

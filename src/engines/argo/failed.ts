@@ -1,8 +1,8 @@
 import { isPlainObject } from 'es-toolkit/predicate'
 import { createHash } from 'node:crypto'
+import { jsonIn } from '../../model/objects.js'
 import { canonical, revisionsIn, sourcesIn, type Application, type Pinned } from './application.js'
 import { sameRevisions } from './comparison.js'
-import { jsonIn } from './marks.js'
 
 /** Holds a list of `Note`, oldest first, as JSON. Argo CD's own history does not tell a good deployment from a bad one. */
 export const FAILED = 'gitops-sync/failed'

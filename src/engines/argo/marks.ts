@@ -1,8 +1,7 @@
-import { attempt } from 'es-toolkit/util'
 import { APPLICATION_SET } from '../../model/kinds.js'
-import { annotationOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { annotationOf, jsonIn, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Progress } from '../../model/report.js'
-import { applicationNamed, trackedInstanceOf } from '../appliers.js'
+import { applicationNamed, ARGO_INSTANCE, trackedInstanceOf } from '../appliers.js'
 import { isAutomated, type Application } from './application.js'
 
 export const REFRESH = 'argocd.argoproj.io/refresh'
@@ -19,11 +18,6 @@ export function suspensionOf(app: Application): Progress['suspension'] {
   const { by, at } =
     (jsonIn(app, SAVED) as { suspended?: Record<string, unknown> } | undefined)?.suspended ?? {}
   return typeof by === 'string' && typeof at === 'string' ? { by, at } : {}
-}
-
-/** Undefined for an annotation that is absent, or no JSON. */
-export function jsonIn(object: KubeObject, annotation: string): unknown {
-  return attempt(() => JSON.parse(annotationOf(object, annotation) ?? '') as unknown)[1] ?? undefined
 }
 
 export function skipsReconcile(app: Application): boolean {
@@ -48,11 +42,7 @@ export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
 /** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
 export function parentOf(object: KubeObject): Ref | undefined {
   const { metadata, status } = object as Application
-  const instance = trackedInstanceOf(object) ?? metadata.labels?.['app.kubernetes.io/instance']
+  const instance = trackedInstanceOf(object) ?? metadata.labels?.[ARGO_INSTANCE]
   if (!instance) return undefined
   return applicationNamed(instance, status?.controllerNamespace ?? metadata.namespace ?? '')
-}
-
-export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
-  return jsonIn(object, 'kubectl.kubernetes.io/last-applied-configuration') as KubeObject | undefined
 }

@@ -1,24 +1,19 @@
 import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../http/api-error.js'
+import { lastAppliedTo } from '../../model/fields.js'
 import { APPLICATION, KUSTOMIZATION } from '../../model/kinds.js'
 import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { fluxApplierOf } from '../appliers.js'
 import type { Task } from '../task.js'
-import type { Application } from './application.js'
+import type { Application, IgnoredDifference } from './application.js'
 import { entryOf } from './comparison.js'
-import { applicationSetOf, lastAppliedTo, parentOf } from './marks.js'
+import { applicationSetOf, parentOf } from './marks.js'
 import { argoOf, type WatchedApp } from './watched-app.js'
-
-interface Ignored {
-  name?: string
-  jsonPointers?: string[]
-  jqPathExpressions?: string[]
-}
 
 type ApplicationSet = KubeObject<{
   syncPolicy?: { applicationsSync?: string }
-  ignoreApplicationDifferences?: Ignored[]
+  ignoreApplicationDifferences?: IgnoredDifference[]
   preservedFields?: { annotations?: string[] }
 }>
 
@@ -110,7 +105,7 @@ function declares(app: Application, path: string): boolean {
   )
 }
 
-function covers(rules: Ignored[] = [], app: Application, path: string): boolean {
+function covers(rules: IgnoredDifference[] = [], app: Application, path: string): boolean {
   return rules
     .filter(({ name }) => !name || name === app.metadata.name)
     .flatMap(({ jsonPointers = [], jqPathExpressions = [] }) => [

@@ -1,7 +1,7 @@
+import { lastAppliedTo } from '../../model/fields.js'
 import { imageName } from '../../model/objects.js'
 import type { OverrideName } from '../../model/request.js'
 import { isMultiSource, sourcesIn, sourcesOf, type Application, type Source } from './application.js'
-import { lastAppliedTo } from './marks.js'
 
 /** A Kustomize image or a Helm parameter in an Application's spec. */
 export interface Override extends OverrideName {

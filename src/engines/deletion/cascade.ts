@@ -13,7 +13,7 @@ import {
   NAMESPACE,
   VOLUME,
 } from '../../model/kinds.js'
-import { annotationOf, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { annotationOf, keyOf, listIn, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { parseInventoryId } from '../appliers.js'
 import { isMadeBy, markedOwnerOf } from '../owner-marks.js'
 import type { Task } from '../task.js'
@@ -86,8 +86,8 @@ const isKeptByHelm = (object: KubeObject): boolean =>
 
 /** Under `Delete=confirm` a person decides. */
 function argoSpares(object: KubeObject): boolean {
-  const options = annotationOf(object, 'argocd.argoproj.io/sync-options') ?? ''
-  return isKeptByHelm(object) || /(^|,)\s*Delete=(false|confirm)\s*(,|$)/.test(options)
+  const options = listIn(object, 'argocd.argoproj.io/sync-options')
+  return isKeptByHelm(object) || options.some((it) => /^Delete=(false|confirm)$/.test(it))
 }
 
 /** What a chart has in crds/ is in the inventory, and no part of the release. */

@@ -1,5 +1,5 @@
 import { CLAIM, DEFINITION, isKind, NAMESPACE, VOLUME } from '../../model/kinds.js'
-import { annotationOf, refOf, type Kind, type KubeObject } from '../../model/objects.js'
+import { annotationOf, listIn, refOf, type Kind, type KubeObject } from '../../model/objects.js'
 
 /** Why something is to be deleted, and on whose behalf. */
 export interface Warrant {
@@ -37,11 +37,8 @@ export function whyProtected(object: KubeObject, warrant: Warrant): string | und
 }
 
 export function whyMarked(object: KubeObject, purpose: Warrant['purpose']): string | undefined {
-  const options = (annotationOf(object, 'argocd.argoproj.io/sync-options') ?? '')
-    .split(',')
-    .map((it) => it.trim())
   const marks = purpose === 'prune' ? /^Prune=(false|confirm)$/ : /^(Prune|Delete)=(false|confirm)$/
-  const option = options.find((it) => marks.test(it))
+  const option = listIn(object, 'argocd.argoproj.io/sync-options').find((it) => marks.test(it))
   if (option) return `it is marked ${option}`
   return annotationOf(object, 'helm.sh/resource-policy')?.trim() === 'keep'
     ? 'it is marked helm.sh/resource-policy: keep'

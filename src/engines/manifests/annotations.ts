@@ -1,4 +1,4 @@
-import { annotationOf, type KubeObject } from '../../model/objects.js'
+import { annotationOf, listIn, type KubeObject } from '../../model/objects.js'
 
 export const HOOK_PHASES = ['PreSync', 'Sync', 'PostSync', 'SyncFail', 'PreDelete', 'PostDelete'] as const
 export type Phase = (typeof HOOK_PHASES)[number]
@@ -19,31 +19,22 @@ const HELM_POLICIES: Record<string, DeletePolicy> = {
   'hook-failed': 'HookFailed',
 }
 
-function valuesOf(object: KubeObject, annotation: string): string[] {
-  return (annotationOf(object, annotation) ?? '')
-    .split(',')
-    .map((value) => value.trim())
-    .filter(Boolean)
-}
-
 export function isHook(object: KubeObject): boolean {
   return (
-    valuesOf(object, `${ARGO}hook`).length > 0 ||
-    valuesOf(object, 'helm.sh/hook').some((hook) => hook !== 'crd-install')
+    listIn(object, `${ARGO}hook`).length > 0 ||
+    listIn(object, 'helm.sh/hook').some((hook) => hook !== 'crd-install')
   )
 }
 
 /** Argo CD's annotation outranks Helm's. */
 export function hookPhasesOf(object: KubeObject): Phase[] {
-  const own = valuesOf(object, `${ARGO}hook`)
-  const named = own.length > 0 ? own : valuesOf(object, 'helm.sh/hook').map((hook) => HELM_PHASES[hook])
+  const own = listIn(object, `${ARGO}hook`)
+  const named = own.length > 0 ? own : listIn(object, 'helm.sh/hook').map((hook) => HELM_PHASES[hook])
   return HOOK_PHASES.filter((phase) => named.includes(phase))
 }
 
 export function unknownHookOf(object: KubeObject): string | undefined {
-  return valuesOf(object, `${ARGO}hook`).find(
-    (hook) => hook !== 'Skip' && !HOOK_PHASES.includes(hook as Phase),
-  )
+  return listIn(object, `${ARGO}hook`).find((hook) => hook !== 'Skip' && !HOOK_PHASES.includes(hook as Phase))
 }
 
 /** Skip, and Helm's test and rollback hooks. */
@@ -53,8 +44,8 @@ export function isSkipped(object: KubeObject): boolean {
 
 export function deletePoliciesOf(object: KubeObject): DeletePolicy[] {
   const named = [
-    ...valuesOf(object, `${ARGO}hook-delete-policy`),
-    ...valuesOf(object, 'helm.sh/hook-delete-policy').map((it) => HELM_POLICIES[it]),
+    ...listIn(object, `${ARGO}hook-delete-policy`),
+    ...listIn(object, 'helm.sh/hook-delete-policy').map((it) => HELM_POLICIES[it]),
   ]
   const policies = Object.values(HELM_POLICIES).filter((policy) => named.includes(policy))
   return policies.length > 0 ? policies : ['BeforeHookCreation']
@@ -71,5 +62,5 @@ export function waveOf(object: KubeObject): number {
 }
 
 export function hasSyncOption(object: KubeObject, option: string): boolean {
-  return valuesOf(object, `${ARGO}sync-options`).includes(option)
+  return listIn(object, `${ARGO}sync-options`).includes(option)
 }

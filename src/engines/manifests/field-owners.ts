@@ -1,7 +1,7 @@
 import { toMerged } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
 import { FIELD_MANAGER, type Cluster } from '../../kube/cluster.js'
-import { fieldsOf, LAST_APPLIED, namesItem, type Fields, type Manager } from '../../model/fields.js'
+import { fieldsOf, namesItem, ownsLastApplied, type Fields, type Manager } from '../../model/fields.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
 
 /** Which fields change hands before an apply, which removes all that is ours and not in the manifest. */
@@ -22,10 +22,8 @@ export function isOurs({ manager, operation }: Manager): boolean {
 function isInherited(entry: Manager, { inherits }: Handover): boolean {
   if (!inherits || entry.subresource || isOurs(entry)) return false
   const isClientSide =
-    entry.manager === 'kubectl-client-side-apply' ||
-    (entry.operation === 'Update' &&
-      fieldsOf(entry)?.['f:metadata']?.['f:annotations']?.[`f:${LAST_APPLIED}`])
-  return Boolean(isClientSide) || (inherits === 'all' && DEPLOYERS.test(entry.manager ?? ''))
+    entry.manager === 'kubectl-client-side-apply' || (entry.operation === 'Update' && ownsLastApplied(entry))
+  return isClientSide || (inherits === 'all' && DEPLOYERS.test(entry.manager ?? ''))
 }
 
 /** Lists come without them. The version stays the one that was read, so a write that names it is still checked. */

@@ -10,7 +10,8 @@ import {
   type Metadata,
   type Ref,
 } from '../../model/objects.js'
-import { ARGO_INSTANCE, FOREIGN_MARKS, PART_OF, RELEASE_NAME, type Marks } from '../owner-marks.js'
+import { ARGO_INSTANCE } from '../appliers.js'
+import { FOREIGN_MARKS, PART_OF, RELEASE_NAME, type Marks } from '../owner-marks.js'
 import type { Task } from '../task.js'
 import type { Fields } from '../../model/fields.js'
 import { isOurs, without } from './field-owners.js'

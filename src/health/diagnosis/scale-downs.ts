@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { owns } from '../../model/fields.js'
 import { deploysOthers } from '../../model/kinds.js'
 import { keyOf, refOf, type KubeObject } from '../../model/objects.js'
 import type { ResourceReader, Watcher } from '../resource-reader.js'
@@ -44,8 +45,5 @@ export class ScaleDowns {
 }
 
 function managerOf(object: KubeObject | undefined, field: string): { manager?: string } | undefined {
-  return object?.metadata.managedFields?.find(
-    ({ fieldsV1 }) =>
-      (fieldsV1 as Record<string, Record<string, unknown>> | undefined)?.['f:spec']?.[`f:${field}`],
-  )
+  return object?.metadata.managedFields?.find((it) => owns(it, ['f:spec', `f:${field}`]))
 }

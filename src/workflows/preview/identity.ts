@@ -110,7 +110,7 @@ function filledImage(input: string, template: string, variables: ReadonlyMap<str
 }
 
 /** A template that gives a valid name is taken as it is. Anything else is made valid, and unique by a hash. */
-export function namespaceName(
+function namespaceName(
   template: string | undefined,
   names: ReadonlyMap<string, string>,
   identity: string,

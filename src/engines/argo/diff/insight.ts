@@ -4,12 +4,11 @@ import { parse } from 'yaml'
 import type { Destination } from '../../../diff/outlook.js'
 import type { Cluster } from '../../../kube/cluster.js'
 import type { Kind, KubeObject, Ref, Scope } from '../../../model/objects.js'
-import type { Application } from '../application.js'
-import type { Ignored } from './rules.js'
+import { type Application, type IgnoredDifference } from '../application.js'
 
 export interface ArgoSettings {
   buildOptions?: string
-  ignoredEverywhere: Ignored[]
+  ignoredEverywhere: IgnoredDifference[]
 }
 
 /** What a way into Argo CD offers a diff. */
@@ -30,7 +29,7 @@ export interface Insight {
 }
 
 /** `text` is the YAML that Argo CD's settings hold for a kind. */
-export function ignoredFrom({ group, kind }: Kind, text: string): Ignored {
+export function ignoredFrom({ group, kind }: Kind, text: string): IgnoredDifference {
   const [, fields] = attempt(() => parse(text) as Record<string, unknown> | null)
   return { ...omitBy(fields ?? {}, (list) => !Array.isArray(list)), group, kind }
 }

@@ -1,25 +1,14 @@
 import { pathOfJq, pathOfPointer, pathsOfManaged, type FieldPath } from '../../../diff/field-paths.js'
 import type { Rules } from '../../../diff/outlook.js'
-import { annotationOf, refOf, type KubeObject } from '../../../model/objects.js'
-import { isAutomated, type Application } from '../application.js'
-
-/** An entry of `ignoreDifferences`. */
-export interface Ignored {
-  group?: string
-  kind?: string
-  name?: string
-  namespace?: string
-  jsonPointers?: string[]
-  jqPathExpressions?: string[]
-  managedFieldsManagers?: string[]
-}
+import { listIn, refOf, type KubeObject } from '../../../model/objects.js'
+import { isAutomated, type Application, type IgnoredDifference } from '../application.js'
 
 export interface Circumstances {
   isDeleted: boolean
   /** The user means to sync it with `prune`. */
   prunes: boolean
   /** From Argo CD's own settings. */
-  ignoredEverywhere: readonly Ignored[]
+  ignoredEverywhere: readonly IgnoredDifference[]
 }
 
 const HELM_PHASES = {
@@ -35,7 +24,7 @@ export function applicationRules(
 ): Rules {
   const { syncPolicy, ignoreDifferences = [] } = app.spec
   const optionOf = (object: KubeObject, ...wanted: string[]): string | undefined =>
-    [...valuesOf(object, 'argocd.argoproj.io/sync-options'), ...(syncPolicy?.syncOptions ?? [])].find((it) =>
+    [...listIn(object, 'argocd.argoproj.io/sync-options'), ...(syncPolicy?.syncOptions ?? [])].find((it) =>
       wanted.includes(it),
     )
   const marked = (option: string | undefined): string | undefined => option && `it is marked ${option}`
@@ -49,7 +38,7 @@ export function applicationRules(
     if (!app.metadata.finalizers?.some((it) => it.startsWith('resources-finalizer.argocd.argoproj.io')))
       return 'the Application has no resources-finalizer'
     if (object.kind === 'CustomResourceDefinition') return 'Argo CD keeps CRDs'
-    const isKept = valuesOf(object, 'helm.sh/resource-policy').includes('keep')
+    const isKept = listIn(object, 'helm.sh/resource-policy').includes('keep')
     return marked(isKept ? 'helm.sh/resource-policy: keep' : optionOf(object, 'Delete=false'))
   }
   return {
@@ -64,12 +53,12 @@ export function applicationRules(
 }
 
 export function ignoredIn(
-  rules: readonly Ignored[],
+  rules: readonly IgnoredDifference[],
   object: KubeObject,
   live: KubeObject | undefined,
 ): FieldPath[] {
   const ref = refOf(object)
-  const fits = ({ group = '', kind, name, namespace }: Ignored): boolean =>
+  const fits = ({ group = '', kind, name, namespace }: IgnoredDifference): boolean =>
     ['*', ref.group].includes(group) &&
     ['*', ref.kind].includes(kind ?? '') &&
     (name || ref.name) === ref.name &&
@@ -87,8 +76,8 @@ export function ignoredIn(
 
 /** Undefined for what is no hook. Argo CD's annotation outranks Helm's. */
 function phasesOf(object: KubeObject): string[] | undefined {
-  const own = valuesOf(object, 'argocd.argoproj.io/hook')
-  const helms = valuesOf(object, 'helm.sh/hook').filter((it) => it !== 'crd-install')
+  const own = listIn(object, 'argocd.argoproj.io/hook')
+  const helms = listIn(object, 'helm.sh/hook').filter((it) => it !== 'crd-install')
   if (own.length > 0) return own.filter((it) => it !== 'Skip')
   if (helms.length === 0) return undefined
   return [
@@ -100,11 +89,4 @@ function isExcluded({ status }: Application, object: KubeObject): boolean {
   const { group, kind, name } = refOf(object)
   const warnings = (status?.conditions ?? []).filter(({ type }) => type === 'ExcludedResourceWarning')
   return warnings.some(({ message }) => message.includes(`${group}/${kind} ${name} `))
-}
-
-function valuesOf(object: KubeObject, annotation: string): string[] {
-  return String(annotationOf(object, annotation) ?? '')
-    .split(/\s*,\s*/)
-    .map((it) => it.trim())
-    .filter(Boolean)
 }

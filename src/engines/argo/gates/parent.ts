@@ -1,11 +1,12 @@
 import { isMatch } from 'es-toolkit/compat'
+import { lastAppliedTo } from '../../../model/fields.js'
 import { describe, keyOf, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import { hasOverrides, type Request } from '../../../model/request.js'
 import { isCommit, sameRevision } from '../../../model/revisions.js'
 import { failing, pending, proved, refuted, type Gate } from '../../../verdict/check.js'
 import { isAutomated, isOfSpec, tipOf, type Application, type OperationState } from '../application.js'
 import { comparesSpec, comparisonError, entryOf, sameRevisions } from '../comparison.js'
-import { isSuspended, lastAppliedTo } from '../marks.js'
+import { isSuspended } from '../marks.js'
 import {
   describeOperation,
   hasRetriedEnough,
