@@ -24,7 +24,8 @@ export async function hydrate(app: WatchedApp, [pin]: Pins, mayWrite: boolean): 
   if (!mayWrite) await app.until(HYDRATED, () => !isPinned() && `the hydration of ${short(pin)}`)
 
   const { drySHA = '', hydratedSHA } = status().lastSuccessfulOperation ?? {}
-  if (!pin) return [undefined]
+  // Also without a pin: the last comparison may be from before the hydrator pushed.
+  if (!pin) return [hydratedSHA || undefined]
   if (isPinned()) return [hydratedSHA]
   const match = await matchRevision(task, app.now.spec.sourceHydrator?.drySource.repoURL ?? '', pin, drySHA)
   const otherwise = `the hydrator renders only its branch's tip, ${short(drySHA)}, which is not known to stand for ${short(pin)}.`
