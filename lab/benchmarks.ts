@@ -31,17 +31,17 @@ const nextRelease = (name = 'web'): KubeObject => deployment(name, `lab/ready:v$
 const names = (amount: number): string[] => Array.from({ length: amount }, (_, index) => `n${index}`)
 
 function argocd(lab: LabInfo, ...args: string[]): string[][] {
-  return ['sync', 'wait'].map((verb) => argocdApp(lab, verb, ...args))
+  return ['sync', 'wait'].map((verb) => argocdApp(lab, 'deployer', verb, ...args))
 }
 
-function argocdApp(lab: LabInfo, ...args: string[]): string[] {
+function argocdApp(lab: LabInfo, account: 'admin' | 'deployer', ...args: string[]): string[] {
   return [
     lab.argocd.binary,
     'app',
     ...args,
     `--server=${new URL(lab.argocd.server).host}`,
     `--server-crt=${join(lab.folder, 'lab.crt')}`,
-    `--auth-token=${lab.argocd.tokens.deployer}`,
+    `--auth-token=${lab.argocd.tokens[account]}`,
   ]
 }
 
@@ -241,10 +241,11 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     // A new commit for each run, so that neither side finds the other's renders in Argo CD's cache.
     const propose = (): Promise<string> => scene.repo.commit({ 'n0/web.yaml': nextRelease('n0') })
     const peer = async (): Promise<Sample> => {
+      // The command also reads the project, which only the admin may.
       const flags = [`--revision=${await propose()}`, '--exit-code=false']
       return timeCommands(
         lab,
-        ...names(size).map((name) => argocdApp(lab, 'diff', `${scene.name}-${name}`, ...flags)),
+        ...names(size).map((name) => argocdApp(lab, 'admin', 'diff', `${scene.name}-${name}`, ...flags)),
       )
     }
     const ways = { 'through argocd-server': scene.viaServer('reader'), 'with a kubeconfig': {} }
