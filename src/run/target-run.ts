@@ -1,9 +1,8 @@
 import { abortable } from '../base/clock.js'
-import { messageOf, Refusal, Verbatim } from '../base/errors.js'
+import { Refusal, Verbatim } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
-import { duration } from '../base/text.js'
 import { Wakeup } from '../base/wakeup.js'
-import type { ChildOptions, Engine, Leftover, Task } from '../engines/task.js'
+import type { ChildOptions, Engine, Task } from '../engines/task.js'
 import { isAbsent } from '../kube/absent.js'
 import type { Finding, Survey } from '../health/survey.js'
 import type { Cluster } from '../kube/cluster.js'
@@ -22,9 +21,11 @@ import type { Failing } from '../verdict/check.js'
 import { Ledger } from '../verdict/ledger.js'
 import { aside } from '../verdict/prove.js'
 import { childRequest, placed, withChildRows } from './children.js'
-import { Interruption, SharedWorks, type Run } from './run.js'
+import { explain, withRollback } from './ending.js'
+import { Leftovers } from './leftovers.js'
+import { SharedWorks, type Run } from './run.js'
 
-export interface Assignment {
+interface Assignment {
   ref: Ref
   request: Request
   cluster: Cluster
@@ -39,8 +40,6 @@ export interface Assignment {
   shared?: SharedWorks
 }
 
-/** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
-const CLEANUP_MS = 4_500
 const AFTERWARDS_MS = 10_000
 const NOT_AWAITED = 'not awaited further, as the step had failed.'
 const NO_ACCESS =
@@ -52,7 +51,7 @@ export class TargetRun {
   readonly #life: AbortController
   readonly #startedAt: number
   readonly #children = new Map<string, TargetRun>()
-  readonly #leftovers = new Set<Leftover>()
+  readonly #leftovers: Leftovers
   readonly #hindsight = new Set<string>()
   readonly #ledger = new Ledger()
   #progress: Progress = { changed: false, resources: [], awaiting: [] }
@@ -70,6 +69,7 @@ export class TargetRun {
     signal: AbortSignal,
   ) {
     this.#life = lifetime(signal)
+    this.#leftovers = new Leftovers(run, this.label)
     this.#startedAt = run.clock.now()
     // Not before every target is known, since one may turn out to be another's child.
     this.done = Promise.resolve().then(() => this.#execute())
@@ -191,33 +191,14 @@ export class TargetRun {
   }
 
   #explain(error: unknown): Verdict {
-    const proved = this.#ledger.isApplied ? 'applied' : 'nothing'
-    if (error === FINISHED)
-      return { result: 'unknown', message: `${this.label}: not awaited, as its parent had ended.`, proved }
-    if (error instanceof Interruption) {
-      const how =
-        error.result === 'cancelled'
-          ? 'cancelled'
-          : `timed out after ${duration(this.assignment.request.timeout)}`
-      const awaited = this.#awaited(new Set()).join('; ') || 'the API server'
-      const setback =
-        this.assignment.cluster.connection.api.setback ?? this.run.services.argoServer?.client.api.setback
-      const aside = setback ? ` A request was failing: ${setback}` : ''
-      const isBlocked = error.result === 'timed-out' && this.#ledger.awaitsPerson
-      return {
-        result: isBlocked ? 'blocked' : error.result,
-        message: `${this.label}: ${how}, while waiting for ${awaited}.${aside}`,
-        proved,
-      }
-    }
-    const message = messageOf(error)
-    const result = error instanceof Refusal ? error.result : 'failed'
-    return {
-      result,
-      message:
-        error instanceof Verbatim || message.includes(this.label) ? message : `${this.label}: ${message}`,
-      proved,
-    }
+    const { request, cluster } = this.assignment
+    return explain(error, {
+      label: this.label,
+      ledger: this.#ledger,
+      timeout: request.timeout,
+      awaited: this.#awaited(new Set()),
+      setback: cluster.connection.api.setback ?? this.run.services.argoServer?.client.api.setback,
+    })
   }
 
   #awaited(seen: Set<TargetRun>): string[] {
@@ -239,19 +220,10 @@ export class TargetRun {
         signal,
       )
       await this.#rollback.done.finally(release)
-    } else if (this.#leftovers.size > 0 && assignment.request.onCancel === 'terminate') {
-      const { signal, release } = run.deadline(CLEANUP_MS, false)
-      const task = aside(this.#task(signal))
-      await Promise.all([...this.#leftovers].map((leftover) => run.engines.endLeftover(task, leftover)))
-        .then(() => this.#leftovers.forEach((leftover) => run.forgetLeftover(leftover)))
-        .catch((error: unknown) =>
-          run.warn(`${this.label}: could not confirm that its work has ended (${messageOf(error)}).`),
-        )
-        .finally(release)
-    } else if (this.#leftovers.size > 0 && result !== 'blocked') {
-      run.warn(
-        `${this.label}: what this run started is still running in the cluster. "on-cancel: terminate" would end it.`,
-      )
+    } else if (assignment.request.onCancel === 'terminate') {
+      await this.#leftovers.terminate((signal) => this.#task(signal))
+    } else if (result !== 'blocked') {
+      this.#leftovers.warn()
     }
   }
 
@@ -294,14 +266,7 @@ export class TargetRun {
         run.changed()
       },
       followChild: (child, options = {}) => this.#follow(child, options),
-      noteLeftover: (leftover) => {
-        this.#leftovers.add(leftover)
-        run.noteLeftover(leftover)
-        return () => {
-          this.#leftovers.delete(leftover)
-          run.forgetLeftover(leftover)
-        }
-      },
+      noteLeftover: (leftover) => this.#leftovers.note(leftover),
       noteDeployed: (survey) => {
         if (signal.aborted) return
         this.#deployed = survey
@@ -387,11 +352,4 @@ export class TargetRun {
 async function verdictFromAbove(child: TargetRun): Promise<Verdict> {
   const { result, message, proved } = await child.done
   return { result, proved, message: placed(child.label, message) }
-}
-
-function withRollback(message: string, rollback: Verdict | undefined): string {
-  if (!rollback) return message
-  const caveat =
-    rollback.result === 'unknown' ? 'The rollback is unproved: ' : 'The rollback did not succeed: '
-  return `${message.replace(/\.$/, '')}. ${rollback.result === 'succeeded' ? '' : caveat}${rollback.message}`
 }
