@@ -1,7 +1,7 @@
-import { groupBy } from 'es-toolkit/array'
+import { compact, groupBy } from 'es-toolkit/array'
 import type { ResourceReader, Watcher } from '../health/resource-reader.js'
 import type { Survey } from '../health/survey.js'
-import { hasStatus, tolerate } from '../http/api-error.js'
+import { tolerate } from '../http/api-error.js'
 import { groupKind, keyOf, refOf, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'
 import type { Deployer } from '../verdict/alterations.js'
@@ -66,11 +66,11 @@ export class Written {
         refs.length < FEWEST_LISTED ? undefined : await reader.list?.(one).catch(tolerate(403, 404))
       const byName = new Map(listed?.map((object) => [object.metadata.name, object]))
       const get = (ref: Ref): Promise<KubeObject | undefined> => reader.getApplied?.(ref) ?? reader.get(ref)
-      return await Promise.all(
-        samples.map(async (it) => ({ ...it, live: byName.get(it.ref.name) ?? (await get(it.ref)) })),
-      )
+      const read = (it: Sample): Promise<Sample | undefined> =>
+        Promise.resolve(byName.get(it.ref.name) ?? get(it.ref)).then((live) => ({ ...it, live }), tolerate(403))
+      return compact(await Promise.all(samples.map(read)))
     } catch (error) {
-      if (hasStatus(error, 403) || reader.isRemote) return []
+      if (reader.isRemote) return []
       throw error
     }
   }
