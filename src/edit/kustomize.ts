@@ -1,16 +1,16 @@
 import { posix } from 'node:path'
 import { partsOf, sameName } from '../model/images.js'
 import type { ImageOverride } from '../model/request.js'
+import { KUSTOMIZATION_FILES } from '../model/source.js'
 import type { Files } from './files.js'
 import type { Edit } from './yaml-edit.js'
 import { listAt, textAt } from './yaml-nodes.js'
 
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 /** In the order in which they take effect. */
 const FILE_LISTS = ['bases', 'resources', 'components', 'patchesStrategicMerge', 'patches']
 
 export function kustomizationIn(files: Files, folder: string): string | undefined {
-  return KUSTOMIZATIONS.map((name) => files.locate(folder, name)).find(Boolean)
+  return KUSTOMIZATION_FILES.map((name) => files.locate(folder, name)).find(Boolean)
 }
 
 /** As `kustomize edit set image` would, but with the rest of the file left as it is. */

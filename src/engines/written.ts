@@ -67,7 +67,10 @@ export class Written {
       const byName = new Map(listed?.map((object) => [object.metadata.name, object]))
       const get = (ref: Ref): Promise<KubeObject | undefined> => reader.getApplied?.(ref) ?? reader.get(ref)
       const read = (it: Sample): Promise<Sample | undefined> =>
-        Promise.resolve(byName.get(it.ref.name) ?? get(it.ref)).then((live) => ({ ...it, live }), tolerate(403))
+        Promise.resolve(byName.get(it.ref.name) ?? get(it.ref)).then(
+          (live) => ({ ...it, live }),
+          tolerate(403),
+        )
       return compact(await Promise.all(samples.map(read)))
     } catch (error) {
       if (reader.isRemote) return []

@@ -1,6 +1,5 @@
-import { execFile } from 'node:child_process'
-import { promisify } from 'node:util'
 import { withoutInputs } from '../base/environment.js'
+import { runProgram } from '../base/program.js'
 import type { Request } from '../model/request.js'
 import { sameRevision, short } from '../model/revisions.js'
 
@@ -8,6 +7,7 @@ import { sameRevision, short } from '../model/revisions.js'
 export async function staleRevisionWarning(
   request: Request,
   env: NodeJS.ProcessEnv,
+  signal: AbortSignal,
 ): Promise<string | undefined> {
   const { GITHUB_SHA: sha = '', GITHUB_WORKSPACE: cwd } = env
   if (
@@ -18,10 +18,8 @@ export async function staleRevisionWarning(
     return undefined
   const later = ['rev-list', '--ancestry-path', '--max-count=1', `${sha}..HEAD`]
   // Without a checkout there is nothing to compare with.
-  const head = await promisify(execFile)('git', later, { cwd, env: withoutInputs(env) }).then(
-    ({ stdout }) => stdout.trim(),
-    () => '',
-  )
+  const exit = await runProgram('git', later, { cwd, env: withoutInputs(env), signal }).catch(() => undefined)
+  const head = exit?.ok && exit.stdout.toString().trim()
   if (!head) return undefined
   return `"revision" is the commit that started this workflow, but the checkout has moved on to ${short(head)}. To deploy that, pass it instead.`
 }

@@ -132,7 +132,7 @@ class Step {
       dispatch({ ...request, expectImages }, services, progress.changed, planner, verifier).finally(() =>
         progress.close(),
       ),
-      staleRevisionWarning(request, host.env),
+      staleRevisionWarning(request, host.env, this.signal),
     ])
     if (stale) this.warn(stale)
     return completed(report)

@@ -1,5 +1,7 @@
 import type { KubeObject } from './objects.js'
 
+export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
+
 /** A Git repository, at a branch, tag, full ref, commit or `HEAD`. */
 export interface GitRevision {
   url: string

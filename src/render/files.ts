@@ -5,9 +5,10 @@ import { buffer } from 'node:stream/consumers'
 import { glob } from 'tinyglobby'
 import { Refusal } from '../base/errors.js'
 import { decode } from '../base/text.js'
+import { KUSTOMIZATION_FILES } from '../model/source.js'
 import { MOST_BYTES } from './allowance.js'
 import { isChart } from './helm.js'
-import { KUSTOMIZATION_FILES, kustomizationIn } from './kustomization-paths.js'
+import { kustomizationIn } from './kustomization-paths.js'
 import { Programs } from './programs.js'
 
 export interface ManifestText {

@@ -1,9 +1,8 @@
 import { dirname, join } from 'node:path'
 import { globSync } from 'tinyglobby'
+import { KUSTOMIZATION_FILES } from '../model/source.js'
 import { Unrenderable } from './errors.js'
 import { documentsIn, isFile, isFolder, type Tree } from './tree.js'
-
-export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 
 const BASES = ['resources', 'bases', 'components']
 const PLUGINS = ['generators', 'transformers', 'validators']

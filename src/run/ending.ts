@@ -16,32 +16,28 @@ interface Standing {
 }
 
 export function explain(error: unknown, { label, ledger, timeout, awaited, setback }: Standing): Verdict {
-    const proved = ledger.isApplied ? 'applied' : 'nothing'
-    if (error === FINISHED)
-      return { result: 'unknown', message: `${label}: not awaited, as its parent had ended.`, proved }
-    if (error instanceof Interruption) {
-      const how =
-        error.result === 'cancelled'
-          ? 'cancelled'
-          : `timed out after ${duration(timeout)}`
-      const what = awaited.join('; ') || 'the API server'
-      const aside = setback ? ` A request was failing: ${setback}` : ''
-      const isBlocked = error.result === 'timed-out' && ledger.awaitsPerson
-      return {
-        result: isBlocked ? 'blocked' : error.result,
-        message: `${label}: ${how}, while waiting for ${what}.${aside}`,
-        proved,
-      }
-    }
-    const message = messageOf(error)
-    const result = error instanceof Refusal ? error.result : 'failed'
+  const proved = ledger.isApplied ? 'applied' : 'nothing'
+  if (error === FINISHED)
+    return { result: 'unknown', message: `${label}: not awaited, as its parent had ended.`, proved }
+  if (error instanceof Interruption) {
+    const how = error.result === 'cancelled' ? 'cancelled' : `timed out after ${duration(timeout)}`
+    const what = awaited.join('; ') || 'the API server'
+    const aside = setback ? ` A request was failing: ${setback}` : ''
+    const isBlocked = error.result === 'timed-out' && ledger.awaitsPerson
     return {
-      result,
-      message:
-        error instanceof Verbatim || message.includes(label) ? message : `${label}: ${message}`,
+      result: isBlocked ? 'blocked' : error.result,
+      message: `${label}: ${how}, while waiting for ${what}.${aside}`,
       proved,
     }
   }
+  const message = messageOf(error)
+  const result = error instanceof Refusal ? error.result : 'failed'
+  return {
+    result,
+    message: error instanceof Verbatim || message.includes(label) ? message : `${label}: ${message}`,
+    proved,
+  }
+}
 
 export function withRollback(message: string, rollback: Verdict | undefined): string {
   if (!rollback) return message

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import type { KubeObject } from '../../model/objects.js'
-import type { KustomizationSource } from '../../model/source.js'
-import { confine, KUSTOMIZATION_FILES } from '../kustomization-paths.js'
+import { KUSTOMIZATION_FILES, type KustomizationSource } from '../../model/source.js'
+import { confine } from '../kustomization-paths.js'
 import { objectsIn } from '../output.js'
 import type { Workshop } from '../workshop.js'
 
