@@ -132,7 +132,9 @@ export class Api {
     const advice = /CERT|SIGNED|UNABLE_TO/.test(codeOf(error) ?? '')
       ? this.peer.trustAdvice
       : `The runner needs a route to ${this.peer.name}.`
-    return new Refusal(`Cannot reach ${this.server}: ${messageOf(error) || codeOf(error)}. ${advice}`)
+    // Node's own advice is a flag that a workflow cannot pass.
+    const cause = messageOf(error).replace(/; if the root CA is installed locally.*/, '')
+    return new Refusal(`Cannot reach ${this.server}: ${cause || codeOf(error)}. ${advice}`)
   }
 }
 

@@ -19,6 +19,7 @@ interface Surroundings {
 
 const LAST_LINES = 30
 const MOST_LINE_LENGTH = 500
+const NO_URL = 'DEPLOY_URL was empty, since the step found no address to give it: set "environment-url"'
 
 /** Runs the user's smoke test on a deploy that is healthy. */
 export async function verify(
@@ -48,7 +49,9 @@ export async function verify(
     const variables = { ...withoutCredentials(env, secrets), ...variablesOf(report, file) }
     const exit = await runScript(script, { env: variables, signal, onLine })
     if (exit === 0) return ended('succeeded', 'passed')
-    return ended('failed', typeof exit === 'number' ? `exited with code ${exit}` : `was ended by ${exit}`)
+    const how = typeof exit === 'number' ? `exited with code ${exit}` : `was ended by ${exit}`
+    const lacksUrl = script.includes('DEPLOY_URL') && !variables.DEPLOY_URL
+    return ended('failed', lacksUrl ? `${how}. ${NO_URL}` : how)
   } catch (error) {
     if (!(error instanceof Interruption)) return ended('failed', `could not run: ${messageOf(error)}`)
     return ended(
