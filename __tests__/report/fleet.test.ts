@@ -51,3 +51,23 @@ test('200 failures with long causes are all named in a comment', () => {
   const comment = renderMarkdown(report(targets), { mostBytes: MOST_COMMENT_BYTES })
   expect(comment.match(/^\| `Application argocd\/app-\d*[02468]`/gm)).toHaveLength(200)
 })
+
+test('a note does not repeat the name that its line begins with', () => {
+  const untouched = (name) =>
+    target({ name, result: 'succeeded', message: `Application argocd/${name}: its source does not change.` })
+  const both = report([untouched('cart'), untouched('shop')])
+  expect(glanceTable(both)[1]).toBe('Application argocd/cart  succeeded  its source does not change.')
+  expect(renderMarkdown(both, { mostBytes: 10_000 })).toContain('| its source does not change. |')
+})
+
+test.each([
+  ['succeeded', '<summary>Rollback of Application argocd/shop</summary>'],
+  ['failed', '### Rollback of `Application argocd/shop`'],
+])('the resources of a rollback that %s are told from those of the deploy', (result, title) => {
+  const rollback = target({ result, resources: running('shop:1') })
+  const summary = renderMarkdown(report([target({ resources: running('shop:2'), rollback })]), {
+    mostBytes: 10_000,
+  })
+  expect(summary).toContain('### `Application argocd/shop`')
+  expect(summary).toContain(title)
+})

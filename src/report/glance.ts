@@ -41,6 +41,12 @@ export function glancesOf(targets: readonly TargetReport[]): Glance[] {
   return redFirst(targets).flatMap((target) => lines(target, 0))
 }
 
+/** Its message, without the name that its line begins with already. */
+export function noteOn(target: TargetReport): string {
+  const name = `${describe(target)}: `
+  return target.message.startsWith(name) ? target.message.slice(name.length) : target.message
+}
+
 function healthOf({ proved, result, resources }: TargetReport): HealthStatus | undefined {
   if (proved === 'healthy' && result === 'succeeded') return 'healthy'
   const seen = new Set(resources.filter(({ hook }) => !hook).map(({ health }) => health))

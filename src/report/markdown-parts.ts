@@ -12,7 +12,7 @@ import type {
   TargetReport,
 } from '../model/report.js'
 import { short } from '../model/revisions.js'
-import { briefImage, type Glance } from './glance.js'
+import { briefImage, noteOn, type Glance } from './glance.js'
 
 export interface View {
   mostBytes: number
@@ -81,7 +81,7 @@ export function targetRow(
     healthCell(health),
     revisionChange(target),
     joinNames(images.map(briefImage).map(code), 2),
-    [...marks.map((mark) => `**${mark}**`), isAllSaid ? '' : inline(target.message)]
+    [...marks.map((mark) => `**${mark}**`), isAllSaid ? '' : inline(noteOn(target))]
       .filter(Boolean)
       .join('<br>'),
   ])

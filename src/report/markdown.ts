@@ -175,6 +175,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     (byTarget.get(target) ?? []).flatMap((piece) => (piece.section === section ? piece.text : []))
   const under = (heading: string, body: string): string => body && `${heading}${body}`
   const isSingle = everyTarget(report.targets).length === 1
+  const rollbacks = new Set(everyTarget(report.targets).map(({ rollback }) => rollback))
 
   const sections = [...byTarget.keys()]
     .filter((target) => target !== undefined)
@@ -188,9 +189,10 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
       ]
       const text = body.filter(Boolean).join('\n\n')
       if (isSingle) return text
+      const role = rollbacks.has(target) ? 'Rollback of ' : ''
       return target.result === 'succeeded'
-        ? parts.folded(inline(describe(target)), text)
-        : `### ${code(describe(target))}\n\n${text}`
+        ? parts.folded(role + inline(describe(target)), text)
+        : `### ${role}${code(describe(target))}\n\n${text}`
     })
   const blocks = [
     `## ${parts.RESULT_ICONS[report.result]} ${inline(titleOf(report), 60)}`,

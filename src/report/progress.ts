@@ -88,6 +88,7 @@ export class ProgressLog implements ProgressView {
         .filter(Boolean)
         .join(', ')
       const line = `  ${describe(row)}${notes && ` (${notes})`}: ${state}${row.message ? ` - ${row.message}` : ''}`
+      if (!state && !row.message) return []
       if (isPending || shown.rows.get(key) === line || (urgencyOf(row) === 4 && !shown.rows.has(key)))
         return []
       shown.rows.set(key, line)

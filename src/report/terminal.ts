@@ -7,7 +7,7 @@ import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
 import { changesOf, commitsOf, DRIFT_HEADER, driftCells } from './changes.js'
-import { briefImage, glancesOf } from './glance.js'
+import { briefImage, glancesOf, noteOn } from './glance.js'
 import { urgencyOf } from './markdown.js'
 import { standingNotes } from './standing.js'
 
@@ -87,7 +87,7 @@ export function glanceTable(report: Report, paint = PLAIN): string[] {
     cell(
       [
         ...marks,
-        ...(target.result === 'succeeded' && target.proved === 'nothing' ? [target.message] : []),
+        ...(target.result === 'succeeded' && target.proved === 'nothing' ? [noteOn(target)] : []),
       ].join(', '),
     ),
   ])
