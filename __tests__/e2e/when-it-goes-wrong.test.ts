@@ -26,6 +26,7 @@ recorded(
     await patient.logged('column "email" exists')
     patient.process.kill('SIGINT')
     expectLogged(await patient.result, /attempt 1 of 6 failed: PreSync hook Job \S+\/migrate/)
+    expectLogged(await patient.result, /With "retry-limit: 0" a step ends/)
 
     const cause = /PreSync hook Job \S+\/migrate: .*attempt 1 of 6 failed, and Argo CD goes on retrying/
     for (const inputs of [

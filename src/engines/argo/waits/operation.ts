@@ -137,12 +137,15 @@ class OperationWatch {
 
   /** The retries take minutes, and nobody should have to wait for their end to read the cause. */
   #tell(state: OperationState, check: Check, diagnosis: Diagnosis | undefined): void {
-    const { log } = this.app.task
+    const { log, request, isChild } = this.app.task
     const cause = check.is === 'failing' ? compact([check.about, check.why]).join(': ') : ''
     log(state.message ?? 'retrying')
     if (cause === this.#told) return
     this.#told = cause
     log(compact([`${attemptsOf(state)}: ${cause}`, ...(diagnosis?.events ?? []), diagnosis?.log]).join('\n'))
+    const takesLimit = !isChild && (request.operation === 'sync' || request.operation === 'wait')
+    if (takesLimit && request.retryLimit === undefined && !isHopeless(state))
+      log('Argo CD will retry it. With "retry-limit: 0" a step ends at the first failed attempt.')
   }
 
   /** The watch had a gap, and another operation erased this one. History keeps only those that succeeded. */
