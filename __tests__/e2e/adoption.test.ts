@@ -2,10 +2,9 @@ import { expect } from '@jest/globals'
 import { configMap, deployment, service } from '../../lab/fixtures.js'
 import { chartFiles, tool } from './support/charts.js'
 import { apply, release, secret } from './support/releases.js'
-import { expectResult, FULL, rowOf, scenario, until } from './support/scenario.js'
+import { expectResult, FULL, rowOf, scenario, slow, until } from './support/scenario.js'
+import { APPLIED } from './support/shorthands.js'
 
-const slow = (title, body) => scenario(title, body, { when: FULL })
-const APPLIED = { wait: 'applied' }
 const web = (options) => deployment('web', 'lab/ready:v1', options)
 const containerOf = async (scene) => (await scene.get('deployment', 'web')).spec.template.spec.containers[0]
 

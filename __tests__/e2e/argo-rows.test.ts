@@ -1,8 +1,8 @@
 import { expect } from '@jest/globals'
-import { configMap, deployment, job, service } from '../../lab/fixtures.js'
+import { configMap, job, service } from '../../lab/fixtures.js'
 import { actionsOf, AT_ONCE, expectResult, lab, recorded, rowOf, SOON } from './support/scenario.js'
+import { good } from './support/shorthands.js'
 
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
 const isNewest = { when: lab.argocd.isNewest }
 
 const nightly = {

@@ -18,15 +18,13 @@ import {
   lab,
   rowOf,
   scenario,
+  slow,
   SOON,
   until,
   warningsOf,
 } from './support/scenario.js'
+import { AUTO, broken, good } from './support/shorthands.js'
 
-const full = (title, body) => scenario(title, body, { when: FULL })
-const AUTO = { syncPolicy: { automated: {} } }
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const broken = () => deployment('web', 'lab/crash:v2')
 const syncAs = (scene, account, inputs = {}, options = undefined) =>
   scene.sync({ ...scene.viaServer(account), ...inputs }, options)
 const startIngress = (options) => startApiProxy({ ...lab, server: lab.argocd.server }, options)
@@ -76,7 +74,7 @@ scenario('[main] get and sync are enough to deploy, and to name a cause without 
   expectCrashDiagnosis(await syncAs(scene, 'admin', { operation: 'status' }))
 })
 
-full('[main] a read-only token waits for auto-sync, and is told what else would take', async (scene) => {
+slow('[main] a read-only token waits for auto-sync, and is told what else would take', async (scene) => {
   await prepare(scene, AUTO)
   expectResult(await syncAs(scene, 'reader', { operation: 'wait' }), 'succeeded')
   const revision = await scene.push(good('v2'))
@@ -92,7 +90,7 @@ full('[main] a read-only token waits for auto-sync, and is told what else would 
   expectResult(await syncAs(scene, 'reader', { operation: 'rollback' }), 'failed', line('sync'))
 })
 
-full('[main] a wrong name, token or authority is named', async (scene) => {
+slow('[main] a wrong name, token or authority is named', async (scene) => {
   await prepare(scene)
   const status = (inputs) => syncAs(scene, 'reader', { operation: 'refresh', ...inputs })
   expectResult(await status({ targets: `${scene.name}x` }), 'failed', `Did you mean "${scene.name}"`)
@@ -112,7 +110,7 @@ full('[main] a wrong name, token or authority is named', async (scene) => {
   expect(warningsOf(insecure)).toContain('"argocd-insecure"')
 })
 
-full(
+slow(
   '[main] an ingress with a prefix and a log-in of its own, that holds streams back, changes no verdict',
   async (scene) => {
     const ingress = await startIngress({ prefix: '/cd', onChunk: ({ isWatch }) => !isWatch })
@@ -157,7 +155,7 @@ scenario(
   },
 )
 
-full("[main] GitHub's OIDC token is exchanged at Dex, and again when it expires", async (scene) => {
+slow("[main] GitHub's OIDC token is exchanged at Dex, and again when it expires", async (scene) => {
   const minted = []
   const github = createServer((_, response) => {
     const exp = Math.ceil(Date.now() / 1000) + 4
@@ -187,7 +185,7 @@ full("[main] GitHub's OIDC token is exchanged at Dex, and again when it expires"
   )
 })
 
-full('the server is reached through a proxy, with the token in its usual variable', async (scene) => {
+slow('the server is reached through a proxy, with the token in its usual variable', async (scene) => {
   const { port } = new URL(lab.argocd.server)
   const proxy = createServer().on('connect', (_, socket) => {
     const upstream = connect(Number(port), LOOPBACK, () => socket.write('HTTP/1.1 200 OK\r\n\r\n'))
@@ -203,7 +201,7 @@ full('the server is reached through a proxy, with the token in its usual variabl
   expectResult(await syncAs(scene, 'deployer', inputs, { env }), 'succeeded')
 })
 
-full('each operation works under the least policy that the manual gives for it', async (scene) => {
+slow('each operation works under the least policy that the manual gives for it', async (scene) => {
   const [get, sync, update] = ['get', 'sync', 'update'].map((action) => `applications, ${action}`)
   const tokens = {
     get: await roleToken(scene, 'get', get),
@@ -231,7 +229,7 @@ full('each operation works under the least policy that the manual gives for it',
   expect([await scene.get('app'), await scene.imageOf()]).toEqual([undefined, undefined])
 })
 
-full('other kinds of target need the kubeconfig, and use it beside the server', async (scene) => {
+slow('other kinds of target need the kubeconfig, and use it beside the server', async (scene) => {
   await scene.push(configMap('a'))
   await scene.createApp()
   await scene.apply(good())
@@ -248,7 +246,7 @@ full('other kinds of target need the kubeconfig, and use it beside the server', 
   )
 })
 
-full('pods and logs of another cluster come through the server', async (scene) => {
+slow('pods and logs of another cluster come through the server', async (scene) => {
   const other = await startApiProxy(lab)
   const config = JSON.stringify({
     bearerToken: lab.token,
@@ -269,7 +267,7 @@ full('pods and logs of another cluster come through the server', async (scene) =
   expectCrashDiagnosis(step)
 })
 
-full('[main] a token that cannot see an Application is not told that it is gone', async (scene) => {
+slow('[main] a token that cannot see an Application is not told that it is gone', async (scene) => {
   await prepare(scene)
   const blind = { 'argocd-token': await roleToken(scene, 'blind', 'applications, delete') }
   expectResult(
@@ -284,7 +282,7 @@ full('[main] a token that cannot see an Application is not told that it is gone'
   )
 })
 
-full(
+slow(
   '[main] pods without a probe are soaked, and a claim that waits for a consumer is not awaited',
   async (scene) => {
     const unprobed = (image) => deployment('web', image, { container: { readinessProbe: undefined } })

@@ -29,10 +29,8 @@ import {
   until,
   warningsOf,
 } from './support/scenario.js'
+import { AUTO, broken, good } from './support/shorthands.js'
 
-const AUTO = { syncPolicy: { automated: {} } }
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const broken = (tag = 'v2') => deployment('web', `lab/crash:${tag}`)
 const slowHook = (seconds) => hook('PreSync', 'migrate', 'lab/slow:v1', { env: { SECONDS: String(seconds) } })
 const ROUNDS = FULL && lab.argocd.isNewest ? 20 : 2
 

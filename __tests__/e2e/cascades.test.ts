@@ -10,19 +10,9 @@ import {
   namespace,
 } from '../../lab/fixtures.js'
 import { apply, claim, livingUid, option, secret, withMetadata } from './support/releases.js'
-import {
-  expectResult,
-  FULL,
-  recorded,
-  rowOf,
-  scenario,
-  SOON,
-  warningsOf,
-  withFlux,
-} from './support/scenario.js'
+import { expectResult, recorded, rowOf, slow, SOON, warningsOf, withFlux } from './support/scenario.js'
+import { APPLIED } from './support/shorthands.js'
 
-const slow = (title, body) => scenario(title, body, { when: FULL })
-const APPLIED = { wait: 'applied' }
 const CLAIMS = { 'prune-kinds': 'PersistentVolumeClaim' }
 const FINALIZED = { finalizers: ['resources-finalizer.argocd.argoproj.io'] }
 const NOTHING = { 'app/.keep': '' }

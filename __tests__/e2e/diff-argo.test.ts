@@ -4,8 +4,8 @@ import { chartFiles, publishChart } from './support/charts.js'
 import { expectForetold, openPullRequest, propose, rowsOf, saidBy } from './support/proposals.js'
 import { claim, secret } from './support/releases.js'
 import { exampleRole, expectResult, FULL, lab, rowOf, scenario, until } from './support/scenario.js'
+import { APPLIED } from './support/shorthands.js'
 
-const APPLIED = { wait: 'applied' }
 const SLOW = { when: FULL }
 
 /** With a kubeconfig, and with a token that can only read. */

@@ -2,9 +2,10 @@ import { expect } from '@jest/globals'
 import { parseAllDocuments } from 'yaml'
 import { callServer } from '../../lab/argocd-server.js'
 import { application, configMap, deployment, gitRepository, hook, kustomization } from '../../lab/fixtures.js'
-import { AUTO, configRepository, OVERLAYS } from './support/config-repository.js'
+import { configRepository, OVERLAYS } from './support/config-repository.js'
 import { expectCrashDiagnosis, expectResult, FULL, lab, scenario, SOON, until } from './support/scenario.js'
 import { findingsOf, shell } from './support/set-up.js'
+import { AUTO } from './support/shorthands.js'
 
 const DOCTOR = { operation: 'doctor' }
 const web = (image = 'lab/ready:v1') => deployment('web', image)

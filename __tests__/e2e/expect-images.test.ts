@@ -1,8 +1,8 @@
 import { expect } from '@jest/globals'
 import { application, deployment, gitRepository, hook, kustomization, workload } from '../../lab/fixtures.js'
 import { AT_ONCE, expectResult, recorded, withFlux } from './support/scenario.js'
+import { good } from './support/shorthands.js'
 
-const web = (tag) => deployment('web', `lab/ready:${tag}`)
 const NEVER_READY = deployment('slow', 'lab/unready:v1')
 const V2 = { 'expect-images': 'lab/ready:v2', ...AT_ONCE }
 const STILL_V1 = /^Deployment \S+\/web: its revision is applied, and gives it lab\/ready:v1, but/
@@ -14,12 +14,12 @@ function apply(scene, objects, inputs = {}) {
 }
 
 recorded('an Application is red with the old image, at once, and green with the new one', async (scene) => {
-  await scene.deployApp([web('v1')])
+  await scene.deployApp([good('v1')])
   expectResult(await scene.sync(V2), 'failed', STILL_V1)
   expectResult(await scene.sync({ operation: 'status', ...V2 }), 'failed', STILL_V1)
-  await scene.push(web('v1'), NEVER_READY)
+  await scene.push(good('v1'), NEVER_READY)
   expectResult(await scene.sync(V2), 'failed', STILL_V1)
-  await scene.push(web('v2'), hook('PreSync', 'migrate', 'lab/ready:v1'))
+  await scene.push(good('v2'), hook('PreSync', 'migrate', 'lab/ready:v1'))
   const step = await scene.sync({ ...V2, prune: true })
   expectResult(step, 'succeeded')
   expect(step.summary).toMatch(/✅ lab\/ready:\S*v2 is running/)
@@ -30,7 +30,7 @@ recorded('an image may run in any target, and only one with another tag is blame
   const source = { repoURL: scene.repo.url, path: 'b', targetRevision: 'main' }
   await scene.repo.commit({ 'b/all.yaml': deployment('db', 'lab/db:v1') })
   await scene.apply(application(other, scene.repo.url, scene.name, { source }))
-  await scene.deployApp([web('v1')])
+  await scene.deployApp([good('v1')])
   const both = (inputs) => scene.sync({ targets: `${scene.name}, ${other}`, ...inputs })
   const results = (step) => step.report.targets.map(({ result }) => result)
   expectResult(await both({ 'expect-images': 'lab/ready:v1\nlab/db:v1' }), 'succeeded')
@@ -44,16 +44,16 @@ recorded('an image may run in any target, and only one with another tag is blame
 })
 
 recorded('rollback-on-failure undoes a healthy sync that lacks the image', async (scene) => {
-  await scene.deployApp([web('v1')])
-  await scene.push(web('v3'))
+  await scene.deployApp([good('v1')])
+  await scene.push(good('v3'))
   const step = await scene.sync({ ...V2, 'rollback-on-failure': true })
   expectResult(step, 'failed', /gives it lab\/ready:v3/)
   expect([step.outputs['rolled-back'], await scene.imageOf()]).toEqual(['true', 'lab/ready:v1'])
 })
 
 recorded('manifests and plain workloads are held to the image', async (scene) => {
-  expectResult(await apply(scene, [web('v1'), NEVER_READY], V2), 'failed', STILL_V1)
-  expectResult(await apply(scene, [web('v2')], { ...V2, prune: true }), 'succeeded')
+  expectResult(await apply(scene, [good('v1'), NEVER_READY], V2), 'failed', STILL_V1)
+  expectResult(await apply(scene, [good('v2')], { ...V2, prune: true }), 'succeeded')
   const wait = (image) =>
     scene.run({ operation: 'wait', targets: `deployment/${scene.name}/web`, 'expect-images': image })
   expectResult(await wait('lab/ready:v2'), 'succeeded')
@@ -69,12 +69,12 @@ recorded('a StatefulSet that keeps its old pods does not prove the image', async
 
 withFlux('Flux', () => {
   recorded("a child's image counts, and its lack is red while Flux still checks health", async (scene) => {
-    await scene.repo.commit({ 'child/all.yaml': web('v2') })
+    await scene.repo.commit({ 'child/all.yaml': good('v2') })
     await scene.push(kustomization('child', scene.name, { path: './child', wait: true }))
     await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
     const sync = () => scene.run({ targets: `ks/${scene.name}/apps`, ...V2 })
     expectResult(await sync(), 'succeeded')
-    await scene.repo.commit({ 'child/all.yaml': [web('v1'), NEVER_READY] })
+    await scene.repo.commit({ 'child/all.yaml': [good('v1'), NEVER_READY] })
     expectResult(await sync(), 'failed', STILL_V1)
   })
 })

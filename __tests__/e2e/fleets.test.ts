@@ -13,8 +13,8 @@ import {
   until,
   warningsOf,
 } from './support/scenario.js'
+import { AUTO } from './support/shorthands.js'
 
-const AUTO = { syncPolicy: { automated: {} } }
 const hasSets = { when: lab.argocd.isNewest }
 const childApp = (scene, path, spec = AUTO) =>
   application(`${scene.name}-${path}`, scene.repo.url, scene.name, {

@@ -23,8 +23,8 @@ import {
   warningsOf,
   withFlux,
 } from './support/scenario.js'
+import { on } from './support/shorthands.js'
 
-const on = (scene, targets, inputs = {}) => ({ targets, namespace: scene.name, ...inputs })
 const values = (image) => configMap('values', { 'values.yaml': `image: ${image}` })
 const FROM_CONFIG_MAP = { valuesFrom: [{ kind: 'ConfigMap', name: 'values' }] }
 const helmHook = (image) => job('migrate', image, { annotations: { 'helm.sh/hook': 'pre-upgrade' } })

@@ -12,8 +12,8 @@ import {
   SOON,
   withFlux,
 } from './support/scenario.js'
+import { on } from './support/shorthands.js'
 
-const on = (scene, targets, inputs = {}) => ({ targets, namespace: scene.name, ...inputs })
 const imageObject = (kind, spec) => ({
   apiVersion: 'image.toolkit.fluxcd.io/v1',
   kind,

@@ -19,10 +19,8 @@ import {
   warningsOf,
   withFlux,
 } from './support/scenario.js'
+import { broken, good, on } from './support/shorthands.js'
 
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const broken = deployment('web', 'lab/crash:v2')
-const on = (scene, targets, inputs = {}) => ({ targets, namespace: scene.name, ...inputs })
 const ks = (scene, inputs = {}) => on(scene, 'ks/apps', inputs)
 const hr = (scene, inputs = {}) => on(scene, 'hr/web', inputs)
 
@@ -112,7 +110,7 @@ withFlux('Flux', () => {
       `a broken commit ${wait ? 'with' : 'without'} spec.wait fails after grace, with its diagnosis`,
       async (scene) => {
         await deployKustomization(scene, [good()], { wait })
-        const revision = await scene.push(broken)
+        const revision = await scene.push(broken())
         expectCrashDiagnosis(await scene.run(ks(scene, { revision, ...SOON })))
       },
     )
@@ -132,7 +130,7 @@ withFlux('Flux', () => {
     async (scene) => {
       await deployKustomization(scene, [good()])
       const kubeconfig = await scene.userWith([[scene.name, exampleRole('flux.yaml', 'gitops-sync-flux')]])
-      await scene.push(broken)
+      await scene.push(broken())
       expectResult(
         await scene.run(ks(scene, { kubeconfig })),
         'unknown',
@@ -185,7 +183,7 @@ withFlux('Flux', () => {
     "a fix that queues behind a broken commit's health check succeeds, and the log says so",
     async (scene) => {
       await deployKustomization(scene, [good()], { wait: true, timeout: '30s' })
-      const earlier = await scene.push(broken)
+      const earlier = await scene.push(broken())
       expectResult(await scene.run(ks(scene, { grace: '0s' })), 'failed')
       const revision = await scene.push(good('v3'))
       const step = await scene.run(ks(scene, { revision, grace: '0s' }))
@@ -196,7 +194,7 @@ withFlux('Flux', () => {
 
   recorded("Flux's failed health check ends the step, without waiting for a second one", async (scene) => {
     await deployKustomization(scene, [good()], { wait: true, timeout: '30s' })
-    await scene.push(broken)
+    await scene.push(broken())
     expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /exits with code 1.*HealthCheckFailed/)
   })
 
@@ -368,7 +366,7 @@ withFlux('Flux', () => {
       inventory: null,
     })
     expect(rowOf(await scene.run(hr(scene)), 'web')).toMatchObject({ health: 'healthy', action: 'unchanged' })
-    await scene.patch('deployment', 'web', { spec: broken.spec })
+    await scene.patch('deployment', 'web', { spec: broken().spec })
     expectCrashDiagnosis(await scene.run(hr(scene, SOON)))
     expect((await scene.get('hr', 'web')).status.inventory).toBeUndefined()
   })
@@ -459,7 +457,7 @@ withFlux('Flux', () => {
     ])
     expect((await run('resume')).outputs).toMatchObject({ result: 'succeeded', revision, changed: 'true' })
     expectResult(await run('status', { revision }), 'succeeded')
-    await scene.push(broken)
+    await scene.push(broken())
     expectCrashDiagnosis(await run('wait', SOON))
     expectResult(await run('status'), 'failed', /exits with code 1/)
     expectResult(await run('rollback'), 'failed', /revert the commit/)
@@ -574,7 +572,7 @@ withFlux('Flux', () => {
       expectResult(step, 'succeeded')
       expect(rowOf(step, 'resting').health).toBe('suspended')
       expect(step.report.targets[0].children.find(({ name }) => name === 'child').revision).toBe(revision)
-      await scene.repo.commit({ 'child/web.yaml': broken })
+      await scene.repo.commit({ 'child/web.yaml': broken() })
       expectResult(
         await scene.run(ks(scene, SOON)),
         'failed',

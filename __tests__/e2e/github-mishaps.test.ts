@@ -1,8 +1,7 @@
 import { expect } from '@jest/globals'
 import { configMap, deployment, hook } from '../../lab/fixtures.js'
 import { expectResult, FULL, scenario, until, warningsOf } from './support/scenario.js'
-
-const sha = (digit) => digit.repeat(40)
+import { sha } from './support/shorthands.js'
 
 async function previews(scene) {
   const github = await scene.github()

@@ -2,8 +2,7 @@ import { expect } from '@jest/globals'
 import { configMap, deployment, fluxObject, gitRepository, kustomization } from '../../lab/fixtures.js'
 import { publishChart } from './support/charts.js'
 import { expectResult, FULL, lab, scenario, until } from './support/scenario.js'
-
-const web = (tag) => deployment('web', `lab/ready:${tag}`)
+import { good } from './support/shorthands.js'
 
 for (const [way, inputsOf, when] of [
   ['Kubernetes', () => ({}), true],
@@ -14,10 +13,10 @@ for (const [way, inputsOf, when] of [
     async (scene) => {
       const [github, before] = await Promise.all([
         scene.github(),
-        scene.deployApp([web('v1'), configMap('a')]),
+        scene.deployApp([good('v1'), configMap('a')]),
       ])
       await until('Argo CD to list its image', async () => (await scene.get('app')).status.summary.images)
-      const after = await scene.push(web('v2'), configMap('a'))
+      const after = await scene.push(good('v2'), configMap('a'))
       const { summary } = await scene.sync(inputsOf(scene), { env: github.env('push', after) })
       expect(summary).toContain('- Image `lab/ready`: `v1` → `v2`')
       expect(summary).toContain(`[compare](${github.url}/${github.repository}/compare/${before}...${after})`)
@@ -86,13 +85,13 @@ scenario(
 scenario(
   'Flux and manifests tell their images, and a bare status lists both',
   async (scene) => {
-    await scene.push(web('v1'))
+    await scene.push(good('v1'))
     await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
     const flux = { targets: 'ks/apps', namespace: scene.name }
     scene.write({ 'api.yaml': deployment('api', 'lab/ready:v1') })
     const apply = { operation: 'apply', manifests: 'api.yaml', release: 'api', namespace: scene.name }
     for (const step of await Promise.all([scene.run(flux), scene.run(apply)])) expectResult(step, 'succeeded')
-    const commit = (await scene.push(web('v2'))).slice(0, 7)
+    const commit = (await scene.push(good('v2'))).slice(0, 7)
     for (const step of await Promise.all([scene.run(flux), scene.run({ ...apply, images: 'lab/ready:v2' })]))
       expect(step.summary).toContain('- Image `lab/ready`: `v1` → `v2`')
 

@@ -11,9 +11,8 @@ import {
 import { publishChart, tool } from './support/charts.js'
 import { apply, start } from './support/releases.js'
 import { AT_ONCE, expectResult, lab, recorded, until, withFlux } from './support/scenario.js'
+import { broken, good } from './support/shorthands.js'
 
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const broken = deployment('web', 'lab/crash:v2')
 const UNDONE =
   /Deployment \S+\/web: kubectl changed \S+containers\[api\].image (from "lab\/crash:v2" )?to "lab\/ready:v1"/
 
@@ -37,7 +36,7 @@ async function applyAround(scene, objects, meddle) {
 
 recorded('manifests: a crashing image that someone rolls back is not green', async (scene) => {
   expectResult(await apply(scene, [good()]), 'succeeded')
-  expectResult(await undoOnceCrashing(scene, start(scene, [broken], AT_ONCE)), 'failed', UNDONE)
+  expectResult(await undoOnceCrashing(scene, start(scene, [broken()], AT_ONCE)), 'failed', UNDONE)
 })
 
 for (const [what, meddle, message] of [
@@ -88,7 +87,7 @@ recorded('manifests: changes to fields that were not set are fine', async (scene
 
 recorded('Argo CD: a crashing image that someone rolls back is red at once, and names who', async (scene) => {
   await scene.deployApp([good()])
-  await scene.push(broken)
+  await scene.push(broken())
   expectResult(
     await undoOnceCrashing(scene, scene.start({ targets: scene.name, ...AT_ONCE })),
     'failed',
@@ -102,7 +101,7 @@ for (const [how, syncOptions] of [
 ]) {
   recorded(`Argo CD: so too behind the tip, applied ${how}`, async (scene) => {
     await scene.deployApp([good()], { syncPolicy: { syncOptions } })
-    const revision = await scene.push(broken)
+    const revision = await scene.push(broken())
     await scene.push(good('v3'))
     const inputs = { targets: scene.name, revision, 'revision-match': 'exact', ...AT_ONCE }
     expectResult(await undoOnceCrashing(scene, scene.start(inputs)), 'failed', UNDONE)
@@ -111,7 +110,7 @@ for (const [how, syncOptions] of [
 }
 
 async function startRollbackToBroken(scene) {
-  await scene.push(broken)
+  await scene.push(broken())
   await scene.createApp()
   expectResult(await scene.sync({ wait: 'applied' }), 'succeeded')
   await scene.push(good())
@@ -133,7 +132,7 @@ recorded('Argo CD: a rollback that a sync of the tip replaces is not green', asy
 recorded('Argo CD: the same commit, synced with an overridden image, is not green', async (scene) => {
   await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [all.yaml]\n' })
   await scene.deployApp([good()])
-  await scene.push(broken)
+  await scene.push(broken())
   const step = scene.start({ targets: scene.name, ...AT_ONCE })
   await step.logged('exits with code 1')
   await scene.patch('app', scene.name, {
@@ -165,7 +164,7 @@ withFlux('Flux', () => {
     await scene.push(good())
     await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
     expectResult(await scene.run(inputs), 'succeeded')
-    await scene.push(broken)
+    await scene.push(broken())
     const step = scene.start({ ...inputs, ...AT_ONCE })
     await step.logged('exits with code 1')
     await until('the pass that the step asks for', async () => {

@@ -14,6 +14,7 @@ import {
   workload,
 } from '../../lab/fixtures.js'
 import { chartFiles, tool } from './support/charts.js'
+import { apply, option, release, start } from './support/releases.js'
 import {
   actionsOf,
   AT_ONCE,
@@ -29,27 +30,13 @@ import {
   until,
   warningsOf,
 } from './support/scenario.js'
+import { good } from './support/shorthands.js'
 
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const option = (text) => ({ 'argocd.argoproj.io/sync-options': text })
-const release = (scene, inputs = {}) => ({
-  operation: 'apply',
-  release: 'shop',
-  namespace: scene.name,
-  ...inputs,
-})
 const recordOf = async (scene) => (await scene.get('ConfigMap', 'gitops-sync-shop'))?.data
 const configMapsIn = async (scene) =>
   (await scene.cluster.list(scene.ref('ConfigMap', '')))
     .map((it) => it.metadata.name)
     .filter((name) => name !== 'kube-root-ca.crt')
-
-function start(scene, objects, inputs = {}) {
-  const manifests = `${Math.random().toString(36).slice(2)}.yaml`
-  scene.write({ [manifests]: objects })
-  return scene.start(release(scene, { manifests, ...inputs }))
-}
-const apply = (scene, objects, inputs = {}) => start(scene, objects, inputs).result
 
 recorded(
   'a CRD, its instance and their Namespace succeed in the worst order, and again unchanged',

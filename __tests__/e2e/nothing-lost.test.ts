@@ -10,10 +10,9 @@ import {
   service,
 } from '../../lab/fixtures.js'
 import { apply, claim, livingUid, option, release, secret, start, withMetadata } from './support/releases.js'
-import { expectResult, FULL, rowOf, scenario, until, warningsOf } from './support/scenario.js'
+import { expectResult, FULL, rowOf, scenario, slow, until, warningsOf } from './support/scenario.js'
+import { APPLIED } from './support/shorthands.js'
 
-const slow = (title, body) => scenario(title, body, { when: FULL })
-const APPLIED = { wait: 'applied' }
 const BOTH = { 'prune-kinds': 'Namespace, PersistentVolumeClaim' }
 const marked = (object, text) => withMetadata(object, { annotations: option(text) })
 

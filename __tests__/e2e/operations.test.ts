@@ -15,10 +15,8 @@ import {
   until,
   warningsOf,
 } from './support/scenario.js'
+import { AUTO, broken, good } from './support/shorthands.js'
 
-const AUTO = { syncPolicy: { automated: {} } }
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const broken = deployment('web', 'lab/crash:v2')
 const endlessHook = hook('PreSync', 'migrate', 'lab/unready:v1')
 const kustomized = (...objects) => ({
   'app/all.yaml': objects,
@@ -35,7 +33,7 @@ recorded(
       result: 'succeeded',
       changed: 'false',
     })
-    await scene.push(broken)
+    await scene.push(broken())
     expectCrashDiagnosis(await scene.sync({ operation: 'wait', ...SOON }))
   },
 )
@@ -207,7 +205,7 @@ recorded(
 recorded(
   'rollback fails when its target is broken, and is refused under auto-sync or without a source',
   async (scene) => {
-    await scene.push(broken)
+    await scene.push(broken())
     await scene.createApp()
     await scene.sync(SOON)
     await scene.push(good())
@@ -525,7 +523,7 @@ recorded(
   'status behind the tip still judges the live workloads after a dry run or a selective sync',
   async (scene) => {
     const status = () => scene.sync({ operation: 'status' })
-    await scene.push(broken, configMap('a'))
+    await scene.push(broken(), configMap('a'))
     await scene.createApp()
     await scene.sync(SOON)
     await scene.push(good('v3'), configMap('a', { v: '2' }), deployment('new', 'lab/ready:v1'))

@@ -2,8 +2,8 @@ import { expect } from '@jest/globals'
 import { application, deployment } from '../../lab/fixtures.js'
 import { chartFiles } from './support/charts.js'
 import { expectResult, FULL, NO_GIT, recorded, scenario, warningsOf } from './support/scenario.js'
+import { AUTO } from './support/shorthands.js'
 
-const AUTO = { syncPolicy: { automated: {} } }
 const NO_SOAK = { soak: 0 }
 const kustomized = (tag, folder = 'app') => ({
   [`${folder}/all.yaml`]: deployment('web', 'lab/ready:v1'),

@@ -1,9 +1,8 @@
 import { expect } from '@jest/globals'
 import { configMap, deployment, namespace } from '../../lab/fixtures.js'
-import { expectResult, FULL, scenario, SOON } from './support/scenario.js'
+import { expectResult, scenario, slow, SOON } from './support/scenario.js'
+import { sha } from './support/shorthands.js'
 
-const slow = (title, body) => scenario(title, body, { when: FULL })
-const sha = (digit) => digit.repeat(40)
 const preview = (scene, env, inputs = {}) =>
   scene.run({ operation: 'preview', manifests: 'preview.yaml', ...inputs }, { env })
 const commented = (github, number) =>

@@ -18,10 +18,9 @@ import {
   SOON,
   until,
 } from './support/scenario.js'
+import { AUTO, sha, statesOf } from './support/shorthands.js'
 
-const sha = (digit) => digit.repeat(40)
 const REPORTS = { comment: true, 'github-environment': 'preview' }
-const AUTO = { syncPolicy: { automated: {} } }
 const ingress = {
   apiVersion: 'networking.k8s.io/v1',
   kind: 'Ingress',
@@ -35,7 +34,6 @@ const ingress = {
 const start = (scene, env, inputs = {}) =>
   scene.start({ operation: 'preview', manifests: 'preview.yaml', ...inputs }, { env })
 const preview = (scene, env, inputs = {}) => start(scene, env, inputs).result
-const statesOf = (github) => github.deployments.map(({ statuses }) => statuses.at(-1).state)
 
 scenario('a preview of workloads lives from open to close, under the example role', async (scene) => {
   const github = await scene.github()

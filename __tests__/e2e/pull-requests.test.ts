@@ -1,10 +1,9 @@
 import { expect } from '@jest/globals'
 import { configMap, deployment } from '../../lab/fixtures.js'
 import { expectResult, scenario, SOON, until, warningsOf } from './support/scenario.js'
+import { sha, statesOf } from './support/shorthands.js'
 
-const sha = (digit) => digit.repeat(40)
 const ALL = { comment: true, check: true, 'commit-status': true, 'github-environment': 'staging' }
-const statesOf = (github) => github.deployments.map(({ statuses }) => statuses.at(-1).state)
 
 function start(scene, env, objects, inputs = {}) {
   scene.write({ 'all.yaml': objects })

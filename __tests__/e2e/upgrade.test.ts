@@ -1,13 +1,13 @@
 import { expect } from '@jest/globals'
 import { once } from 'es-toolkit/function'
 import { bundleAt, hasCommit } from '../../lab/bundles.js'
-import { configMap, deployment, hook, wave } from '../../lab/fixtures.js'
+import { configMap, hook, wave } from '../../lab/fixtures.js'
 import { actionsOf, expectResult, lab, recorded, scenario } from './support/scenario.js'
+import { good } from './support/shorthands.js'
 
 const RELEASED = '44c906a'
 const hasReleased = { when: hasCommit(RELEASED) }
 const released = once(() => ({ root: bundleAt(RELEASED, lab.folder) }))
-const web = (tag) => deployment('web', `lab/ready:${tag}`)
 
 recorded(
   'a release that the first release recorded is read, pruned and deleted',
@@ -17,12 +17,12 @@ recorded(
       scene.write({ 'all.yaml': objects })
       return scene.run({ ...inputs, operation: 'apply', manifests: 'all.yaml', ...more }, options)
     }
-    const kept = [web('v1'), configMap('late', {}, wave(1)), hook('PreSync', 'migrate', 'lab/ready:v1')]
+    const kept = [good('v1'), configMap('late', {}, wave(1)), hook('PreSync', 'migrate', 'lab/ready:v1')]
     expectResult(await apply([...kept, configMap('departed')], {}, released()), 'succeeded')
     expectResult(await apply(kept, {}, released()), 'succeeded')
 
     expectResult(await scene.run({ ...inputs, operation: 'status' }), 'succeeded', /version 2\) is healthy/)
-    const step = await apply([web('v1')], { prune: true })
+    const step = await apply([good('v1')], { prune: true })
     expectResult(step, 'succeeded')
     expect([step.report.targets[0].releaseVersion, step.report.warnings]).toEqual([3, []])
     expect(actionsOf(step)).toMatchObject({

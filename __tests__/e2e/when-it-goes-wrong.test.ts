@@ -9,9 +9,8 @@ import {
   SOON,
   warningsOf,
 } from './support/scenario.js'
+import { broken, good } from './support/shorthands.js'
 
-const good = (tag = 'v1') => deployment('web', `lab/ready:${tag}`)
-const broken = (tag = 'v2') => deployment('web', `lab/crash:${tag}`)
 const migration = hook('PreSync', 'migrate', 'lab/fail:v1', { env: { LOG: 'column "email" exists' } })
 const RETRIES_SLOWLY = { automated: {}, retry: { limit: 5, backoff: { duration: '1h', maxDuration: '1h' } } }
 const historyOf = async (scene) =>

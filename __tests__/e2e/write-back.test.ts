@@ -4,8 +4,9 @@ import { join } from 'node:path'
 import { application, deployment, hook } from '../../lab/fixtures.js'
 import { GitHost } from '../../lab/git-host.js'
 import { publishChart } from './support/charts.js'
-import { AUTO, CHART, configRepository, overlay, OVERLAYS, TOKEN } from './support/config-repository.js'
+import { CHART, configRepository, overlay, OVERLAYS, TOKEN } from './support/config-repository.js'
 import { AT_ONCE, expectResult, FULL, lab, scenario, SOON, until, warningsOf } from './support/scenario.js'
+import { AUTO } from './support/shorthands.js'
 
 const full = { when: FULL }
 const FILE = 'app/kustomization.yaml'

@@ -10,33 +10,10 @@ import { renderMarkdown } from '../../src/report/markdown.js'
 import { outputsOf } from '../../src/report/outputs.js'
 import { redactReport } from '../../src/report/redact.js'
 import { detailsOf, resourceTable } from '../../src/report/terminal.js'
-import { emptyReport } from '../../src/run/dispatch.js'
+import { report, row, target } from '../support/reports.js'
 
 const SEEDED = { seed: 1, numRuns: 150 }
 const WHOLE = { mostBytes: 1_000_000, details: true }
-const row = (name, more = {}) => ({
-  group: 'apps',
-  kind: 'Deployment',
-  namespace: 'shop',
-  name,
-  action: 'configured',
-  ...more,
-})
-const target = (more = {}) => ({
-  kind: 'Application',
-  namespace: 'argocd',
-  name: 'shop',
-  result: 'failed',
-  message: 'm',
-  proved: 'nothing',
-  changed: true,
-  durationMs: 1,
-  resources: [],
-  awaiting: [],
-  children: [],
-  ...more,
-})
-const report = (targets, more = {}) => ({ ...emptyReport('sync', 'failed', 'm'), targets, ...more })
 
 /** A report with the text in every place that the cluster can fill. */
 function reportWith(text, name = text) {

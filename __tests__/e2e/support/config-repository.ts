@@ -4,7 +4,6 @@ import { application, deployment } from '../../../lab/fixtures.js'
 import { expectResult } from './scenario.js'
 
 export const TOKEN = 'token-for-the-config-repository'
-export const AUTO = { syncPolicy: { automated: {} } }
 
 export const overlay = (tag) =>
   `# Ask before you edit.\r\nresources: [../base]\r\nimages:\r\n  -   name: lab/ready\r\n      newTag: '${tag}'   # set by CI\r\n`

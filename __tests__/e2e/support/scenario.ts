@@ -185,6 +185,9 @@ export function scenario(title, body, { when = true, alone = false } = {}) {
   define(title, body, { when: when && !RECORD, alone })
 }
 
+/** A scenario that is too slow for CI. */
+export const slow = (title, body) => scenario(title, body, { when: FULL })
+
 /**
  * A scenario that `npm run record` saves for `npm test` to replay. Once it has a recording, it runs live only under FULL,
  * or with `alsoLive`.
