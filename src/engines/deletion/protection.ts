@@ -39,7 +39,10 @@ export function whyProtected(object: KubeObject, warrant: Warrant): string | und
 export function whyMarked(object: KubeObject, purpose: Warrant['purpose']): string | undefined {
   const marks = purpose === 'prune' ? /^Prune=(false|confirm)$/ : /^(Prune|Delete)=(false|confirm)$/
   const option = listIn(object, 'argocd.argoproj.io/sync-options').find((it) => marks.test(it))
-  if (option) return `it is marked ${option}`
+  return option ? `it is marked ${option}` : whyHelmKeeps(object)
+}
+
+export function whyHelmKeeps(object: KubeObject): string | undefined {
   return annotationOf(object, 'helm.sh/resource-policy')?.trim() === 'keep'
     ? 'it is marked helm.sh/resource-policy: keep'
     : undefined

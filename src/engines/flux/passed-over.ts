@@ -4,14 +4,8 @@ import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
 import { identityOf, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { ownerSelector, WORKLOADS, type Owned } from './inventory.js'
+import { markOn, ONCE, PAUSES } from './marks.js'
 import type { FluxObject } from './objects.js'
-
-const PAUSES = {
-  'kustomize.toolkit.fluxcd.io/reconcile': 'disabled',
-  'kustomize.toolkit.fluxcd.io/ssa': 'ignore',
-}
-
-const ONCE = { 'kustomize.toolkit.fluxcd.io/ssa': 'ifnotpresent' }
 
 export const NEVER_MADE =
   'it does not exist after Flux has applied the revision, so Git must mark it to be skipped'
@@ -67,10 +61,4 @@ export async function readSkipped(
     return isAbsent ? [[keyOf(ref), NEVER_MADE]] : []
   })
   return new Map((await Promise.all(reading)).flat())
-}
-
-function markOn({ metadata }: KubeObject, wanted: Record<string, string>): string | undefined {
-  const marks = { ...metadata.labels, ...metadata.annotations }
-  const [name] = Object.entries(wanted).find(([key, value]) => marks[key]?.toLowerCase() === value) ?? []
-  return name && `${name}: ${marks[name]}`
 }

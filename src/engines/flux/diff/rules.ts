@@ -1,5 +1,6 @@
 import type { Rules } from '../../../diff/outlook.js'
 import { annotationOf, type KubeObject } from '../../../model/objects.js'
+import { whyHelmKeeps } from '../../deletion/protection.js'
 
 interface Policy {
   prune?: boolean
@@ -46,11 +47,7 @@ export function helmReleaseRules(target: KubeObject, isDeleted: boolean): Rules 
       const phases = annotationOf(object, 'helm.sh/hook')?.match(/(pre|post)-(install|upgrade)/g) ?? []
       return annotationOf(object, 'helm.sh/hook') && (upgrade?.disableHooks ? '' : phases.join(', '))
     },
-    whyKept: (object) => {
-      if (isDeleted && suspend) return 'the HelmRelease is suspended'
-      const isKept = annotationOf(object, 'helm.sh/resource-policy')?.trim() === 'keep'
-      return isKept ? 'it is marked helm.sh/resource-policy: keep' : undefined
-    },
+    whyKept: (object) => (isDeleted && suspend ? 'the HelmRelease is suspended' : whyHelmKeeps(object)),
     whyUntouched: () => undefined,
     replaces: () => false,
     validates: () => true,
