@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
 import { MOST_COMMENT_BYTES } from '../../src/github/comment.js'
 import { renderMarkdown } from '../../src/report/markdown.js'
-import { glanceTable } from '../../src/report/terminal.js'
+import { detailsOf, glanceTable, resourceTable } from '../../src/report/terminal.js'
 import { report, row, target } from '../support/reports.js'
 
 const GREEN = { result: 'succeeded', proved: 'healthy', sync: 'synced', revision: 'a'.repeat(40) }
@@ -70,4 +70,19 @@ test.each([
   })
   expect(summary).toContain('### `Application argocd/shop`')
   expect(summary).toContain(title)
+})
+
+test('what a child that is also a target has to show is shown once', () => {
+  const diagnosis = [{ summary: 'it crashes', pods: [], events: [] }]
+  const owner = (name) => target({ name, resources: [row('web', { diagnosis, diff: '+a' })] })
+  const counted = (all) => [
+    resourceTable(all).length - 1,
+    detailsOf(all).length / 2,
+    renderMarkdown(all, { mostBytes: 10_000 }).split('it crashes').length - 1,
+  ]
+  expect(counted(report([owner('shop'), target({ name: 'root', children: [owner('shop')] })]))).toEqual([
+    1, 1, 1,
+  ])
+  // Two targets may deploy objects of one name to two clusters.
+  expect(counted(report([owner('east'), owner('west')]))).toEqual([2, 2, 2])
 })

@@ -1,5 +1,5 @@
 import { describe, imageName } from '../model/objects.js'
-import type { HealthStatus, ResourceReport, TargetReport } from '../model/report.js'
+import { everyTarget, type HealthStatus, type ResourceReport, type TargetReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
 
 /** One target's line in a fleet. */
@@ -39,6 +39,17 @@ export function glancesOf(targets: readonly TargetReport[]): Glance[] {
     ...(target.rollback ? lines(target.rollback, depth + 1, true) : []),
   ]
   return redFirst(targets).flatMap((target) => lines(target, 0))
+}
+
+/** The resources of all targets. A child that is a target too reports its own twice, and they count once. */
+export function everyRow(targets: readonly TargetReport[]): ResourceReport[] {
+  const firstOf = new Map<string, TargetReport>()
+  return everyTarget(targets).flatMap((target) => {
+    const first = firstOf.get(describe(target))
+    if (!first) firstOf.set(describe(target), target)
+    const said = new Set(first?.resources.map((row) => JSON.stringify(row)))
+    return first ? target.resources.filter((row) => !said.has(JSON.stringify(row))) : target.resources
+  })
 }
 
 /** Its message, without the name that its line begins with already. */

@@ -19,7 +19,7 @@ import {
 } from './changes.js'
 import { renderDiff } from './diff-markdown.js'
 import type { View } from './markdown-parts.js'
-import { glancesOf, redFirst } from './glance.js'
+import { everyRow, glancesOf, redFirst } from './glance.js'
 import { outputsOf } from './outputs.js'
 import { Said } from './said.js'
 import * as parts from './markdown-parts.js'
@@ -137,6 +137,7 @@ function piecesOf(report: Report, view: View): Piece[] {
   for (const cells of all.flatMap(({ drift = [] }) => drift).flatMap((it) => driftCells(it, view.details)))
     add('drift', 3, parts.cells(cells.map((text) => text && code(text))))
 
+  const explained = new Set(everyRow(report.targets))
   let diagnoses = 0
   for (const target of all) {
     for (const { type, message } of target.conditions ?? [])
@@ -153,7 +154,7 @@ function piecesOf(report: Report, view: View): Piece[] {
         parts.resourceRow(row),
         target,
       )
-      for (const diagnosis of row.diagnosis ?? [])
+      for (const diagnosis of explained.has(row) ? (row.diagnosis ?? []) : [])
         add(
           'diagnosis',
           diagnoses++ < FIRST_DIAGNOSES ? 0 : 4,
@@ -219,7 +220,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
 function factsOf(report: Report, view: View): string {
   const [only, another] = report.targets
   const { url } = outputsOf(report)
-  const resources = everyTarget(report.targets).flatMap((target) => target.resources)
+  const resources = everyRow(report.targets)
   const tally = [...new Set(resources.map(({ action }) => action))].map(
     (action) => `${resources.filter((row) => row.action === action).length} ${action}`,
   )

@@ -7,7 +7,7 @@ import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
 import { changesOf, commitsOf, DRIFT_HEADER, driftCells } from './changes.js'
-import { briefImage, glancesOf, noteOn } from './glance.js'
+import { briefImage, everyRow, glancesOf, noteOn } from './glance.js'
 import { urgencyOf } from './markdown.js'
 import { standingNotes } from './standing.js'
 
@@ -30,7 +30,7 @@ const COLOUR_OF: Record<string, 'green' | 'yellow' | 'red'> = {
 
 /** Diagnoses, diffs and histories, each as a text of several lines that is safe to print. */
 export function detailsOf(report: Report, paint = PLAIN): string[] {
-  const rows = everyTarget(report.targets).flatMap((target) => target.resources)
+  const rows = everyRow(report.targets)
   const diagnoses = rows.flatMap((row) =>
     (row.diagnosis ?? []).map(({ summary, pods, events, log }) =>
       logText(
@@ -139,8 +139,7 @@ export function resourceTable(
   paint = PLAIN,
   { inFull, reword } = { inFull: true, reword: (message: string) => message },
 ): string[] {
-  const rows = everyTarget(report.targets)
-    .flatMap((target) => target.resources)
+  const rows = everyRow(report.targets)
     .filter((row) => inFull || urgencyOf(row) < 4)
     .toSorted((a, b) => urgencyOf(a) - urgencyOf(b))
   if (rows.length === 0) return []
