@@ -9,5 +9,6 @@ export default {
   ...shared,
   testMatch: ['<rootDir>/__tests__/**/*.test.ts'],
   testPathIgnorePatterns: ['/e2e/'],
+  maxWorkers: '100%',
   testTimeout: 60_000,
 }
