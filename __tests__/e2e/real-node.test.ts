@@ -145,8 +145,8 @@ const RED = [
   ],
   [
     'outlasts the deadline of its Job',
-    task(sh(UP), {}, { activeDeadlineSeconds: 45 }),
-    /still running at the Job's deadline of 45s.*DeadlineExceeded/,
+    task(sh(UP), {}, { activeDeadlineSeconds: 90 }),
+    /still running at the Job's deadline of 90s.*DeadlineExceeded/,
     { log: 'serving', inputs: AT_ONCE },
   ],
   ['fails beside a sidecar', task(sh(`sleep 2; ${DIE}`), SIDECAR), /: container "api" exits with code 1/],
