@@ -207,7 +207,7 @@ test.each([
   const seen = {
     parent: appOf(parent),
     child,
-    request: { ...request, revision: [], images: [], parameters: new Map() },
+    request: { ...request, revision: [], images: [], unset: [], parameters: new Map() },
     patienceMs: 1,
   }
   expect(spell(parentApplied(seen))).toBe(expected)

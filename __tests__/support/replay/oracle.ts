@@ -97,6 +97,7 @@ function counts({ kind, metadata: { name, annotations = {} }, spec }, inputs, pr
   if (inputs['ignore-resources'] && isNamedBy(inputs['ignore-resources'])) return false
   if (inputs.resources && !isNamedBy(inputs.resources)) return false
   if (annotations['argocd.argoproj.io/ignore-healthcheck']) return false
+  if (annotations['kustomize.toolkit.fluxcd.io/ssa'] === 'IfNotPresent') return false
   if (WORKLOADS.includes(kind)) return true
   const isSuspended = spec?.suspend || annotations['argocd.argoproj.io/skip-reconcile']
   return proved === 'healthy' && inputs.recursive !== false && !isSuspended
