@@ -1,2 +1,2 @@
-import { exitWith, runAction } from './index.js';
-await exitWith(await runAction());
+import{createRequire}from'node:module';const require=createRequire(import.meta.url);
+import{f as i}from"./chunks/chunk-ZQWINE3G.js";import{u as t}from"./chunks/chunk-YIP4VUU3.js";import"./chunks/chunk-ZZ5D3DPT.js";import"./chunks/chunk-5PZZG3NR.js";import"./chunks/chunk-GURFLS4X.js";import"./chunks/chunk-K5MFBWK5.js";import"./chunks/chunk-WUS6O4AD.js";import"./chunks/chunk-BE23DI5G.js";import"./chunks/chunk-RWT6VNFP.js";import"./chunks/chunk-ES76HENP.js";import"./chunks/chunk-VL2GHHCK.js";import"./chunks/chunk-CSO6LN2C.js";import"./chunks/chunk-AYNVGI6I.js";await t(await i());
