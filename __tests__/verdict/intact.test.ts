@@ -141,6 +141,8 @@ test.each([
   [{ jsonPointers: ['/spec/containers'] }, /intact/],
   [{ jqPathExpressions: ['.spec.containers[] | select(.name == "api") | .image'] }, /intact/],
   [{ managedFieldsManagers: ['kubectl'] }, /intact/],
+  [{ jsonPointers: ['/spec/containers/1/image'] }, /kubectl changed/],
+  [{ jqPathExpressions: ['.spec.containers[] | select(.name == "proxy") | .image'] }, /kubectl changed/],
   [{ jsonPointers: ['/spec/replicas'] }, /kubectl changed/],
   [{ jsonPointers: ['/spec/cont'] }, /kubectl changed/],
   [{ name: 'other', jsonPointers: ['/spec'] }, /kubectl changed/],

@@ -73,7 +73,8 @@ export class Written {
         )
       return compact(await Promise.all(samples.map(read)))
     } catch (error) {
-      if (reader.isRemote) return []
+      // Another cluster may be out of the runner's reach, but one that has answered must answer again.
+      if (reader.isRemote && this.#first.size === 0) return []
       throw error
     }
   }

@@ -65,6 +65,7 @@ export function objectionsTo(report, recording, step, { released: seen, stillFor
   const final = finalState(recording, step)
   // A recording that ends between two crashes goes on to show a container that has recovered.
   const hasRecovered = stillForMs > RECOVERY_MS && [...final.values()].some(runsAgain)
+  if (result !== 'succeeded' && failsOnlyLater(recording, seen)) return []
   if (result !== 'succeeded' && !hasRecovered) return [`the real run's result was ${result}`]
   const hasBeen = (object, holds) => seen.some((it) => it.metadata.uid === object.metadata.uid && holds(it))
 
@@ -88,6 +89,16 @@ export function objectionsTo(report, recording, step, { released: seen, stillFor
     const record = { ...target, kind: 'ConfigMap', name: `gitops-sync-${target.name}` }
     const object = final.get(nameOf(target.kind === 'Release' ? record : target))
     return object && target.proved !== 'nothing' ? objections(object, target.proved, [object]) : []
+  })
+}
+
+/** A cluster that is slowed down keeps a container up for longer than its soak. No verdict can know the future. */
+function failsOnlyLater({ timeline }, seen) {
+  const isUp = ({ status }) => status?.containerStatuses?.every((it) => it.ready && it.restartCount === 0)
+  const pods = new Map(seen.filter(({ kind }) => kind === 'Pod').map((it) => [it.metadata.uid, it]))
+  return [...pods.values()].filter(isUp).some((pod) => {
+    const versions = timeline.flatMap(({ object }) => (object?.metadata.uid === pod.metadata.uid ? object : []))
+    return versions.slice(versions.findIndex(isUp)).some((it) => !isUp(it) && !it.metadata.deletionTimestamp)
   })
 }
 

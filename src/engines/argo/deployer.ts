@@ -1,4 +1,4 @@
-import { spell, type Path } from '../../model/fields.js'
+import { namesItem, spell, valueAt, type Path } from '../../model/fields.js'
 import { kindOf, type KubeObject } from '../../model/objects.js'
 import type { Deployer } from '../../verdict/alterations.js'
 import type { Application, IgnoredDifference } from './application.js'
@@ -8,7 +8,7 @@ export function deployerOf(app: () => Application): Deployer {
     names: /^argocd(-application)?-controller$/,
     isController: true,
     ignores: (object, path, by) =>
-      (app().spec.ignoreDifferences ?? []).some((rule) => isAbout(rule, object) && covers(rule, path, by)),
+      (app().spec.ignoreDifferences ?? []).some((rule) => isAbout(rule, object) && covers(rule, object, path, by)),
   }
 }
 
@@ -23,21 +23,31 @@ function isAbout({ group = '', kind, name, namespace }: IgnoredDifference, objec
   )
 }
 
-/** Both notations pick list items in ways that a field's path does not show, so any item counts. */
-function covers(rule: IgnoredDifference, path: Path, by: string | undefined): boolean {
-  const pointers = (rule.jsonPointers ?? []).map((it) =>
-    it
-      .replace(/\/\d+(?=\/|$)/g, '')
-      .replaceAll('/', '.')
-      .replaceAll('~1', '/')
-      .replaceAll('~0', '~'),
-  )
-  const expressions = (rule.jqPathExpressions ?? []).map((it) =>
-    it.replace(/\.?\["([^"]*)"\]/g, '.$1').replace(/select\(.*?\)|\[[^\]]*\]|["?|\s]/g, ''),
-  )
-  const field = `.${spell(path.filter((it) => it.startsWith('f:')))}.`
+function covers(rule: IgnoredDifference, object: KubeObject, path: Path, by: string | undefined): boolean {
+  const pointer = `${pointerTo(object, path)}/`
+  return [
+    rule.jsonPointers?.some((it) => pointer.startsWith(`${it}/`)),
+    rule.jqPathExpressions?.some((it) => mayPick(it, path)),
+    by && rule.managedFieldsManagers?.includes(by),
+  ].some(Boolean)
+}
+
+function pointerTo(object: KubeObject, path: Path): string {
+  const parts = path.map((field, depth) => {
+    const parent = valueAt(object, path.slice(0, depth))
+    return Array.isArray(parent)
+      ? parent.findIndex((item) => namesItem(field, item))
+      : field.slice(2).replaceAll('~', '~0').replaceAll('/', '~1')
+  })
+  return `/${parts.join('/')}`
+}
+
+/** Of jq, only fields and a selection by name are read. Any other way to pick list items counts as all of them. */
+function mayPick(expression: string, path: Path): boolean {
+  const fields = expression.replace(/\.?\["([^"]*)"\]/g, '.$1').replace(/select\(.*?\)|\[[^\]]*\]|["?|\s]/g, '')
+  const names = [...expression.matchAll(/select\(\s*\.name\s*==\s*"([^"]*)"\s*\)/g)].map(([, name]) => name)
   return (
-    [...pointers, ...expressions].some((it) => field.startsWith(`${it}.`)) ||
-    Boolean(by && rule.managedFieldsManagers?.includes(by))
+    `.${spell(path.filter((it) => it.startsWith('f:')))}.`.startsWith(`${fields}.`) &&
+    names.every((name) => path.some((field) => namesItem(field, { name })))
   )
 }
