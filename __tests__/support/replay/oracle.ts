@@ -47,10 +47,12 @@ function inventoryOf({ status }) {
 function isRolledOut(workload) {
   const { kind, metadata, spec, status = {} } = workload
   if (kind === 'Job') return isTrue(workload, 'Complete') || isTrue(workload, 'SuccessCriteriaMet')
+  const heldBack = spec.updateStrategy?.rollingUpdate?.partition ?? 0
+  const updated = Math.min(spec.replicas, (status.updatedReplicas ?? 0) + heldBack)
   const counts =
     kind === 'DaemonSet'
       ? [status.desiredNumberScheduled, status.updatedNumberScheduled, status.numberAvailable]
-      : [spec.replicas, status.replicas, status.updatedReplicas, status.availableReplicas]
+      : [spec.replicas, status.replicas, updated, status.availableReplicas]
   return (
     status.observedGeneration === metadata.generation && new Set(counts.map((count) => count ?? 0)).size === 1
   )
