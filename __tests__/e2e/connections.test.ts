@@ -38,6 +38,17 @@ const waitOn = (scene, config, inputs = {}, options = undefined) =>
 const ready = (scene) => scene.apply(deployment('web', 'lab/ready:v1'))
 const slow = (seconds) => deployment('web', 'lab/slow:v1', { env: { SECONDS: String(seconds) } })
 
+const PATIENT = { timeout: '4m', grace: '1h' }
+
+/** Keeps a wait going until it has needed a second token. */
+async function untilRenewed(scene, minted, wait) {
+  await scene.apply(deployment('web', 'lab/unready:v1'))
+  const waiting = wait()
+  await until('a second token', () => minted.length > 1, 180_000)
+  await ready(scene)
+  return waiting
+}
+
 async function startTunnel() {
   const tunnels = []
   const server = createServer().on('connect', (request, socket) => {
@@ -198,32 +209,35 @@ scenario(
   },
 )
 
-scenario("an exec plugin's tokens that last 5 s carry a 30 s wait, and it sees no inputs", async (scene) => {
-  const { url, minted } = await startTokenService(scene, 5)
-  const plugin = `#!/usr/bin/env node
+scenario(
+  "an exec plugin's tokens that last 5 s carry a longer wait, and it sees no inputs",
+  async (scene) => {
+    const { url, minted } = await startTokenService(scene, 5)
+    const plugin = `#!/usr/bin/env node
 require('fs').writeFileSync(process.env.SEEN, JSON.stringify(process.env))
 fetch('${url}&audience=${OIDC_AUDIENCE}').then((it) => it.json()).then(({ value, exp }) =>
   console.log(JSON.stringify({ status: { token: value, expirationTimestamp: new Date(exp * 1000) } })))`
-  const exec = {
-    apiVersion: 'client.authentication.k8s.io/v1',
-    command: './plugin.cjs',
-    provideClusterInfo: true,
-    env: [{ name: 'SEEN', value: join(scene.workspace, 'seen') }],
-  }
-  scene.write({ 'plugin.cjs': plugin, config: configWith({ exec }) })
-  chmodSync(join(scene.workspace, 'plugin.cjs'), 0o755)
-  await scene.apply(slow(30))
-  const step = await waitOn(scene, join(scene.workspace, 'config'))
-  expectResult(step, 'succeeded')
-  expect(minted.length).toBeGreaterThan(1)
-  expect(step.masks).toEqual(expect.arrayContaining(minted))
-  const seen = JSON.parse(readFileSync(join(scene.workspace, 'seen'), 'utf8'))
-  expect(Object.keys(seen).filter((name) => name.startsWith('INPUT_'))).toEqual([])
-  expect(JSON.parse(seen.KUBERNETES_EXEC_INFO).spec).toMatchObject({
-    interactive: false,
-    cluster: { server: lab.server },
-  })
-})
+    const exec = {
+      apiVersion: 'client.authentication.k8s.io/v1',
+      command: './plugin.cjs',
+      provideClusterInfo: true,
+      env: [{ name: 'SEEN', value: join(scene.workspace, 'seen') }],
+    }
+    scene.write({ 'plugin.cjs': plugin, config: configWith({ exec }) })
+    chmodSync(join(scene.workspace, 'plugin.cjs'), 0o755)
+    const step = await untilRenewed(scene, minted, () =>
+      waitOn(scene, join(scene.workspace, 'config'), PATIENT),
+    )
+    expectResult(step, 'succeeded')
+    expect(step.masks).toEqual(expect.arrayContaining(minted))
+    const seen = JSON.parse(readFileSync(join(scene.workspace, 'seen'), 'utf8'))
+    expect(Object.keys(seen).filter((name) => name.startsWith('INPUT_'))).toEqual([])
+    expect(JSON.parse(seen.KUBERNETES_EXEC_INFO).spec).toMatchObject({
+      interactive: false,
+      cluster: { server: lab.server },
+    })
+  },
+)
 
 scenario('an exec plugin that is not installed is named', async (scene) => {
   expectResult(
@@ -239,9 +253,8 @@ scenario(
     const { url, minted } = await startTokenService(scene, 5)
     const env = { ACTIONS_ID_TOKEN_REQUEST_URL: url, ACTIONS_ID_TOKEN_REQUEST_TOKEN: 'runner-token' }
     const config = { ...configWith({}), users: undefined }
-    await scene.apply(slow(30))
-    expectResult(await waitOn(scene, config, { 'oidc-audience': OIDC_AUDIENCE }, { env }), 'succeeded')
-    expect(minted.length).toBeGreaterThan(1)
+    const wait = () => waitOn(scene, config, { 'oidc-audience': OIDC_AUDIENCE, ...PATIENT }, { env })
+    expectResult(await untilRenewed(scene, minted, wait), 'succeeded')
     expectResult(
       await waitOn(scene, config, { 'oidc-audience': 'another' }, { env }),
       'failed',

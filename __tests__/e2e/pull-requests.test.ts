@@ -1,5 +1,5 @@
 import { expect } from '@jest/globals'
-import { configMap, deployment } from '../../lab/fixtures.js'
+import { configMap, deployment, job } from '../../lab/fixtures.js'
 import { expectResult, scenario, SOON, until, warningsOf } from './support/scenario.js'
 import { sha, statesOf } from './support/shorthands.js'
 
@@ -48,7 +48,7 @@ scenario(
     const running = start(
       scene,
       github.pullRequestEvent('opened', 7, sha('1')),
-      [deployment('web', 'lab/unready:v1')],
+      [job('migrate', 'lab/unready:v1')],
       { ...ALL, 'environment-url': 'https://staging.example.com' },
     )
     await until('all to be pending', () => github.deployments[0]?.statuses.length)
@@ -57,8 +57,7 @@ scenario(
       'pending',
       ['in_progress'],
     ])
-    await until('the Deployment', () => scene.imageOf())
-    await scene.patch('deployment', 'web', { spec: deployment('web', 'lab/ready:v1').spec })
+    await scene.finishPodOf('migrate')
     const step = await running.result
     expect(step.report).toMatchObject({ result: 'succeeded', warnings: [] })
     const name = `gitops-sync apply shop in ${scene.name} (lab)`

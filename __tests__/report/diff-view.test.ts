@@ -74,7 +74,9 @@ test('a failure is told once, by the target that has it', () => {
 
 test('a removal that will not be pruned is not called no change', () => {
   const left = { kind: 'Service', namespace: 'a', name: 'old', action: 'skipped', message: 'prune is off' }
-  expect(renderMarkdown(report([target('web', [left])]), COMMENT)).toContain('removes 1 object from Git, but not')
+  expect(renderMarkdown(report([target('web', [left])]), COMMENT)).toContain(
+    'removes 1 object from Git, but not',
+  )
 })
 
 test('what could not be compared is not called no change', () => {

@@ -139,8 +139,11 @@ function headingOf({ result }: Report, { targets, unsure }: Digest): string | un
   if (result !== 'succeeded') return undefined
   const changing = targets.filter(({ resources }) => resources.some(isChange)).length
   if (changing > 0) return `This changes ${count(changing, 'target')}`
-  const left = targets.flatMap(({ resources }) => resources.filter((it) => it.action === 'skipped' && !it.hook))
-  if (left.length > 0) return `This removes ${count(left.length, 'object')} from Git, but not from the cluster`
+  const left = targets.flatMap(({ resources }) =>
+    resources.filter((it) => it.action === 'skipped' && !it.hook),
+  )
+  if (left.length > 0)
+    return `This removes ${count(left.length, 'object')} from Git, but not from the cluster`
   return [...targets, ...unsure].some(({ resources }) => resources.some(({ action }) => action === 'unknown'))
     ? 'No changes in what could be compared'
     : 'No changes to the cluster'

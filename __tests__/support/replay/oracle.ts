@@ -98,8 +98,12 @@ export function objectionsTo(report, recording, step, { released: seen, stillFor
 function failsOnlyLater({ timeline }, seen) {
   const isUp = ({ status }) => status?.containerStatuses?.every((it) => it.ready && it.restartCount === 0)
   const pods = new Map(seen.filter(({ kind }) => kind === 'Pod').map((it) => [it.metadata.uid, it]))
+  const isKill = (it) => it?.kind === 'Event' && /failed liveness probe/.test(it.message)
+  if (timeline.some(({ object }) => isKill(object)) && !seen.some(isKill)) return true
   return [...pods.values()].filter(isUp).some((pod) => {
-    const versions = timeline.flatMap(({ object }) => (object?.metadata.uid === pod.metadata.uid ? object : []))
+    const versions = timeline.flatMap(({ object }) =>
+      object?.metadata.uid === pod.metadata.uid ? object : [],
+    )
     return versions.slice(versions.findIndex(isUp)).some((it) => !isUp(it) && !it.metadata.deletionTimestamp)
   })
 }

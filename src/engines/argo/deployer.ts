@@ -8,7 +8,9 @@ export function deployerOf(app: () => Application): Deployer {
     names: /^argocd(-application)?-controller$/,
     isController: true,
     ignores: (object, path, by) =>
-      (app().spec.ignoreDifferences ?? []).some((rule) => isAbout(rule, object) && covers(rule, object, path, by)),
+      (app().spec.ignoreDifferences ?? []).some(
+        (rule) => isAbout(rule, object) && covers(rule, object, path, by),
+      ),
   }
 }
 
@@ -44,7 +46,9 @@ function pointerTo(object: KubeObject, path: Path): string {
 
 /** Of jq, only fields and a selection by name are read. Any other way to pick list items counts as all of them. */
 function mayPick(expression: string, path: Path): boolean {
-  const fields = expression.replace(/\.?\["([^"]*)"\]/g, '.$1').replace(/select\(.*?\)|\[[^\]]*\]|["?|\s]/g, '')
+  const fields = expression
+    .replace(/\.?\["([^"]*)"\]/g, '.$1')
+    .replace(/select\(.*?\)|\[[^\]]*\]|["?|\s]/g, '')
   const names = [...expression.matchAll(/select\(\s*\.name\s*==\s*"([^"]*)"\s*\)/g)].map(([, name]) => name)
   return (
     `.${spell(path.filter((it) => it.startsWith('f:')))}.`.startsWith(`${fields}.`) &&
