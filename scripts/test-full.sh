@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 : "${FLUX_BIN:?must name a folder that holds the controllers of Flux (docs/lab.md)}"
 export FULL=1
-npm run test:e2e
+side_by_side 'SHARE=together npm run test:e2e -- --maxWorkers=2' 'SHARE=alone LAB= npm run test:e2e'
 
 main_cases="LAB= FLUX_BIN= npm run test:e2e -- --testNamePattern '\\[main\\]' --verbose=false"
 side_by_side "ARGOCD_VERSION=3.1.9 $main_cases" "ARGOCD_VERSION=2.12.3 $main_cases"

@@ -74,6 +74,21 @@ scenario('[main] get and sync are enough to deploy, and to name a cause without 
   expectCrashDiagnosis(await syncAs(scene, 'admin', { operation: 'status' }))
 })
 
+scenario('an object that the resource tree has yet to show is not taken for missing', async (scene) => {
+  let misses = 4
+  const ingress = await startIngress({
+    onRequest(exchange) {
+      if (/\/resource\?.*kind=Deployment/.test(exchange.path) && misses-- > 0)
+        exchange.path = exchange.path.replace('resourceName=web', 'resourceName=unseen')
+    },
+  })
+  await prepare(scene)
+  const step = await syncAs(scene, 'deployer', { 'argocd-server': ingress.server, grace: '0s' })
+  ingress.close()
+  expectResult(step, 'succeeded')
+  expect([misses < 0, warningsOf(step)]).toEqual([true, ''])
+})
+
 slow('[main] a read-only token waits for auto-sync, and is told what else would take', async (scene) => {
   await prepare(scene, AUTO)
   expectResult(await syncAs(scene, 'reader', { operation: 'wait' }), 'succeeded')

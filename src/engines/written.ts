@@ -65,9 +65,9 @@ export class Written {
       const listed =
         refs.length < FEWEST_LISTED ? undefined : await reader.list?.(one).catch(tolerate(403, 404))
       const byName = new Map(listed?.map((object) => [object.metadata.name, object]))
-      const get = (ref: Ref): Promise<KubeObject | undefined> => reader.getApplied?.(ref) ?? reader.get(ref)
+      for (const ref of refs) reader.noteApplied?.(ref)
       const read = (it: Sample): Promise<Sample | undefined> =>
-        Promise.resolve(byName.get(it.ref.name) ?? get(it.ref)).then(
+        Promise.resolve(byName.get(it.ref.name) ?? reader.get(it.ref)).then(
           (live) => ({ ...it, live }),
           tolerate(403),
         )

@@ -35,8 +35,8 @@ export interface ResourceReader extends ObjectSource {
   hasStatus(kind: Kind): Promise<boolean | undefined>
   /** With their field managers. Absent where it would save nothing over `get`. */
   list?(scope: Scope): Promise<KubeObject[]>
-  /** For a reader that learns of new objects late: waits for one that is known to have been applied. */
-  getApplied?(ref: Ref): Promise<KubeObject | undefined>
+  /** For a reader that learns of new objects late: its reads then wait for this one, and do not call it absent. */
+  noteApplied?(ref: Ref): void
   surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
   /** Absent where only the objects themselves can be read. */
   judgements?(): Promise<Judgement[]>

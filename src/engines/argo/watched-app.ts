@@ -25,7 +25,15 @@ import { reconciled } from './gates/reconciled.js'
 import { glanceAt } from './glance.js'
 import { kubernetesArgo } from './kubernetes.js'
 import { isRefreshing, wouldLoseAnnotation } from './marks.js'
-import { hasEnded, keyOfState, NO_OPERATIONS, remember, runIdOf } from './operation-memory.js'
+import {
+  hasEnded,
+  isDryRun,
+  keyOfState,
+  NO_OPERATIONS,
+  remember,
+  resultsOf,
+  runIdOf,
+} from './operation-memory.js'
 import { serverArgo } from './server/adapter.js'
 
 export function argoOf(task: Task): ArgoApi {
@@ -74,6 +82,7 @@ export class WatchedApp {
     this.reminder = reminderOf(task, this.argo, feed.ref)
     feed.observe((app) => {
       this.memory = remember(this.memory, app)
+      this.#noteApplied(app)
       task.publish(glanceAt(this.first, versionOf(app) > versionOf(this.now) ? app : this.now, task.request))
       task.publish({ conditions: app.status?.conditions?.map(({ type, message }) => ({ type, message })) })
     })
@@ -165,6 +174,13 @@ export class WatchedApp {
       expectations: [...commitsOf(now, revisions), ...task.expectations],
       cluster: task.clusterFor(now.spec.destination) ?? null,
     })
+  }
+
+  #noteApplied(app: Application): void {
+    const state = app.status?.operationState
+    if (!this.reader?.noteApplied || !state || isDryRun(state) || this.predatesRun(state)) return
+    for (const { ref, status, hookType } of resultsOf(app, state))
+      if (status === 'Synced' && !hookType) this.reader.noteApplied(ref)
   }
 }
 

@@ -29,36 +29,20 @@ export class ServerResources implements ResourceReader {
     this.#tree = new TreeWatch(applications, app, signal)
   }
 
-  async get<T extends KubeObject>({
-    group,
-    version = '',
-    kind,
-    namespace,
-    name,
-  }: Ref): Promise<T | undefined> {
-    const answer = await this.#read<{ manifest: string }>('/resource', {
-      group,
-      version,
-      kind,
-      namespace,
-      resourceName: name,
-    })
-    const object = answer && (JSON.parse(answer.manifest) as T)
-    if (object) this.#believedFrom.set(keyOf({ group, kind, namespace, name }), 0)
-    // The server puts plus signs in place of a Secret's values, which must not pass for them.
-    return object && kind === 'Secret' && !group ? { ...object, data: undefined } : object
-  }
-
-  async getApplied(ref: Ref): Promise<KubeObject | undefined> {
+  async get<T extends KubeObject>(ref: Ref): Promise<T | undefined> {
     const { clock } = this.applications.client.api
-    const key = keyOf(ref)
-    if (!this.#believedFrom.has(key) && !runsToCompletion(ref))
-      this.#believedFrom.set(key, clock.now() + TREE_LAG_MS)
     for (let attempt = 0; ; attempt++) {
-      const object = await this.get(ref)
-      if (object || clock.now() >= (this.#believedFrom.get(key) ?? 0)) return object
+      const object = await this.#getOnce<T>(ref)
+      if (object) this.#believedFrom.set(keyOf(ref), 0)
+      if (clock.now() >= (this.#believedFrom.get(keyOf(ref)) ?? 0)) return object
       await sleep(clock, backoff(attempt), this.signal)
     }
+  }
+
+  /** What runs to completion may have deleted itself before the tree ever showed it. */
+  noteApplied(ref: Ref): void {
+    if (!this.#believedFrom.has(keyOf(ref)) && !runsToCompletion(ref))
+      this.#believedFrom.set(keyOf(ref), this.applications.client.api.clock.now() + TREE_LAG_MS)
   }
 
   async watch(ref: Ref, _: boolean, listener: Listener): Promise<KubeObject | undefined> {
@@ -120,6 +104,15 @@ export class ServerResources implements ResourceReader {
     )
     if (entries.length === 0) throw new Error(`${pod.name} has no log.`)
     return entries.join('\n')
+  }
+
+  async #getOnce<T extends KubeObject>(ref: Ref): Promise<T | undefined> {
+    const { group, version = '', kind, namespace, name: resourceName } = ref
+    const query = { group, version, kind, namespace, resourceName }
+    const answer = await this.#read<{ manifest: string }>('/resource', query)
+    const object = answer && (JSON.parse(answer.manifest) as T)
+    // The server puts plus signs in place of a Secret's values, which must not pass for them.
+    return object && kind === 'Secret' && !group ? { ...object, data: undefined } : object
   }
 
   async #warningsAbout({ metadata }: KubeObject): Promise<WarningEvent[]> {
