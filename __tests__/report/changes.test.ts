@@ -10,6 +10,8 @@ test.each([
   ['a new tag', ['r:5000/shop:1', 'proxy:1'], ['r:5000/shop:2'], 'configured', ['Image r:5000/shop: 1 → 2']],
   ['a rollout under way', ['shop:1', 'shop:2'], ['shop:2'], 'configured', ['Image shop: 1 → 2']],
   ['a new image', ['proxy:1'], ['shop:2'], 'created', ['Image shop: now 2']],
+  ['a new name', ['old/shop:1'], ['shop:2'], 'configured', ['Image shop: old/shop:1 → 2']],
+  ['a new name, and two gone', ['a:1', 'b:1'], ['shop:2'], 'configured', ['Image shop: now 2']],
   ['another change', ['shop:1'], ['shop:1'], 'configured', []],
   ["an old hook's pod", ['shop:0', 'shop:1'], ['shop:1'], 'unchanged', []],
 ])('images, with %s', (_, previousImages, images, action, lines) => {

@@ -5,6 +5,7 @@ import {
   isChange,
   type CommitReport,
   type Drift,
+  type ResourceReport,
   type SourceReport,
   type TargetReport,
 } from '../model/report.js'
@@ -19,24 +20,36 @@ export interface Change {
 
 /** What a person would say has changed: images, charts and commits. */
 export function changesOf({ resources, previousImages = [], sources = [] }: TargetReport): Change[] {
-  const lasting = resources.filter((row) => !row.hook && row.action !== 'pruned')
-  const running = new Set(lasting.flatMap(({ images = [] }) => images))
-  const arrived = uniq(lasting.filter(isChange).flatMap(({ images = [] }) => images))
-  const tagOf = (image: string): string => image.slice(imageName(image).length + 1) || 'latest'
-  const images = arrived.flatMap((image): Change[] => {
-    const name = imageName(image)
-    const replaced = previousImages.filter((old) => imageName(old) === name && !running.has(old))
-    // While a rollout is under way, the new image is among the previous ones.
-    if (previousImages.includes(image) && replaced.length === 0) return []
-    return [{ what: 'Image', name, from: replaced.map(tagOf).join(', ') || undefined, to: tagOf(image) }]
-  })
   const revisions = sources.flatMap(
     ({ repository, chart, previousRevision: from, revision: to }): Change[] =>
       from && to && from !== to
         ? [{ what: chart ? 'Chart' : 'Revision of', name: chart ?? repository, from, to }]
         : [],
   )
-  return [...images, ...revisions]
+  return [...imageChanges(resources, previousImages), ...revisions]
+}
+
+function imageChanges(resources: readonly ResourceReport[], previous: readonly string[]): Change[] {
+  const rows = resources.filter((row) => !row.hook)
+  const lasting = rows.filter((row) => row.action !== 'pruned')
+  const running = new Set(lasting.flatMap(({ images = [] }) => images))
+  const gone = previous.filter((image) => !running.has(image))
+  const tagOf = (image: string): string => image.slice(imageName(image).length + 1) || 'latest'
+  const changes = uniq(lasting.filter(isChange).flatMap(({ images = [] }) => images)).flatMap(
+    (image): Change[] => {
+      const name = imageName(image)
+      const replaced = gone.filter((old) => imageName(old) === name)
+      // While a rollout is under way, the new image is among the previous ones.
+      if (previous.includes(image) && replaced.length === 0) return []
+      return [{ what: 'Image', name, from: replaced.map(tagOf).join(', ') || undefined, to: tagOf(image) }]
+    },
+  )
+  // One name came and one went, in objects that stayed, so the one took the other's place.
+  const came = changes.filter(({ from }) => !from)
+  const went = gone.filter((old) => !changes.some(({ name }) => name === imageName(old)))
+  const haveStayed = rows.every(({ action }) => action !== 'created' && action !== 'pruned')
+  const isRenamed = haveStayed && came.length === 1 && went.length === 1
+  return changes.map((change) => (isRenamed && !change.from ? { ...change, from: went[0] } : change))
 }
 
 export function changeItem({ what, name, from, to }: Change, serverUrl?: string): string {

@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit/array'
 import { refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Progress } from '../../model/report.js'
 import type { Request } from '../../model/request.js'
@@ -6,6 +7,7 @@ import type { Task } from '../task.js'
 import { isOfSpec, revisionsIn, sourcesOf, tipOf, type Application } from './application.js'
 import { liveRevisions, outOfSync, sameRevisions } from './comparison.js'
 import { suspensionOf } from './marks.js'
+import { isSelective, lastAttempt, resultsOf } from './operation-memory.js'
 
 /** What a summary tells of an Application beside its verdict. `first` is the version from before this run. */
 export function glanceAt(first: Application, now: Application, request: Request): Partial<Progress> {
@@ -14,7 +16,7 @@ export function glanceAt(first: Application, now: Application, request: Request)
   return {
     sync: syncOf(now, request),
     suspension: suspensionOf(now),
-    previousImages: first.status?.summary?.images,
+    previousImages: imagesOf(first),
     sources: sourcesOf(now).map(({ repoURL, chart }, index) => ({
       repository: repositoryOf(repoURL),
       chart,
@@ -23,6 +25,19 @@ export function glanceAt(first: Application, now: Application, request: Request)
         earlier[index]?.repoURL === repoURL && earlier[index].chart === chart ? before[index] : undefined,
     })),
   }
+}
+
+/** What its last sync declared, if that tells. Its pods' images also hold injected sidecars, and a rollout's old ones. */
+function imagesOf(app: Application): string[] | undefined {
+  const last = lastAttempt(app)
+  const isWhole =
+    last?.phase === 'Succeeded' &&
+    !isSelective(last) &&
+    !last.operation.sync?.syncOptions?.includes('ApplyOutOfSyncOnly=true')
+  const declared = resultsOf(app, isWhole ? last : undefined).flatMap(({ hookType, status, images = [] }) =>
+    !hookType && status === 'Synced' ? images : [],
+  )
+  return declared.length > 0 ? uniq(declared) : app.status?.summary?.images
 }
 
 export function syncOf(app: Application, request: Request): Progress['sync'] {
