@@ -6,6 +6,7 @@ import {
   expectLogged,
   expectResult,
   recorded,
+  rowOf,
   SOON,
   warningsOf,
 } from './support/scenario.js'
@@ -50,6 +51,20 @@ recorded(
     })
   },
 )
+
+recorded('status says so when the hook that failed has been deleted', async (scene) => {
+  await scene.deployApp([good()], { syncPolicy: RETRIES_SLOWLY })
+  await scene.push(good('v2'), migration)
+  await scene.sync({ 'retry-limit': 0 })
+  await scene.cluster.delete(scene.ref('job', 'migrate'), { propagation: 'Background' })
+  await scene.gone('job', 'migrate')
+  const step = await scene.sync({ operation: 'status' })
+  expectResult(step, 'failed', /PreSync hook Job \S+\/migrate: .*attempt 1 of 6 failed/)
+  expect(rowOf(step, 'migrate')).toMatchObject({
+    health: 'degraded',
+    message: expect.stringContaining('it has since been deleted, and its log with it'),
+  })
+})
 
 recorded(
   'last-good skips what has failed, previous warns of it, and a healthy run clears its name',

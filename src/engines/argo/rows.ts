@@ -16,6 +16,7 @@ import {
 import type { WatchedApp } from './watched-app.js'
 
 const NOT_COMPARED = 'Argo CD could not compare it with its source'
+const GONE = '(it has since been deleted, and its log with it)'
 
 const HOOK_HEALTH: Record<string, HealthStatus> = {
   Running: 'progressing',
@@ -111,9 +112,17 @@ function actionsIn(
 
 export function publishRows(app: WatchedApp, state: OperationState | undefined, survey?: Survey): void {
   // A hook that has ended is as Argo CD found it, even if it has since been deleted.
-  const resources = rowsOf(app, state).map((row) =>
-    !survey || (row.hook && row.health === 'healthy') ? row : survey.fill(row),
-  )
+  const resources = rowsOf(app, state).map((row) => {
+    if (!survey || (row.hook && row.health === 'healthy')) return row
+    const filled = survey.fill(row)
+    const isLost = row.hook && row.health === 'degraded' && filled.health === 'missing'
+    if (!isLost) return filled
+    return {
+      ...filled,
+      health: row.health,
+      message: filled.diagnosis ? filled.message : `${row.message} ${GONE}`,
+    }
+  })
   const isOnlyAsking = state && isDryRun(state) && !app.task.request.dryRun
   const changed = !isOnlyAsking && resources.some((row) => !row.hook && isChange(row))
   const url = survey?.url ?? app.now.status?.summary?.externalURLs?.find((it) => /^https?:\/\//.test(it))
