@@ -268,6 +268,22 @@ recorded(
   },
 )
 
+recorded(
+  "rollback-on-failure leaves alone a hand-made operation, which inherits this run's mark",
+  async (scene) => {
+    await scene.deployApp([good()])
+    const revision = await scene.push(deployment('web', 'lab/unready:v2'))
+    const running = scene.start({ targets: scene.name, 'rollback-on-failure': true, timeout: '25s' })
+    await until('its operation to end', async () => (await scene.get('app')).status.history.length === 2)
+    await until('it to be at rest', async () => !(await scene.get('app')).operation)
+    await scene.patch('app', scene.name, {
+      operation: { initiatedBy: { username: 'ops' }, sync: { revision } },
+    })
+    expectResult(await running.result, 'timed-out', /another operation has followed/)
+    expect(await scene.imageOf()).toBe('lab/unready:v2')
+  },
+)
+
 recorded('[main] suspend twice and resume leaves the automated block as it was', async (scene) => {
   const automated = { prune: true, selfHeal: true, allowEmpty: true }
   await scene.deployApp([configMap('a')], { syncPolicy: { automated } })

@@ -3,7 +3,7 @@ import { succeeded, type Verdict } from '../../../model/report.js'
 import type { Task } from '../../task.js'
 import { sameSources, sourcesIn, type Application, type Pinned } from '../application.js'
 import { watchOverrides } from '../hidden-changes.js'
-import { runIdOf } from '../operation-memory.js'
+import { keyOfState, runIdOf, stateOfRun } from '../operation-memory.js'
 import type { Started } from '../waits/operation.js'
 import { WatchedApp, watchObject } from '../watched-app.js'
 import { refuseUnderAutoSync, returnTo } from './rollback.js'
@@ -39,8 +39,7 @@ export class Undo {
     )
     await watchOverrides(app)
     const started = this.#started
-    const isLatest = ({ operation, status }: Application): boolean =>
-      runIdOf(operation ?? status?.operationState?.operation) === started?.id
+    const isLatest = (current: Application): boolean => this.#isLatest(current)
     const overtaken = new Refusal("another operation has followed this run's, so it was left alone.")
     if (started && !isLatest(app.now)) throw overtaken
     if (started) await app.terminate(started.id).then(started.ended)
@@ -53,6 +52,13 @@ export class Undo {
     const verdict = await returnTo(app, entry, isLatest)
     if (!verdict) throw overtaken
     return verdict
+  }
+
+  #isLatest({ operation, status }: Application): boolean {
+    const id = this.#started?.id ?? ''
+    const [state, own] = [status?.operationState, stateOfRun(this.app.memory, id)]
+    if (operation || !state || !own) return runIdOf(operation ?? state?.operation) === id
+    return keyOfState(state) === keyOfState(own)
   }
 
   async #restoreSources({ feed }: WatchedApp): Promise<void> {
