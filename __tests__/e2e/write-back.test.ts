@@ -477,7 +477,7 @@ scenario(
     expectResult(
       await config.run({ 'images-from': from, ...scene.viaServer('reader') }),
       'succeeded',
-      /set lab\/ready:v2\./,
+      `set lab/ready:v2, promoted from Application argocd/${from}.`,
     )
     expect(await scene.imageOf()).toBe('lab/ready:v2')
 

@@ -27,6 +27,11 @@ test.each([
   [{ operation: 'wait' }, /is for "sync" and "rollback"/],
   [{ targets: 'deployment/shop' }, /does not apply to a Deployment/],
   [{ revision: 'abc1234' }, /"revision" cannot go with "write-back"/],
+  [{ unset: 'parameter a' }, /"unset" cannot go with "write-back"/],
+  [
+    { operation: 'rollback', images: '', 'rollback-to': 'last-good' },
+    /"rollback-to" cannot go with a rollback by "write-back"/,
+  ],
   [{ parameters: 'a=b' }, /"parameters" cannot go with "write-back"/],
   [{ targets: 'ks/shop', 'with-source': 'false' }, /would keep Flux from seeing/],
   [{ 'rollback-on-failure': 'true', wait: 'none' }, /no failure would be seen/],

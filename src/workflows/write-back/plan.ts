@@ -18,6 +18,8 @@ export interface Plan {
   aims: Aim[]
   /** The commits that the drafts take back. */
   reverted: string[]
+  /** The target that `images-from` took the images from. */
+  promotedFrom?: string
 }
 
 /** Is asked again whenever another push has won. */

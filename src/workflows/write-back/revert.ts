@@ -125,7 +125,10 @@ async function onlyFor(
   const fates = deploys.flatMap((deploy) =>
     deploy.changes.map(async (change) => {
       // Another target's file may be gone by now.
-      const values = await valuesOf(deploy, [change], tip).catch(() => [])
+      const values = await valuesOf(deploy, [change], tip).catch((error: unknown) => {
+        if (error instanceof Refusal) return []
+        throw error
+      })
       const isUndone = values.some((it) => places.has(spellPlace(it.place))) || values.every(isBack)
       return { isUndone, line: `${ONLY_FOR}: ${change.target}` }
     }),

@@ -113,7 +113,7 @@ class WriteBack {
         !plan.aims.some(({ target, images }) => this.#membersOf(ref).includes(target) && images.length > 0)
       for (const ref of refs.filter(isIdle))
         task.warn(`${describe(ref)} uses none of the images, so it is only synced.`)
-      return plan
+      return { ...plan, promotedFrom: images.promotedFrom }
     }
   }
 
@@ -183,8 +183,9 @@ class WriteBack {
     task.log(commits ? `${commits} sets ${images}` : 'there is nothing to commit')
     const verdict = await proveCommits(task, aims, plan.tips, landed)
     if (verdict.result !== 'succeeded') return verdict
+    const origin = plan.promotedFrom ? `, promoted from ${plan.promotedFrom}` : ''
     const said = commits
-      ? `Commit ${commits} ${isRevert ? 'went back to' : 'set'} ${images}.`
+      ? `Commit ${commits} ${isRevert ? 'went back to' : 'set'} ${images}${origin}.`
       : 'Git needed no change.'
     return { ...verdict, message: `${said} ${verdict.message}` }
   }
