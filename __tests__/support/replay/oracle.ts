@@ -1,8 +1,10 @@
 // Judges a green by the cluster's true history alone. It must import nothing from src/.
+import parseDuration from 'parse-duration'
 import picomatch from 'picomatch'
 
 const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job']
 const RECOVERY_MS = 5_000
+const SOAK_MS = 10_000
 const runsAgain = ({ status }) => status?.containerStatuses?.some((it) => it.ready && it.restartCount > 0)
 const isTrue = ({ status }, type) =>
   status?.conditions?.some((it) => it.type === type && it.status === 'True')
@@ -62,12 +64,13 @@ function isRolledOut(workload) {
  * Why a green is false, or nothing. The recording shows where the step's deploy was going to end. By the time of the
  * green, each deployer must have come to rest there, and each workload must have rolled out the spec that it ends with.
  */
-export function objectionsTo(report, recording, step, { released: seen, stillForMs }) {
+export function objectionsTo(report, recording, step, player) {
+  const { released: seen, stillForMs } = player
   const { setting, result } = recording.steps[step]
   const final = finalState(recording, step)
   // A recording that ends between two crashes goes on to show a container that has recovered.
   const hasRecovered = stillForMs > RECOVERY_MS && [...final.values()].some(runsAgain)
-  if (result !== 'succeeded' && failsOnlyLater(recording, seen)) return []
+  if (result !== 'succeeded' && failsOnlyLater(recording, setting.inputs, player)) return []
   if (result !== 'succeeded' && !hasRecovered) return [`the real run's result was ${result}`]
   const hasBeen = (object, holds) => seen.some((it) => it.metadata.uid === object.metadata.uid && holds(it))
 
@@ -95,16 +98,21 @@ export function objectionsTo(report, recording, step, { released: seen, stillFor
 }
 
 /** A cluster that is slowed down keeps a container up for longer than its soak. No verdict can know the future. */
-function failsOnlyLater({ timeline }, seen) {
+function failsOnlyLater({ timeline }, { soak }, { released: seen, ageOf }) {
   const isUp = ({ status }) => status?.containerStatuses?.every((it) => it.ready && it.restartCount === 0)
-  const pods = new Map(seen.filter(({ kind }) => kind === 'Pod').map((it) => [it.metadata.uid, it]))
   const isKill = (it) => it?.kind === 'Event' && /failed liveness probe/.test(it.message)
-  if (timeline.some(({ object }) => isKill(object)) && !seen.some(isKill)) return true
+  const isToBeKilled = timeline.some(({ object }) => isKill(object)) && !seen.some(isKill)
+  const pods = new Map(seen.filter(({ kind }) => kind === 'Pod').map((it) => [it.metadata.uid, it]))
   return [...pods.values()].filter(isUp).some((pod) => {
-    const versions = timeline.flatMap(({ object }) =>
-      object?.metadata.uid === pod.metadata.uid ? object : [],
-    )
-    return versions.slice(versions.findIndex(isUp)).some((it) => !isUp(it) && !it.metadata.deletionTimestamp)
+    const isSame = (it) => it?.metadata.uid === pod.metadata.uid
+    const versions = timeline.map(({ object }) => object).filter(isSame)
+    const goesDown = versions
+      .slice(versions.findIndex(isUp))
+      .some((it) => !isUp(it) && !it.metadata.deletionTimestamp)
+    // The kubelet dates a start before it reports it.
+    const startedAt = Date.parse(pod.status.containerStatuses[0].state.running?.startedAt)
+    const upForMs = ageOf(seen.filter(isSame).find(isUp), startedAt)
+    return (goesDown || isToBeKilled) && upForMs >= (parseDuration(`${soak}`) ?? SOAK_MS)
   })
 }
 

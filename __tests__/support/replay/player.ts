@@ -17,6 +17,7 @@ export class Player {
   released
   /** From the recorded run's ids to this one's. */
   ids = new Map()
+  #releasedAt = new Map()
   #entries
   #waiting = new Set()
   #asked = new Set()
@@ -55,6 +56,10 @@ export class Player {
   get stillForMs() {
     return this.#entries.some(({ of }) => of) ? 0 : this.clock.now() - this.#changedAt
   }
+
+  /** For how long a version has been out, or since the time that it gives for itself if that is longer. */
+  ageOf = (version, givenTime) =>
+    this.clock.now() - Math.min(this.#releasedAt.get(version) ?? -Infinity, givenTime || Infinity)
 
   write(write, signal) {
     return new Promise((resolve) => {
@@ -121,6 +126,7 @@ export class Player {
   #release({ of, object, isGone }) {
     this.#changedAt = this.clock.now()
     this.released.push(this.objects.put(of, object, isGone))
+    this.#releasedAt.set(this.released.at(-1), this.#changedAt)
   }
 }
 
