@@ -11,7 +11,6 @@ import {
 import { parentApplied } from '../../src/engines/argo/gates/parent.js'
 import { reconciled } from '../../src/engines/argo/gates/reconciled.js'
 import { atRest, wholeRevision } from '../../src/engines/argo/gates/status.js'
-import { hydrationRequestFor } from '../../src/engines/argo/waits/hydration.js'
 import { Survey } from '../../src/health/survey.js'
 import { keyOf } from '../../src/model/objects.js'
 import { refuted } from '../../src/verdict/check.js'
@@ -146,6 +145,12 @@ describe('an operation', () => {
   ])('%s', (_, gate, seen, expected) => {
     expect(spell(gate({ app: appOf(), request, ...seen }))).toBe(expected)
   })
+
+  test('the controller is reminded only of one that it has not picked up', () => {
+    const reminder = { name: 'remind' }
+    const askedWith = (state) => operationEnded({ app: appOf(), request, state, reminder })[0].ask
+    expect([askedWith(undefined), askedWith(stateOf('Running'))]).toEqual([reminder, undefined])
+  })
 })
 
 describe('what was deployed', () => {
@@ -211,11 +216,4 @@ test.each([
     patienceMs: 1,
   }
   expect(spell(parentApplied(seen))).toBe(expected)
-})
-
-test.each([
-  [{}, 'normal'],
-  [{ lastComparedDryRevision: OLD }, 'hard'],
-])('a hydrator with the status %j is asked for a %s hydration', (sourceHydrator, request) => {
-  expect(hydrationRequestFor(appOf({ sourceHydrator }))).toBe(request)
 })

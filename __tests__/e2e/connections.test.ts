@@ -1,5 +1,7 @@
 import { expect } from '@jest/globals'
-import { chmodSync, readFileSync } from 'node:fs'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { chmodSync, openSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { connect } from 'node:net'
 import { join } from 'node:path'
@@ -10,6 +12,7 @@ import { makeAdminCertificate, SERVER_NAME } from '../../lab/certificates.js'
 import { configMap, deployment, hook, service } from '../../lab/fixtures.js'
 import { listen } from '../../lab/loopback.js'
 import { OIDC_AUDIENCE, signToken } from '../../lab/oidc-issuer.js'
+import { ROOT } from '../../lab/runner.js'
 import {
   CA,
   exampleRole,
@@ -20,6 +23,9 @@ import {
   SOON,
   until,
 } from './support/scenario.js'
+
+/** Without the add-ons that it would download. */
+const QUIET_WINE = { WINEDEBUG: '-all', WINEDLLOVERRIDES: 'mscoree,mshtml=' }
 
 const base64 = (text) => Buffer.from(text).toString('base64')
 const configWith = (user, cluster = {}) =>
@@ -237,6 +243,31 @@ fetch('${url}&audience=${OIDC_AUDIENCE}').then((it) => it.json()).then(({ value,
       cluster: { server: lab.server },
     })
   },
+)
+
+scenario(
+  'on Windows, an exec plugin that is a .cmd starts',
+  async (scene) => {
+    await ready(scene)
+    const credential = JSON.stringify({ kind: 'ExecCredential', status: { token: lab.token } })
+    scene.write({
+      'cloud.cmd': `@echo off\r\nif "%~1"=="a b" echo ${credential}\r\n`,
+      config: configWith({ exec: { command: 'cloud', args: ['a b'] } }),
+    })
+    const env = { PATH: process.env.PATH, WINEPREFIX: join(scene.workspace, 'wine'), ...QUIET_WINE }
+    // Under Wine, Node can write to a file but not to a pipe.
+    const log = openSync(join(scene.workspace, 'log'), 'w')
+    const wine = (...args) =>
+      once(spawn('wine', args, { env, cwd: scene.workspace, stdio: ['ignore', log, log] }), 'exit')
+    await wine('reg', 'add', 'HKCU\\Software\\Wine', '/v', 'Version', '/d', 'win10')
+    const command = ['wait', `deployment/${scene.name}/web`, '--kubeconfig', 'config']
+    const [code] = await wine(process.env.WINDOWS_NODE, join(ROOT, 'dist/cli.js'), ...command)
+    expect([code, readFileSync(join(scene.workspace, 'log'), 'utf8')]).toEqual([
+      0,
+      expect.stringContaining('Wait succeeded'),
+    ])
+  },
+  { when: Boolean(process.env.WINDOWS_NODE) },
 )
 
 scenario('an exec plugin that is not installed is named', async (scene) => {

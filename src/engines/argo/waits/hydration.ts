@@ -52,7 +52,7 @@ async function promoted(app: WatchedApp, pin: string | undefined, mayWrite: bool
  * From Argo CD 3.5, which keeps the last dry revision that it compared, a normal request hydrates nothing if that
  * comparison finds no change, or fails. Earlier versions ignore a hard one.
  */
-export function hydrationRequestFor({ status }: Application): 'normal' | 'hard' {
+function hydrationRequestFor({ status }: Application): 'normal' | 'hard' {
   return status?.sourceHydrator?.lastComparedDryRevision ? 'hard' : 'normal'
 }
 
