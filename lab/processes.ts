@@ -11,6 +11,9 @@ interface Program {
   child?: ChildProcess
 }
 
+/** The servers are written in Go, and a small machine has more memory to spare than time. */
+const LESS_COLLECTING = { GOGC: '300', GOMEMLIMIT: '1500MiB' }
+
 /** The programs that a lab started, each in its own process group, so that their children stop with them. */
 export class Processes {
   readonly #programs = new Map<string, Program>()
@@ -22,7 +25,7 @@ export class Processes {
   start(name: string, file: string, args: string[], env: NodeJS.ProcessEnv = {}): void {
     const log = openSync(this.#logOf(name), 'a')
     // None of the caller's proxies or cloud credentials reach the servers.
-    const all = { PATH: process.env.PATH, HOME: this.folder, ...env }
+    const all = { PATH: process.env.PATH, HOME: this.folder, ...LESS_COLLECTING, ...env }
     const child = spawn(file, args, {
       env: all,
       cwd: this.folder,
