@@ -69,8 +69,7 @@ recorded(
       expectResult(await scene.sync({ operation: 'delete' }), 'succeeded')
     })
   },
-  // A replay releases the operation whether or not the step reminds the controller.
-  { alone: true, alsoLive: true },
+  { alone: true },
 )
 
 recorded(

@@ -303,6 +303,56 @@ recorded(
 )
 
 recorded(
+  'last-good works under an ApplicationSet that preserves the notes, and warns under one that does not',
+  async (scene) => {
+    const { spec } = applicationSet(scene)
+    const template = { ...spec.template, spec: { ...spec.template.spec, syncPolicy: undefined } }
+    const regenerate = async (more) => {
+      await scene.apply(applicationSet(scene, { template, ...more }))
+      await scene.run({ targets: `appset/${scene.name}`, operation: 'refresh' })
+    }
+    const targets = `${scene.name}-one`
+    const deploy = async (image) => {
+      await scene.repo.commit({ 'one/web.yaml': deployment('web', image) })
+      return (await scene.run({ targets, ...SOON })).outputs.result
+    }
+    await scene.repo.commit({ 'one/web.yaml': deployment('web', 'lab/ready:v0') })
+    await regenerate({ preservedFields: { annotations: ['gitops-sync/failed'] } })
+    expect([
+      await deploy('lab/ready:v1'),
+      await deploy('lab/crash:v2'),
+      await deploy('lab/crash:v3'),
+    ]).toEqual(['succeeded', 'failed', 'failed'])
+    const lastGood = { targets, operation: 'rollback', 'rollback-to': 'last-good' }
+    const step = await scene.run(lastGood)
+    expect([step.outputs.result, warningsOf(step), await scene.imageOf()]).toEqual([
+      'succeeded',
+      '',
+      'lab/ready:v1',
+    ])
+    expect(step.summary).toContain('- Image `lab/ready`: `lab/crash:v3` → `v1`')
+
+    await regenerate()
+    expect(warningsOf(await scene.run({ ...lastGood, 'dry-run': true }))).toContain('preservedFields')
+  },
+  hasSets,
+)
+
+recorded("retry-limit bounds the wait for a child's retries", async (scene) => {
+  const retry = { limit: 5, backoff: { duration: '1h', maxDuration: '1h' } }
+  await scene.repo.commit({ 'child/web.yaml': deployment('web', 'lab/ready:v1') })
+  await scene.deployApp([childApp(scene, 'child', { syncPolicy: { automated: {}, retry } })])
+  await scene.repo.commit({
+    'child/web.yaml': [deployment('web', 'lab/ready:v2'), hook('PreSync', 'migrate', 'lab/fail:v1')],
+  })
+  expectResult(
+    await scene.sync({ 'retry-limit': 0, ...AT_ONCE }),
+    'failed',
+    /PreSync hook Job \S+\/migrate: .*attempt 1 of 6 failed/,
+  )
+})
+
+recorded(
   'a selector also covers the Application that this commit adds to a set',
   async (scene) => {
     await scene.repo.commit({ 'one/web.yaml': deployment('one', 'lab/ready:v1') })

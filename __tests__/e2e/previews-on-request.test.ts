@@ -112,6 +112,14 @@ slow('a preview that fails reports no commit as live', async (scene) => {
   expect(step.outputs.revision).toBe('')
 })
 
+slow('a preview is held to expect-images, with its variables', async (scene) => {
+  const opened = (await scene.github()).pullRequestEvent('opened', 7, sha('1'))
+  scene.write({ 'preview.yaml': deployment('web', 'lab/ready:v1') })
+  const expecting = { 'expect-images': 'lab/ready:${SHA}' }
+  expectResult(await preview(scene, opened, expecting), 'failed', /gives it lab\/ready:v1, but/)
+  expectResult(await preview(scene, opened, { ...expecting, images: 'lab/ready:${SHA}' }), 'succeeded')
+})
+
 slow("a chart sees a preview's variables in its values", async (scene) => {
   const github = await scene.github()
   scene.write({

@@ -58,6 +58,8 @@ scenario('a failed verify is red everywhere, and is rolled back', async (scene) 
     'failure',
     'failure',
   ])
+  const { history } = (await scene.sync({ operation: 'status', wait: 'none' })).report.targets[0]
+  expect(history.filter(({ failedAt }) => failedAt).map(({ revision }) => revision)).toEqual([bad])
 })
 
 scenario('verify does not run on a deploy that is red', async (scene) => {

@@ -79,7 +79,7 @@ function claimHealth({ status }: KubeObject<unknown, { phase?: string }>): Healt
 function addressHealth({ status }: Exposed): Health {
   return status?.loadBalancer?.ingress?.length
     ? healthy()
-    : progressing('no load balancer has given it an address')
+    : progressing('no load balancer has given it an address; if none will, see "ignore-resources"')
 }
 
 function autoscalerHealth(autoscaler: KubeObject<unknown, { conditions?: Condition[] }>): Health {

@@ -27,7 +27,7 @@ export const SERVER = {
   sync: { what: 'Argo CD: sync, rollback, terminate', weight: 'required' },
   beyondAutoSync: { what: 'Argo CD: terminate, and a sync that auto-sync does not make', weight: 'rare' },
   read: { what: 'Argo CD: status, diff, wait, refresh', weight: 'required' },
-  update: { what: 'Argo CD: suspend, resume, overrides', weight: 'rare' },
+  update: { what: 'Argo CD: suspend, resume, overrides, and the notes that last-good reads', weight: 'rare' },
   override: { what: 'Argo CD: the overrides of this step', weight: 'required' },
 } satisfies Record<string, Use>
 export const FLUX = usesOf('Flux', 'flux', ['status', 'diff'])

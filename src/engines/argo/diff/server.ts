@@ -1,6 +1,8 @@
 import type { Applications } from '../../../argocd/applications.js'
 import { serverSideDiff } from '../../../argocd/server-side-diff.js'
+import { messageOf } from '../../../base/errors.js'
 import { withoutQuotations } from '../../../base/quotations.js'
+import { clip } from '../../../base/text.js'
 import type { Destination } from '../../../diff/outlook.js'
 import { hasStatus } from '../../../http/api-error.js'
 import { APPLICATION_SET, isKind } from '../../../model/kinds.js'
@@ -73,9 +75,13 @@ function destinationThrough(applications: Applications, app: Application, signal
       try {
         const refusal = await serverSideDiff(applications.client, app, live, object, signal)
         return refusal ? trialFrom(refusal) : { is: 'accepted' }
-      } catch {
+      } catch (error) {
         signal.throwIfAborted()
-        return { is: 'unchecked', why: 'that takes Argo CD 3.2, and an ingress that passes gRPC-web' }
+        const said = clip(withoutQuotations(messageOf(error)), 120)
+        return {
+          is: 'unchecked',
+          why: `that takes Argo CD 3.2, and an ingress that passes gRPC-web (${said})`,
+        }
       }
     },
   }
