@@ -8,7 +8,8 @@ export default {
   // One file at a time, since some restart the lab's servers. Within a file, scenes share the lab.
   maxWorkers: 1,
   maxConcurrency: 6,
-  testTimeout: 300_000,
+  // Under FULL, some scenarios run twenty rounds.
+  testTimeout: process.env.FULL ? 900_000 : 300_000,
   verbose: true,
   // Repeats each failure with its step's log at the end, where a reader of CI's output looks.
   reporters: [['default', { summaryThreshold: 0 }]],

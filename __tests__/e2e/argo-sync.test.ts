@@ -476,7 +476,8 @@ recorded('a resource that something else keeps out of sync fails the step after 
   await until('the hook', () => scene.get('job', 'smoke'))
   await scene.patch('ConfigMap', 'a', { data: { v: 'reverted' } })
   await scene.finishPodOf('smoke')
-  expectResult(await running.result, 'failed', /ConfigMap \S+\/a stays out of sync/)
+  // Which gate objects depends on whether the step had read the ConfigMap by then.
+  expectResult(await running.result, 'failed', /ConfigMap \S+\/a( stays out of sync|: \S+ changed data\.v)/)
 })
 
 recorded(
