@@ -159,13 +159,13 @@ function cell(text = ''): string {
   return logText(clip(oneLine(text), 200))
 }
 
-export function word(text: string | undefined, paint: Colors): string {
+function word(text: string | undefined, paint: Colors): string {
   const colour = COLOUR_OF[text ?? '']
   return colour ? paint[colour](text) : cell(text)
 }
 
 /** Aligned, and without the columns that are empty throughout. */
-export function columns(header: string[], rows: string[][]): string[] {
+function columns(header: string[], rows: string[][]): string[] {
   const widthOf = (text = ''): number => stripVTControlCharacters(text).length
   const widths = header.map((title, column) =>
     rows.some((row) => row[column])

@@ -248,3 +248,14 @@ export function commitsOf(app: Application, revisions: readonly string[]): Expec
       : []
   })
 }
+
+/** Those of the `ignoreDifferences` that name this object. */
+export function rulesAbout(ref: Ref, rules: readonly IgnoredDifference[] = []): IgnoredDifference[] {
+  return rules.filter(
+    ({ group = '', kind = '', name, namespace }) =>
+      ['*', ref.group].includes(group) &&
+      ['*', ref.kind].includes(kind) &&
+      (name || ref.name) === ref.name &&
+      (namespace || ref.namespace) === ref.namespace,
+  )
+}

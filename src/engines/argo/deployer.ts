@@ -1,28 +1,15 @@
 import { namesItem, spell, valueAt, type Path } from '../../model/fields.js'
-import { kindOf, type KubeObject } from '../../model/objects.js'
+import { refOf, type KubeObject } from '../../model/objects.js'
 import type { Deployer } from '../../verdict/alterations.js'
-import type { Application, IgnoredDifference } from './application.js'
+import { rulesAbout, type Application, type IgnoredDifference } from './application.js'
 
 export function deployerOf(app: () => Application): Deployer {
   return {
     names: /^argocd(-application)?-controller$/,
     isController: true,
     ignores: (object, path, by) =>
-      (app().spec.ignoreDifferences ?? []).some(
-        (rule) => isAbout(rule, object) && covers(rule, object, path, by),
-      ),
+      rulesAbout(refOf(object), app().spec.ignoreDifferences).some((rule) => covers(rule, object, path, by)),
   }
-}
-
-function isAbout({ group = '', kind, name, namespace }: IgnoredDifference, object: KubeObject): boolean {
-  const fits = (wanted: string | undefined, actual: string | undefined): boolean =>
-    wanted === undefined || wanted === '*' || wanted === actual
-  return (
-    fits(group, kindOf(object).group) &&
-    fits(kind, object.kind) &&
-    fits(name, object.metadata.name) &&
-    fits(namespace, object.metadata.namespace)
-  )
 }
 
 function covers(rule: IgnoredDifference, object: KubeObject, path: Path, by: string | undefined): boolean {

@@ -2,7 +2,7 @@ import { driftedFields, type FieldDrift } from '../../diff/drift.js'
 import { lastAppliedTo, ownsLastApplied } from '../../model/fields.js'
 import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Drift } from '../../model/report.js'
-import type { Application } from './application.js'
+import { rulesAbout, type Application } from './application.js'
 import { outOfSync } from './comparison.js'
 import { syncOf } from './glance.js'
 import type { WatchedApp } from './watched-app.js'
@@ -28,8 +28,6 @@ function fieldsOf({ spec }: Application, live: KubeObject, ref: Ref): FieldDrift
   const applied = lastAppliedTo(live)
   const writer = live.metadata.managedFields?.find(ownsLastApplied)
   if (!applied || !writer?.manager?.includes('argocd')) return []
-  const ignored = (spec.ignoreDifferences ?? [])
-    .filter(({ kind = '', name = ref.name }) => [ref.kind, '*'].includes(kind) && name === ref.name)
-    .flatMap(({ jsonPointers = [] }) => jsonPointers)
+  const ignored = rulesAbout(ref, spec.ignoreDifferences).flatMap(({ jsonPointers = [] }) => jsonPointers)
   return driftedFields(applied, live, ['/apiVersion', '/status', '/metadata/namespace', ...ignored])
 }

@@ -2,11 +2,11 @@ import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../http/api-error.js'
 import { lastAppliedTo } from '../../model/fields.js'
-import { APPLICATION, KUSTOMIZATION } from '../../model/kinds.js'
+import { KUSTOMIZATION } from '../../model/kinds.js'
 import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { fluxApplierOf } from '../appliers.js'
 import type { Task } from '../task.js'
-import type { Application, IgnoredDifference } from './application.js'
+import { rulesAbout, type Application, type IgnoredDifference } from './application.js'
 import { entryOf } from './comparison.js'
 import { applicationSetOf, parentOf } from './marks.js'
 import { argoOf, type WatchedApp } from './watched-app.js'
@@ -78,8 +78,7 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
   const ref = parentOf(now)
   const parent = ref && (await app.argo.get<Application>(ref).catch(tolerate(403)))
   if (!parent || !entryOf(parent, task.target)) return
-  const rules = parent.spec.ignoreDifferences?.filter(({ kind }) => kind === APPLICATION.kind || kind === '*')
-  if (covers(rules, now, path)) return
+  if (covers(rulesAbout(refOf(now), parent.spec.ignoreDifferences), now, path)) return
 
   const { selfHeal, enabled } = parent.spec.syncPolicy?.automated ?? {}
   const stopsItself = parent.metadata.uid === now.metadata.uid && path.startsWith('/spec/syncPolicy')

@@ -1,7 +1,7 @@
 import { pathOfJq, pathOfPointer, pathsOfManaged, type FieldPath } from '../../../diff/field-paths.js'
 import type { Rules } from '../../../diff/outlook.js'
 import { listIn, refOf, type KubeObject } from '../../../model/objects.js'
-import { isAutomated, type Application, type IgnoredDifference } from '../application.js'
+import { isAutomated, rulesAbout, type Application, type IgnoredDifference } from '../application.js'
 
 export interface Circumstances {
   isDeleted: boolean
@@ -57,21 +57,15 @@ export function ignoredIn(
   object: KubeObject,
   live: KubeObject | undefined,
 ): FieldPath[] {
-  const ref = refOf(object)
-  const fits = ({ group = '', kind, name, namespace }: IgnoredDifference): boolean =>
-    ['*', ref.group].includes(group) &&
-    ['*', ref.kind].includes(kind ?? '') &&
-    (name || ref.name) === ref.name &&
-    (namespace || ref.namespace) === ref.namespace
-  return rules
-    .filter(fits)
-    .flatMap(({ jsonPointers = [], jqPathExpressions = [], managedFieldsManagers = [] }) => [
+  return rulesAbout(refOf(object), rules).flatMap(
+    ({ jsonPointers = [], jqPathExpressions = [], managedFieldsManagers = [] }) => [
       ...jsonPointers.map(pathOfPointer),
       ...jqPathExpressions.map(pathOfJq).filter((path) => path !== undefined),
       ...(live?.metadata.managedFields ?? [])
         .filter(({ manager = '' }) => managedFieldsManagers.includes(manager))
         .flatMap(({ fieldsV1 }) => pathsOfManaged(fieldsV1)),
-    ])
+    ],
+  )
 }
 
 /** Undefined for what is no hook. Argo CD's annotation outranks Helm's. */

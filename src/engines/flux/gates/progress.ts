@@ -18,7 +18,7 @@ import type { Paused } from '../passed-over.js'
 import { phaseOf, type Phase } from '../phase.js'
 
 /** Ready flickers on each retry, so only success starts the grace period anew. */
-export function phaseCheck(what: string, phase: Phase, subject: string, blamed = subject): Check {
+function phaseCheck(what: string, phase: Phase, subject: string, blamed = subject): Check {
   if (phase.is === 'ready') return proved(what)
   const awaited = `${subject} (${phase.why})`
   if (phase.is === 'working' || phase.is === 'held') return pending(what, awaited, { isRetrying: true })
