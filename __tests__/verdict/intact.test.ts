@@ -1,10 +1,11 @@
 import { expect, test } from '@jest/globals'
 import { deployerOf } from '../../src/engines/argo/deployer.js'
 import { FLUX_DEPLOYER } from '../../src/engines/flux/deployer.js'
+import { stepDeployer } from '../../src/engines/manifests/deployer.js'
 import { LAST_APPLIED } from '../../src/model/fields.js'
 import { intact } from '../../src/verdict/intact.js'
 
-const STEP = { names: /^gitops-sync$/, isController: false }
+const STEP = stepDeployer([])
 const argo = (ignoreDifferences = undefined) => deployerOf(() => ({ spec: { ignoreDifferences } }))
 const OWNER = 'kustomize.toolkit.fluxcd.io/name'
 
@@ -148,4 +149,14 @@ test.each([
   [{ name: 'other', jsonPointers: ['/spec'] }, /kubectl changed/],
 ])('ignoreDifferences %j', (rule, fate) => {
   expect(fateOf(argo([{ kind: 'Web', ...rule }]), whole(ARGO), undone(ARGO))).toMatch(fate)
+})
+
+test.each([
+  ['that the step has only asked with', {}, 'intact'],
+  ['of the manifest', { asked: '1' }, 'gitops-sync changed metadata.annotations.asked'],
+])('an annotation %s changes', (_, declared, fate) => {
+  const fieldsV1 = { 'f:metadata': { 'f:annotations': { 'f:asked': {} } } }
+  const at = (time) =>
+    web([{ manager: 'gitops-sync', operation: 'Update', time, fieldsV1 }], { annotations: { asked: time } })
+  expect(fateOf(stepDeployer([web([], { annotations: declared })]), at('1'), at('2'))).toBe(fate)
 })

@@ -9,7 +9,6 @@ import { mayHaveHealth } from '../../health/rules/assess.js'
 import { Survey } from '../../health/survey.js'
 import { ApiError } from '../../http/api-error.js'
 import { MOST_REQUESTS } from '../../http/api.js'
-import { FIELD_MANAGER } from '../../kube/cluster.js'
 import { describe, identityOf, keyOf, type KubeObject } from '../../model/objects.js'
 import { isChange, type ResourceReport, type Verdict } from '../../model/report.js'
 import { intact } from '../../verdict/intact.js'
@@ -19,6 +18,7 @@ import { followChildren } from '../children.js'
 import { awaiting, type Task } from '../task.js'
 import { Written } from '../written.js'
 import { deletePoliciesOf, type DeletePolicy } from './annotations.js'
+import { stepDeployer } from './deployer.js'
 import { isRecreated, type Planned } from './dry-run.js'
 import { deleteHooks } from './hooks.js'
 import { endsApply, resourcesReadable, WAVE_GATES, type WaveSeen } from './gates.js'
@@ -34,7 +34,6 @@ export interface Outcome {
 }
 
 const DISCOVERY_POLL_MS = 100
-const THIS_STEP = { names: new RegExp(`^${FIELD_MANAGER}$`), isController: false }
 
 /** Applies waves of items, and waits for their hooks and health. */
 export class Waves {
@@ -55,7 +54,7 @@ export class Waves {
   ) {
     const reader = clusterReader(task.cluster)
     this.#monitor = new HealthMonitor(task, reader)
-    this.#written = new Written(task, reader, THIS_STEP)
+    this.#written = new Written(task, reader, stepDeployer(items.map(({ object }) => object)))
   }
 
   /** Gives the verdict of the first step that fails. The last step's health is awaited only under `awaitLast`. */
