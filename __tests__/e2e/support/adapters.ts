@@ -25,6 +25,7 @@ const KUBERNETES_ONLY = {
     'through the matching context',
   ],
   'the server cannot show it': ['a Job that completes and deletes itself'],
+  'the server refreshes no set whose project is a template': ["a set's invalid Application"],
   'it has no Application': [
     'manifests: ',
     'manifests and plain workloads',

@@ -35,7 +35,7 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       isKind(ref, APPLICATION_SET)
         ? sets.watch(ref, listener, signal)
         : applications.watch(ref, shared, listener, signal),
-    setPermission: '"applicationsets, create" and "update"',
+    setPermission: '"applicationsets, create" and "update", or with a template for its project,',
     serves: () => Promise.resolve(true),
     list: (scope) => applications.select(scope, signal),
     missing: (ref) => missingFrom(applications, ref, task),
