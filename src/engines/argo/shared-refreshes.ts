@@ -46,6 +46,7 @@ export async function refreshParent(
   const outcome = await shared.once(feed.ref, commits, async (own) =>
     (await new WatchedApp(own, await watchObject(own)).refreshIfAllowed()) ? 'done' : 'forbidden',
   )
+  awaiting(task)
   shared.wasParentForbidden ||= outcome === 'forbidden'
   await feed.reread()
   return outcome === 'done'
@@ -66,6 +67,7 @@ export async function refreshSet(
   const outcome = await task
     .shared(SharedRefreshes)
     .once(feed.ref, [feed.current?.metadata.generation, commits], regenerate)
+  awaiting(task)
   await feed.reread()
   return outcome
 }

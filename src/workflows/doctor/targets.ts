@@ -85,6 +85,7 @@ export class Walk {
   async #child(ref: Ref): Promise<void> {
     if (this.#isOnServer(ref)) return examineThroughServer(this.checkup, this.task, ref, true, this.seen)
     await this.follows([uses.CHILDREN], ref)
+    await this.need([uses.REFRESHING], ['patch'], ref)
     const object = await this.cluster.get(ref).catch(tolerate(403))
     if (object) await this.#inside(object, true)
   }

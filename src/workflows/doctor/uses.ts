@@ -39,6 +39,7 @@ export const PREVIEWS: Use = { what: 'Previews: preview, sweep', weight: 'requir
 
 export const SELECTING: Use = { what: 'Finding targets', weight: 'required' }
 export const CHILDREN: Use = { what: 'Following children', weight: 'required' }
+export const REFRESHING: Use = { what: 'Refreshing children', weight: 'advised' }
 export const SUPPLIERS: Use = { what: 'Awaiting what configures a target', weight: 'advised' }
 export const PROOF: Use = { what: 'Proof of health', weight: 'required' }
 export const HEALTH: Use = { what: 'The health of each resource', weight: 'advised' }
@@ -53,5 +54,5 @@ export const ORDER: Use[] = [
   ...[SERVER.read, SERVER.sync, SERVER.override, SERVER.beyondAutoSync, SERVER.update],
   ...[ARGO, FLUX].flatMap((uses) => [uses.read, uses.write, uses.delete]),
   ...[MANIFESTS.read, MANIFESTS.write, PRUNE, PREVIEWS, WORKLOADS],
-  ...[CHILDREN, SUPPLIERS, PROOF, HEALTH, CAUSES, LOGS, WATCHING, DIFFING],
+  ...[CHILDREN, REFRESHING, SUPPLIERS, PROOF, HEALTH, CAUSES, LOGS, WATCHING, DIFFING],
 ]
