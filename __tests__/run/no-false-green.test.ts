@@ -52,9 +52,9 @@ function weatherOf({ lagOfKind, jitter, latency, fates, pauses, skew }) {
 
 async function judge({ name, step }, weather) {
   const recording = recordings.get(name)
-  const { report, player } = await replay(recording, step, weather)
+  const { report, player, log } = await replay(recording, step, weather)
   const isGreen = report.result === 'succeeded'
-  return { report, objections: isGreen ? objectionsTo(report, recording, step, player) : [] }
+  return { report, objections: isGreen ? objectionsTo(report, recording, step, player, log) : [] }
 }
 
 test('the oracle objects to a green that comes before the rollout', async () => {

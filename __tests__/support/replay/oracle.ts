@@ -64,14 +64,17 @@ function isRolledOut(workload) {
  * Why a green is false, or nothing. The recording shows where the step's deploy was going to end. By the time of the
  * green, each deployer must have come to rest there, and each workload must have rolled out the spec that it ends with.
  */
-export function objectionsTo(report, recording, step, player) {
+export function objectionsTo(report, recording, step, player, log = '') {
   const { released: seen, stillForMs } = player
   const { setting, result } = recording.steps[step]
   const final = finalState(recording, step)
   // A recording that ends between two crashes goes on to show a container that has recovered.
   const hasRecovered = stillForMs > RECOVERY_MS && [...final.values()].some(runsAgain)
+  // A slow client may first look when the crashing pods have been scaled away, which the manual names as a limit.
+  const isScaledAway =
+    !log.includes('exits with') && [...final.values()].some((it) => it.spec?.replicas === 0)
   if (result !== 'succeeded' && failsOnlyLater(recording, setting.inputs, player)) return []
-  if (result !== 'succeeded' && !hasRecovered) return [`the real run's result was ${result}`]
+  if (result !== 'succeeded' && !hasRecovered && !isScaledAway) return [`the real run's result was ${result}`]
   const hasBeen = (object, holds) => seen.some((it) => it.metadata.uid === object.metadata.uid && holds(it))
 
   const objections = (object, proved, path) => {
