@@ -69,6 +69,20 @@ test('the oracle objects to a green that comes before the rollout', async () => 
   ])
 })
 
+test('a crash that is first seen after its workload was scaled to zero is still a failure', async () => {
+  const recording = readRecording('health/flux-a-crashing-workload-that-is-scaled-to-zero-has-not-recovered')
+  const weather = weatherOf({
+    lagOfKind: () => 0,
+    jitter: [0],
+    latency: [500],
+    fates: ['', 'expired', '', '', '', '', '', ''],
+    pauses: [0, 0, 0, 0, 1_500, 100],
+    skew: 0,
+  })
+  const { report } = await replay(recording, 0, weather)
+  expect([report.result, report.message]).toEqual(['failed', expect.stringMatching(/scaled to zero while/)])
+})
+
 test(
   'no delay, repeat or loss of events, and no wrong clock, gives a green that the cluster does not bear out',
   async () => {

@@ -10,7 +10,7 @@ import type { Trouble } from './troubles.js'
 
 /** A workload with no pods has no troubles, so a failure that is scaled away would pass for one that has healed. */
 export class ScaleDowns {
-  readonly #failures = new Map<string, { template: unknown; trouble: Trouble }>()
+  readonly #failures = new Map<string, { template: unknown; trouble: Trouble; wasWanted: boolean }>()
   readonly #reads: Lookups<KubeObject | undefined>
 
   constructor(
@@ -24,20 +24,20 @@ export class ScaleDowns {
   troublesOf(workload: Workload, present: Trouble[], hasHealthyPods: boolean): Trouble[] | undefined {
     const [ref, { replicas, template } = {}] = [refOf(workload), workload.spec]
     const key = keyOf(ref)
-    if (replicas !== 0) {
-      const trouble = present.find(isFailure)
-      if (trouble) this.#failures.set(key, { template, trouble })
-      else if (hasHealthyPods) this.#failures.delete(key)
-      return present
-    }
+    // A pod outlasts the scale-down for a moment, and may first be seen then.
+    const trouble = present.find(isFailure)
+    const wasWanted = replicas !== 0 || this.#failures.get(key)?.wasWanted === true
+    if (trouble) this.#failures.set(key, { template, trouble, wasWanted })
+    else if (replicas !== 0 && hasHealthyPods) this.#failures.delete(key)
     const last = this.#failures.get(key)
-    if (!last || !isDeepStrictEqual(last.template, template)) return present
+    if (replicas !== 0 || !last || !isDeepStrictEqual(last.template, template)) return present
     // Watches leave out who set a field.
     const read = this.#reads.get(`${key} ${workload.metadata.generation}`, () => this.reader.get(ref))
     if (!read) return undefined
     const [scaler, deployer] = [managerOf(read.answer, 'replicas'), managerOf(read.answer, 'template')]
     // The failure may be that of the commit before, and the zero the very thing that is being deployed.
-    if (scaler && scaler === deployer && deploysOthers(this.task.target)) return present
+    const mayBeThisDeploy = deploysOthers(this.task.target) || !last.wasWanted
+    if (scaler && scaler === deployer && mayBeThisDeploy) return present
     const by = scaler?.manager ? ` by ${scaler.manager}` : ''
     const summary = `it was scaled to zero${by} while it was failing: ${last.trouble.summary}`
     return [{ ...last.trouble, severity: 'certain', summary, changesAt: undefined }]
