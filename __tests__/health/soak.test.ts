@@ -69,6 +69,7 @@ test.each([
   ['a kill is certain while the container is still Ready', 'auto', LIVE, [[5, up()], [9, up(), killed(9)]], ['until 13', 'certain liveness-probe']],
   ['the kill of an earlier run is not', 60, LIVE, [[20, up(20), killed(9)]], ['until 80']],
   ['a failing liveness probe prolongs it', 'auto', LIVE, [[10, up(), livenessFailed(9)], [22, up(), livenessFailed(9)]], ['until 22', 'none']],
+  ['a failure that comes during it counts from its arrival, whatever the clocks say', 'auto', LIVE, [[5, up()], [12, up(), livenessFailed(9)]], ['until 13', 'until 25']],
   ['a start that is reported late counts from the report', 'auto', {}, [[0, {}], [12, up()]], ['none', 'until 22']],
   ["a node's fast clock does not", 'auto', {}, [[0, up(3600)], [10, up(3600)]], ['until 10', 'none']],
 ])('%s', (_, length, spec, looks, expected) => {

@@ -28,6 +28,13 @@ interface Outset {
   readySince?: string
   /** Kept, since the container may look well again by the next look. */
   hasLapsed?: boolean
+  liveness?: Liveness
+}
+
+interface Liveness {
+  failures: number
+  /** Of the last one, by our clock. */
+  failedAt: number
 }
 
 /** Holds containers to staying healthy. It knows only what it is shown, and has no clock. */
@@ -107,10 +114,11 @@ export class Soak {
   }
 
   /** A liveness probe takes a while to kill, so a soak does not end while one is failing. */
-  #remainder(container: Container, { endsAt }: Outset, now: number): Cause | undefined {
+  #remainder(container: Container, outset: Outset, now: number): Cause | undefined {
     const { name } = container.spec
-    const doubtEndsAt = livenessDoubt(container)
-    const changesAt = Math.max(endsAt, doubtEndsAt)
+    outset.liveness = livenessOf(container, outset, now)
+    const doubtEndsAt = livenessDoubt(container, outset.liveness)
+    const changesAt = Math.max(outset.endsAt, doubtEndsAt)
     if (now >= changesAt) return undefined
     const summary =
       now < doubtEndsAt
@@ -128,12 +136,20 @@ export class Soak {
   }
 }
 
+/** A failure that comes while we watch is dated by its arrival, since the kubelet's clock may differ from ours. */
+function livenessOf({ events }: Container, { liveness: known }: Outset, now: number): Liveness {
+  const reports = failuresOf('liveness', events)
+  const failures = sumBy(reports, ({ count = 1 }) => count)
+  if (!known) return { failures, failedAt: Math.min(now, timeOf(reports.at(-1)?.lastTimestamp)) }
+  return failures > known.failures ? { failures, failedAt: now } : known
+}
+
 /** Until when a failure of the liveness probe may yet turn out to be a kill. */
-function livenessDoubt({ spec: { livenessProbe: probe }, events }: Container): number {
-  const failures = failuresOf('liveness', events)
-  if (!probe || failures.length === 0) return 0
-  const failedAt = timeOf(failures.at(-1)?.lastTimestamp)
-  const nextTry = periodOf(probe) + PROBE_LAG_MS
-  const mayBeLast = sumBy(failures, ({ count = 1 }) => count) >= (probe.failureThreshold ?? 3)
-  return failedAt + Math.max(nextTry, mayBeLast ? KILL_LAG_MS : 0)
+function livenessDoubt(
+  { spec: { livenessProbe: probe } }: Container,
+  { failures, failedAt }: Liveness,
+): number {
+  if (!probe || failures === 0) return 0
+  const mayBeLast = failures >= (probe.failureThreshold ?? 3)
+  return failedAt + Math.max(periodOf(probe) + PROBE_LAG_MS, mayBeLast ? KILL_LAG_MS : 0)
 }
