@@ -70,6 +70,8 @@ test.each([
   ['the kill of an earlier run is not', 60, LIVE, [[20, up(20), killed(9)]], ['until 80']],
   ['a failing liveness probe prolongs it', 'auto', LIVE, [[10, up(), livenessFailed(9)], [22, up(), livenessFailed(9)]], ['until 22', 'none']],
   ['a failure that comes during it counts from its arrival, whatever the clocks say', 'auto', LIVE, [[5, up()], [12, up(), livenessFailed(9)]], ['until 13', 'until 25']],
+  ['one that is first read after it holds up green again', 'auto', LIVE, [[13, up()], [14, up(), livenessFailed(9)], [27, up(), livenessFailed(9)]], ['none', 'until 27', 'none']],
+  ['so does a kill, which may heal', 'auto', LIVE, [[13, up()], [14, up(), killed(12)], [20, up(19, { restartCount: 1 }), killed(12)]], ['none', 'may-heal liveness-probe', 'none']],
   ['a start that is reported late counts from the report', 'auto', {}, [[0, {}], [12, up()]], ['none', 'until 22']],
   ["a node's fast clock does not", 'auto', {}, [[0, up(3600)], [10, up(3600)]], ['until 10', 'none']],
 ])('%s', (_, length, spec, looks, expected) => {

@@ -16,7 +16,7 @@ const KILL_LAG_MS = 20_000
 
 const KILLED: Cause = {
   cause: 'liveness-probe',
-  severity: 'certain',
+  severity: 'may-heal',
   summary: 'is killed by its liveness probe',
   log: 'current',
 }
@@ -29,6 +29,7 @@ interface Outset {
   /** Kept, since the container may look well again by the next look. */
   hasLapsed?: boolean
   liveness?: Liveness
+  isOver?: boolean
 }
 
 interface Liveness {
@@ -39,7 +40,7 @@ interface Liveness {
 
 /** Holds containers to staying healthy. It knows only what it is shown, and has no clock. */
 export class Soak {
-  readonly #outsets = new Map<string, Outset | 'passed'>()
+  readonly #outsets = new Map<string, Outset>()
   /** Containers whose soak had yet to begin at the last look. */
   readonly #due = new Set<string>()
 
@@ -58,22 +59,20 @@ export class Soak {
     const causes = containersIn(pod, events).flatMap((container) => {
       const key = `${pod.metadata.uid} ${container.spec.name}`
       const outset = this.#outsets.get(key) ?? this.#begin(key, pod, container, now)
-      if (!outset || outset === 'passed') return []
-      const cause = this.#failure(pod, container, outset) ?? this.#remainder(container, outset, now)
-      this.#outsets.set(key, cause ? outset : 'passed')
+      if (!outset) return []
+      // Events lag, so word of a failing liveness probe may come only with the read that follows the soak.
+      const failure = outset.isOver ? killOf(container) : this.#failure(pod, container, outset)
+      const cause = failure ?? this.#remainder(container, outset, now)
+      outset.isOver ||= !cause
+      this.#outsets.set(key, outset)
       return cause ?? []
     })
     return worstFirst(causes)[0]
   }
 
-  #begin(
-    key: string,
-    pod: Pod,
-    { spec, status, life }: Container,
-    now: number,
-  ): Outset | 'passed' | undefined {
+  #begin(key: string, pod: Pod, { spec, status, life }: Container, now: number): Outset | undefined {
     const { length } = this
-    if (life !== 'service' || length === 0 || (length === 'auto' && spec.readinessProbe)) return 'passed'
+    if (life !== 'service' || length === 0 || (length === 'auto' && spec.readinessProbe)) return undefined
     const [running, ready] = [status.state?.running, conditionOf(pod, 'Ready')]
     const wasDue = this.#due.delete(key)
     if (!running || (length !== 'auto' && ready?.status !== 'True')) return void this.#due.add(key)
@@ -96,10 +95,8 @@ export class Soak {
       cause && { ...cause, severity: 'certain', summary: `${cause.summary}, ${this.#when}` }
     if (pod.status?.phase === 'Failed') return certain(podFailure(pod))
     if (!state?.running || restartCount > outset.restarts) return certain(about(container, death(container)))
-    // While it shuts down, a container stays Ready and is probed no more.
-    const kill = container.events.findLast(isLivenessKill)
-    if (kill && timeOf(kill.lastTimestamp) > timeOf(state.running.startedAt))
-      return certain(about(container, KILLED))
+    const kill = killOf(container)
+    if (kill) return certain(kill)
     // A lapse too short to be seen still moves the time of the pod's condition.
     const condition = conditionOf(pod, 'Ready')
     const hasMoved = outset.readySince && condition?.lastTransitionTime !== outset.readySince
@@ -134,6 +131,13 @@ export class Soak {
       ? 'during the "soak" of a container without a readiness probe'
       : `during its "soak" of ${duration(this.length)}`
   }
+}
+
+/** While it shuts down, a container stays Ready and is probed no more. */
+function killOf(container: Container): Cause | undefined {
+  const [kill, running] = [container.events.findLast(isLivenessKill), container.status.state?.running]
+  const isDying = kill && running && timeOf(kill.lastTimestamp) > timeOf(running.startedAt)
+  return isDying ? about(container, KILLED) : undefined
 }
 
 /** A failure that comes while we watch is dated by its arrival, since the kubelet's clock may differ from ours. */
