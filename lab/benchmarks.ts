@@ -20,7 +20,7 @@ import {
   type Action,
   type Sample,
 } from './measure.js'
-import { ROOT } from './runner.js'
+import { actionNode, ROOT } from './runner.js'
 import { Scene } from './scene.js'
 
 /** `rival` holds another dist/, which then takes the peer's place. */
@@ -143,7 +143,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
       yield `dist/${label}: ${(sumBy(files, ({ size }) => size) / 1e6).toFixed(2)} MB for all entry points`
     }
     const scene = new Scene(lab)
-    const node = (...args: string[]): Promise<Sample> => timeCommands(lab, [join(lab.bin, 'node'), ...args])
+    const node = (...args: string[]): Promise<Sample> => timeCommands(lab, [actionNode(lab.bin), ...args])
     const bare = (): Promise<Sample> => node('-e', '0')
     const step: Action = (root) => timeAction(scene, { 'if-no-targets': 'succeed' }, root)
     yield await compare('A step with no targets', 21, step, bare, rival)

@@ -46,6 +46,10 @@ const action = parse(readFileSync(join(ROOT, 'action.yml'), 'utf8')) as {
   runs: { main: string; post: string }
 }
 
+export function actionNode(bin: string | undefined): string {
+  return process.env.ACTION_NODE || (bin ? join(bin, 'node') : process.execPath)
+}
+
 /** Runs dist/ as GitHub's runner would: defaults from action.yml, and results through its files. */
 export function startStep(inputs: Inputs, options: StepOptions, script = action.runs.main): Step {
   const unknown = Object.keys(inputs).find((name) => !(name in action.inputs))
@@ -72,14 +76,10 @@ export function startStep(inputs: Inputs, options: StepOptions, script = action.
   }
 
   const startedAt = performance.now()
-  const child = spawn(
-    options.bin ? join(options.bin, 'node') : process.execPath,
-    [join(options.root ?? ROOT, script)],
-    {
-      env,
-      cwd: options.cwd ?? folder,
-    },
-  )
+  const child = spawn(actionNode(options.bin), [join(options.root ?? ROOT, script)], {
+    env,
+    cwd: options.cwd ?? folder,
+  })
   let output = ''
   for (const stream of [child.stdout, child.stderr])
     stream.setEncoding('utf8').on('data', (chunk: string) => (output += chunk))
