@@ -358,7 +358,11 @@ recorded(
       expect(warningsOf(step)).toMatch(/Argo CD's overall health stands.*permission to read Deployment/)
     }
     await scene.push(deployment('web', 'lab/crash:v2', { spec: { progressDeadlineSeconds: 1 } }))
-    expectResult(await scene.sync({ kubeconfig, ...SOON }), 'failed', /health is Degraded.*Deployment/)
+    // Before 3.0, the Application holds the health of each resource.
+    const cause = scene.lab.argocd.version.startsWith('2.')
+      ? /exceeded its progress deadline, so Argo CD calls it Degraded/
+      : /health is Degraded.*Deployment/
+    expectResult(await scene.sync({ kubeconfig, ...SOON }), 'failed', cause)
 
     const behind = await scene.push(good('v3'))
     await scene.push(good('v4'))
