@@ -26,14 +26,14 @@ try {
     ),
   )
   console.table(tally(trials.flatMap(({ faults }) => faults)))
-  const problems = trials.filter(({ problem }) => problem)
+  const problems = trials.filter(({ problem, overrunMs }) => problem ?? overrunMs > MOST_OVERRUN_MS)
   const overrun = Math.max(...trials.map(({ overrunMs }) => overrunMs))
-  for (const { engine, faults, problem } of problems)
+  for (const { engine, faults, problem = 'it ended late' } of problems)
     console.log(`${engine} (${faults.join(', ')}): ${problem}`)
   console.log(
     `${trials.length} runs, ${problems.length} problems. The latest ended ${Math.round(overrun)} ms after its deadline, start-up included.`,
   )
-  if (problems.length > 0 || overrun > MOST_OVERRUN_MS) process.exitCode = 1
+  if (problems.length > 0) process.exitCode = 1
 } finally {
   await lab.stop()
 }

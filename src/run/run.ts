@@ -1,6 +1,8 @@
+import { noop } from 'es-toolkit/function'
+import { once } from 'node:events'
 import type { Applications } from '../argocd/applications.js'
-import type { Clock } from '../base/clock.js'
-import { lifetime } from '../base/lifetime.js'
+import { sleep, type Clock } from '../base/clock.js'
+import { FINISHED, lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
 import type { Engine, Leftover, SharedWork, SupplierKind, Task } from '../engines/task.js'
 import type { UserRules } from '../health/rules/user-rules.js'
@@ -51,6 +53,9 @@ export class SharedWorks {
   }
 }
 
+const AFTERWARDS_MS = 10_000
+const PAST_DEADLINE_MS = 2_500
+
 /** What the targets of one step share. */
 export class Run {
   readonly warnings = new Set<string>()
@@ -90,6 +95,18 @@ export class Run {
       signal: life.signal,
       release: this.clock.after(ms, () => life.abort(new Interruption('timed-out'))),
     }
+  }
+
+  /** For what follows a verdict. A timeout is a verdict too, so it may outlast the `deadline`, but only just. */
+  async afterwards(deadline: AbortSignal, work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+    const { signal, release } = this.deadline(AFTERWARDS_MS, true)
+    const life = lifetime(signal)
+    const passed = deadline.aborted ? Promise.resolve() : once(deadline, 'abort', { signal: life.signal })
+    void passed
+      .then(() => sleep(this.clock, PAST_DEADLINE_MS, life.signal))
+      .then(() => life.abort(new Interruption('timed-out')), noop)
+    await work(life.signal).finally(release)
+    life.abort(FINISHED)
   }
 
   noteLeftover(leftover: Leftover): void {

@@ -40,7 +40,6 @@ interface Assignment {
   shared?: SharedWorks
 }
 
-const AFTERWARDS_MS = 10_000
 const NOT_AWAITED = 'not awaited further, as the step had failed.'
 const NO_ACCESS =
   'it lives in a cluster that "kubeconfig" has no context for. Add one, or set "recursive: false".'
@@ -66,9 +65,9 @@ export class TargetRun {
   constructor(
     private readonly run: Run,
     readonly assignment: Assignment,
-    signal: AbortSignal,
+    private readonly deadline: AbortSignal,
   ) {
-    this.#life = lifetime(signal)
+    this.#life = lifetime(deadline)
     this.#leftovers = new Leftovers(run, this.label)
     this.#startedAt = run.clock.now()
     // Not before every target is known, since one may turn out to be another's child.
@@ -157,14 +156,10 @@ export class TargetRun {
   }
 
   async #finish(verdict: Verdict): Promise<Verdict> {
-    if (verdict.result !== 'cancelled') {
-      const { signal, release } = this.run.deadline(AFTERWARDS_MS, true)
-      const life = lifetime(signal)
-      await Promise.all(
-        this.#afterwards.map((work) => work(verdict, aside(this.#task(life.signal)))),
-      ).finally(release)
-      life.abort(FINISHED)
-    }
+    if (verdict.result !== 'cancelled')
+      await this.run.afterwards(this.deadline, (signal) =>
+        Promise.all(this.#afterwards.map((work) => work(verdict, aside(this.#task(signal))))),
+      )
     if (verdict.result !== 'succeeded') await this.#recover(verdict)
     const message = withRollback(verdict.message, this.#rollback?.report())
     this.#end = { ...verdict, message, at: this.run.clock.now() }
