@@ -1,2 +1,1 @@
-import{createRequire}from'node:module';const require=createRequire(import.meta.url);
-import{f as i}from"./chunks/chunk-FSHVYGTH.js";import{u as t}from"./chunks/chunk-ZC42LY3G.js";import"./chunks/chunk-4BQQEKZ4.js";import"./chunks/chunk-RPQIQZS4.js";import"./chunks/chunk-IR26ZFFZ.js";import"./chunks/chunk-HQEMODEV.js";import"./chunks/chunk-WUS6O4AD.js";import"./chunks/chunk-BE23DI5G.js";import"./chunks/chunk-RWT6VNFP.js";import"./chunks/chunk-ES76HENP.js";import"./chunks/chunk-VL2GHHCK.js";import"./chunks/chunk-CSO6LN2C.js";import"./chunks/chunk-AYNVGI6I.js";await t(await i());
+"use strict";const e=require("./chunks/action-CwDGVURu.js");require("./chunks/exit-CddwgFma.js").t(e.r());

@@ -158,14 +158,14 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     const commit = (): Promise<string> => scene.push(nextRelease())
     const action: Action = (root) => commit().then(() => timeAction(scene, { targets: scene.name }, root))
     const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, scene.name)))
-    yield await compare('One Application', 11, action, peer, rival)
+    yield await compare('One Application', 31, action, peer, rival)
   },
 
   /** A token that may only get and sync, as the peer has. */
   async *server(lab, rival) {
     for (const [title, size, rounds] of [
-      ['One Application', 1, 11],
-      ['50 Applications', 50, 3],
+      ['One Application', 1, 31],
+      ['50 Applications', 50, 5],
     ] as const) {
       const { scene, selector, commit } = await fleet(lab, size)
       const name = `${scene.name}-n0`
@@ -219,7 +219,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
 
   async *objects(lab, rival) {
     const near = withObjects(lab, 1_000)
-    yield await compare('1,000 objects', 5, near.action, near.peer, rival)
+    yield await compare('1,000 objects', 11, near.action, near.peer, rival)
     const proxy = await startApiProxy(lab, { delayMs: 30 })
     const far = withObjects(lab, 1_000, proxy.kubeconfig)
     yield await compare('1,000 objects, 30 ms round trip', 3, far.action, far.peer, rival)
@@ -230,7 +230,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     const { scene, selector, commit } = await fleet(lab, 50)
     const action: Action = (root) => commit().then(() => timeAction(scene, { selector }, root))
     const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, '-l', selector)))
-    yield await compare('50 Applications', 3, action, peer, rival)
+    yield await compare('50 Applications', 5, action, peer, rival)
   },
 
   async *diff(lab, rival) {

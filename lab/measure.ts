@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process'
+import { join } from 'node:path'
 import { promisify } from 'node:util'
 import type { LabInfo } from './lab.js'
-import type { Inputs } from './runner.js'
+import { ROOT, type Inputs } from './runner.js'
 import type { Scene } from './scene.js'
 
 export interface Sample {
@@ -14,7 +15,7 @@ export interface Sample {
 export type Action = (root?: string) => Promise<Sample>
 
 /** Prints what the process used as it exits. */
-const USAGE = `--import=data:text/javascript,${encodeURIComponent('process.on("exit", () => console.log("usage", JSON.stringify(process.resourceUsage())))')}`
+const USAGE = `--require=${JSON.stringify(join(ROOT, 'lab/usage.cjs'))}`
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
@@ -57,7 +58,10 @@ export async function timeCommands(lab: LabInfo, ...commands: string[][]): Promi
   return { ms: performance.now() - startedAt }
 }
 
-/** Runs the action and its peer, or the rival bundle, in turn. The first round warms caches, and does not count. */
+/**
+ * Runs the action and its peer, or the rival bundle, in turn. The first round warms caches, and does not count.
+ * A shared machine's speed drifts, so each ratio is taken within one round.
+ */
 export async function compare(
   title: string,
   rounds: number,
@@ -72,6 +76,10 @@ export async function compare(
     const of = (field: keyof Sample): number => median(pairs.slice(1).map((pair) => pair[side][field] ?? NaN))
     return { ms: of('ms'), cpuMs: of('cpuMs'), mebibytes: of('mebibytes') }
   }
-  const [ours, theirs] = [medianOf(0), medianOf(1)]
-  return `${title}: ${show(ours)} against ${show(theirs)}, ratio ${(ours.ms / theirs.ms).toFixed(2)} (medians of ${rounds})`
+  const ratios = pairs
+    .slice(1)
+    .map(([ours, theirs]) => ours.ms / theirs.ms)
+    .sort((a, b) => a - b)
+  const [low, middle, high] = [1, 2, 3].map((quarter) => ratios[(rounds * quarter) >> 2]?.toFixed(2))
+  return `${title}: ${show(medianOf(0))} against ${show(medianOf(1))}, ratio ${middle} with quartiles ${low} and ${high} (medians of ${rounds})`
 }

@@ -1,42 +1,33 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { build, type Plugin } from 'esbuild'
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs'
+import { build } from 'rolldown'
 import { globSync } from 'tinyglobby'
 
-/** @actions/core loads a whole HTTP client for a function that is never called. */
-const withoutUnusedClient: Plugin = {
-  name: 'without-unused-client',
-  setup(bundle) {
-    bundle.onResolve({ filter: /^\.\/oidc-utils\.js$/ }, ({ resolveDir, path }) => ({
-      path: join(resolveDir, path),
-      sideEffects: false,
-    }))
-  },
-}
-
-rmSync('dist', { recursive: true, force: true })
-const { metafile } = await build({
-  entryPoints: ['src/main.ts', 'src/post.ts', 'src/cli.ts'],
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-  bundle: true,
-  // What only some inputs need is imported on demand, and so costs the other steps no start-up.
-  splitting: true,
-  format: 'esm',
+const { output } = await build({
+  input: ['src/main.ts', 'src/post.ts', 'src/cli.ts'],
   platform: 'node',
-  target: 'node20',
-  minify: true,
-  legalComments: 'none',
-  metafile: true,
-  plugins: [withoutUnusedClient],
-  // Libraries in CommonJS need it for Node's own modules.
-  banner: { js: "import{createRequire}from'node:module';const require=createRequire(import.meta.url);" },
+  transform: { target: 'node20' },
+  // @actions/core would load a whole HTTP client for a function that is never called.
+  treeshake: {
+    moduleSideEffects: [{ test: /@actions[\\/](core|exec|io|http-client)[\\/]/, sideEffects: false }],
+  },
+  output: {
+    dir: 'dist',
+    cleanDir: true,
+    // What only some inputs need is imported on demand, and so costs the other steps no start-up.
+    chunkFileNames: 'chunks/[name]-[hash].js',
+    // An ES module's import of one of Node's own runs all its getters, which load much that is never used.
+    format: 'cjs',
+    strict: true,
+    minify: true,
+    comments: false,
+  },
 })
-writeFileSync('dist/package.json', '{ "type": "module" }\n')
+writeFileSync('dist/package.json', '{ "type": "commonjs" }\n')
+chmodSync('dist/cli.js', 0o755)
 
-const folders = Object.keys(metafile.inputs).flatMap(
-  (file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
-)
+const folders = output
+  .flatMap((file) => (file.type === 'chunk' ? file.moduleIds : []))
+  .flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [])
 const notices = [...new Set(folders)].sort().map((folder) => {
   const { name, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8')) as Record<
     string,

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
 import { runCommand } from './hosts/command/command.js'
-import { exitWith } from './hosts/exit.js'
+import { exitAfter } from './hosts/exit.js'
 
-await exitWith(await runCommand(process.argv.slice(2)))
+void exitAfter(runCommand(process.argv.slice(2)))

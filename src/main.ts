@@ -1,4 +1,4 @@
 import { runAction } from './hosts/action.js'
-import { exitWith } from './hosts/exit.js'
+import { exitAfter } from './hosts/exit.js'
 
-await exitWith(await runAction())
+void exitAfter(runAction())

@@ -1,4 +1,4 @@
-import { exitWith } from './hosts/exit.js'
+import { exitAfter } from './hosts/exit.js'
 import { runPostStep } from './hosts/post-step.js'
 
-await exitWith(await runPostStep())
+void exitAfter(runPostStep())

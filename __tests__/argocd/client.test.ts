@@ -6,8 +6,8 @@ import { systemClock } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Secrets } from '../../src/base/secrets.js'
 import { ServerClient } from '../../src/argocd/client.js'
-import { Poll } from '../../src/argocd/streams.js'
-import { VirtualClock } from '../support/virtual-clock.js'
+import { Poll, Stream } from '../../src/argocd/streams.js'
+import { settle, VirtualClock } from '../support/virtual-clock.js'
 
 const life = lifetime()
 const { signal } = life
@@ -173,4 +173,22 @@ test.each([
   poll.heard()
   await clock.advanceTo(clock.now() + 1_000)
   expect(looks).toEqual([...seconds, seconds.at(-1) + 1])
+})
+
+test.each([
+  [2, true, 1],
+  [10, true, 5],
+  [50, true, 8],
+  [50, false, 1],
+])('beside %d streams (working: %s), a poll first looks after %d s', async (amount, isWorking, seconds) => {
+  const clock = new VirtualClock()
+  const stream = (_call, _signal, onResult) => new Promise(() => isWorking && onResult({}))
+  const client = { api: { clock }, openStreams: 0, passesStreams: false, stream }
+  const streams = Array.from({ length: amount }, () => new Stream(client, SHOP, () => {}))
+  for (const it of streams) it.keepOpen(signal)
+  await settle()
+  const looks = []
+  new Poll(clock, signal, async () => looks.push(clock.now() / 1000), console.error, streams[0].leastRestMs)
+  await clock.tick()
+  expect(looks).toEqual([seconds])
 })

@@ -27,6 +27,16 @@ test('base64 of a kubeconfig that PowerShell saved as UTF-16 is read', () => {
   )
 })
 
+test('anchors, merge keys, tags and names that YAML 1.1 takes for other things are read', () => {
+  const written = `
+usual: &usual { cluster: 2026-01-01, namespace: default }
+clusters: [{ name: 2026-01-01, cluster: { server: !!python/unicode '${server}' } }]
+contexts: [{ name: on, context: { <<: *usual, namespace: no } }]
+---
+contexts: []`
+  expect(load(written)).toMatchObject({ name: 'on', namespace: 'no', cluster: { server } })
+})
+
 test('in a pod, the service account is used', () => {
   writeFiles(HOME, { 'account/token': 'pod-token', 'account/namespace': 'ci\n' })
   const context = load(
@@ -47,6 +57,12 @@ test.each([
   ['a token pasted by mistake', ['very-secret-token'], /neither a kubeconfig, nor base64/],
   ['broken YAML', [text.replace('token:', 'token: [')], /not valid YAML or JSON: line \d+/],
   ['a kubeconfig squashed onto one line', [text.replaceAll('\n', ' ')], /not valid YAML/],
+  [
+    'a token that reads as an alias',
+    [text.replace('token: ', 'token: *')],
+    /line \d+, an alias has no anchor/,
+  ],
+  ['a token that reads as a tag', [text.replace('token: ', 'token: !x!')], /line \d+, bad tag/],
   ['a kubeconfig without contexts', ['apiVersion: v1'], /no usable context/],
   ['a misspelt context', [text, {}, 'lob'], /no context "lob".*Did you mean "lab"/],
   ['a server that is no URL', [text.replace('https://', '')], /not a URL/],

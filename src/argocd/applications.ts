@@ -172,7 +172,7 @@ export class Applications {
         : before && before === last && !isGone && tell(before, true)
       return stream.isWorking && !wasMissed
     }
-    const poll: Poll = new Poll(clock, signal, look, (error) => listener.onFailure(error))
+    const poll: Poll = new Poll(clock, signal, look, (error) => listener.onFailure(error), stream.leastRestMs)
     return last
   }
 

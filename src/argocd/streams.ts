@@ -1,3 +1,4 @@
+import { clamp } from 'es-toolkit/math'
 import { sleep, type Clock } from '../base/clock.js'
 import { backoff } from '../http/api.js'
 import type { Call, ServerClient } from './client.js'
@@ -6,6 +7,8 @@ const QUICKEST_MS = 1_000
 const SLOWEST_MS = 8_000
 /** A look that is slow, because there is much to read or the server is busy, is followed by a longer rest. */
 const REST_PER_LOOK = 3
+/** A fleet's polls would otherwise cost the server more than its syncs. */
+const REST_PER_STREAM_MS = 500
 
 /** A stream that is opened again whenever it ends. Its failures are left to the polls to find and explain. */
 export class Stream<T> {
@@ -22,6 +25,12 @@ export class Stream<T> {
   get isWorking(): boolean {
     return this.#isOpen && this.client.passesStreams
   }
+
+  /** How long a poll that backs it up rests at least. */
+  readonly leastRestMs = (): number =>
+    this.isWorking
+      ? clamp(this.client.openStreams * REST_PER_STREAM_MS, QUICKEST_MS, SLOWEST_MS)
+      : QUICKEST_MS
 
   /** Whether it has flowed without a break from before a recent read until just now, so that nothing is stuck in it. */
   hasFlowedSince(readAt: number): boolean {
@@ -40,6 +49,7 @@ export class Stream<T> {
     for (let failures = 0; ; failures++) {
       const openedAt = clock.now()
       this.#isOpen = true
+      client.openStreams++
       await client
         .stream<T>(this.call, signal, (result) => {
           client.passesStreams = true
@@ -47,6 +57,7 @@ export class Stream<T> {
           this.onResult(result)
         })
         .catch(() => {})
+      client.openStreams--
       this.#isOpen = false
       this.#heard = undefined
       if (clock.now() - openedAt > SLOWEST_MS) failures = 0
@@ -70,6 +81,7 @@ export class Poll {
     /** Gives whether the stream was enough: it is working, and this look found nothing that it had missed. */
     private readonly look: () => Promise<boolean>,
     private readonly onFailure: (error: unknown) => void,
+    private readonly leastRestMs = (): number => QUICKEST_MS,
   ) {
     signal.addEventListener('abort', () => this.#cancel())
     this.#lookAfter(QUICKEST_MS)
@@ -84,7 +96,10 @@ export class Poll {
   #lookAfter(ms: number): void {
     this.#cancel()
     if (!this.signal.aborted)
-      this.#cancel = this.clock.after(ms, () => void this.#look().catch(this.onFailure))
+      this.#cancel = this.clock.after(
+        Math.max(ms, this.leastRestMs()),
+        () => void this.#look().catch(this.onFailure),
+      )
   }
 
   async #look(): Promise<void> {

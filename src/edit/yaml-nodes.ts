@@ -9,7 +9,7 @@ import {
   type YAMLMap,
 } from 'yaml'
 import { Refusal } from '../base/errors.js'
-import { yamlProblem } from '../base/yaml-text.js'
+import { editingProblem } from '../base/yaml-text.js'
 import { spellPlace, type Place, type Step } from '../model/places.js'
 
 /** Every value is read as the text that it is, so that the tag 1.10 is not the number 1.1. */
@@ -36,7 +36,7 @@ export function parseText(text: string, file: string): Parsed[] {
   const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { ...AS_TEXT, customTags: ['null'] })
   return [...documents].map((tree) => {
     const [error] = tree.errors
-    if (error) throw new Refusal(`${file} is not valid YAML (${yamlProblem(text, error)}).`)
+    if (error) throw new Refusal(`${file} is not valid YAML (${editingProblem(text, error)}).`)
     const data: unknown = tree.toJS({ maxAliasCount: MOST_ALIASES })
     const [kind, namespace, name] = [['kind'], ['metadata', 'namespace'], ['metadata', 'name']].map((path) =>
       textAt(data, path),

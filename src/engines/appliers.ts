@@ -1,4 +1,4 @@
-import { APPLICATION, isKind, RESOURCE_SET } from '../model/kinds.js'
+import { APPLICATION, isKind, KUSTOMIZATION, RESOURCE_SET } from '../model/kinds.js'
 import { annotationOf, type Kind, type KubeObject, type Ref } from '../model/objects.js'
 
 export const ARGO_INSTANCE = 'app.kubernetes.io/instance'
@@ -11,6 +11,11 @@ export function labelGroupOf(kind: Kind): string {
 export function fluxApplierOf({ metadata: { labels = {} } }: KubeObject, kind: Kind): Ref | undefined {
   const [name, namespace] = ['name', 'namespace'].map((key) => labels[`${labelGroupOf(kind)}/${key}`])
   return name && namespace ? { ...kind, namespace, name } : undefined
+}
+
+/** Flux marks all that a Kustomization or ResourceSet applies. */
+export function fluxSupplierOf(object: KubeObject): Ref | undefined {
+  return fluxApplierOf(object, KUSTOMIZATION) ?? fluxApplierOf(object, RESOURCE_SET)
 }
 
 /** The Application whose tracking id is on the object, as Argo CD spells it: `[namespace_]name`. */

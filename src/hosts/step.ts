@@ -2,7 +2,7 @@ import { abortable, systemClock } from '../base/clock.js'
 import { messageOf, Refusal } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import { clip } from '../base/text.js'
-import { fillVariables } from '../engines/manifests/manifests.js'
+import { fillVariables } from '../base/variables.js'
 import type { GitHub } from '../github/client.js'
 import { commentKey } from '../github/comment.js'
 import { about, isFork, readContext, type GitHubContext } from '../github/context.js'
@@ -17,10 +17,8 @@ import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
 import { dispatch, emptyReport, type Planner, type Verifier } from '../run/dispatch.js'
 import { previewOf, type Preview } from '../workflows/preview/identity.js'
-import { PreviewRun } from '../workflows/preview/preview.js'
+import type { PreviewRun } from '../workflows/preview/preview.js'
 import { withPullRequest } from '../workflows/preview/subject.js'
-import { planSweep } from '../workflows/preview/sweep.js'
-import { verify } from '../workflows/verify/verify.js'
 import { staleRevisionWarning } from './checkout.js'
 import { githubFor, logTo, openServices, type Host } from './host.js'
 
@@ -101,7 +99,7 @@ class Step {
     const comment = nameFor(request.comment, defaultName)
     const previewRun =
       preview &&
-      new PreviewRun(
+      new (await import('../workflows/preview/preview.js')).PreviewRun(
         preview,
         github,
         {
@@ -118,7 +116,8 @@ class Step {
     })
     const script = preview?.isClosing ? undefined : request.verify
     const verifier: Verifier | undefined = script
-      ? (report, signal) => verify(script, completed(report), signal, host)
+      ? async (report, signal) =>
+          (await import('../workflows/verify/verify.js')).verify(script, completed(report), signal, host)
       : undefined
     const { expectImages } = preview ?? request
     const planner = request.writeBack
@@ -127,7 +126,7 @@ class Step {
           services.sourceGitHub,
           this.signal,
         )
-      : (host.plan ?? plannerFor(request, github, this.warn, preview, previewRun))
+      : (host.plan ?? (await plannerFor(request, github, this.warn, preview, previewRun)))
     const [report, stale] = await Promise.all([
       dispatch({ ...request, expectImages }, services, progress.changed, planner, verifier).finally(() =>
         progress.close(),
@@ -186,14 +185,15 @@ class Step {
   }
 }
 
-function plannerFor(
+async function plannerFor(
   request: Request,
   github: GitHub,
   warn: (message: string) => void,
   preview?: Preview,
   run?: PreviewRun,
-): Planner | undefined {
-  if (request.operation === 'sweep') return planSweep(github, warn)
+): Promise<Planner | undefined> {
+  if (request.operation === 'sweep')
+    return (await import('../workflows/preview/sweep.js')).planSweep(github, warn)
   if (!preview || !run) return undefined
   return () =>
     Promise.resolve([

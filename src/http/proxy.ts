@@ -7,10 +7,11 @@ import { BlockList, isIP } from 'node:net'
 export function proxyFor(server: URL, env: NodeJS.ProcessEnv): string | undefined {
   const variable = (name: string): string | undefined => env[name.toUpperCase()] || env[name] || undefined
   const scheme = server.protocol.slice(0, -1)
+  const proxy = variable(`${scheme}_proxy`) ?? variable('all_proxy')
+  if (!proxy) return undefined
   const [host, port] = [hostOf(server), server.port || (scheme === 'https' ? '443' : '80')]
   const exceptions = (variable('no_proxy') ?? '').toLowerCase().match(/[^\s,]+/g) ?? []
-  if ([...LOOPBACK, ...exceptions].some((exception) => covers(exception, host, port))) return undefined
-  return variable(`${scheme}_proxy`) ?? variable('all_proxy')
+  return [...LOOPBACK, ...exceptions].some((exception) => covers(exception, host, port)) ? undefined : proxy
 }
 
 const LOOPBACK = ['localhost', '127.0.0.0/8', '::1']

@@ -1,14 +1,10 @@
-import type http from 'node:http'
+import http from 'node:http'
 import https from 'node:https'
-import { createRequire } from 'node:module'
 import tls from 'node:tls'
 import { abortable } from '../base/clock.js'
 import { codeOf, Refusal } from '../base/errors.js'
 import { hostOf, proxyFor } from './proxy.js'
 import type { ApiRequest, ApiResponse } from './transport.js'
-
-/** An import would read its `WebSocket` getter, which loads all of undici. */
-const plainHttp = createRequire(import.meta.url)('node:http') as typeof http
 
 /** How a server is reached and trusted. Certificates and keys are PEM text. */
 export interface Route {
@@ -52,7 +48,7 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
     }
     const answer = new Promise<http.IncomingMessage>((resolve, reject) => {
       const options = { ...trust, agent, method: request.method, headers }
-      const sent = (isSecure ? https : plainHttp).request(route.server + request.path, options, resolve)
+      const sent = (isSecure ? https : http).request(route.server + request.path, options, resolve)
       const abort = (): void => void sent.destroy(signal.reason as Error)
       signal.addEventListener('abort', abort)
       sent.on('close', () => signal.removeEventListener('abort', abort))
@@ -72,7 +68,7 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
 
 function agentFor(server: URL, proxy: string | undefined): http.Agent | Promise<http.Agent> {
   const options = { keepAlive: true }
-  if (!proxy) return server.protocol === 'https:' ? new https.Agent(options) : new plainHttp.Agent(options)
+  if (!proxy) return server.protocol === 'https:' ? new https.Agent(options) : new http.Agent(options)
   const address = proxy.includes('://') ? proxy : `http://${proxy}`
   // The address stays out of the message, since it may hold a password.
   if (!/^(https?|socks(4a?|5h?)?):/i.test(address) || !URL.canParse(address))

@@ -5,12 +5,13 @@ import {
   type Cluster,
   type User,
 } from '@kubernetes/client-node/dist/config_types.js'
+import { loadAll, YAMLException } from 'js-yaml'
 import { basename, dirname, resolve } from 'node:path'
-import { parseDocument } from 'yaml'
 import { Refusal } from '../base/errors.js'
 import type { Secrets } from '../base/secrets.js'
 import { didYouMean, joinNames } from '../base/text.js'
-import { withPlainLineEnds, yamlProblem } from '../base/yaml-text.js'
+import { FOR_KUBECONFIGS } from '../base/yaml-schemas.js'
+import { readingProblem, withPlainLineEnds } from '../base/yaml-text.js'
 import type { KubeconfigText } from './kubeconfig-source.js'
 
 export interface ExecConfig {
@@ -162,16 +163,16 @@ function plainUrl(url: string): string {
 }
 
 function parse(text: string, what: string): RawKubeconfig {
-  const document = parseDocument(text, { prettyErrors: false, merge: true })
-  const error = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS')
-  if (error) {
-    const line = text.slice(0, error.pos[0]).split('\n').length
-    const problem = yamlProblem(text, error)
+  let raw: unknown
+  try {
+    raw = loadAll(text, undefined, { schema: FOR_KUBECONFIGS })[0] ?? {}
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error
+    const problem = `line ${error.mark.line + 1}, ${readingProblem(text, error)}`
     throw new Refusal(
-      `${what} is not valid YAML or JSON: line ${line}, ${problem}. Store the file unchanged, or as base64.`,
+      `${what} is not valid YAML or JSON: ${problem}. Store the file unchanged, or as base64.`,
     )
   }
-  const raw: unknown = document.toJS() ?? {}
   if (typeof raw !== 'object' || Array.isArray(raw)) {
     throw new Refusal(`${what} is not a mapping with clusters, contexts and users.`)
   }

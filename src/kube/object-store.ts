@@ -61,7 +61,7 @@ function placeOf({ metadata }: KubeObject): string {
   return `${metadata.namespace ?? ''}/${metadata.name}`
 }
 
-function ownersOf(object: KubeObject & { involvedObject?: { uid?: string } }): string[] {
+export function ownersOf(object: KubeObject & { involvedObject?: { uid?: string } }): string[] {
   if (object.involvedObject?.uid) return [object.involvedObject.uid]
   return (object.metadata.ownerReferences ?? []).map((owner) => owner.uid)
 }

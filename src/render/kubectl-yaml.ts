@@ -1,8 +1,8 @@
 import { loadAll, YAMLException, type LoadOptions, type State } from 'js-yaml'
 import { Refusal } from '../base/errors.js'
-import { pastingProblem, withPlainLineEnds } from '../base/yaml-text.js'
+import { AS_KUBECTL } from '../base/yaml-schemas.js'
+import { readingProblem, withPlainLineEnds } from '../base/yaml-text.js'
 import { Allowance, MOST_DEPTH, tooManyValues } from './allowance.js'
-import { AS_KUBECTL } from './kubectl-schema.js'
 
 export interface Located {
   value: unknown
@@ -15,14 +15,6 @@ const MOST_PIECES = 3_000_000
 /** With its key and the parser's second tries, a value is read as about this many nodes. */
 const NODES_PER_VALUE = 4
 const EVENTS_PER_LOOK = 10_000
-
-/** The parser's reasons, less those that go on to quote the text, which may be a Secret's. */
-const OWN_WORDS: [RegExp, string][] = [
-  [/^duplicated mapping key/, 'duplicate key'],
-  [/^unidentified alias/, 'an alias has no anchor: put a value that starts with * in quotes'],
-  [/\btag\b/i, 'bad tag: put a value that starts with ! in quotes'],
-  [/^nesting/, `it is nested past the limit of ${MOST_DEPTH} levels`],
-]
 
 /**
  * The documents of a YAML or JSON text as kubectl reads them, without the empty ones. Time and memory are linear.
@@ -56,8 +48,10 @@ export function parseDocuments(saved: string, file: string, allowance = new Allo
     // An unclosed quote is noticed only at the end, so the last node that began is the better place.
     const place = `${file}:${/^unexpected end/.test(error.reason) ? line : error.mark.line + 1}`
     if (/^merge keys/.test(error.reason)) throw tooManyValues(place)
-    const [, words = error.reason] = OWN_WORDS.find(([reason]) => reason.test(error.reason)) ?? []
-    throw new Refusal(`${place}: not valid YAML (${pastingProblem(text) ?? words}).`)
+    const words = /^nesting/.test(error.reason)
+      ? `it is nested past the limit of ${MOST_DEPTH} levels`
+      : readingProblem(text, error)
+    throw new Refusal(`${place}: not valid YAML (${words}).`)
   }
   return values.flatMap((value, index) => {
     if (value === null || value === undefined) return []

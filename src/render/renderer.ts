@@ -1,9 +1,6 @@
 import type { Secrets } from '../base/secrets.js'
 import type { KubeObject } from '../model/objects.js'
 import type { Capabilities, Source } from '../model/source.js'
-import { renderApplication } from './argo/application.js'
-import { renderHelmRelease } from './flux/helm-release.js'
-import { renderKustomization } from './flux/kustomization.js'
 import type { Workshop } from './workshop.js'
 
 /** A source to its objects, by the programs that the controller itself uses. Nothing is read from a cluster. */
@@ -21,13 +18,20 @@ export class Renderer {
     source: Source,
     capabilities: () => Promise<Capabilities | undefined> = () => Promise.resolve(undefined),
   ): Promise<KubeObject[]> {
-    const objects =
-      source.kind === 'Application'
-        ? await renderApplication(this.workshop, source, capabilities)
-        : source.kind === 'Kustomization'
-          ? await renderKustomization(this.workshop, source)
-          : await renderHelmRelease(this.workshop, source, await capabilities())
+    const objects = await this.#objectsOf(source, capabilities)
     this.secrets.learnFrom(objects)
     return objects
+  }
+
+  async #objectsOf(
+    source: Source,
+    capabilities: () => Promise<Capabilities | undefined>,
+  ): Promise<KubeObject[]> {
+    const { workshop } = this
+    if (source.kind === 'Application')
+      return (await import('./argo/application.js')).renderApplication(workshop, source, capabilities)
+    if (source.kind === 'Kustomization')
+      return (await import('./flux/kustomization.js')).renderKustomization(workshop, source)
+    return (await import('./flux/helm-release.js')).renderHelmRelease(workshop, source, await capabilities())
   }
 }

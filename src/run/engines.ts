@@ -1,35 +1,34 @@
-import { ARGO_DIFFABLES } from '../engines/argo/diff/diffables.js'
 import { argoEngine } from '../engines/argo/engine.js'
 import { endOperation } from '../engines/argo/operations/terminate.js'
 import { ARGO_SUPPLIERS } from '../engines/argo/suppliers.js'
-import { diffEngine } from '../engines/diff/engine.js'
-import { FLUX_DIFFABLES } from '../engines/flux/diff/diffables.js'
-import { fluxEngine } from '../engines/flux/engine.js'
-import { FLUX_SUPPLIERS } from '../engines/flux/suppliers.js'
-import { releaseEngine } from '../engines/manifests/engine.js'
-import { endHook } from '../engines/manifests/hooks.js'
-import type { Engine } from '../engines/task.js'
+import { fluxSupplierOf } from '../engines/appliers.js'
+import type { Engine, SupplierKind } from '../engines/task.js'
 import { workloadEngine } from '../engines/workload/engine.js'
 import { familyOf, type Family } from '../model/kinds.js'
 import type { Engines } from './run.js'
 
-export const DIFFABLES = [...ARGO_DIFFABLES, ...FLUX_DIFFABLES]
-
-/** One engine has the diffs of both controllers, since a target of either may apply one of the other. */
 function orDiff(engine: Engine): Engine {
-  return (task) => (task.request.operation === 'diff' ? diffEngine(DIFFABLES) : engine)(task)
+  return async (task) =>
+    (task.request.operation === 'diff' ? (await import('./diffs.js')).diffOfEither : engine)(task)
 }
 
 const BY_FAMILY: Record<Family, Engine> = {
   argo: orDiff(argoEngine),
-  flux: orDiff(fluxEngine),
+  flux: orDiff(async (task) => (await import('../engines/flux/engine.js')).fluxEngine(task)),
   workload: workloadEngine,
-  release: releaseEngine,
+  release: async (task) => (await import('../engines/manifests/engine.js')).releaseEngine(task),
+}
+
+const FLUX_SUPPLIERS: SupplierKind = {
+  applierOf: fluxSupplierOf,
+  open: async (task, ref) => (await import('../engines/flux/suppliers.js')).openSupplier(task, ref),
 }
 
 export const ENGINES: Engines = {
   for: (kind) => BY_FAMILY[familyOf(kind)],
   supplierKinds: [ARGO_SUPPLIERS, FLUX_SUPPLIERS],
-  endLeftover: (task, leftover) =>
-    leftover.type === 'hook' ? endHook(task, leftover) : endOperation(task, leftover),
+  endLeftover: async (task, leftover) =>
+    leftover.type === 'hook'
+      ? (await import('../engines/manifests/hooks.js')).endHook(task, leftover)
+      : endOperation(task, leftover),
 }

@@ -6,7 +6,6 @@ import { APPLICATION, APPLICATION_SET, isKind } from '../model/kinds.js'
 import { identityOf, refOf, type Kind, type Ref } from '../model/objects.js'
 import { EVERY_NAMESPACE } from '../model/request.js'
 import { isSameRepository } from '../model/revisions.js'
-import { DIFFABLES } from './engines.js'
 import type { Services } from './run.js'
 
 export type Caller = Pick<Services, 'origin' | 'log'>
@@ -23,6 +22,7 @@ export async function targetsFromRepository(
   if (!repository)
     throw new Refusal('"from-repository: true" needs GITHUB_REPOSITORY. Give the URL in its place.')
 
+  const { DIFFABLES } = await import('./diffs.js')
   const find = async (wanted: Kind): Promise<Ref[]> => {
     const diffable = DIFFABLES.find((it) => isKind(it.kind, wanted))
     if (!diffable) return []

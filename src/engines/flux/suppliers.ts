@@ -1,11 +1,11 @@
 import { hasStatus, tolerate } from '../../http/api-error.js'
-import { KUSTOMIZATION, RESOURCE_SET } from '../../model/kinds.js'
+import { RESOURCE_SET } from '../../model/kinds.js'
 import { keyOf, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isOpen, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
-import { fluxApplierOf } from '../appliers.js'
+import { fluxSupplierOf } from '../appliers.js'
 import { findSuppliers, warnOfSupplier } from '../suppliers.js'
-import type { Supplier, SupplierKind, Task } from '../task.js'
+import type { Supplier, Task } from '../task.js'
 import { activeObjects, readChain, readDependencies } from './chain.js'
 import { hasGotThrough, setApplied, supplierApplied } from './gates/supplier.js'
 import { neverAcknowledges } from './objects.js'
@@ -15,29 +15,25 @@ import { Sources } from './sources.js'
 import { mayHaveMissed, missedSetting } from './stale-settings.js'
 import { SharedRequests, WatchedObject } from './watched-object.js'
 
-/** Flux marks all that a Kustomization or ResourceSet applies. */
-export const FLUX_SUPPLIERS: SupplierKind = {
-  applierOf: (object) => fluxApplierOf(object, KUSTOMIZATION) ?? fluxApplierOf(object, RESOURCE_SET),
-  async open(task, ref) {
-    if (!(await task.cluster.find(ref))) return warnOfSupplier(task, ref, 'it is in another cluster')
-    const supplier = await WatchedObject.open(task, ref, true)
-    const { current } = supplier.feed
-    if (!current || current.metadata.deletionTimestamp) return undefined
-    if (supplier.isSuspended) return warnOfSupplier(task, ref, 'it is suspended')
-    if (ref.kind === RESOURCE_SET.kind) return supplyingSet(supplier)
-    const [chain, settings] = await Promise.all([readChain(task, current), readSettings(task, current)])
-    const source = chain.at(-1)
-    const sources = new Sources(
-      task,
-      supplier,
-      chain,
-      () => task.request.operation !== 'status',
-      (link, error) => warnOfRefusal(task, ref, link, error),
-    )
-    if (!source || sources.all.some((it) => it.isSuspended))
-      return warnOfSupplier(task, ref, 'its source is suspended')
-    return new SupplyingKustomization(task, supplier, source, sources, settings)
-  },
+export async function openSupplier(task: Task, ref: Ref): Promise<Supplier | undefined> {
+  if (!(await task.cluster.find(ref))) return warnOfSupplier(task, ref, 'it is in another cluster')
+  const supplier = await WatchedObject.open(task, ref, true)
+  const { current } = supplier.feed
+  if (!current || current.metadata.deletionTimestamp) return undefined
+  if (supplier.isSuspended) return warnOfSupplier(task, ref, 'it is suspended')
+  if (ref.kind === RESOURCE_SET.kind) return supplyingSet(supplier)
+  const [chain, settings] = await Promise.all([readChain(task, current), readSettings(task, current)])
+  const source = chain.at(-1)
+  const sources = new Sources(
+    task,
+    supplier,
+    chain,
+    () => task.request.operation !== 'status',
+    (link, error) => warnOfRefusal(task, ref, link, error),
+  )
+  if (!source || sources.all.some((it) => it.isSuspended))
+    return warnOfSupplier(task, ref, 'its source is suspended')
+  return new SupplyingKustomization(task, supplier, source, sources, settings)
 }
 
 function warnOfRefusal(task: Task, supplier: Ref, source: WatchedObject, error: unknown): void {
@@ -155,7 +151,7 @@ export function suppliersOf(
   others: readonly KubeObject[],
 ): Promise<Stage[]> {
   // A child's spec has come from its parent already, and one that applies its own shows that in its generation.
-  const owner = FLUX_SUPPLIERS.applierOf(object)
+  const owner = fluxSupplierOf(object)
   const isCurrent = task.isChild || (owner && keyOf(owner) === keyOf(ref))
   const isWanted = task.request.withSource && task.request.wait !== 'none'
   return findSuppliers(task, !isWanted ? [] : isCurrent ? others : [object, ...others])

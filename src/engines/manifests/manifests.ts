@@ -2,6 +2,7 @@ import { mapValues } from 'es-toolkit/object'
 import { Refusal } from '../../base/errors.js'
 import type { Secrets } from '../../base/secrets.js'
 import { didYouMean, joinNames } from '../../base/text.js'
+import { VARIABLE } from '../../base/variables.js'
 import { containersOf, imageName, type KubeObject } from '../../model/objects.js'
 import type { ImageOverride } from '../../model/request.js'
 import { Allowance } from '../../render/allowance.js'
@@ -25,7 +26,6 @@ export interface Rendering {
   isLate?: () => boolean
 }
 
-const VARIABLE = /\$\{(\w+)\}/g
 const MOST_OBJECTS = 20_000
 /** The API server's own limit on a request. */
 const MOST_OBJECT_BYTES = 3 * 1024 * 1024
@@ -65,10 +65,6 @@ export function renderManifests(
   for (const { object } of kept) dropPlaceholders(object)
   replaceImages(kept, images)
   return kept
-}
-
-export function fillVariables(text: string, variables: ReadonlyMap<string, string>): string {
-  return text.replace(VARIABLE, (whole, name: string) => variables.get(name) ?? whole)
 }
 
 /** A misspelt name would leave its `${NAME}` in what is deployed. */

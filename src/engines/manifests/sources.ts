@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { Refusal } from '../../base/errors.js'
 import { decode } from '../../base/text.js'
+import { fillVariables } from '../../base/variables.js'
 import { capabilitiesOf } from '../../kube/capabilities.js'
 import type { Request } from '../../model/request.js'
 import { readManifestTexts, type ManifestText, type RenderChart } from '../../render/files.js'
@@ -11,7 +12,7 @@ import { helmTemplate, lacksDependency } from '../../render/helm.js'
 import { parseDocuments } from '../../render/kubectl-yaml.js'
 import { isFile } from '../../render/tree.js'
 import type { Task } from '../task.js'
-import { fillVariables, unusedVariableWarnings } from './manifests.js'
+import { unusedVariableWarnings } from './manifests.js'
 
 /** The texts of the input `manifests`, with its kustomizations built and its charts rendered. */
 export async function readSources(task: Task): Promise<ManifestText[]> {

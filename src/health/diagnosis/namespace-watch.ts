@@ -2,6 +2,7 @@ import type { Wakeup } from '../../base/wakeup.js'
 import { tolerate } from '../../http/api-error.js'
 import type { Cluster } from '../../kube/cluster.js'
 import type { Collection } from '../../kube/collection.js'
+import { ownersOf } from '../../kube/object-store.js'
 import type { KubeObject } from '../../model/objects.js'
 import { bearsOnHealth, type Pod, type WarningEvent } from '../../model/pods.js'
 import type { Neighbours, SurroundingsWatch } from '../resource-reader.js'
@@ -18,6 +19,8 @@ const EVENTS = ['events', 'claim events', 'kill events'] as const
 /** The pods, ReplicaSets and events of one namespace, each watched from when it is first needed. */
 export class NamespaceWatch implements SurroundingsWatch {
   readonly #opened = new Map<Neighbours, Collection | 'opening' | 'denied'>()
+  /** By UID: what was asked about, and what was found. The rest of the namespace wakes nobody. */
+  readonly #concerns = new Set<string | undefined>()
 
   constructor(
     private readonly cluster: Cluster,
@@ -62,7 +65,9 @@ export class NamespaceWatch implements SurroundingsWatch {
 
   #belongingTo<T extends KubeObject>(neighbours: Neighbours, owner: KubeObject): T[] {
     const collection = this.#opened.get(neighbours)
-    return typeof collection === 'object' ? collection.store.belongingTo(owner) : []
+    const found = typeof collection === 'object' ? collection.store.belongingTo<T>(owner) : []
+    for (const { metadata } of [owner, ...found]) this.#concerns.add(metadata.uid)
+    return found
   }
 
   async #open(neighbours: Neighbours): Promise<void> {
@@ -70,7 +75,11 @@ export class NamespaceWatch implements SurroundingsWatch {
       .collection({ ...SCOPES[neighbours], namespace: this.namespace })
       .catch(tolerate(403))
     const onFailure = (error: unknown): void => this.wakeup.background(Promise.reject(error as Error))
-    collection?.subscribe({ onEvent: this.wakeup.ring, onFailure }, this.cluster.signal)
+    const onEvent = (object: KubeObject): void => {
+      if ([object.metadata.uid, ...ownersOf(object)].some((uid) => this.#concerns.has(uid)))
+        this.wakeup.ring()
+    }
+    collection?.subscribe({ onEvent, onFailure }, this.cluster.signal)
     this.#opened.set(neighbours, collection ?? 'denied')
   }
 }

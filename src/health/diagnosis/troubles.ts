@@ -29,6 +29,10 @@ export interface Trouble extends Cause {
   events: WarningEvent[]
 }
 
+/** What ties a ReplicaSet to one revision of a Deployment, and of a Rollout. */
+export const REVISION = 'deployment.kubernetes.io/revision'
+export const ROLLOUT_HASH = 'rollouts-pod-template-hash'
+
 const THROUGH_REPLICA_SETS = ['apps/Deployment', 'argoproj.io/Rollout']
 const DIRECTLY = [
   'apps/StatefulSet',
@@ -92,10 +96,9 @@ function newestReplicaSet(workload: KubeObject, around: Surroundings): KubeObjec
   if (workload.kind === 'Rollout') {
     const { status, metadata } = workload as Rollout
     if (status?.observedGeneration !== String(metadata.generation)) return undefined
-    return sets.find((set) => set.metadata.labels?.['rollouts-pod-template-hash'] === status.currentPodHash)
+    return sets.find((set) => set.metadata.labels?.[ROLLOUT_HASH] === status.currentPodHash)
   }
-  const revision = (object: KubeObject): string | undefined =>
-    annotationOf(object, 'deployment.kubernetes.io/revision')
+  const revision = (object: KubeObject): string | undefined => annotationOf(object, REVISION)
   return isStale(workload as Workload) ? undefined : sets.find((set) => revision(set) === revision(workload))
 }
 

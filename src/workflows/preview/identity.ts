@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { named, Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
-import { fillVariables } from '../../engines/manifests/manifests.js'
+import { fillVariables } from '../../base/variables.js'
 import type { GitHubContext, PullRequest } from '../../github/context.js'
 import { parseImage } from '../../model/images.js'
 import type { ImageOverride, Request } from '../../model/request.js'

@@ -20,6 +20,8 @@ export class ServerResources implements ResourceReader {
   readonly #tree: TreeWatch
   /** From when an object's absence is not put down to the tree's lag. */
   readonly #believedFrom = new Map<string, number>()
+  /** Each read costs the server several of its own, so a watch starts from the last. */
+  readonly #lastRead = new Map<string, KubeObject | undefined>()
 
   constructor(
     private readonly applications: Applications,
@@ -33,6 +35,7 @@ export class ServerResources implements ResourceReader {
     const { clock } = this.applications.client.api
     for (let attempt = 0; ; attempt++) {
       const object = await this.#getOnce<T>(ref)
+      this.#lastRead.set(keyOf(ref), object)
       if (object) this.#believedFrom.set(keyOf(ref), 0)
       if (clock.now() >= (this.#believedFrom.get(keyOf(ref)) ?? 0)) return object
       await sleep(clock, backoff(attempt), this.signal)
@@ -46,18 +49,17 @@ export class ServerResources implements ResourceReader {
   }
 
   async watch(ref: Ref, _: boolean, listener: Listener): Promise<KubeObject | undefined> {
-    let known = await this.get(ref)
-    this.#tree.follow(
-      async (tree, depth) => {
-        if (!isDue(tree.find(ref), known, depth)) return false
-        const before = known
-        known = await this.get(ref)
-        const latest = known ?? before
-        if (latest) listener.onEvent(latest, !known)
-        return versionOf(known) !== versionOf(before)
-      },
-      (error) => listener.onFailure(error),
-    )
+    let known = this.#lastRead.get(keyOf(ref)) ?? (await this.get(ref))
+    const onFailure = (error: unknown): void => listener.onFailure(error)
+    this.#tree.follow(async (tree, depth) => {
+      if (!isDue(tree.find(ref), known, depth)) return false
+      const before = known
+      known = await this.get(ref)
+      const latest = known ?? before
+      if (latest) listener.onEvent(latest, !known)
+      return versionOf(known) !== versionOf(before)
+    }, onFailure)
+    this.#tree.catchUp('changed').catch(onFailure)
     return known
   }
 

@@ -1,20 +1,13 @@
 import type { Clock } from '../../../base/clock.js'
 import type { Wakeup } from '../../../base/wakeup.js'
-import { newestPodsOf } from '../../../health/diagnosis/troubles.js'
+import { newestPodsOf, usesReplicaSets } from '../../../health/diagnosis/troubles.js'
 import type { Neighbours, SurroundingsWatch } from '../../../health/resource-reader.js'
 import { assess } from '../../../health/rules/assess.js'
-import {
-  annotationOf,
-  isTrue,
-  keyOf,
-  refOf,
-  versionOf,
-  type KubeObject,
-  type Ref,
-} from '../../../model/objects.js'
+import { isTrue, keyOf, kindOf, refOf, versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import type { Pod, WarningEvent } from '../../../model/pods.js'
 import { refTo } from '../application.js'
-import { isDue, TREE_LAG_MS, type Depth, type Tree, type TreeNode, type TreeWatch } from './tree.js'
+import { isMereLink, linkFor, membersOf } from './members.js'
+import { isDue, TREE_LAG_MS, type Depth, type Tree, type TreeWatch } from './tree.js'
 
 interface Reader {
   get(ref: Ref): Promise<KubeObject | undefined>
@@ -119,6 +112,7 @@ export class TreeSurroundings implements SurroundingsWatch {
     const wanted = new Set(family.wanted)
     const read = await Promise.all(
       membersOf(workload, tree).map(async (node) => {
+        if (isMereLink(node, workload, depth)) return linkFor(node, workload)
         const known = before.get(node.uid)
         return isDue(node, known, depth) ? this.reader.get(refTo(node)) : known
       }),
@@ -134,36 +128,28 @@ export class TreeSurroundings implements SurroundingsWatch {
     this.wakeup.ring()
     const events = [...wanted].find((it) => it.endsWith('events'))
     if (events && (hasChanged || depth !== 'changed' || !family.answered.has(events)))
-      family.warnings = await this.#warningsAbout([workload, ...members])
+      family.warnings = await this.#warningsAbout([workload, ...members].filter(mayHaveWarnings))
     family.answered = wanted
     this.wakeup.ring()
     return hasChanged || stateOfEvents() !== earlier
   }
 
   async #warningsAbout(objects: KubeObject[]): Promise<Family['warnings']> {
-    // A pod stays Ready while its liveness probe fails.
-    const isProbed = ({ kind, spec }: KubeObject): boolean =>
-      kind === 'Pod' && Boolean((spec as Pod['spec'])?.containers.some(({ livenessProbe }) => livenessProbe))
-    const unwell = objects.filter((it) => assess(it)?.status !== 'healthy' || isProbed(it))
     return new Map(
       await Promise.all(
-        unwell.map(async (it) => [it.metadata.uid, await this.reader.warningsAbout(it)] as const),
+        objects.map(async (it) => [it.metadata.uid, await this.reader.warningsAbout(it)] as const),
       ),
     )
   }
 }
 
-/** Each read costs the server several of its own, and only a workload's newest ReplicaSet is judged. */
-function membersOf(workload: KubeObject, tree: Tree): TreeNode[] {
-  const { uid } = workload.metadata
-  const hash = (workload.status as { currentPodHash?: string } | undefined)?.currentPodHash
-  const revision = `Rev:${annotationOf(workload, 'deployment.kubernetes.io/revision')}`
-  const sets = tree
-    .ownedBy(uid, 'ReplicaSet')
-    .filter(({ name, info = [] }) =>
-      hash ? name.endsWith(hash) : info.some(({ value }) => value === revision),
-    )
-  return [...sets, ...[uid, ...sets.map((set) => set.uid)].flatMap((owner) => tree.ownedBy(owner, 'Pod'))]
+/** To read one object's events, the cluster goes through all of its namespace's. */
+function mayHaveWarnings(object: KubeObject): boolean {
+  if (usesReplicaSets(kindOf(object))) return false
+  if (object.kind === 'ReplicaSet') return isTrue(object, 'ReplicaFailure')
+  // A pod stays Ready while its liveness probe fails.
+  const isProbed = object.kind === 'Pod' && (object as Pod).spec?.containers.some((it) => it.livenessProbe)
+  return Boolean(isProbed) || assess(object)?.status !== 'healthy'
 }
 
 function readyPodsClaimedBy(workload: KubeObject): number {

@@ -1,2 +1,0 @@
-import{createRequire}from'node:module';const require=createRequire(import.meta.url);
-var s={now:()=>Date.now(),after(o,e){let r=setTimeout(e,o);return()=>clearTimeout(r)}};function l(o,e,r){let t=()=>{},n=new Promise(i=>t=o.after(e,i));return a(n,r).finally(t)}function a(o,e){return new Promise((r,t)=>{let n=()=>t(e.reason);e.aborted&&n(),e.addEventListener("abort",n),o.then(r,t).finally(()=>e.removeEventListener("abort",n))})}export{s as a,l as b,a as c};

@@ -1,2 +1,0 @@
-import{createRequire}from'node:module';const require=createRequire(import.meta.url);
-import{d as a,e as b}from"./chunk-K5LAY5GT.js";import"./chunk-RPQIQZS4.js";import"./chunk-HQEMODEV.js";import"./chunk-WUS6O4AD.js";import"./chunk-BE23DI5G.js";import"./chunk-ES76HENP.js";import"./chunk-VL2GHHCK.js";import"./chunk-CSO6LN2C.js";import"./chunk-AYNVGI6I.js";export{a as planWriteBack,b as readTargets};

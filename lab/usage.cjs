@@ -1,0 +1,2 @@
+// Loaded ahead of a step that is measured.
+process.on('exit', () => console.log('usage', JSON.stringify(process.resourceUsage())))
