@@ -1,1 +1,1 @@
-"use strict";const e=require("./chunks/action-CwDGVURu.js");require("./chunks/exit-CddwgFma.js").t(e.r());
+"use strict";const e=require("./chunks/action-ixXQ6BxP.js");require("./chunks/exit-DuzI6W8Y.js").t(e.r());

@@ -6,8 +6,8 @@ import { systemClock } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Secrets } from '../../src/base/secrets.js'
 import { ServerClient } from '../../src/argocd/client.js'
-import { Poll, Stream } from '../../src/argocd/streams.js'
-import { settle, VirtualClock } from '../support/virtual-clock.js'
+import { Poll } from '../../src/argocd/streams.js'
+import { VirtualClock } from '../support/virtual-clock.js'
 
 const life = lifetime()
 const { signal } = life
@@ -168,7 +168,12 @@ test.each([
 ])('a poll looks %s, and soon after each event', async (_, isEnough, seconds) => {
   const clock = new VirtualClock()
   const looks = []
-  const poll = new Poll(clock, signal, async () => (looks.push(clock.now() / 1000), isEnough), console.error)
+  const poll = new Poll(
+    { api: { clock }, polls: 0 },
+    signal,
+    async () => (looks.push(clock.now() / 1000), isEnough),
+    console.error,
+  )
   await clock.advanceTo(seconds.at(-1) * 1000)
   poll.heard()
   await clock.advanceTo(clock.now() + 1_000)
@@ -177,18 +182,19 @@ test.each([
 
 test.each([
   [2, true, 1],
-  [10, true, 5],
+  [20, true, 5],
   [50, true, 8],
   [50, false, 1],
-])('beside %d streams (working: %s), a poll first looks after %d s', async (amount, isWorking, seconds) => {
+])('each of %d polls (streams working: %s) first looks after %d s', async (amount, isWorking, seconds) => {
   const clock = new VirtualClock()
-  const stream = (_call, _signal, onResult) => new Promise(() => isWorking && onResult({}))
-  const client = { api: { clock }, openStreams: 0, passesStreams: false, stream }
-  const streams = Array.from({ length: amount }, () => new Stream(client, SHOP, () => {}))
-  for (const it of streams) it.keepOpen(signal)
-  await settle()
+  const [client, stream] = [{ api: { clock }, polls: 0 }, { isWorking: false }]
   const looks = []
-  new Poll(clock, signal, async () => looks.push(clock.now() / 1000), console.error, streams[0].leastRestMs)
-  await clock.tick()
-  expect(looks).toEqual([seconds])
+  const look = async () => looks.push(clock.now() / 1000)
+  const ended = lifetime()
+  for (const own of [signal, ended.signal])
+    for (let made = 0; made < amount; made++) new Poll(client, own, look, console.error, stream)
+  ended.abort()
+  stream.isWorking = isWorking
+  await clock.advanceTo(seconds * 1000)
+  expect(looks).toEqual(Array(amount).fill(seconds))
 })

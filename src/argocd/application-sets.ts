@@ -52,7 +52,7 @@ export class ApplicationSets {
       last = current
       return isSame
     }
-    new Poll(this.client.api.clock, signal, look, (error) => listener.onFailure(error))
+    new Poll(this.client, signal, look, (error) => listener.onFailure(error))
     return last
   }
 }

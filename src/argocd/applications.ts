@@ -37,12 +37,15 @@ interface Audience {
   life: AbortController
 }
 
+const MOMENT_MS = 20
+
 /** Reads and watches the server's Applications, for all targets of a step. */
 export class Applications {
   readonly sets: ApplicationSets
   readonly #amendments = new Map<string, (app: KubeObject) => void>()
   readonly #projects = new Map<string, string>()
   readonly #audiences = new Map<string, Audience>()
+  readonly #reads = new Map<string, { app: KubeObject; askedAt: number; answeredAt: number }>()
   #settings?: Promise<Settings>
   #version?: Promise<{ Version: string }>
 
@@ -86,8 +89,13 @@ export class Applications {
 
   /** As Kubernetes has it now. Undefined also for one that the token may not see. */
   async get<T extends KubeObject>(app: Place, signal: AbortSignal): Promise<T | undefined> {
-    const read = async (): Promise<T> =>
-      this.accept(await this.client.call<T>(await this.about(app, 'get'), signal))
+    const { clock } = this.client.api
+    const read = async (): Promise<T> => {
+      const askedAt = clock.now()
+      const answer = this.accept(await this.client.call<T>(await this.about(app, 'get'), signal))
+      this.#reads.set(placeOf(app), { app: answer, askedAt, answeredAt: clock.now() })
+      return answer
+    }
     const isKnown = this.#projects.has(placeOf(app))
     try {
       return await read()
@@ -97,6 +105,12 @@ export class Applications {
     // It is absent, or hidden, or has changed projects, or Kubernetes is down. The server's cache tells which.
     const [listed] = await this.list({ name: app.name, appNamespace: app.namespace }, signal)
     return listed && read().catch(tolerate(404))
+  }
+
+  /** What a read gave a moment ago, if one did. Another would be no newer by the time that it was acted on. */
+  justRead<T extends KubeObject>(app: Place): T | undefined {
+    const read = this.#reads.get(placeOf(app))
+    return read && this.client.api.clock.now() - read.answeredAt < MOMENT_MS ? (read.app as T) : undefined
   }
 
   /** From the server's cache, and only those that the token may see. */
@@ -160,11 +174,9 @@ export class Applications {
       signal,
       (version, deleted) => tell(version, deleted) && poll.heard(),
     )
-    const { clock } = this.client.api
-    let readAt = 0
     const look = async (): Promise<boolean> => {
-      if (stream.hasFlowedSince(readAt)) return true
-      readAt = clock.now()
+      const read = this.#reads.get(placeOf(app))
+      if (read && versionOf(read.app) <= versionOf(last) && stream.hasFlowedSince(read.askedAt)) return true
       const before = last
       const current = await this.get<Application>(app, signal)
       const wasMissed = current
@@ -172,7 +184,7 @@ export class Applications {
         : before && before === last && !isGone && tell(before, true)
       return stream.isWorking && !wasMissed
     }
-    const poll: Poll = new Poll(clock, signal, look, (error) => listener.onFailure(error), stream.leastRestMs)
+    const poll: Poll = new Poll(this.client, signal, look, (error) => listener.onFailure(error), stream)
     return last
   }
 

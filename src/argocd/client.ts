@@ -36,7 +36,8 @@ export class ServerClient {
   readonly api: Api
   /** Whether a stream has been seen to get through. Some ingresses hold one back until it ends. */
   passesStreams = false
-  openStreams = 0
+  /** How many are under way. */
+  polls = 0
 
   constructor({ server, login, ca, insecure, headers }: ServerAccess, options: ClientOptions) {
     const { env, clock, secrets } = options

@@ -1,5 +1,4 @@
-import { clamp } from 'es-toolkit/math'
-import { sleep, type Clock } from '../base/clock.js'
+import { sleep } from '../base/clock.js'
 import { backoff } from '../http/api.js'
 import type { Call, ServerClient } from './client.js'
 
@@ -8,7 +7,7 @@ const SLOWEST_MS = 8_000
 /** A look that is slow, because there is much to read or the server is busy, is followed by a longer rest. */
 const REST_PER_LOOK = 3
 /** A fleet's polls would otherwise cost the server more than its syncs. */
-const REST_PER_STREAM_MS = 500
+const REST_PER_POLL_MS = 250
 
 /** A stream that is opened again whenever it ends. Its failures are left to the polls to find and explain. */
 export class Stream<T> {
@@ -25,12 +24,6 @@ export class Stream<T> {
   get isWorking(): boolean {
     return this.#isOpen && this.client.passesStreams
   }
-
-  /** How long a poll that backs it up rests at least. */
-  readonly leastRestMs = (): number =>
-    this.isWorking
-      ? clamp(this.client.openStreams * REST_PER_STREAM_MS, QUICKEST_MS, SLOWEST_MS)
-      : QUICKEST_MS
 
   /** Whether it has flowed without a break from before a recent read until just now, so that nothing is stuck in it. */
   hasFlowedSince(readAt: number): boolean {
@@ -49,7 +42,6 @@ export class Stream<T> {
     for (let failures = 0; ; failures++) {
       const openedAt = clock.now()
       this.#isOpen = true
-      client.openStreams++
       await client
         .stream<T>(this.call, signal, (result) => {
           client.passesStreams = true
@@ -57,7 +49,6 @@ export class Stream<T> {
           this.onResult(result)
         })
         .catch(() => {})
-      client.openStreams--
       this.#isOpen = false
       this.#heard = undefined
       if (clock.now() - openedAt > SLOWEST_MS) failures = 0
@@ -76,14 +67,15 @@ export class Poll {
   #cancel = (): void => {}
 
   constructor(
-    private readonly clock: Clock,
+    private readonly client: ServerClient,
     private readonly signal: AbortSignal,
     /** Gives whether the stream was enough: it is working, and this look found nothing that it had missed. */
     private readonly look: () => Promise<boolean>,
     private readonly onFailure: (error: unknown) => void,
-    private readonly leastRestMs = (): number => QUICKEST_MS,
+    private readonly stream?: Pick<Stream<never>, 'isWorking'>,
   ) {
-    signal.addEventListener('abort', () => this.#cancel())
+    client.polls++
+    signal.addEventListener('abort', () => (client.polls--, this.#cancel()))
     this.#lookAfter(QUICKEST_MS)
   }
 
@@ -93,23 +85,24 @@ export class Poll {
     if (!this.#isLooking) this.#lookAfter(QUICKEST_MS)
   }
 
-  #lookAfter(ms: number): void {
+  #lookAfter(ms: number, rested = 0): void {
     this.#cancel()
-    if (!this.signal.aborted)
-      this.#cancel = this.clock.after(
-        Math.max(ms, this.leastRestMs()),
-        () => void this.#look().catch(this.onFailure),
-      )
+    if (this.signal.aborted) return
+    this.#cancel = this.client.api.clock.after(ms - rested, () => {
+      // Only now, since a stream shows that it works with its first event.
+      const least = this.stream?.isWorking ? Math.min(this.client.polls * REST_PER_POLL_MS, SLOWEST_MS) : 0
+      if (least > ms) this.#lookAfter(least, ms)
+      else this.#look().catch(this.onFailure)
+    })
   }
 
   async #look(): Promise<void> {
-    const startedAt = this.clock.now()
+    const { clock } = this.client.api
+    const startedAt = clock.now()
     this.#isLooking = true
     const wasEnough = await this.look()
     this.#isLooking = false
     this.#restMs = wasEnough ? Math.min(this.#restMs * 2, SLOWEST_MS) : QUICKEST_MS
-    this.#lookAfter(
-      Math.max(this.#restMs, Math.min((this.clock.now() - startedAt) * REST_PER_LOOK, SLOWEST_MS)),
-    )
+    this.#lookAfter(Math.max(this.#restMs, Math.min((clock.now() - startedAt) * REST_PER_LOOK, SLOWEST_MS)))
   }
 }

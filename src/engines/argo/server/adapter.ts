@@ -67,7 +67,9 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
 
     async refresh(feed, { hard, hydrate }) {
       // A comparison that began on someone else's request would take ours away with it.
-      await feed.reread()
+      const read = applications.justRead<Application>(feed.ref)
+      if (read) feed.accept(read)
+      else await feed.reread()
       await untilRefreshed(task, argo, feed)
       // The server asks for a hydration of the same kind as the refresh.
       const refresh = hard || hydrate === 'hard' ? 'hard' : 'normal'

@@ -118,6 +118,6 @@ export class TreeWatch {
     })
     stream.keepOpen(signal)
     const look = async (): Promise<boolean> => !(await this.catchUp('unsettled')) && stream.isWorking
-    return new Poll(applications.client.api.clock, signal, look, fail, stream.leastRestMs)
+    return new Poll(applications.client, signal, look, fail, stream)
   }
 }
