@@ -1,1 +1,1 @@
-"use strict";const e=require("./chunks/action-ixXQ6BxP.js");require("./chunks/exit-DuzI6W8Y.js").t(e.r());
+"use strict";const e=require("./chunks/action-Dy-F5UVX.js");require("./chunks/exit-BtYdNp30.js").t(e.r());

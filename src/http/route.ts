@@ -1,7 +1,7 @@
 import http from 'node:http'
 import https from 'node:https'
 import tls from 'node:tls'
-import { abortable } from '../base/clock.js'
+import { urlToHttpOptions } from 'node:url'
 import { codeOf, Refusal } from '../base/errors.js'
 import { hostOf, proxyFor } from './proxy.js'
 import type { ApiRequest, ApiResponse } from './transport.js'
@@ -32,7 +32,9 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
   const url = new URL(route.server)
   const isSecure = url.protocol === 'https:'
   const opening = agentFor(url, route.proxy || proxyFor(url, env))
-  const trust = isSecure && trustOptions(route, url)
+  const { protocol, hostname, port, auth } = urlToHttpOptions(url)
+  const common = { protocol, hostname, port, auth, ...(isSecure && trustOptions(route, url)) }
+  const prefix = url.pathname.replace(/\/$/, '')
   return async (request, given, signal) => {
     const agent = await opening
     signal.throwIfAborted()
@@ -46,24 +48,32 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
       }),
       ...given,
     }
-    const answer = new Promise<http.IncomingMessage>((resolve, reject) => {
-      const options = { ...trust, agent, method: request.method, headers }
-      const sent = (isSecure ? https : http).request(route.server + request.path, options, resolve)
-      const abort = (): void => void sent.destroy(signal.reason as Error)
+    return new Promise((resolve, reject) => {
+      const { method, path } = request
+      const sent = (isSecure ? https : http).request({
+        ...common,
+        agent,
+        method,
+        path: prefix + path,
+        headers,
+      })
+      // A proxy that never answers CONNECT leaves a request with no socket, and so with no error.
+      const abort = (): void => {
+        reject(signal.reason as Error)
+        sent.destroy(signal.reason as Error)
+      }
       signal.addEventListener('abort', abort)
       sent.on('close', () => signal.removeEventListener('abort', abort))
+      sent.on('response', (response) => resolve(answerOf(response)))
       sent.on('error', reject).end(content)
     })
-    // A proxy that never answers CONNECT leaves a request with no socket to destroy.
-    const response = await abortable(answer, signal)
-    return {
-      status: response.statusCode ?? 0,
-      retryAfter: response.headers['retry-after'],
-      location: response.headers.location,
-      headers: response.headers,
-      body: response.setEncoding('utf8'),
-    }
   }
+}
+
+function answerOf(response: http.IncomingMessage): ApiResponse {
+  const { statusCode: status = 0, headers } = response
+  const body = response.setEncoding('utf8')
+  return { status, retryAfter: headers['retry-after'], location: headers.location, headers, body }
 }
 
 function agentFor(server: URL, proxy: string | undefined): http.Agent | Promise<http.Agent> {

@@ -1,5 +1,6 @@
 export interface ApiRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
+  /** With any query, and percent-encoded. */
   path: string
   body?: string
   /** In place of `body`, for what is not text. */

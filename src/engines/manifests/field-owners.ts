@@ -66,6 +66,7 @@ export function without(theirs: Fields | undefined, ours: Fields | undefined): F
  * Undefined if that is the same.
  */
 export function withoutInherited(applied: KubeObject, handover: Handover): KubeObject | undefined {
+  if (!handover.inherits) return undefined
   const { managedFields = [] } = applied.metadata
   const [inherited, others] = [true, false].map((side) =>
     managedFields

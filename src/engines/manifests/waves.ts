@@ -132,7 +132,7 @@ export class Waves {
     try {
       await this.#awaitServed(item)
       // A hook of two phases meets its own earlier run.
-      const earlierRun = isRecreated(object) ? this.#hookObjects.get(keyOf(ref)) : undefined
+      const earlierRun = isHook && isRecreated(object) ? this.#hookObjects.get(keyOf(ref)) : undefined
       const old = earlierRun ?? (item.recreate || live?.metadata.deletionTimestamp ? live : undefined)
       this.record.requireHeld()
       const applied = await writeItem(task, item, old, async () => {

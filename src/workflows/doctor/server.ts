@@ -47,7 +47,7 @@ class Policy implements Grantor<Right> {
 
   readonly #ask = memoize(async (right: string) => {
     const { value } = await this.client.call<{ value?: string }>(
-      { path: `/account/can-i/${right}` },
+      { path: `/account/can-i/${encodeURI(right)}` },
       this.signal,
     )
     return value === 'yes'
