@@ -5,6 +5,8 @@ import { globSync } from 'tinyglobby'
 const { output } = await build({
   input: ['src/main.ts', 'src/post.ts', 'src/cli.ts'],
   platform: 'node',
+  // Else a chunk would require an entry point for what they share, and could run it twice.
+  preserveEntrySignatures: 'strict',
   transform: { target: 'node20' },
   // @actions/core would load a whole HTTP client for a function that is never called.
   treeshake: {
