@@ -47,4 +47,17 @@ export default defineConfig(
     ],
     rules: { 'no-restricted-syntax': ['error', DELETE_CALL] },
   },
+  // Scenarios may run side by side, since each step is a process of its own.
+  {
+    files: ['__tests__/**/*.test.ts'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        {
+          property: 'concurrent',
+          message: 'Once one concurrent test has ended, Jest refuses the imports on demand of the others.',
+        },
+      ],
+    },
+  },
 )

@@ -16,6 +16,9 @@ import { lab, scenario } from './support/scenario.js'
 
 // What the renderers refuse, and what needs no controller. The tests of diff hold their output against the controllers'.
 
+/** The renderers load on demand in Jest's own process, which it refuses once a concurrent test has ended. */
+const inTurn = (title, body) => scenario(title, body, { alone: true })
+
 const life = lifetime()
 afterAll(() => life.abort())
 
@@ -43,7 +46,7 @@ async function asKustomization(scene, spec = {}) {
 const namesOf = (objects) => objects.map(({ metadata }) => metadata.name)
 
 describe('rendering', () => {
-  scenario('a plain folder is read by Argo CD’s rules', async (scene) => {
+  inTurn('a plain folder is read by Argo CD’s rules', async (scene) => {
     await scene.repo.commit({
       'app/a.yaml': configMap('a'),
       'app/values.yaml': { replicas: 2 },
@@ -56,7 +59,7 @@ describe('rendering', () => {
     expect(namesOf(await asApplication(scene, { directory }))).toEqual(['a', 'b'])
   })
 
-  scenario('one Application’s settings do not reach the next render of that folder', async (scene) => {
+  inTurn('one Application’s settings do not reach the next render of that folder', async (scene) => {
     await scene.repo.commit({
       'app/kustomization.yaml': { resources: ['web.yaml'] },
       'app/web.yaml': deployment('web', 'lab/ready:1'),
@@ -70,7 +73,7 @@ describe('rendering', () => {
     expect(both.map(namesOf)).toEqual([['a-web-b'], ['web-b']])
   })
 
-  scenario('a chart’s dependencies are fetched, from a repository or a folder', async (scene) => {
+  inTurn('a chart’s dependencies are fetched, from a repository or a folder', async (scene) => {
     const repository = await publishChart(scene, '1.0.0', 'lab/ready:1')
     const dependencies = [
       { name: 'web', version: '1.0.0', repository },
@@ -84,7 +87,7 @@ describe('rendering', () => {
     expect(namesOf(await asApplication(scene)).sort()).toEqual(['shop-prod', 'web'])
   })
 
-  scenario('no file outside the repository is read, and no URL but a base’s', async (scene) => {
+  inTurn('no file outside the repository is read, and no URL but a base’s', async (scene) => {
     const outside = join(scene.workspace, 'private.txt')
     writeFileSync(outside, 'of the runner')
     const climbing = `${'../'.repeat(30)}${relative('/', outside)}`
@@ -111,7 +114,7 @@ describe('rendering', () => {
     )
   })
 
-  scenario('a broken source, a plugin and a missing program each say so', async (scene) => {
+  inTurn('a broken source, a plugin and a missing program each say so', async (scene) => {
     await scene.repo.commit({
       'app/kustomization.yaml': { resources: ['gone.yaml'] },
       ...chartFiles('chart', '1.0.0', 'a'),
@@ -125,7 +128,7 @@ describe('rendering', () => {
     )
   })
 
-  scenario('a SOPS Secret keeps its ciphertext, which shows whether a key changes', async (scene) => {
+  inTurn('a SOPS Secret keeps its ciphertext, which shows whether a key changes', async (scene) => {
     const data = { password: 'ENC[AES256_GCM,data:abc]' }
     const secret = {
       apiVersion: 'v1',

@@ -43,7 +43,7 @@ async function report(server, [name, event], inputs, meanwhile = () => {}) {
 }
 
 const run = { head_sha: HEAD, head_branch: 'fix', head_repository: { owner: { login: 'stranger' } } }
-test.concurrent.each([
+test.each([
   ON_COMMENT,
   ['workflow_run', { workflow_run: { ...run, event: 'pull_request' } }],
   ['workflow_run', { workflow_run: { ...run, event: 'push' } }],
@@ -53,19 +53,19 @@ test.concurrent.each([
   expect([server.statuses, server.comments]).toMatchObject([[{ sha: HEAD }, { sha: HEAD }], [{ issue: 7 }]])
 })
 
-test.concurrent('a commit that is pushed during the run does not get its verdict', async () => {
+test('a commit that is pushed during the run does not get its verdict', async () => {
   const server = await startGitHub()
   await report(server, ON_COMMENT, STATUS, () => (server.pulls.get(7).head.sha = '8'.repeat(40)))
   expect(server.statuses.at(-1)).toMatchObject({ sha: HEAD, state: 'success' })
 })
 
-test.concurrent("when a comment's pull request cannot be read, no other commit gets the status", async () => {
+test("when a comment's pull request cannot be read, no other commit gets the status", async () => {
   const server = Object.assign(await startGitHub(), { permissions: ['statuses: write'] })
   expect(await report(server, ON_COMMENT, STATUS)).toEqual([expect.stringContaining('pull-requests: read')])
   expect(server.statuses).toEqual([])
 })
 
-test.concurrent.each([
+test.each([
   ['issues/7/comments', 'comments', { comment: 'deploy' }],
   ['check-runs', 'checks', { check: 'deploy' }],
   ['deployments', 'deployments', { githubEnvironment: 'staging' }],
@@ -76,7 +76,7 @@ test.concurrent.each([
   expect([server.lostReplies.size, server[made].length]).toEqual([0, 1])
 })
 
-test.concurrent('a POST that had no effect is repeated', async () => {
+test('a POST that had no effect is repeated', async () => {
   const server = Object.assign(await startGitHub(), {
     failure: { status: 502, message: 'Bad Gateway', times: 1 },
   })
@@ -84,7 +84,7 @@ test.concurrent('a POST that had no effect is repeated', async () => {
   expect(server.checks).toMatchObject([{ conclusion: 'success' }])
 })
 
-test.concurrent.each([
+test.each([
   ['Resource not accessible by integration', /needs the permission "checks: write"/],
   ['The organization has an IP allow list enabled', /^[^"]*answered 403.*IP allow list[^"]*$/],
   ['Repository was archived so is read-only.', /answered 403.*archived/],
