@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config'
 import globals from 'globals'
 import ts from 'typescript-eslint'
 
-const ONE_DOOR = 'Delete through src/engines/deletion/, whose guard knows what would be lost.'
+const ONE_DOOR = 'Delete through src/deletion/, whose guard knows what would be lost.'
 // A Map's or a Set's takes one argument, and Argo CD's port leads to the door.
 const DELETE_CALL = {
   selector:
@@ -35,15 +35,15 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.ts'],
-    ignores: ['src/engines/deletion/door.ts'],
+    ignores: ['src/deletion/door.ts'],
     rules: { 'no-restricted-syntax': ['error', DELETE_CALL, DELETE_METHOD] },
   },
   // The adapters spell out the request that the door asks for.
   {
     files: [
-      'src/kube/cluster.ts',
-      'src/http/transport.ts',
-      'src/engines/argo/server/{adapter,operations}.ts',
+      'src/clients/kube/cluster.ts',
+      'src/clients/http/transport.ts',
+      'src/drivers/argo/server/{adapter,operations}.ts',
     ],
     rules: { 'no-restricted-syntax': ['error', DELETE_CALL] },
   },

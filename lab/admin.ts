@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs'
 import { systemClock } from '../src/base/clock.js'
 import { lifetime } from '../src/base/lifetime.js'
 import { Secrets } from '../src/base/secrets.js'
-import { connect, type Cluster } from '../src/kube/cluster.js'
-import { Kubeconfig } from '../src/kube/kubeconfig.js'
-import { httpTransport } from '../src/kube/transport.js'
+import { connect, type Cluster } from '../src/clients/kube/cluster.js'
+import { Kubeconfig } from '../src/clients/kube/kubeconfig.js'
+import { httpTransport } from '../src/clients/kube/transport.js'
 
 export function connectAs(kubeconfigFile: string, signal = lifetime().signal): Cluster {
   const secrets = new Secrets()

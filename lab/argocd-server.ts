@@ -1,6 +1,6 @@
 import { request } from 'node:https'
 import { text } from 'node:stream/consumers'
-import type { Cluster } from '../src/kube/cluster.js'
+import type { Cluster } from '../src/clients/kube/cluster.js'
 import type { KubeObject, Ref } from '../src/model/objects.js'
 import type { KeyPair } from './certificates.js'
 import { DEX_CONNECTOR } from './dex.js'

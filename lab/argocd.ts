@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parse } from 'yaml'
-import type { Cluster } from '../src/kube/cluster.js'
+import type { Cluster } from '../src/clients/kube/cluster.js'
 import type { KubeObject } from '../src/model/objects.js'
 import {
   callServer,

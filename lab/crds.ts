@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises'
-import type { Cluster } from '../src/kube/cluster.js'
+import type { Cluster } from '../src/clients/kube/cluster.js'
 import { isTrue, refOf, type KubeObject } from '../src/model/objects.js'
 
 export function schemalessCrd(

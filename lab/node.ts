@@ -1,6 +1,6 @@
 import { createServer } from 'node:https'
-import { tolerate } from '../src/http/api-error.js'
-import type { Cluster } from '../src/kube/cluster.js'
+import { tolerate } from '../src/clients/http/api-error.js'
+import type { Cluster } from '../src/clients/kube/cluster.js'
 import { refOf, type Condition, type KubeObject } from '../src/model/objects.js'
 import type { ContainerSpec, ContainerStatus, Pod } from '../src/model/pods.js'
 import { send } from './admin.js'

@@ -1,16 +1,16 @@
 import { describe, expect, test } from '@jest/globals'
-import { NO_CULPRITS } from '../../src/engines/argo/culprits.js'
-import { nextStep } from '../../src/engines/argo/gates/arrival.js'
-import { comparedSince, healthyToArgoCd, matchesGit } from '../../src/engines/argo/gates/deployment.js'
+import { NO_CULPRITS } from '../../src/drivers/argo/culprits.js'
+import { nextStep } from '../../src/drivers/argo/gates/arrival.js'
+import { comparedSince, healthyToArgoCd, matchesGit } from '../../src/drivers/argo/gates/deployment.js'
 import {
   operationEnded,
   pruningConfirmed,
   wavesHealthy,
   windowOpen,
-} from '../../src/engines/argo/gates/operation.js'
-import { parentApplied } from '../../src/engines/argo/gates/parent.js'
-import { reconciled } from '../../src/engines/argo/gates/reconciled.js'
-import { atRest, wholeRevision } from '../../src/engines/argo/gates/status.js'
+} from '../../src/drivers/argo/gates/operation.js'
+import { parentApplied } from '../../src/drivers/argo/gates/parent.js'
+import { reconciled } from '../../src/drivers/argo/gates/reconciled.js'
+import { atRest, wholeRevision } from '../../src/drivers/argo/gates/status.js'
 import { Survey } from '../../src/health/survey.js'
 import { keyOf } from '../../src/model/objects.js'
 import { refuted } from '../../src/verdict/check.js'

@@ -5,8 +5,8 @@ import { listen, LOOPBACK } from '../../lab/loopback.js'
 import { systemClock } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Secrets } from '../../src/base/secrets.js'
-import { ServerClient } from '../../src/argocd/client.js'
-import { Poll } from '../../src/argocd/streams.js'
+import { ServerClient } from '../../src/clients/argocd/client.js'
+import { Poll } from '../../src/clients/argocd/streams.js'
 import { VirtualClock } from '../support/virtual-clock.js'
 
 const life = lifetime()

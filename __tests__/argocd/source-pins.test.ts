@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { sourcePins } from '../../src/engines/argo/server/source-pins.js'
+import { sourcePins } from '../../src/drivers/argo/server/source-pins.js'
 
 const app = {
   spec: { sources: [{ targetRevision: '1.0.0' }, { targetRevision: 'main' }] },

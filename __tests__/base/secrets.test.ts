@@ -3,7 +3,7 @@ import { withoutQuotations } from '../../src/base/quotations.js'
 import { Secrets } from '../../src/base/secrets.js'
 import { clip } from '../../src/base/text.js'
 import { unifiedDiff } from '../../src/diff/object-diff.js'
-import { Credentials } from '../../src/kube/credentials.js'
+import { Credentials } from '../../src/clients/kube/credentials.js'
 import { redactReport } from '../../src/report/redact.js'
 
 const ARGO =

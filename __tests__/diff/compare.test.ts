@@ -4,10 +4,10 @@ import { compare } from '../../src/diff/compare.js'
 import { pathOfJq, withoutFields } from '../../src/diff/field-paths.js'
 import { manifestSetOf } from '../../src/diff/manifest-set.js'
 import { withoutMadeUp } from '../../src/diff/noise.js'
-import { overlook, patchBetween, patched } from '../../src/diff/overlook.js'
-import { applicationRules } from '../../src/engines/argo/diff/rules.js'
-import { trialFrom } from '../../src/engines/dry-run.js'
-import { helmReleaseRules, kustomizationRules } from '../../src/engines/flux/diff/rules.js'
+import { withoutFalseChanges, patchBetween, patched } from '../../src/diff/real-changes.js'
+import { applicationRules } from '../../src/drivers/argo/diff/rules.js'
+import { dryRunFrom } from '../../src/diff/dry-run.js'
+import { helmReleaseRules, kustomizationRules } from '../../src/drivers/flux/diff/rules.js'
 import { keyOf, refOf } from '../../src/model/objects.js'
 import { isSameRepository } from '../../src/model/revisions.js'
 import { application, configMap, deployment, kustomization, workload } from '../../lab/fixtures.js'
@@ -151,7 +151,7 @@ describe('rows', () => {
     ['namespaces "new" not found', 'unchecked'],
     ['admission webhook "policy" denied the request: no latest tags', 'refused'],
     ['persistentvolumeclaims "a" is forbidden: exceeded quota: storage', 'refused'],
-  ])('"%s" is %s', (message, is) => expect(trialFrom(message).is).toBe(is))
+  ])('"%s" is %s', (message, is) => expect(dryRunFrom(message).is).toBe(is))
 })
 
 test.each([
@@ -244,7 +244,9 @@ describe('for any two manifests', () => {
     forAny((before, after) => void expect(patched(before, patchBetween(before, after))).toEqual(after)))
 
   test('a difference that nothing excuses is never overlooked', () =>
-    forAny((before, after) => void expect(overlook(before, after, [], () => false)).toEqual(before)))
+    forAny(
+      (before, after) => void expect(withoutFalseChanges(before, after, [], () => false)).toEqual(before),
+    ))
 })
 
 test('a last-applied annotation that is no JSON counts as none, so that no error quotes it', async () => {

@@ -6,11 +6,11 @@ import { systemClock } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Scratch } from '../../src/base/scratch.js'
 import { Secrets } from '../../src/base/secrets.js'
-import { sourceOfKustomization } from '../../src/engines/flux/source.js'
-import { Git } from '../../src/git/git.js'
+import { sourceOfKustomization } from '../../src/drivers/flux/source.js'
+import { Git } from '../../src/clients/git/git.js'
 import { BrokenSource, Unrenderable } from '../../src/render/errors.js'
 import { Renderer } from '../../src/render/renderer.js'
-import { Workshop } from '../../src/render/workshop.js'
+import { RenderTools } from '../../src/render/tools.js'
 import { chartFiles, publishChart } from './support/charts.js'
 import { lab, scenario } from './support/scenario.js'
 
@@ -26,7 +26,7 @@ function rendererWith(PATH = `${lab.bin}:${process.env.PATH}`) {
   const [env, secrets, { signal }] = [{ PATH: process.env.PATH }, new Secrets(), life]
   const scratch = new Scratch(env, signal)
   const git = new Git([], { env, scratch, clock: systemClock, signal }, secrets)
-  return new Renderer(new Workshop(git, scratch, { PATH }, signal), secrets)
+  return new Renderer(new RenderTools(git, scratch, { PATH }, signal), secrets)
 }
 
 const asApplication = (scene, part = {}, renderer = rendererWith()) =>

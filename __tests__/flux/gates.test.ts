@@ -1,12 +1,12 @@
 import { expect, test } from '@jest/globals'
-import { healthKnown, workloadsHealthy } from '../../src/engines/flux/gates/health.js'
+import { healthKnown, workloadsHealthy } from '../../src/drivers/flux/gates/health.js'
 import {
   dependenciesReady,
   passEnded,
   revisionApplied,
   sourcesReady,
-} from '../../src/engines/flux/gates/progress.js'
-import { setApplied, supplierApplied } from '../../src/engines/flux/gates/supplier.js'
+} from '../../src/drivers/flux/gates/progress.js'
+import { setApplied, supplierApplied } from '../../src/drivers/flux/gates/supplier.js'
 import { Survey } from '../../src/health/survey.js'
 import { keyOf, refOf } from '../../src/model/objects.js'
 import {

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
-import { phaseOf } from '../../src/engines/flux/phase.js'
-import { blamedBy } from '../../src/engines/flux/second-check.js'
-import { knownFailure, suspensionOf } from '../../src/engines/flux/suspension.js'
+import { phaseOf } from '../../src/drivers/flux/phase.js'
+import { blamedBy } from '../../src/drivers/flux/second-check.js'
+import { knownFailure, suspensionOf } from '../../src/drivers/flux/suspension.js'
 import {
   ANSWERED,
   ASKED,

@@ -3,7 +3,7 @@ import { PassThrough, Readable } from 'node:stream'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Wakeup } from '../../src/base/wakeup.js'
 import { NamespaceWatch } from '../../src/health/diagnosis/namespace-watch.js'
-import { connect } from '../../src/kube/cluster.js'
+import { connect } from '../../src/clients/kube/cluster.js'
 import { settle, VirtualClock } from '../support/virtual-clock.js'
 
 const OWNER = { metadata: { uid: 'ours' } }

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { Api } from '../../src/http/api.js'
+import { Api } from '../../src/clients/http/api.js'
 
 test("an untrusted certificate gets the step's advice, and not Node's", async () => {
   const message =

@@ -6,8 +6,8 @@ import { text } from 'node:stream/consumers'
 import { generate } from 'selfsigned'
 import { makeAuthority, SERVER_NAME } from '../../lab/certificates.js'
 import { listen, LOOPBACK } from '../../lab/loopback.js'
-import { proxyFor } from '../../src/http/proxy.js'
-import { openRoute } from '../../src/http/route.js'
+import { proxyFor } from '../../src/clients/http/proxy.js'
+import { openRoute } from '../../src/clients/http/route.js'
 
 const root = await makeAuthority()
 const serve = (pair) =>

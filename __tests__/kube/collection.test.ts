@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals'
 import { PassThrough, Readable } from 'node:stream'
 import { lifetime } from '../../src/base/lifetime.js'
-import { MOST_REQUESTS } from '../../src/http/api.js'
-import { connect } from '../../src/kube/cluster.js'
+import { MOST_REQUESTS } from '../../src/clients/http/api.js'
+import { connect } from '../../src/clients/kube/cluster.js'
 import { settle, VirtualClock } from '../support/virtual-clock.js'
 
 const PODS = { group: '', kind: 'Pod', namespace: 'shop' }

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { Discovery } from '../../src/kube/discovery.js'
+import { Discovery } from '../../src/clients/kube/discovery.js'
 
 test('a kind that joins a known group is found, and many misses share one question', async () => {
   const resources = [{ name: 'olds', kind: 'Old', namespaced: true }]

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { cascadeOf } from '../../src/engines/deletion/cascade.js'
+import { cascadeOf } from '../../src/deletion/cascade.js'
 
 const resources = [
   { kind: 'PersistentVolumeClaim', namespace: 'shop', name: 'data' },

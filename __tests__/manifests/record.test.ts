@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
 import { randomUUID } from 'node:crypto'
-import { applySetId } from '../../src/engines/manifests/ownership.js'
-import { parseRecord, toRecord } from '../../src/engines/manifests/record.js'
+import { applySetId } from '../../src/drivers/release/ownership.js'
+import { parseRecord, toRecord } from '../../src/drivers/release/record.js'
 
 const target = { group: 'gitops-sync', kind: 'Release', namespace: 'shop', name: 'web' }
 

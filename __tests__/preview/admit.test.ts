@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
 import { application, fluxObject, gitRepository, kustomization } from '../../lab/fixtures.js'
 import { refOf } from '../../src/model/objects.js'
-import { admitTo } from '../../src/workflows/preview/admit.js'
+import { admitTo } from '../../src/plans/preview/admit.js'
 
 const admit = (object) => () => admitTo('pr-7')({ object, ref: refOf(object), place: 'f.yaml:1' })
 const release = (inside, spec) => fluxObject('HelmRelease', 'web', inside, spec)

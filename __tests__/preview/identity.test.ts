@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
 import fc from 'fast-check'
 import { defaultRequest } from '../../src/inputs/request.js'
-import { previewOf } from '../../src/workflows/preview/identity.js'
+import { previewOf } from '../../src/plans/preview/identity.js'
 
 const preview = ({ repository = 'acme/shop', number = 7, ref = 'main', ...request }) =>
   previewOf(

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
-import { MOST_COMMENT_BYTES } from '../../src/github/comment.js'
+import { MOST_COMMENT_BYTES } from '../../src/forge/comment.js'
 import { renderMarkdown } from '../../src/report/markdown.js'
-import { detailsOf, glanceTable, resourceTable } from '../../src/report/terminal.js'
+import { detailsOf, overviewTable, resourceTable } from '../../src/report/terminal.js'
 import { report, row, target } from '../support/reports.js'
 
 const GREEN = { result: 'succeeded', proved: 'healthy', sync: 'synced', revision: 'a'.repeat(40) }
@@ -26,7 +26,7 @@ const FLEET = report([
 ])
 
 test('a fleet has a line for each target, failures first', () => {
-  expect(glanceTable(FLEET)).toEqual([
+  expect(overviewTable(FLEET)).toEqual([
     'TARGET                   RESULT     SYNC     HEALTH    REVISION  IMAGE   NOTE',
     'Application argocd/shop  failed     drifted  degraded            shop:2',
     '  Application argocd/db  succeeded  synced   healthy   aaaaaaa',
@@ -56,7 +56,7 @@ test('a note does not repeat the name that its line begins with', () => {
   const untouched = (name) =>
     target({ name, result: 'succeeded', message: `Application argocd/${name}: its source does not change.` })
   const both = report([untouched('cart'), untouched('shop')])
-  expect(glanceTable(both)[1]).toBe('Application argocd/cart  succeeded  its source does not change.')
+  expect(overviewTable(both)[1]).toBe('Application argocd/cart  succeeded  its source does not change.')
   expect(renderMarkdown(both, { mostBytes: 10_000 })).toContain('| its source does not change. |')
 })
 

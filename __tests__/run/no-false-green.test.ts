@@ -87,8 +87,8 @@ test(
   'no delay, repeat or loss of events, and no wrong clock, gives a green that the cluster does not bear out',
   async () => {
     const results = []
-    const holds = async (step, forecast) => {
-      const { report, objections } = await judge(step, weatherOf(forecast))
+    const holds = async (step, cache) => {
+      const { report, objections } = await judge(step, weatherOf(cache))
       results.push(report.result)
       expect(objections).toEqual([])
     }

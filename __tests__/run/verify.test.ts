@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals'
 import { Secrets } from '../../src/base/secrets.js'
-import { verify } from '../../src/workflows/verify/verify.js'
+import { verify } from '../../src/plans/verify/verify.js'
 import { report, target } from '../support/reports.js'
 
 const SURROUNDINGS = { env: { PATH: process.env.PATH }, secrets: new Secrets(), print() {} }

@@ -5,7 +5,7 @@ import { systemClock } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { Scratch } from '../../src/base/scratch.js'
 import { Secrets } from '../../src/base/secrets.js'
-import { Git } from '../../src/git/git.js'
+import { Git } from '../../src/clients/git/git.js'
 
 const life = lifetime()
 afterAll(() => life.abort())

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals'
-import { deployerOf } from '../../src/engines/argo/deployer.js'
-import { FLUX_DEPLOYER } from '../../src/engines/flux/deployer.js'
-import { stepDeployer } from '../../src/engines/manifests/deployer.js'
+import { deployerOf } from '../../src/drivers/argo/deployer.js'
+import { FLUX_DEPLOYER } from '../../src/drivers/flux/deployer.js'
+import { stepDeployer } from '../../src/drivers/release/deployer.js'
 import { LAST_APPLIED } from '../../src/model/fields.js'
 import { intact } from '../../src/verdict/intact.js'
 

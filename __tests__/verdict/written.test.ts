@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals'
-import { Written } from '../../src/engines/written.js'
-import { ApiError } from '../../src/http/api-error.js'
+import { Written } from '../../src/verdict/written.js'
+import { ApiError } from '../../src/clients/http/api-error.js'
 import { intact } from '../../src/verdict/intact.js'
 
 test('an object that may not be read does not hide that another of its kind was deleted', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import { imagesLive } from '../../src/workflows/write-back/proof.js'
+import { imagesLive } from '../../src/plans/write-back/proof.js'
 
 const DIGEST = `sha256:${'a'.repeat(64)}`
 

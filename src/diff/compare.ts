@@ -8,31 +8,31 @@ import { changeOf } from './change.js'
 import { withoutDroppedDefaults } from './defaults.js'
 import { isEncrypted, isMasked, withoutMarks } from './manifest-set.js'
 import { withoutIgnored, withoutMadeUp, withoutNoOps } from './noise.js'
-import type { Outlook, Trial } from './outlook.js'
-import { declaredPartOf } from './overlook.js'
+import type { DiffSides, DryRun } from './sides.js'
+import { declaredPartOf } from './real-changes.js'
 
 type Row = Omit<ResourceReport, 'group' | 'kind' | 'namespace' | 'name'>
 
 const UNCHANGED: Row = { action: 'unchanged' }
 
 /** A row for each object: what the controller would do to it if the proposal were deployed. */
-export async function compare(given: Outlook): Promise<ResourceReport[]> {
-  const outlook = { ...given, samples: given.samples && once(given.samples) }
-  const { before, after, listed } = outlook
+export async function compare(given: DiffSides): Promise<ResourceReport[]> {
+  const sides = { ...given, samples: given.samples && once(given.samples) }
+  const { before, after, listed } = sides
   const refs = new Map([
     ...[...listed].map(([key, { ref }]) => [key, ref] as const),
     ...[...before, ...after].map(([key, object]) => [key, refOf(object)] as const),
   ])
   const rows = [...refs].map(async ([key, ref]) => {
     const object = after.get(key)
-    const row = await (object ? rowOfWanted(outlook, object) : rowOfDeparted(outlook, key))
+    const row = await (object ? rowOfWanted(sides, object) : rowOfDeparted(sides, key))
     return row ? { ...identityOf(ref), ...row } : []
   })
   return (await Promise.all(rows)).flat()
 }
 
 async function rowOfDeparted(
-  { before, listed, rules, destination }: Outlook,
+  { before, listed, rules, destination }: DiffSides,
   key: string,
 ): Promise<Row | undefined> {
   const [manifest, entry] = [before.get(key), listed.get(key)]
@@ -51,16 +51,16 @@ async function rowOfDeparted(
   return { action: 'pruned', ...(shown && changeOf('pruned', withoutMarks(shown), undefined)), losesData }
 }
 
-async function rowOfWanted(outlook: Outlook, object: KubeObject): Promise<Row | undefined> {
-  const { rules, destination } = outlook
+async function rowOfWanted(sides: DiffSides, object: KubeObject): Promise<Row | undefined> {
+  const { rules, destination } = sides
   const key = keyOf(refOf(object))
-  const manifest = outlook.before.get(key)
+  const manifest = sides.before.get(key)
   const hook = rules.hookOf(object)
-  if (hook !== undefined) return hook ? { ...(await rowOfHook(outlook, manifest, object)), hook } : undefined
+  if (hook !== undefined) return hook ? { ...(await rowOfHook(sides, manifest, object)), hook } : undefined
 
-  const state = outlook.listed.get(key)?.state
+  const state = sides.listed.get(key)?.state
   const isSame = isDeepStrictEqual(manifest, object)
-  const unchanged: Row = outlook.hidden?.has(key)
+  const unchanged: Row = sides.hidden?.has(key)
     ? { action: 'unknown', message: 'argocd-server hides its values' }
     : UNCHANGED
   if (isSame && state === 'synced') return unchanged
@@ -68,8 +68,8 @@ async function rowOfWanted(outlook: Outlook, object: KubeObject): Promise<Row | 
   const read = await destination.read(refOf(object))
   const live = read === 'unreadable' ? undefined : read
   if (read === 'unreadable' ? !state || state === 'absent' : !live) {
-    const trial = await trialOf(outlook, object)
-    return refusal(trial, object) ?? row('created', undefined, object, trial)
+    const tried = await dryRunFor(sides, object)
+    return refusal(tried, object) ?? row('created', undefined, object, tried)
   }
 
   const comparable = live && !isMasked(live) && !isMasked(object) && !isEncrypted(object) ? live : undefined
@@ -81,43 +81,43 @@ async function rowOfWanted(outlook: Outlook, object: KubeObject): Promise<Row | 
   }
   if (!applied) return unseen
   const counted = await withoutNoise(
-    outlook,
+    sides,
     withoutIgnored(applied, object, rules.ignoredIn(object, live)),
     object,
   )
   if (isAlike(counted, object))
-    return state === 'drifted' && !comparable && !(await hasMadeUpValues(outlook, key)) ? unseen : unchanged
+    return state === 'drifted' && !comparable && !(await hasMadeUpValues(sides, key)) ? unseen : unchanged
   const untouched = rules.whyUntouched(object) ?? (live && rules.whyUntouched(live))
   if (untouched)
     return isSame ? UNCHANGED : { action: 'unchanged', message: `its manifest changes, but ${untouched}` }
 
-  const trial = await trialOf(outlook, object, live, applied)
-  if (trial.is === 'refused' && trial.immutableFields && rules.replaces(object))
+  const tried = await dryRunFor(sides, object, live, applied)
+  if (tried.is === 'refused' && tried.immutableFields && rules.replaces(object))
     return {
       ...row('replaced', counted, object),
-      message: `${trial.immutableFields} cannot be changed in place`,
+      message: `${tried.immutableFields} cannot be changed in place`,
     }
-  const outcome = trial.is === 'accepted' ? trial.outcome : undefined
+  const outcome = tried.is === 'accepted' ? tried.outcome : undefined
   const told = outcome ? counted : withoutDroppedDefaults(counted, object)
   const shown = comparable ? withoutNoOps(told, object, comparable, outcome ?? object) : told
-  if (trial.is !== 'refused' && isAlike(shown, object)) return UNCHANGED
+  if (tried.is !== 'refused' && isAlike(shown, object)) return UNCHANGED
   const message = isSame
     ? 'it differs from its source already'
     : state
       ? undefined
       : 'it exists, and is taken over'
-  return { ...row('configured', shown, object, trial), message, ...refusal(trial, object) }
+  return { ...row('configured', shown, object, tried), message, ...refusal(tried, object) }
 }
 
 /** A hook is made anew for each sync, so only its manifests are compared. */
-async function rowOfHook(outlook: Outlook, manifest: KubeObject | undefined, hook: KubeObject): Promise<Row> {
+async function rowOfHook(sides: DiffSides, manifest: KubeObject | undefined, hook: KubeObject): Promise<Row> {
   if (!manifest) return row('created', undefined, hook)
-  const counted = await withoutNoise(outlook, manifest, hook)
+  const counted = await withoutNoise(sides, manifest, hook)
   return isAlike(counted, hook) ? UNCHANGED : row('configured', counted, hook)
 }
 
 async function withoutNoise(
-  { samples }: Outlook,
+  { samples }: DiffSides,
   shown: KubeObject,
   object: KubeObject,
 ): Promise<KubeObject> {
@@ -131,7 +131,7 @@ async function withoutNoise(
 }
 
 /** Such an object is always out of sync. */
-async function hasMadeUpValues({ samples }: Outlook, key: string): Promise<boolean> {
+async function hasMadeUpValues({ samples }: DiffSides, key: string): Promise<boolean> {
   const { after, afterAgain } = (await samples?.()) ?? {}
   return !isDeepStrictEqual(after?.get(key), afterAgain?.get(key))
 }
@@ -151,16 +151,16 @@ function appliedPartOf(live: KubeObject, manifest: KubeObject | undefined, objec
   }
 }
 
-async function trialOf(
-  outlook: Outlook,
+async function dryRunFor(
+  sides: DiffSides,
   object: KubeObject,
   live?: KubeObject,
   previous?: KubeObject,
-): Promise<Trial> {
-  const { before, after, rules, destination } = outlook
+): Promise<DryRun> {
+  const { before, after, rules, destination } = sides
   if (isEncrypted(object) || isMasked(object))
     return { is: 'unchecked', why: 'its values are encrypted or hidden' }
-  const trial = await destination.dryRun({
+  const tried = await destination.dryRun({
     object,
     live,
     previous,
@@ -175,23 +175,23 @@ async function trialOf(
     return isOwn && !isDeepStrictEqual(before.get(key), after.get(key))
   }
   // The server checked it against the schema that is about to be replaced.
-  return trial.is === 'refused' && [...after].some(definesIt)
+  return tried.is === 'refused' && [...after].some(definesIt)
     ? { is: 'unchecked', why: 'its CRD changes too' }
-    : trial
+    : tried
 }
 
-function refusal(trial: Trial, object: KubeObject): Row | undefined {
-  if (trial.is !== 'refused') return undefined
-  const { why, immutableFields } = trial
+function refusal(tried: DryRun, object: KubeObject): Row | undefined {
+  if (tried.is !== 'refused') return undefined
+  const { why, immutableFields } = tried
   const message = immutableFields ? `${immutableFields} of a ${object.kind} cannot be changed.` : why
   return { action: 'failed', message }
 }
 
-function row(action: Action, before: KubeObject | undefined, after: KubeObject, trial?: Trial): Row {
+function row(action: Action, before: KubeObject | undefined, after: KubeObject, tried?: DryRun): Row {
   return {
     action,
     ...changeOf(action, before && withoutMarks(before), withoutMarks(after)),
-    unchecked: trial?.is === 'unchecked' ? trial.why : undefined,
+    unchecked: tried?.is === 'unchecked' ? tried.why : undefined,
   }
 }
 

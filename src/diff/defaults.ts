@@ -1,6 +1,6 @@
 import { isPlainObject } from 'es-toolkit/predicate'
 import { kindOf, type KubeObject } from '../model/objects.js'
-import { overlook } from './overlook.js'
+import { withoutFalseChanges } from './real-changes.js'
 
 /** The defaults that manifests of workloads and Services often spell out. */
 const DEFAULTS = new Map<string, unknown[]>(
@@ -30,7 +30,7 @@ const DEFAULTS = new Map<string, unknown[]>(
 export function withoutDroppedDefaults(before: KubeObject, after: KubeObject): KubeObject {
   if (!['', 'apps', 'batch'].includes(kindOf(after).group)) return before
   const telling = { ...before, spec: withoutDefaults(before.spec) }
-  return overlook(
+  return withoutFalseChanges(
     before,
     after,
     [telling],

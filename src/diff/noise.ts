@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { KubeObject } from '../model/objects.js'
 import { withoutFields, type FieldPath } from './field-paths.js'
-import { overlook } from './overlook.js'
+import { withoutFalseChanges } from './real-changes.js'
 
 // Each of these gives `before` without one kind of difference from `after` that is no change.
 
@@ -16,7 +16,7 @@ export function withoutIgnored(
   ignored: readonly FieldPath[],
 ): KubeObject {
   const counted = [before, after].map((object) => withoutFields(object, ignored))
-  return overlook(before, after, counted, agree) as KubeObject
+  return withoutFalseChanges(before, after, counted, agree) as KubeObject
 }
 
 /** Where the cluster would keep the value that it has: a default spelt out or left off, or `0.5` for `500m`. */
@@ -26,7 +26,7 @@ export function withoutNoOps(
   live: KubeObject,
   outcome: KubeObject,
 ): KubeObject {
-  return overlook(before, after, [live, outcome], agree) as KubeObject
+  return withoutFalseChanges(before, after, [live, outcome], agree) as KubeObject
 }
 
 /** Two renders of each source by one renderer, in this order. Only the proposed one is always to be had twice. */
@@ -44,7 +44,7 @@ export function withoutMadeUp(
   samples: Sampled<KubeObject>,
 ): KubeObject {
   const beside = [samples.before, samples.beforeAgain, samples.after, samples.afterAgain]
-  return overlook(before, after, beside, (old, now, [first, firstAgain, second, secondAgain]) => {
+  return withoutFalseChanges(before, after, beside, (old, now, [first, firstAgain, second, secondAgain]) => {
     if ([old, now, second, secondAgain].some((it) => it === undefined || typeof it === 'object')) return false
     // A value that was fixed until now does change.
     if (samples.beforeAgain && first === firstAgain) return false

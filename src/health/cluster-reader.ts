@@ -1,4 +1,4 @@
-import type { Cluster } from '../kube/cluster.js'
+import type { Cluster } from '../clients/kube/cluster.js'
 import { NamespaceWatch } from './diagnosis/namespace-watch.js'
 import type { ResourceReader } from './resource-reader.js'
 
@@ -13,6 +13,6 @@ export function clusterReader(cluster: Cluster, home = cluster): ResourceReader 
     needs: (denied, namespace) => `"list" and "watch" on ${denied.join(', ')} in ${namespace}`,
     logPermission: '"get" on pods/log',
     hasStatus: async (kind) => (await cluster.find(kind))?.hasStatus,
-    surroundings: (namespace, wakeup) => new NamespaceWatch(cluster, namespace, wakeup),
+    related: (namespace, wakeup) => new NamespaceWatch(cluster, namespace, wakeup),
   }
 }

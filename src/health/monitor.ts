@@ -1,5 +1,5 @@
-import { hasStatus } from '../http/api-error.js'
-import { Feed, type ObjectSource } from '../kube/feed.js'
+import { hasStatus } from '../clients/http/api-error.js'
+import { Feed, type ObjectSource } from '../clients/kube/feed.js'
 import { deploysOthers } from '../model/kinds.js'
 import { annotationOf, imagesOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'

@@ -1,18 +1,18 @@
 import type { Clock } from '../base/clock.js'
 import type { Secrets } from '../base/secrets.js'
 import type { Wakeup } from '../base/wakeup.js'
-import type { Cluster } from '../kube/cluster.js'
-import type { ObjectSource } from '../kube/feed.js'
+import type { Cluster } from '../clients/kube/cluster.js'
+import type { ObjectSource } from '../clients/kube/feed.js'
 import type { Kind, KubeObject, Ref, Scope } from '../model/objects.js'
 import type { Request } from '../model/request.js'
-import type { Surroundings } from './diagnosis/troubles.js'
+import type { Related } from './diagnosis/troubles.js'
 import type { UserRules } from './rules/user-rules.js'
 
 /** `events` are warnings. The others say that a claim waits for its first consumer, and that a probe has killed. */
 export type Neighbours = 'pods' | 'replicasets' | 'events' | 'claim events' | 'kill events'
 
 /** What surrounds the workloads of one namespace, kept current from when it is first needed. */
-export interface SurroundingsWatch extends Surroundings {
+export interface RelatedWatch extends Related {
   /** Starts to watch these for the workload. Gives whether all have answered, and rings the wakeup when they do. */
   open(workload: KubeObject, ...wanted: Neighbours[]): boolean
   /** Brings everything up to now, whatever the watches have yet to deliver. */
@@ -37,7 +37,7 @@ export interface ResourceReader extends ObjectSource {
   list?(scope: Scope): Promise<KubeObject[]>
   /** For a reader that learns of new objects late: its reads then wait for this one, and do not call it absent. */
   noteApplied?(ref: Ref): void
-  surroundings(namespace: string, wakeup: Wakeup): SurroundingsWatch
+  related(namespace: string, wakeup: Wakeup): RelatedWatch
   /** Absent where only the objects themselves can be read. */
   judgements?(): Promise<Judgement[]>
   log: Cluster['log']

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { logText, oneLine } from '../base/escape.js'
 import { Secrets } from '../base/secrets.js'
 import { clip } from '../base/text.js'
-import { mintOidcToken } from '../github/oidc.js'
+import { mintOidcToken } from '../forge/oidc.js'
 import type { Report } from '../model/report.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
@@ -14,7 +14,7 @@ import {
   checkupLines,
   detailsOf,
   driftTable,
-  glanceTable,
+  overviewTable,
   standingLines,
 } from '../report/terminal.js'
 import { awaitPostStep } from './handover.js'
@@ -73,7 +73,7 @@ export async function runAction(): Promise<number> {
 function announce(report: Report): void {
   for (const text of [
     ...checkupLines(report),
-    ...glanceTable(report),
+    ...overviewTable(report),
     ...driftTable(report),
     ...changeLines(report),
     ...standingLines(report),

@@ -4,16 +4,16 @@ import { systemClock } from '../base/clock.js'
 import { logText } from '../base/escape.js'
 import { Scratch } from '../base/scratch.js'
 import type { Secrets } from '../base/secrets.js'
-import type { Leftover } from '../engines/task.js'
-import { Git } from '../git/git.js'
-import { ancestryFrom } from '../github/ancestry.js'
-import { GitHub } from '../github/client.js'
-import type { GitHubContext } from '../github/context.js'
-import { pendingMerge } from '../github/merge.js'
+import type { Leftover } from '../target/task.js'
+import { Git } from '../clients/git/git.js'
+import { ancestryFrom } from '../forge/ancestry.js'
+import { GitHub } from '../forge/client.js'
+import type { GitHubContext } from '../forge/context.js'
+import { pendingMerge } from '../forge/merge.js'
 import { defaultRequest, type ReadInput } from '../inputs/request.js'
 import type { Request } from '../model/request.js'
 import { Renderer } from '../render/renderer.js'
-import { Workshop } from '../render/workshop.js'
+import { RenderTools } from '../render/tools.js'
 import type { Pending } from '../report/github-reporter.js'
 import type { ProgressView } from '../report/progress.js'
 import type { Planner } from '../run/dispatch.js'
@@ -103,7 +103,7 @@ export function openServices(
     origin: context,
     defaults: defaultRequest(),
     git,
-    renderer: new Renderer(new Workshop(git, new Scratch(env, signal), env, signal), secrets),
+    renderer: new Renderer(new RenderTools(git, new Scratch(env, signal), env, signal), secrets),
     sourceGitHub: github,
     ancestry: ancestryFrom(github, git.relation),
     pendingMerge: once(() => pendingMerge(githubFor(host, context, request.githubToken))),

@@ -3,10 +3,10 @@ import { messageOf, Refusal } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import { clip } from '../base/text.js'
 import { fillVariables } from '../base/variables.js'
-import type { GitHub } from '../github/client.js'
-import { commentKey } from '../github/comment.js'
-import { about, isFork, readContext, type GitHubContext } from '../github/context.js'
-import type { Environment } from '../github/deployment.js'
+import type { GitHub } from '../forge/client.js'
+import { commentKey } from '../forge/comment.js'
+import { about, isFork, readContext, type GitHubContext } from '../forge/context.js'
+import type { Environment } from '../forge/deployment.js'
 import { parseRequest, partialRequest } from '../inputs/request.js'
 import { RELEASE } from '../model/kinds.js'
 import type { Report } from '../model/report.js'
@@ -16,9 +16,9 @@ import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
 import { dispatch, emptyReport, type Planner, type Verifier } from '../run/dispatch.js'
-import { previewOf, type Preview } from '../workflows/preview/identity.js'
-import type { PreviewRun } from '../workflows/preview/preview.js'
-import { withPullRequest } from '../workflows/preview/subject.js'
+import { previewOf, type Preview } from '../plans/preview/identity.js'
+import type { PreviewRun } from '../plans/preview/preview.js'
+import { withPullRequest } from '../plans/preview/subject.js'
 import { staleRevisionWarning } from './checkout.js'
 import { githubFor, logTo, openServices, type Host } from './host.js'
 
@@ -83,7 +83,7 @@ class Step {
 
     const { github, preview } = await this.#subjectOf(request, about(context, request.pullRequest))
     if (request.operation === 'doctor')
-      return (await import('../workflows/doctor/doctor.js')).doctor(request, services, github, host.env)
+      return (await import('../plans/doctor/doctor.js')).doctor(request, services, github, host.env)
     const fill = (template: string | undefined): string | undefined =>
       template && fillVariables(template, preview?.variables ?? new Map())
     const defaultName = defaultNameOf(request, name)
@@ -99,7 +99,7 @@ class Step {
     const comment = nameFor(request.comment, defaultName)
     const previewRun =
       preview &&
-      new (await import('../workflows/preview/preview.js')).PreviewRun(
+      new (await import('../plans/preview/preview.js')).PreviewRun(
         preview,
         github,
         {
@@ -117,11 +117,11 @@ class Step {
     const script = preview?.isClosing ? undefined : request.verify
     const verifier: Verifier | undefined = script
       ? async (report, signal) =>
-          (await import('../workflows/verify/verify.js')).verify(script, completed(report), signal, host)
+          (await import('../plans/verify/verify.js')).verify(script, completed(report), signal, host)
       : undefined
     const { expectImages } = preview ?? request
     const planner = request.writeBack
-      ? (await import('../workflows/write-back/write-back.js')).planWriteBack(
+      ? (await import('../plans/write-back/write-back.js')).planWriteBack(
           services,
           services.sourceGitHub,
           this.signal,
@@ -193,7 +193,7 @@ async function plannerFor(
   run?: PreviewRun,
 ): Promise<Planner | undefined> {
   if (request.operation === 'sweep')
-    return (await import('../workflows/preview/sweep.js')).planSweep(github, warn)
+    return (await import('../plans/preview/sweep.js')).planSweep(github, warn)
   if (!preview || !run) return undefined
   return () =>
     Promise.resolve([

@@ -1,12 +1,12 @@
 import type { Secrets } from '../base/secrets.js'
 import type { KubeObject } from '../model/objects.js'
 import type { Capabilities, Source } from '../model/source.js'
-import type { Workshop } from './workshop.js'
+import type { RenderTools } from './tools.js'
 
 /** A source to its objects, by the programs that the controller itself uses. Nothing is read from a cluster. */
 export class Renderer {
   constructor(
-    readonly workshop: Workshop,
+    readonly tools: RenderTools,
     private readonly secrets: Secrets,
   ) {}
 
@@ -27,11 +27,11 @@ export class Renderer {
     source: Source,
     capabilities: () => Promise<Capabilities | undefined>,
   ): Promise<KubeObject[]> {
-    const { workshop } = this
+    const { tools } = this
     if (source.kind === 'Application')
-      return (await import('./argo/application.js')).renderApplication(workshop, source, capabilities)
+      return (await import('./argo/application.js')).renderApplication(tools, source, capabilities)
     if (source.kind === 'Kustomization')
-      return (await import('./flux/kustomization.js')).renderKustomization(workshop, source)
-    return (await import('./flux/helm-release.js')).renderHelmRelease(workshop, source, await capabilities())
+      return (await import('./flux/kustomization.js')).renderKustomization(tools, source)
+    return (await import('./flux/helm-release.js')).renderHelmRelease(tools, source, await capabilities())
   }
 }

@@ -3,16 +3,16 @@ import { pick } from 'es-toolkit/object'
 import { messageOf } from '../base/errors.js'
 import { inline } from '../base/escape.js'
 import { clip } from '../base/text.js'
-import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from '../github/checks.js'
-import type { GitHub, GitHubError } from '../github/client.js'
-import { commentKey, MOST_COMMENT_BYTES, writeComment } from '../github/comment.js'
+import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from '../forge/checks.js'
+import type { GitHub, GitHubError } from '../forge/client.js'
+import { commentKey, MOST_COMMENT_BYTES, writeComment } from '../forge/comment.js'
 import {
   createDeployment,
   retireDeployments,
   setDeploymentState,
   type Environment,
-} from '../github/deployment.js'
-import { findPullRequest, headCommit } from '../github/pull-request.js'
+} from '../forge/deployment.js'
+import { findPullRequest, headCommit } from '../forge/pull-request.js'
 import { deploysOthers, familyOf, findKind } from '../model/kinds.js'
 import type { Report, Result, TargetReport } from '../model/report.js'
 import type { Request } from '../model/request.js'

@@ -12,7 +12,7 @@ import type {
   TargetReport,
 } from '../model/report.js'
 import { short } from '../model/revisions.js'
-import { briefImage, noteOn, type Glance } from './glance.js'
+import { briefImage, noteOn, type OverviewLine } from './overview.js'
 
 export interface View {
   mostBytes: number
@@ -63,7 +63,7 @@ export function revisionChange({ previousRevision, revision }: TargetReport): st
 export const TARGET_HEADER = ['Target', 'Result', 'Sync', 'Health', 'Revision', 'Image', 'Note']
 
 export function targetRow(
-  { target, depth, isRollback, health, images, marks }: Glance,
+  { target, depth, isRollback, health, images, marks }: OverviewLine,
   brief = false,
 ): string {
   const indent = depth > 0 ? `${'&emsp;'.repeat(Math.min(depth, 8) - 1)}↳ ` : ''

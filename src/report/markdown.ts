@@ -19,7 +19,7 @@ import {
 } from './changes.js'
 import { renderDiff } from './diff-markdown.js'
 import type { View } from './markdown-parts.js'
-import { everyRow, glancesOf, redFirst } from './glance.js'
+import { everyRow, overviewOf, redFirst } from './overview.js'
 import { outputsOf } from './outputs.js'
 import { Said } from './said.js'
 import * as parts from './markdown-parts.js'
@@ -108,16 +108,16 @@ function piecesOf(report: Report, view: View): Piece[] {
   const add = (section: Section, dullness: number, text: string, target?: TargetReport): void =>
     void pieces.push({ section, dullness, text, target })
   const all = redFirst(everyTarget(report.targets))
-  const glances = all.length > 1 ? glancesOf(report.targets) : []
+  const overview = all.length > 1 ? overviewOf(report.targets) : []
   const said = new Said(report.message)
-  for (const [index, glance] of glances.entries()) {
+  for (const [index, line] of overview.entries()) {
     // Every failure is named before any is explained at length.
-    const { result, message } = glance.target
+    const { result, message } = line.target
     const row = parts.targetRow(
-      glance,
+      line,
       result !== 'succeeded' && (index >= MOST_EXPLAINED || !said.isNew(message)),
     )
-    add('targets', glance.target.result === 'succeeded' ? 5 : -1, row)
+    add('targets', line.target.result === 'succeeded' ? 5 : -1, row)
   }
   for (const finding of report.checkup?.findings ?? [])
     add('findings', finding.is === 'failed' ? 0 : 2, parts.findingRow(finding))

@@ -7,7 +7,7 @@ import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
 import { changesOf, commitsOf, DRIFT_HEADER, driftCells } from './changes.js'
-import { briefImage, everyRow, glancesOf, noteOn } from './glance.js'
+import { briefImage, everyRow, overviewOf, noteOn } from './overview.js'
 import { urgencyOf } from './markdown.js'
 import { standingNotes } from './standing.js'
 
@@ -74,10 +74,10 @@ function paintDiff(diff: string, paint: Colors): string {
 }
 
 /** A line for each of several targets. */
-export function glanceTable(report: Report, paint = PLAIN): string[] {
-  const glances = glancesOf(report.targets)
-  if (glances.length < 2) return []
-  const rows = glances.map(({ target, depth, isRollback, health, images, marks }) => [
+export function overviewTable(report: Report, paint = PLAIN): string[] {
+  const overview = overviewOf(report.targets)
+  if (overview.length < 2) return []
+  const rows = overview.map(({ target, depth, isRollback, health, images, marks }) => [
     `${'  '.repeat(Math.min(depth, 8))}${isRollback ? 'rollback of ' : ''}${cell(describe(target))}`,
     word(target.result, paint),
     word(target.sync, paint),

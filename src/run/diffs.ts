@@ -1,6 +1,6 @@
-import { ARGO_DIFFABLES } from '../engines/argo/diff/diffables.js'
-import { diffEngine } from '../engines/diff/engine.js'
-import { FLUX_DIFFABLES } from '../engines/flux/diff/diffables.js'
+import { ARGO_DIFFABLES } from '../drivers/argo/diff/diffables.js'
+import { diffEngine } from '../plans/diff/diff.js'
+import { FLUX_DIFFABLES } from '../drivers/flux/diff/diffables.js'
 
 export const DIFFABLES = [...ARGO_DIFFABLES, ...FLUX_DIFFABLES]
 

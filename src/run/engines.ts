@@ -1,9 +1,9 @@
-import { argoEngine } from '../engines/argo/engine.js'
-import { endOperation } from '../engines/argo/operations/terminate.js'
-import { ARGO_SUPPLIERS } from '../engines/argo/suppliers.js'
-import { fluxSupplierOf } from '../engines/appliers.js'
-import type { Engine, SupplierKind } from '../engines/task.js'
-import { workloadEngine } from '../engines/workload/engine.js'
+import { argoEngine } from '../drivers/argo/engine.js'
+import { endOperation } from '../drivers/argo/operations/terminate.js'
+import { ARGO_SUPPLIERS } from '../drivers/argo/suppliers.js'
+import { fluxSupplierOf } from '../model/marks/appliers.js'
+import type { Engine, SupplierKind } from '../target/task.js'
+import { workloadEngine } from '../drivers/workload/engine.js'
 import { familyOf, type Family } from '../model/kinds.js'
 import type { Engines } from './run.js'
 
@@ -14,14 +14,14 @@ function orDiff(engine: Engine): Engine {
 
 const BY_FAMILY: Record<Family, Engine> = {
   argo: orDiff(argoEngine),
-  flux: orDiff(async (task) => (await import('../engines/flux/engine.js')).fluxEngine(task)),
+  flux: orDiff(async (task) => (await import('../drivers/flux/engine.js')).fluxEngine(task)),
   workload: workloadEngine,
-  release: async (task) => (await import('../engines/manifests/engine.js')).releaseEngine(task),
+  release: async (task) => (await import('../drivers/release/engine.js')).releaseEngine(task),
 }
 
 const FLUX_SUPPLIERS: SupplierKind = {
   applierOf: fluxSupplierOf,
-  open: async (task, ref) => (await import('../engines/flux/suppliers.js')).openSupplier(task, ref),
+  open: async (task, ref) => (await import('../drivers/flux/suppliers.js')).openSupplier(task, ref),
 }
 
 export const ENGINES: Engines = {
@@ -29,6 +29,6 @@ export const ENGINES: Engines = {
   supplierKinds: [ARGO_SUPPLIERS, FLUX_SUPPLIERS],
   endLeftover: async (task, leftover) =>
     leftover.type === 'hook'
-      ? (await import('../engines/manifests/hooks.js')).endHook(task, leftover)
+      ? (await import('../drivers/release/hooks.js')).endHook(task, leftover)
       : endOperation(task, leftover),
 }

@@ -1,5 +1,5 @@
 import { messageOf } from '../base/errors.js'
-import type { Leftover, Task } from '../engines/task.js'
+import type { Leftover, Task } from '../target/task.js'
 import { aside } from '../verdict/prove.js'
 import type { Run } from './run.js'
 

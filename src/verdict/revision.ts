@@ -26,7 +26,7 @@ export type Match = { wanted: string; observed: string } & (
   | { is: 'unproven'; why: string }
 )
 
-export interface Historian {
+export interface AncestrySource {
   readonly target: Ref
   readonly request: Pick<Request, 'revisionMatch'>
   readonly ancestry: Ancestry
@@ -34,7 +34,7 @@ export interface Historian {
 }
 
 export async function matchRevision(
-  { target, ancestry, request, signal }: Historian,
+  { target, ancestry, request, signal }: AncestrySource,
   repository: string,
   wanted: string,
   observed: string,

@@ -1,6 +1,6 @@
 import { sleep } from '../../base/clock.js'
 import { clip } from '../../base/text.js'
-import { hasStatus, tolerate } from '../../http/api-error.js'
+import { hasStatus, tolerate } from '../../clients/http/api-error.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
 import type { Pod } from '../../model/pods.js'
 import type { Diagnosis } from '../../model/report.js'

@@ -1,11 +1,11 @@
 import type { Wakeup } from '../../base/wakeup.js'
-import { tolerate } from '../../http/api-error.js'
-import type { Cluster } from '../../kube/cluster.js'
-import type { Collection } from '../../kube/collection.js'
-import { ownersOf } from '../../kube/object-store.js'
+import { tolerate } from '../../clients/http/api-error.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
+import type { Collection } from '../../clients/kube/collection.js'
+import { ownersOf } from '../../clients/kube/object-store.js'
 import type { KubeObject } from '../../model/objects.js'
 import { bearsOnHealth, type Pod, type WarningEvent } from '../../model/pods.js'
-import type { Neighbours, SurroundingsWatch } from '../resource-reader.js'
+import type { Neighbours, RelatedWatch } from '../resource-reader.js'
 
 const SCOPES = {
   pods: { group: '', kind: 'Pod' },
@@ -17,7 +17,7 @@ const SCOPES = {
 const EVENTS = ['events', 'claim events', 'kill events'] as const
 
 /** The pods, ReplicaSets and events of one namespace, each watched from when it is first needed. */
-export class NamespaceWatch implements SurroundingsWatch {
+export class NamespaceWatch implements RelatedWatch {
   readonly #opened = new Map<Neighbours, Collection | 'opening' | 'denied'>()
   /** By UID: what was asked about, and what was found. The rest of the namespace wakes nobody. */
   readonly #concerns = new Set<string | undefined>()

@@ -1,8 +1,8 @@
 import { compact, uniq } from 'es-toolkit/array'
-import { tolerate } from '../../http/api-error.js'
+import { tolerate } from '../../clients/http/api-error.js'
 import { annotationOf, containersOf, kindOf, type KubeObject } from '../../model/objects.js'
 import type { ContainerSpec } from '../../model/pods.js'
-import type { ResourceReader, SurroundingsWatch, Watcher } from '../resource-reader.js'
+import type { ResourceReader, RelatedWatch, Watcher } from '../resource-reader.js'
 import { runsToCompletion } from '../rules/assess.js'
 import type { Workload } from '../rules/workloads.js'
 import { Lookups } from './lookups.js'
@@ -30,8 +30,8 @@ const LAST_LOOK: Trouble = {
 
 /** Watches the pods of a target's workloads, and what else surrounds them. */
 export class PodWatch {
-  readonly #surroundings = new Map<string, SurroundingsWatch>()
-  readonly #relisting = new Map<SurroundingsWatch, Promise<void>>()
+  readonly #related = new Map<string, RelatedWatch>()
+  readonly #relisting = new Map<RelatedWatch, Promise<void>>()
   /** By workload: the direct read that ends its soak. */
   readonly #lastLooks = new Map<string | undefined, { generation?: number; isDone: boolean }>()
   readonly #soak: Soak
@@ -99,13 +99,13 @@ export class PodWatch {
     return around.eventsAbout(claim).some(({ reason }) => reason === 'WaitForFirstConsumer')
   }
 
-  async relist(namespaces = [...this.#surroundings.keys()]): Promise<void> {
-    const watches = compact(uniq(namespaces).map((namespace) => this.#surroundings.get(namespace)))
+  async relist(namespaces = [...this.#related.keys()]): Promise<void> {
+    const watches = compact(uniq(namespaces).map((namespace) => this.#related.get(namespace)))
     await Promise.all(watches.map((around) => this.#relist(around)))
   }
 
   /** A watch that lags may not show the new pods yet, or not their death. */
-  #hasLookedLast({ metadata: { uid, generation } }: KubeObject, around: SurroundingsWatch): boolean {
+  #hasLookedLast({ metadata: { uid, generation } }: KubeObject, around: RelatedWatch): boolean {
     const known = this.#lastLooks.get(uid)
     if (known && known.generation === generation) return known.isDone
     const look = { generation, isDone: false }
@@ -115,16 +115,16 @@ export class PodWatch {
   }
 
   /** The workloads of one survey share a read. */
-  #relist(around: SurroundingsWatch): Promise<void> {
+  #relist(around: RelatedWatch): Promise<void> {
     const begin = (): Promise<void> => (this.#relisting.delete(around), around.relist())
     const relisting = this.#relisting.get(around) ?? Promise.resolve().then(begin)
     this.#relisting.set(around, relisting)
     return relisting
   }
 
-  #around(namespace: string): SurroundingsWatch {
-    const around = this.#surroundings.get(namespace) ?? this.reader.surroundings(namespace, this.task.wakeup)
-    this.#surroundings.set(namespace, around)
+  #around(namespace: string): RelatedWatch {
+    const around = this.#related.get(namespace) ?? this.reader.related(namespace, this.task.wakeup)
+    this.#related.set(namespace, around)
     return around
   }
 }

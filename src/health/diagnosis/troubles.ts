@@ -17,7 +17,7 @@ import { podCause, podFailure } from './pod-cause.js'
 import type { Soak } from './soak.js'
 
 /** What surrounds a workload in its namespace, as far as it can be read. */
-export interface Surroundings {
+export interface Related {
   podsOf(owner: KubeObject): Pod[]
   replicaSetsOf(owner: KubeObject): KubeObject[]
   eventsAbout(object: KubeObject): WarningEvent[]
@@ -49,7 +49,7 @@ export const runsPods = (kind: Kind): boolean => usesReplicaSets(kind) || DIRECT
 export const usesReplicaSets = (kind: Kind): boolean => THROUGH_REPLICA_SETS.includes(groupKind(kind))
 
 /** What ails the pods of a workload's newest revision, worst first. Pods of earlier revisions never fail it. */
-export function troublesOf(workload: KubeObject, around: Surroundings, now: number, soak?: Soak): Trouble[] {
+export function troublesOf(workload: KubeObject, around: Related, now: number, soak?: Soak): Trouble[] {
   const owner = usesReplicaSets(kindOf(workload)) ? newestReplicaSet(workload, around) : workload
   if (!owner) return []
   const pods = currentPods(owner, around)
@@ -86,12 +86,12 @@ function causeUnder(owner: KubeObject, pod: Pod, events: WarningEvent[], now: nu
   return { ...podFailure(pod), ...recurring(failedAt, now), isTrace: true }
 }
 
-export function newestPodsOf(workload: KubeObject, around: Surroundings): Pod[] {
+export function newestPodsOf(workload: KubeObject, around: Related): Pod[] {
   const owner = usesReplicaSets(kindOf(workload)) ? newestReplicaSet(workload, around) : workload
   return owner ? currentPods(owner, around) : []
 }
 
-function newestReplicaSet(workload: KubeObject, around: Surroundings): KubeObject | undefined {
+function newestReplicaSet(workload: KubeObject, around: Related): KubeObject | undefined {
   const sets = around.replicaSetsOf(workload)
   if (workload.kind === 'Rollout') {
     const { status, metadata } = workload as Rollout
@@ -102,7 +102,7 @@ function newestReplicaSet(workload: KubeObject, around: Surroundings): KubeObjec
   return isStale(workload as Workload) ? undefined : sets.find((set) => revision(set) === revision(workload))
 }
 
-function currentPods(owner: KubeObject, around: Surroundings): Pod[] {
+function currentPods(owner: KubeObject, around: Related): Pod[] {
   if (owner.kind === 'Pod') return [owner as Pod]
   const pods = around.podsOf(owner).sort((a, b) => createdAt(b) - createdAt(a))
   if (owner.kind === 'Job' || owner.kind === 'Workflow') {
@@ -121,7 +121,7 @@ function currentPods(owner: KubeObject, around: Surroundings): Pod[] {
 }
 
 /** An ordered StatefulSet replaces no pod while one is down, so a fix waits behind the very pod that it would mend. */
-function stuckOldPods(owner: KubeObject, current: Pod[], around: Surroundings, now: number): Trouble[] {
+function stuckOldPods(owner: KubeObject, current: Pod[], around: Related, now: number): Trouble[] {
   const set = owner as Workload
   if (owner.kind !== 'StatefulSet' || isStale(set) || set.spec?.podManagementPolicy === 'Parallel') return []
   const old = around.podsOf(owner).filter((pod) => !current.includes(pod) && !pod.metadata.deletionTimestamp)
@@ -139,7 +139,7 @@ function stuckOldPods(owner: KubeObject, current: Pod[], around: Surroundings, n
 }
 
 /** A quota or admission refusal leaves no pod to ask. */
-function refusals(owner: KubeObject, pods: Pod[], around: Surroundings, now: number): Trouble[] {
+function refusals(owner: KubeObject, pods: Pod[], around: Related, now: number): Trouble[] {
   const events = around.eventsAbout(owner).filter(({ reason }) => reason === 'FailedCreate')
   const since = Math.max(now - OLDEST_TRACE_MS, ...pods.slice(0, 1).map((newest) => createdAt(newest) + 1))
   const event = events.findLast(({ lastTimestamp }) => timeOf(lastTimestamp) >= since)

@@ -2,14 +2,14 @@ import type { Colors } from 'picocolors/types.js'
 import { stringify } from 'yaml'
 import { logText } from '../../base/escape.js'
 import { everyTarget, type Report, type TargetReport } from '../../model/report.js'
-import { redFirst } from '../../report/glance.js'
+import { redFirst } from '../../report/overview.js'
 import { titleOf } from '../../report/markdown.js'
 import {
   changeLines,
   checkupLines,
   detailsOf,
   driftTable,
-  glanceTable,
+  overviewTable,
   resourceTable,
   standingLines,
 } from '../../report/terminal.js'
@@ -44,7 +44,7 @@ export function outputOf(
   const failures = all.length > 1 ? redFirst(all).filter(({ result }) => result !== 'succeeded') : []
   const blocks = [
     checkupLines(report, paint, inFlags),
-    glanceTable(report, paint),
+    overviewTable(report, paint),
     resourceTable(report, paint, { inFull: all.length === 1 || format === 'wide', reword: inFlags }),
     driftTable(report),
     changeLines(report),

@@ -11,27 +11,27 @@ import { Unrenderable } from '../errors.js'
 import { isChart, labelOf } from '../helm.js'
 import { kustomizationIn } from '../kustomization-paths.js'
 import { isFile } from '../tree.js'
-import type { Workshop } from '../workshop.js'
+import type { RenderTools } from '../tools.js'
 import { readDirectory } from './directory.js'
 import { renderHelm } from './helm.js'
 import { renderKustomize } from './kustomize.js'
 import type { OpenPart } from './part.js'
 
 export async function renderApplication(
-  workshop: Workshop,
+  tools: RenderTools,
   source: ApplicationSource,
   capabilities: () => Promise<Capabilities | undefined>,
 ): Promise<KubeObject[]> {
   const render = async (given: ArgoSource): Promise<KubeObject[]> => {
     if (given.ref && !given.path && !given.chart) return []
-    const part = await openPart(workshop, source, given)
+    const part = await openPart(tools, source, given)
     switch (toolOf(part)) {
       case 'plugin':
         throw new Unrenderable(`${part.label} needs a plugin, which only Argo CD runs. Set "argocd-server".`)
       case 'helm':
-        return renderHelm(workshop, source, part, await capabilities())
+        return renderHelm(tools, source, part, await capabilities())
       case 'kustomize':
-        return renderKustomize(workshop.programs(), source, part)
+        return renderKustomize(tools.programs(), source, part)
       case 'directory':
         return readDirectory(part)
     }
@@ -41,16 +41,16 @@ export async function renderApplication(
 
 /** Fetches one source of an Application, and reads the overrides that its folder holds. */
 export async function openPart(
-  workshop: Workshop,
+  tools: RenderTools,
   app: ApplicationSource,
   given: ArgoSource,
 ): Promise<OpenPart> {
   const git = gitRevisionOf(given)
   const { repoURL: url, targetRevision = '' } = given
   const chart = { from: 'repository', url, name: given.chart ?? '', version: targetRevision || '*' } as const
-  const tree = await (git ? workshop.checkout(git) : workshop.chart(chart))
+  const tree = await (git ? tools.checkout(git) : tools.chart(chart))
   const folder = git ? tree.folder(given.path ?? '') : tree.root
-  const revision = git ? await workshop.commitOf(git) : targetRevision
+  const revision = git ? await tools.commitOf(git) : targetRevision
 
   const overrides = ['.argocd-source.yaml', `.argocd-source-${app.name}.yaml`]
     .map((name) => tree.locate(join(folder, name)))

@@ -6,11 +6,11 @@ import { BrokenSource, Unrenderable } from '../errors.js'
 import { renderChart, switches } from '../helm.js'
 import { objectsIn } from '../output.js'
 import { isFile, type Tree } from '../tree.js'
-import type { Workshop } from '../workshop.js'
+import type { RenderTools } from '../tools.js'
 import type { OpenPart } from './part.js'
 
 export async function renderHelm(
-  workshop: Workshop,
+  tools: RenderTools,
   app: ApplicationSource,
   part: OpenPart,
   cluster: Capabilities | undefined,
@@ -19,15 +19,14 @@ export async function renderHelm(
   const helm = part.options.helm ?? {}
   const inline = helm.valuesObject ? JSON.stringify(helm.valuesObject) : helm.values
   const fileFlags = (helm.fileParameters ?? []).map(
-    async ({ name, path }) =>
-      `--set-file=${assignment(name, (await locate(workshop, app, part, path)).file)}`,
+    async ({ name, path }) => `--set-file=${assignment(name, (await locate(tools, app, part, path)).file)}`,
   )
-  const text = await renderChart(workshop.programs(), tree, tree.nameOf(folder), label, {
+  const text = await renderChart(tools.programs(), tree, tree.nameOf(folder), label, {
     name: helm.releaseName || app.name,
     namespace: helm.namespace || app.namespace,
     valueFiles: [
-      ...(await valueFilesOf(workshop, app, part)),
-      ...(inline ? [workshop.scratch.file('values.yaml', inline)] : []),
+      ...(await valueFilesOf(tools, app, part)),
+      ...(inline ? [tools.scratch.file('values.yaml', inline)] : []),
     ],
     flags: [
       ...(helm.parameters ?? []).map(
@@ -55,12 +54,12 @@ function assignment(name: string, value: string): string {
 }
 
 export async function valueFilesOf(
-  workshop: Workshop,
+  tools: RenderTools,
   app: ApplicationSource,
   part: OpenPart,
 ): Promise<string[]> {
   const { valueFiles = [], ignoreMissingValueFiles } = part.options.helm ?? {}
-  const entries = await Promise.all(valueFiles.map((path) => locate(workshop, app, part, path)))
+  const entries = await Promise.all(valueFiles.map((path) => locate(tools, app, part, path)))
   const files = entries.flatMap(({ tree, file }) => {
     const pattern = tree.nameOf(file)
     const found = isDynamicPattern(pattern)
@@ -77,7 +76,7 @@ export async function valueFilesOf(
 }
 
 async function locate(
-  workshop: Workshop,
+  tools: RenderTools,
   app: ApplicationSource,
   { tree, folder, fill }: OpenPart,
   path: string,
@@ -87,7 +86,7 @@ async function locate(
   const [first, ...rest] = path.split('/')
   const referred = app.parts.find(({ ref }) => ref && `$${ref}` === first)
   const git = referred && gitRevisionOf(referred)
-  const home = git ? await workshop.checkout(git) : tree
+  const home = git ? await tools.checkout(git) : tree
   const isFromRoot = git || path.startsWith('/')
   return {
     tree: home,

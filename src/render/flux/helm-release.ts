@@ -6,16 +6,16 @@ import { BrokenSource } from '../errors.js'
 import { labelOf, renderChart, switches } from '../helm.js'
 import { objectsIn } from '../output.js'
 import { isFile, type Tree } from '../tree.js'
-import type { Workshop } from '../workshop.js'
+import type { RenderTools } from '../tools.js'
 
 export async function renderHelmRelease(
-  workshop: Workshop,
+  tools: RenderTools,
   source: HelmReleaseSource,
   capabilities: Capabilities | undefined,
 ): Promise<KubeObject[]> {
   const { chart, valuesFrom, values = {}, commonMetadata } = source
   const isRemote = chart.from === 'repository'
-  const tree = await (isRemote ? workshop.chart(chart) : workshop.artifact(chart))
+  const tree = await (isRemote ? tools.chart(chart) : tools.artifact(chart))
   const path = isRemote ? '.' : tree.nameOf(tree.folder(chart.path))
   const label = isRemote ? labelOf(chart) : path
 
@@ -26,10 +26,10 @@ export async function renderHelmRelease(
     return isFile(file) ? file : []
   })
   const ownValues = [...valuesFrom, JSON.stringify(values)].map((text) =>
-    workshop.scratch.file('values.yaml', text),
+    tools.scratch.file('values.yaml', text),
   )
   const template = (from: Tree): Promise<string> =>
-    renderChart(workshop.programs(), from, path, label, {
+    renderChart(tools.programs(), from, path, label, {
       name: source.releaseName,
       namespace: source.namespace,
       valueFiles: [...chartValues, ...ownValues],
@@ -52,7 +52,7 @@ export async function renderHelmRelease(
   let text = await (chartValues.length > 0 ? tree.borrow([defaults], withoutDefaults) : template(tree))
 
   for (const { patches, images } of source.postRenderers) {
-    const folder = workshop.scratch.folder()
+    const folder = tools.scratch.folder()
     // Only these fields of a patch, since its `path` could name any file.
     const inline = patches?.map(({ patch, target }: { patch?: string; target?: object }) => ({
       patch,
@@ -63,7 +63,7 @@ export async function renderHelmRelease(
       join(folder, 'kustomization.yaml'),
       JSON.stringify({ resources: ['chart.yaml'], patches: inline, images }),
     )
-    text = await workshop.programs().run('kustomize', ['build', folder], `apply "postRenderers" to ${label}`)
+    text = await tools.programs().run('kustomize', ['build', folder], `apply "postRenderers" to ${label}`)
   }
   const objects = objectsIn(text, `${label} (helm output)`)
   for (const field of ['labels', 'annotations'] as const)

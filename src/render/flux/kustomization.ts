@@ -3,7 +3,7 @@ import type { KubeObject } from '../../model/objects.js'
 import { KUSTOMIZATION_FILES, type KustomizationSource } from '../../model/source.js'
 import { confine } from '../kustomization-paths.js'
 import { objectsIn } from '../output.js'
-import type { Workshop } from '../workshop.js'
+import type { RenderTools } from '../tools.js'
 
 type Secret = KubeObject & Record<string, unknown>
 
@@ -19,19 +19,19 @@ const KEEP_CIPHERTEXT = {
 }
 
 export async function renderKustomization(
-  workshop: Workshop,
+  tools: RenderTools,
   source: KustomizationSource,
 ): Promise<KubeObject[]> {
   const { apiVersion, kind, metadata, spec } = source.object
   const { name, namespace = 'default' } = metadata
-  const tree = await workshop.artifact(source.artifact)
+  const tree = await tools.artifact(source.artifact)
   const folder = tree.folder(source.path)
   const label = tree.nameOf(folder)
   confine(tree, folder, { components: spec?.components })
 
   const build = (patches: object[]): Promise<string> => {
     const object = { apiVersion, kind, metadata: { name, namespace }, spec: { ...spec, patches } }
-    const file = workshop.scratch.file('kustomization.json', JSON.stringify(object))
+    const file = tools.scratch.file('kustomization.json', JSON.stringify(object))
     const written = KUSTOMIZATION_FILES.map((it) => join(folder, it))
     return tree.borrow(written, (copy) => {
       const flags = [
@@ -39,7 +39,7 @@ export async function renderKustomization(
         `--path=${copy.folder(label)}`,
         `--kustomization-file=${file}`,
       ]
-      return workshop
+      return tools
         .programs()
         .run('flux', ['build', 'kustomization', '--dry-run', ...flags, '--', name], `build ${label}`)
     })

@@ -1,0 +1,189 @@
+import { memoize } from 'es-toolkit/function'
+import { existsSync, realpathSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import pLimit from 'p-limit'
+import { Refusal } from '../../base/errors.js'
+import { isInside } from '../../base/scratch.js'
+import { isCommit, isFullCommit } from '../../model/revisions.js'
+import { History } from './history.js'
+import type { Remote } from './remote.js'
+import { Store, type GitEnvironment } from './store.js'
+
+export interface Branch {
+  repository: Repository
+  name: string
+}
+
+export interface Resolved {
+  commit: string
+  /** Absent for a tag or a commit. */
+  branch?: string
+}
+
+/** What to leave out of a checkout, in the form of .gitignore. */
+export interface Exclusions {
+  /** The name of the files that hold patterns. */
+  file: string
+  /** These outrank the files. */
+  patterns: readonly string[]
+}
+
+export interface NewCommit {
+  parent: string
+  /** New contents for files that the parent has. */
+  files: ReadonlyMap<string, string>
+  message: string
+}
+
+const SYMBOLIC_LINK = '120000'
+const BOT = { name: 'github-actions[bot]', email: '41898282+github-actions[bot]@users.noreply.github.com' }
+
+/** A remote repository's commits, each fetched without its history when it is first needed. */
+export class Repository {
+  readonly store: Store
+  readonly history: History
+  /** Git locks the list of shallow commits for the whole of a fetch. */
+  readonly #oneAtATime = pLimit(1)
+  readonly #present = new Set<string>()
+  readonly #checkouts = new Map<string, Promise<string>>()
+
+  constructor(
+    readonly remote: Remote,
+    private readonly environment: GitEnvironment,
+  ) {
+    this.store = new Store(remote, environment)
+    this.history = new History(new Store(remote, environment))
+  }
+
+  /** As `resolveNow`, but with one answer for the whole run. */
+  readonly resolve: (revision: string) => Promise<Resolved> = memoize((revision: string) =>
+    this.resolveNow(revision),
+  )
+
+  /** The same object each time, so that it can be a key. */
+  readonly branch: (name: string) => Branch = memoize((name: string) => ({ repository: this, name }))
+
+  /** What `HEAD`, a branch, a tag, a full ref or a commit stands for. */
+  async resolveNow(revision: string): Promise<Resolved> {
+    if (isFullCommit(revision)) return { commit: revision }
+    const name = revision || 'HEAD'
+    const listed = await this.store.download(['ls-remote', '--symref', '--', 'origin', name, `${name}^{}`])
+    const rows = listed.split('\n').map((line) => line.split('\t'))
+    const commitOf = (ref: string): string | undefined =>
+      rows.find(([value = '', it]) => it === ref && isFullCommit(value))?.[0]
+    for (const ref of [name, `refs/heads/${name}`, `refs/tags/${name}`]) {
+      const commit = commitOf(`${ref}^{}`) ?? commitOf(ref)
+      const target = rows.find(([value, it]) => it === ref && value?.startsWith('ref: '))?.[0]?.slice(5)
+      if (commit) return { commit, branch: /^refs\/heads\/(.+)/.exec(target ?? ref)?.[1] }
+    }
+    const commit = isCommit(name) ? await this.history.expand(name) : undefined
+    if (!commit) throw new Refusal(`${this.remote.url} has no branch, tag or commit "${name}".`)
+    return { commit }
+  }
+
+  /** Undefined if there is no such branch now. */
+  async tipOf(branch: string): Promise<string | undefined> {
+    const listed = await this.store.download(['ls-remote', '--', 'origin', `refs/heads/${branch}`])
+    return listed.split('\t')[0] || undefined
+  }
+
+  /**
+   * A folder with the commit's files, byte for byte. It is shared, so nobody may write in it.
+   * Links that lead out of it are left out, and so are submodules.
+   */
+  checkout(commit: string, exclusions?: Exclusions): Promise<string> {
+    const key = JSON.stringify([commit, exclusions])
+    const folder = this.#checkouts.get(key) ?? this.#checkOut(commit, exclusions)
+    this.#checkouts.set(key, folder)
+    return folder
+  }
+
+  /** Undefined if the commit has no such file. */
+  async read(commit: string, path: string): Promise<Buffer | undefined> {
+    await this.#fetch(commit)
+    const { ok, stdout } = await this.store.attempt(['cat-file', 'blob', `${commit}:${path}`])
+    return ok ? stdout : undefined
+  }
+
+  async changedPaths(from: string, to: string): Promise<string[]> {
+    await Promise.all([this.#fetch(from), this.#fetch(to)])
+    return this.store.items(['diff-tree', '-r', '-z', '--name-only', '--no-renames', from, to])
+  }
+
+  /** Makes a commit that only this run can see, until it is pushed. */
+  async commit({ parent, files, message }: NewCommit): Promise<string> {
+    const tree = await this.#treeOf({ parent, files })
+    const { GIT_AUTHOR_NAME: name = BOT.name, GIT_AUTHOR_EMAIL: email = BOT.email } = this.environment.env
+    const commit = await this.store.text(['commit-tree', '-p', parent, tree], {
+      input: message,
+      env: {
+        GIT_AUTHOR_NAME: name,
+        GIT_AUTHOR_EMAIL: email,
+        GIT_COMMITTER_NAME: name,
+        GIT_COMMITTER_EMAIL: email,
+      },
+    })
+    this.#present.add(commit)
+    return commit
+  }
+
+  readonly #treeOf = memoize(
+    async ({ parent, files }: Omit<NewCommit, 'message'>) => {
+      const { store } = this
+      const env = await this.#indexOf(parent)
+      for (const [path, input] of files) {
+        const [mode] = (await store.text(['ls-tree', parent, '--', path])).split(' ')
+        const blob = await store.text(['hash-object', '-w', '--no-filters', '--stdin'], { input })
+        await store.text(['update-index', '--cacheinfo', `${mode},${blob},${path}`], { env })
+      }
+      return store.text(['write-tree'], { env })
+    },
+    { getCacheKey: ({ parent, files }) => JSON.stringify([parent, ...files]) },
+  )
+
+  #fetch(commit: string): Promise<void> {
+    if (!isFullCommit(commit)) throw new Error(`"${commit}" is not a full commit.`)
+    return this.#oneAtATime(async () => {
+      if (this.#present.has(commit)) return
+      // The ref lets the next fetch leave out what this one brought.
+      await this.store.download([
+        'fetch',
+        '-q',
+        '--no-tags',
+        '--depth=1',
+        'origin',
+        `${commit}:refs/at/${commit}`,
+      ])
+      this.#present.add(commit)
+    })
+  }
+
+  /** The variables that give Git an index of its own, filled from the commit. */
+  async #indexOf(commit: string): Promise<NodeJS.ProcessEnv> {
+    await this.#fetch(commit)
+    const env = { GIT_INDEX_FILE: join(this.environment.scratch.folder(), 'index') }
+    await this.store.text(['read-tree', commit], { env })
+    return env
+  }
+
+  async #checkOut(commit: string, exclusions: Exclusions | undefined): Promise<string> {
+    const folder = this.environment.scratch.folder()
+    const env = { ...(await this.#indexOf(commit)), GIT_WORK_TREE: folder }
+    await this.store.text(['checkout-index', '--all'], { env })
+
+    const links = (await this.store.items(['ls-files', '-z', '--stage'], { env }))
+      .filter((entry) => entry.startsWith(SYMBOLIC_LINK))
+      .map((entry) => entry.slice(entry.indexOf('\t') + 1))
+    const leadsOut = (link: string): boolean =>
+      !existsSync(join(folder, link)) || !isInside(folder, realpathSync.native(join(folder, link)))
+    const excluded = exclusions ? await this.#excluded(exclusions, env) : []
+    for (const path of [...links.filter(leadsOut), ...excluded])
+      rmSync(join(folder, path), { force: true, recursive: true })
+    return folder
+  }
+
+  #excluded({ file, patterns }: Exclusions, env: NodeJS.ProcessEnv): Promise<string[]> {
+    const rules = [`--exclude-per-directory=${file}`, ...patterns.map((pattern) => `--exclude=${pattern}`)]
+    return this.store.items(['ls-files', '-z', '--cached', '--ignored', ...rules], { env })
+  }
+}

@@ -1,0 +1,66 @@
+import type { KubeObject, Ref } from '../model/objects.js'
+import type { FieldPath } from './field-paths.js'
+import type { ManifestSet } from './manifest-set.js'
+import type { Sampled } from './noise.js'
+
+/** What a controller says of an object that it manages. */
+export interface Listed {
+  ref: Ref
+  /**
+   * `synced`: the cluster has it as the deployed source does. `unsure`: the controller does not vouch for that.
+   * `extra`: it had left the source already.
+   */
+  state: 'synced' | 'unsure' | 'drifted' | 'absent' | 'extra'
+}
+
+/** How a controller treats the objects of one target. */
+export interface Rules {
+  /** The name under which it applies. */
+  manager: string
+  /** The phases in which the object runs, if it is a hook. Empty if it is never applied. */
+  hookOf(object: KubeObject): string | undefined
+  /** Why the object stays when it leaves the source. */
+  whyKept(object: KubeObject): string | undefined
+  /** Why the object is not updated once it exists. */
+  whyUntouched(object: KubeObject): string | undefined
+  /** Whether it is deleted and created again when an immutable field changes. */
+  replaces(object: KubeObject): boolean
+  validates(object: KubeObject): boolean
+  ignoredIn(object: KubeObject, live: KubeObject | undefined): FieldPath[]
+}
+
+export interface Attempt {
+  object: KubeObject
+  live?: KubeObject
+  /** The manifest that `object` succeeds. */
+  previous?: KubeObject
+  manager: string
+  validates: boolean
+}
+
+export type DryRun =
+  /** `outcome` is the object as the cluster would then have it, if that is known. */
+  | { is: 'accepted'; outcome?: KubeObject }
+  | { is: 'refused'; why: string; immutableFields?: string }
+  | { is: 'unchecked'; why: string }
+
+/** The cluster that a target deploys to, as far as the credentials reach. Nothing here changes it. */
+export interface Destination {
+  read(ref: Ref): Promise<KubeObject | undefined | 'unreadable'>
+  dryRun(attempt: Attempt): Promise<DryRun>
+}
+
+export type Samples = Sampled<ManifestSet>
+
+/** One target, before and after a proposal. */
+export interface DiffSides {
+  before: ManifestSet
+  after: ManifestSet
+  listed: ReadonlyMap<string, Listed>
+  /** Renders once more, for a source that may make values up. */
+  samples?: () => Promise<Samples | undefined>
+  /** The Secrets whose values may have changed unseen. */
+  hidden?: ReadonlySet<string>
+  rules: Rules
+  destination: Destination
+}

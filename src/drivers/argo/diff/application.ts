@@ -1,0 +1,141 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Listed } from '../../../diff/sides.js'
+import { isAbsent } from '../../../clients/kube/absent.js'
+import { isLocalDestination } from '../../../clients/kube/clusters.js'
+import { keyOf } from '../../../model/objects.js'
+import { movedTo, revisionUnder } from '../../../model/proposal.js'
+import {
+  gitRevisionOf,
+  type ApplicationSource,
+  type ArgoSource,
+  type GitRevision,
+} from '../../../model/source.js'
+import { Unrenderable } from '../../../render/errors.js'
+import { NOTHING, type ProposedChange, type DiffQuery } from '../../../target/diffable.js'
+import {
+  refTo,
+  resourcesOf,
+  revisionsIn,
+  sameSources,
+  sourcesIn,
+  sourcesOf,
+  tipOf,
+  type Application,
+} from '../application.js'
+import { sourceOfApplication } from '../source.js'
+import { renderHere, renderOnServer } from './renders.js'
+import { applicationRules } from './rules.js'
+import { insightOf } from './ways-in.js'
+
+export async function applicationChange(query: DiffQuery): Promise<ProposedChange> {
+  const { task, proposal, isTarget } = query
+  const prunes = isTarget && task.request.prune
+  const [live, proposed] = [query.live, query.proposed] as (Application | undefined)[]
+  const target = (proposed ?? live) as Application
+  const insight = insightOf(task)
+  const { buildOptions, ignoredEverywhere } = await insight.settings(live ?? target)
+  const home = task.clusterFor(target.spec.destination)
+  const cluster = home && !isAbsent(home) ? home : undefined
+  const isSure = live !== undefined && isCompared(live)
+  const listed = listedBy(live, isSure)
+  const common = {
+    listed,
+    rules: applicationRules(target, { isDeleted: !proposed, prunes, ignoredEverywhere }),
+    destination: insight.destinationOf(live, cluster),
+    cluster: home ?? null,
+  }
+
+  const current = live ? partsOf(live) : []
+  const at = live ? deployedRevisionsOf(live, isSure) : []
+  const sourceAt = (app: Application, revisions: string[]): ApplicationSource => ({
+    ...sourceOfApplication(app, buildOptions),
+    parts: partsOf(app).map((part, index) => ({ ...part, targetRevision: revisions[index] })),
+  })
+  const wanted = (proposed ? partsOf(proposed) : []).map(async (part) => {
+    const follows = addressOf(part)
+    const deployed = at[current.findIndex((it) => isDeepStrictEqual(addressOf(it), follows))]
+    const revision = revisionUnder(proposal, follows, deployed)
+    const git = gitRevisionOf(part) && task.renderer.tools.commitOf({ ...follows, revision })
+    // argocd-server can resolve a name in a repository that this run cannot read, though from a cache.
+    return (await (insight.manifests ? git?.catch(() => undefined) : git)) ?? revision
+  })
+  const next = await Promise.all(wanted)
+  const before = live && at.length === current.length ? sourceAt(live, at) : undefined
+  const after = proposed && sourceAt(proposed, next)
+  const moved = Math.max(
+    0,
+    next.findIndex((revision, index) => revision !== at[index]),
+  )
+  const revisions = { revision: next[moved], previousRevision: at[moved] }
+
+  // What a pull request does not reach has no place in its comment, even if it is out of sync.
+  const isAsked =
+    proposal.length === 0 ||
+    (isTarget && !task.request.fromRepository) ||
+    current.some((part) => movedTo(proposal, addressOf(part)))
+  const isBehind = [...listed.values()].some(({ state }) => state !== 'synced')
+  if (isDeepStrictEqual([before, live?.spec], [after, proposed?.spec]) && !(isAsked && isBehind))
+    return { ...common, ...revisions, isTouched: false, before: NOTHING, after: NOTHING }
+  if (live && clusterOf(live) !== clusterOf(target))
+    throw new Unrenderable('it moves to another cluster, and leaves its objects behind in the old one.')
+
+  const sides = { ...common, query, cluster, before, after, isSure }
+  const { manifests } = insight
+  const isServed =
+    live && !live.spec.sourceHydrator && (!after || differsOnlyInRevisions(sourceAt(live, next), after))
+  const renders = await (manifests && isServed ? renderOnServer(sides, live, manifests) : renderHere(sides))
+  return { ...common, ...revisions, ...renders, isTouched: true }
+}
+
+/** Under the hydrator, what people change is the dry source. */
+export function partsOf(app: Application): ArgoSource[] {
+  return app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
+}
+
+/** What stands for this source in a proposal. */
+export function addressOf(part: ArgoSource): GitRevision {
+  return (
+    gitRevisionOf(part) ?? {
+      url: `${part.repoURL}/${part.chart ?? ''}`,
+      revision: part.targetRevision || '*',
+    }
+  )
+}
+
+/** Whether its list of resources is what its sources render to at `status.sync`. */
+function isCompared(app: Application): boolean {
+  const { status, comparedTo } = app.status?.sync ?? {}
+  return (status === 'Synced' || status === 'OutOfSync') && sameSources(sourcesIn(comparedTo), sourcesOf(app))
+}
+
+function deployedRevisionsOf(app: Application, isSure: boolean): string[] {
+  const { sourceHydrator, history } = app.status ?? {}
+  if (app.spec.sourceHydrator)
+    return revisionsIn({ revision: sourceHydrator?.lastSuccessfulOperation?.drySHA })
+  return isSure ? tipOf(app) : revisionsIn(history?.at(-1))
+}
+
+function listedBy(app: Application | undefined, isSure: boolean): Map<string, Listed> {
+  const wasNeverSynced = app?.status?.health?.status === 'Missing' && !app.status.operationState
+  const entries = (app ? resourcesOf(app) : []).map((resource): [string, Listed] => {
+    const { status, requiresPruning, health } = resource
+    const isMissing = wasNeverSynced || health?.status === 'Missing'
+    const sure = requiresPruning ? 'extra' : status === 'Synced' ? 'synced' : isMissing ? 'absent' : 'drifted'
+    return [keyOf(refTo(resource)), { ref: refTo(resource), state: isSure ? sure : 'unsure' }]
+  })
+  // Argo CD adds this one itself, for managedNamespaceMetadata.
+  const isAdded = ({ ref }: Listed): boolean =>
+    Boolean(app?.spec.syncPolicy?.managedNamespaceMetadata) &&
+    ref.kind === 'Namespace' &&
+    ref.name === app?.spec.destination.namespace
+  return new Map(entries.filter(([, entry]) => !isAdded(entry)))
+}
+
+function clusterOf({ spec: { destination } }: Application): string | undefined {
+  return isLocalDestination(destination) ? undefined : (destination.server ?? destination.name)
+}
+
+/** The server renders only the Application that it has, at any revision. */
+function differsOnlyInRevisions(live: ApplicationSource, proposed: ApplicationSource): boolean {
+  return live.namespace === proposed.namespace && sameSources(live.parts, proposed.parts)
+}

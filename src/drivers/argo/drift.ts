@@ -1,0 +1,33 @@
+import { driftedFields, type FieldDrift } from '../../diff/drift.js'
+import { lastAppliedTo, ownsLastApplied } from '../../model/fields.js'
+import type { KubeObject, Ref } from '../../model/objects.js'
+import type { Drift } from '../../model/report.js'
+import { rulesAbout, type Application } from './application.js'
+import { outOfSync } from './comparison.js'
+import { syncOf } from './overview.js'
+import type { WatchedApp } from './watched-app.js'
+
+/** What has moved away from the revision that is live, with the values wherever they can be told. */
+export async function driftOf({ now, task, reader }: WatchedApp): Promise<Drift[] | undefined> {
+  if (syncOf(now, task.request) !== 'drifted') return undefined
+  const read = async (ref: Ref): Promise<Drift> => {
+    if (!reader || (ref.kind === 'Secret' && ref.group === '')) return { ...ref, fields: [] }
+    // The verdict does not rest on this, so an object that cannot be read only goes without values.
+    return reader
+      .get(ref)
+      .then((live) =>
+        live ? { ...ref, fields: fieldsOf(now, live, ref) } : { ...ref, isGone: true, fields: [] },
+      )
+      .catch(() => ({ ...ref, fields: [] }))
+  }
+  return Promise.all(outOfSync(now, task.request).map(read))
+}
+
+/** Unless it applies on the server's side, Argo CD leaves what Git declared on the object itself. */
+function fieldsOf({ spec }: Application, live: KubeObject, ref: Ref): FieldDrift[] {
+  const applied = lastAppliedTo(live)
+  const writer = live.metadata.managedFields?.find(ownsLastApplied)
+  if (!applied || !writer?.manager?.includes('argocd')) return []
+  const ignored = rulesAbout(ref, spec.ignoreDifferences).flatMap(({ jsonPointers = [] }) => jsonPointers)
+  return driftedFields(applied, live, ['/apiVersion', '/status', '/metadata/namespace', ...ignored])
+}

@@ -1,0 +1,119 @@
+import { memoize } from 'es-toolkit/function'
+import { abortable } from '../../base/clock.js'
+import { messageOf } from '../../base/errors.js'
+import { joinNames } from '../../base/text.js'
+import { driftedFields } from '../../diff/drift.js'
+import { describe, refOf, versionOf, type KubeObject } from '../../model/objects.js'
+import { isGiven } from '../../model/request.js'
+import { short } from '../../model/revisions.js'
+import type { Task } from '../../target/task.js'
+import { revisionsIn, sourcesIn, sourcesOf, type Application, type Source } from './application.js'
+import { liveRevisions, sameRevisions } from './comparison.js'
+import { generatedPaths } from './owners.js'
+import { sourceOfApplication } from './source.js'
+import {
+  describeOverride,
+  isSame,
+  overridesIn,
+  overridesOn,
+  pathOf,
+  sourcesWithout,
+  type Override,
+} from './standing-overrides.js'
+import type { WatchedApp } from './watched-app.js'
+
+/** Keeps the report's overrides current, and after the verdict warns of any that hides a change in Git. */
+export async function watchOverrides(app: WatchedApp): Promise<void> {
+  const { task } = app
+  const isGenerated = overridesOn(app.now).length > 0 ? await generatedPaths(app) : () => false
+  const standing = (now: Application): Override[] =>
+    overridesOn(now).filter(({ kind }) => !isGenerated(pathOf(now, kind)))
+  app.feed.observe((version) => {
+    const overrides = standing(versionOf(version) > versionOf(app.now) ? version : app.now).map(
+      describeOverride,
+    )
+    task.publish({ overrides: overrides.length > 0 ? overrides : undefined })
+  })
+
+  const { operation, dryRun, wait } = task.request
+  if (!['sync', 'wait', 'status'].includes(operation) || dryRun || wait === 'none') return
+  task.onVerdict(async ({ proved }, after) => {
+    const old = standing(app.now).filter((override) => !isGiven(task.request, override))
+    if (proved !== 'nothing') await warnOfHiddenChanges(app, old, after)
+  })
+}
+
+/** Argo CD renders only with the overrides, so what Git says without them is rendered here. */
+async function warnOfHiddenChanges(app: WatchedApp, overrides: Override[], task: Task): Promise<void> {
+  const { now, first, label } = app
+  const live = liveRevisions(now, task.request)
+  const render = memoize((parts: Source[]) => task.renderer.render({ ...sourceOfApplication(now), parts }), {
+    getCacheKey: (parts) => JSON.stringify(parts),
+  })
+  const at = (sources: Source[], revisions: string[]): Promise<KubeObject[]> =>
+    render(sources.map((source, index) => ({ ...source, targetRevision: revisions[index] })))
+
+  const examine = async (override: Override): Promise<void> => {
+    const since = firstDeployedAt(now, override)
+    if (since.length !== live.length || sameRevisions(since, live)) return
+    const [spec, bare] = [sourcesOf(now), sourcesWithout(now, [override])]
+    const [was, is, bareWas, bareIs] = await Promise.all([
+      at(spec, since),
+      at(spec, live),
+      at(bare, since),
+      at(bare, live),
+    ])
+    const [shown, outranked] = [differences(was, is), differences(bareIs, is)]
+    const hidden = [...differences(bareIs, bareWas)].filter(
+      ([field]) => !shown.has(field) && outranked.has(field),
+    )
+    const fields = hidden.map(([field, value]) =>
+      override.kind === 'image' && value ? `${field} to ${value}` : field,
+    )
+    if (hidden.length > 0)
+      task.warn(
+        `${label}: its override of ${describeOverride(override)} hides a change in Git, which since ${short(app.show(since))} has changed ${joinNames(fields, 3)}. "unset: ${override.kind} ${override.name}" removes it.`,
+      )
+  }
+  await abortable(Promise.all(overrides.map(examine)), task.signal).catch((error: unknown) => {
+    const hadNoEffect =
+      app.memory.differed.size === 0 && !sameRevisions(liveRevisions(first, task.request), live)
+    const why = task.signal.aborted ? 'rendering took too long.' : messageOf(error)
+    if (hadNoEffect)
+      task.warn(
+        `${label}: ${short(app.show(live))} changed no object, and its overrides (${joinNames(overrides.map(describeOverride))}) may be why. "unset" removes them. This run could not tell: ${why}`,
+      )
+  })
+}
+
+/** The revisions that were deployed when the override was new, as far as the history goes back. */
+function firstDeployedAt({ status }: Application, override: Override): string[] {
+  const history = status?.history ?? []
+  const without = history.findLastIndex(
+    (entry) => !overridesIn(sourcesIn(entry)).some((it) => isSame(it, override)),
+  )
+  return revisionsIn(history[without + 1])
+}
+
+/** The fields in which two renders differ, each with its value in the first. */
+function differences(a: KubeObject[], b: KubeObject[]): Map<string, string | undefined> {
+  const named = (objects: KubeObject[]): Map<string, KubeObject> =>
+    new Map(objects.map((it) => [describe(refOf(it)), it]))
+  const [ours, theirs] = [named(a), named(b)]
+  return new Map(
+    [...new Set([...ours.keys(), ...theirs.keys()])].flatMap((name): [string, string | undefined][] => {
+      const [one, other] = [ours.get(name), theirs.get(name)]
+      if (!one || !other) return [[name, undefined]]
+      return [
+        ...driftedFields(other, one).map(({ path, live }): [string, string | undefined] => [
+          `${path} of ${name}`,
+          live,
+        ]),
+        ...driftedFields(one, other).map(({ path, inGit }): [string, string] => [
+          `${path} of ${name}`,
+          inGit,
+        ]),
+      ]
+    }),
+  )
+}

@@ -1,0 +1,105 @@
+import { timestamp } from '../../base/text.js'
+import { clusterReader } from '../../health/cluster-reader.js'
+import { tolerate } from '../../clients/http/api-error.js'
+import type { Patch } from '../../clients/kube/feed.js'
+import { missing } from '../../clients/kube/missing.js'
+import { APPLICATION } from '../../model/kinds.js'
+import type { KubeObject } from '../../model/objects.js'
+import { ARGO_FINALIZER as FINALIZER, withArgoCascade } from '../../deletion/cascade.js'
+import { deleteTarget } from '../../deletion/door.js'
+import type { Task } from '../../target/task.js'
+import { untilRefreshed, type ArgoApi } from './api.js'
+import type { Application } from './application.js'
+import { HYDRATE, isRefreshing, REFRESH } from './marks.js'
+import { hasEnded, isParked } from './operation-memory.js'
+
+type Settings = KubeObject & { data?: Record<string, string> }
+type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
+
+const FINALIZERS = { foreground: [FINALIZER], background: [`${FINALIZER}/background`], orphan: [] }
+
+/** Reaches Argo CD by writing to its objects, as its own server does. */
+export function kubernetesArgo(task: Task): ArgoApi {
+  const { cluster, clock } = task
+  const argo: ArgoApi = {
+    get: (ref) => cluster.get(ref),
+    watch: (...args) => cluster.watch(...args),
+    patch: (ref, patch) => cluster.patch(ref, patch),
+    setPermission: '"patch"',
+    serves: async (kind) => Boolean(await cluster.find(kind)),
+    list: (scope) => cluster.list(scope, { metadataOnly: true }),
+    missing: (ref) => missing(cluster, ref),
+
+    resourcesOf({ spec }) {
+      const destination = task.clusterFor(spec.destination)
+      return destination && clusterReader(destination, cluster)
+    },
+
+    async refresh(feed, { hard, hydrate }) {
+      const annotations = { [REFRESH]: hard ? 'hard' : 'normal', ...(hydrate && { [HYDRATE]: hydrate }) }
+      // A comparison that began on someone else's request would take ours away with it.
+      do await untilRefreshed(task, argo, feed)
+      while (!(await feed.update((app) => (isRefreshing(app) ? undefined : { metadata: { annotations } }))))
+      await untilRefreshed(task, argo, feed)
+    },
+
+    // The controller stores the reply to each of its own writes in its cache, even over a newer version. A request
+    // written in between goes unseen for minutes, unless any further write brings the cache up to date.
+    // Argo CD has retired this field, and no parent or ApplicationSet compares it.
+    remind: (ref) =>
+      cluster
+        .patch(ref, { status: { observedAt: new Date(clock.now()).toISOString() } })
+        .catch(tolerate(403, 404)),
+
+    start: (feed, build) =>
+      feed.update((app) => {
+        const order = app && build(app)
+        // The controller merges into the old state, and would inherit its prune, dry run and selection.
+        return order && { operation: { ...order, historyId: undefined }, status: { operationState: null } }
+      }),
+
+    terminate: (feed, isTheOne, mayRemove) =>
+      feed.update((app) => (app && isTheOne(app) ? termination(app, mayRemove, clock.now()) : undefined)),
+
+    async allowsManualSync({ metadata, spec, status }) {
+      const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
+      const ref = { group: APPLICATION.group, kind: 'AppProject', namespace, name: spec.project ?? 'default' }
+      const windows = (await cluster.get<Project>(ref).catch(tolerate(403)))?.spec?.syncWindows ?? []
+      // A global project can add windows that this one does not show.
+      return windows.length > 0 ? windows.some(({ manualSync }) => manualSync) : undefined
+    },
+
+    async healthChecks({ metadata, status }) {
+      const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
+      const ref = { group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }
+      const { data = {} } = (await cluster.get<Settings>(ref).catch(tolerate(403))) ?? {}
+      return ({ group, kind }) =>
+        `resource.customizations.health.${group}_${kind}` in data ||
+        new RegExp(`${group}/${kind}"?:\\s+health\\.lua`).test(data['resource.customizations'] ?? '')
+    },
+
+    delete: (feed, cascade) =>
+      deleteTarget(task, feed, {
+        foresee: withArgoCascade,
+        prepare: ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
+          const finalizers = [...old.filter((name) => !name.startsWith(FINALIZER)), ...FINALIZERS[cascade]]
+          // Once deletion has begun, finalizers can be taken away but not added.
+          if (deletionTimestamp && cascade !== 'orphan') return undefined
+          return finalizers.join() === old.join() ? undefined : { metadata: { finalizers } }
+        },
+      }),
+  }
+  return argo
+}
+
+function termination({ operation, status }: Application, mayRemove: boolean, now: number): Patch | undefined {
+  const state = status?.operationState
+  if (!state || hasEnded(state)) return mayRemove ? { operation: null } : undefined
+  // A window holds back termination too. A failed state would count as an attempt and stop auto-sync, so none is left.
+  if (isParked(state)) return { operation: null, status: { operationState: null } }
+  if (!operation) {
+    const finishedAt = timestamp(now)
+    return { status: { operationState: { phase: 'Failed', message: 'Operation terminated', finishedAt } } }
+  }
+  return state.phase === 'Running' ? { status: { operationState: { phase: 'Terminating' } } } : undefined
+}

@@ -1,0 +1,48 @@
+import { APPLICATION_SET } from '../../model/kinds.js'
+import { annotationOf, jsonIn, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Progress } from '../../model/report.js'
+import { applicationNamed, ARGO_INSTANCE, trackedInstanceOf } from '../../model/marks/appliers.js'
+import { isAutomated, type Application } from './application.js'
+
+export const REFRESH = 'argocd.argoproj.io/refresh'
+export const HYDRATE = 'argocd.argoproj.io/hydrate'
+/** Holds the `automated` block as JSON, with who and when under `suspended`: an ApplicationSet preserves only what it names. */
+export const SAVED = 'gitops-sync/suspended-automation'
+
+export function isSuspended(app: Application): boolean {
+  return annotationOf(app, SAVED) !== undefined && !isAutomated(app)
+}
+
+export function suspensionOf(app: Application): Progress['suspension'] {
+  if (!isSuspended(app)) return undefined
+  const { by, at } =
+    (jsonIn(app, SAVED) as { suspended?: Record<string, unknown> } | undefined)?.suspended ?? {}
+  return typeof by === 'string' && typeof at === 'string' ? { by, at } : {}
+}
+
+export function skipsReconcile(app: Application): boolean {
+  return /^(true|1|t)$/i.test(annotationOf(app, 'argocd.argoproj.io/skip-reconcile') ?? '')
+}
+
+export function isRefreshing(app: Application | undefined): boolean {
+  return annotationOf(app, REFRESH) !== undefined
+}
+
+/** When a refresh ends and its own annotations were the only ones, Argo CD also removes any that came meanwhile. */
+export function wouldLoseAnnotation(app: Application): boolean {
+  const names = Object.keys(app.metadata.annotations ?? {})
+  return isRefreshing(app) && names.every((name) => name === REFRESH || name === HYDRATE)
+}
+
+export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
+  const owner = metadata.ownerReferences?.find(({ kind }) => kind === APPLICATION_SET.kind)
+  return owner && { ...APPLICATION_SET, namespace: metadata.namespace ?? '', name: owner.name }
+}
+
+/** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
+export function parentOf(object: KubeObject): Ref | undefined {
+  const { metadata, status } = object as Application
+  const instance = trackedInstanceOf(object) ?? metadata.labels?.[ARGO_INSTANCE]
+  if (!instance) return undefined
+  return applicationNamed(instance, status?.controllerNamespace ?? metadata.namespace ?? '')
+}

@@ -1,0 +1,64 @@
+import { isDeepStrictEqual } from 'node:util'
+import { Refusal } from '../../../base/errors.js'
+import { hasStatus } from '../../../clients/http/api-error.js'
+import { requireMatches } from '../../../model/patterns.js'
+import { succeeded, type Verdict } from '../../../model/report.js'
+import { short } from '../../../model/revisions.js'
+import { commitsOf, refTo, resourcesOf, tipOf } from '../application.js'
+import { comparesSpec, comparisonError, liveRevisions, sameRevisions } from '../comparison.js'
+import { pinsFor, refuseForeignPins, withoutBranches, type Pins } from '../pins.js'
+import { publishRows } from '../rows.js'
+import { awaitSuppliers } from '../suppliers.js'
+import { proveDeployment } from '../waits/deployment.js'
+import { hydrate } from '../waits/hydration.js'
+import { awaitRevision } from '../waits/revision.js'
+import type { WatchedApp } from '../watched-app.js'
+
+export async function wait(app: WatchedApp): Promise<Verdict> {
+  const { task } = app
+  const { pins, mayRefresh } = await refreshedPins(app)
+  if (comparesSpec(app.now)) requireMatches(task.request.resources, resourcesOf(app.now).map(refTo))
+  const tip = tipOf(app.now)
+  const verdict = await proveDeployment(app, await awaitRevision(app, pins, { mayRefresh }))
+  if (verdict.result !== 'succeeded' || (mayRefresh && sameRevisions(tip, tipOf(app.now)))) return verdict
+  // It found the commit by itself, and what configures it may not have yet.
+  const { spec } = app.now
+  await awaitSuppliers(task, app.feed, commitsOf(app.now, tipOf(app.now)))
+  return isDeepStrictEqual(spec, app.now.spec) ? verdict : wait(app)
+}
+
+async function refreshedPins(app: WatchedApp): Promise<{ pins: Pins; mayRefresh: boolean }> {
+  const { task } = app
+  let pins = withoutBranches(app.now, pinsFor(task, app.now))
+  try {
+    if (app.now.spec.sourceHydrator) pins = await hydrate(app, pins, true)
+    await app.refresh({ hard: task.request.hardRefresh })
+    refuseForeignPins(task.origin, app.now, pins)
+    return { pins, mayRefresh: true }
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error
+  }
+  // Without a refresh, only the parent's commit can show that a child is up to date.
+  if (task.isChild) pins = withoutBranches(app.now, pinsFor(task, app.now, true))
+  if (!pins.some(Boolean) && !task.isChild)
+    throw new Refusal(
+      'without "patch" it cannot be refreshed, so its status may be about an old commit. Set "revision".',
+    )
+  if (!pins.some(Boolean))
+    task.warn(`${app.label} could not be refreshed, so it was judged at the last revision that it saw.`)
+  return {
+    pins: app.now.spec.sourceHydrator && pins[0] ? await hydrate(app, pins, false) : pins,
+    mayRefresh: false,
+  }
+}
+
+export async function refresh(app: WatchedApp): Promise<Verdict> {
+  const { task } = app
+  if (app.now.spec.sourceHydrator) await hydrate(app, [undefined], true)
+  await app.refresh({ hard: task.request.hardRefresh })
+  const error = comparisonError(app.now)
+  if (error) throw new Refusal(error)
+  publishRows(app, undefined)
+  task.publish({ revision: app.show(liveRevisions(app.now, task.request)) })
+  return succeeded(`${app.label} is ${app.now.status?.sync?.status} with ${short(app.show(tipOf(app.now)))}.`)
+}

@@ -1,0 +1,139 @@
+import { isPlainObject } from 'es-toolkit/predicate'
+import type { Applications } from '../../../clients/argocd/applications.js'
+import { ApiError, tolerate } from '../../../clients/http/api-error.js'
+import type { Listener } from '../../../clients/kube/collection.js'
+import { APPLICATION_SET, isKind } from '../../../model/kinds.js'
+import {
+  annotationOf,
+  groupKind,
+  refOf,
+  versionOf,
+  type KubeObject,
+  type Ref,
+} from '../../../model/objects.js'
+import { withArgoCascade } from '../../../deletion/cascade.js'
+import { deleteTarget } from '../../../deletion/door.js'
+import type { Task } from '../../../target/task.js'
+import { untilRefreshed, type ArgoApi } from '../api.js'
+import { isAutomated, type Application } from '../application.js'
+import { isRefreshing, REFRESH } from '../marks.js'
+import { missingFrom } from './missing.js'
+import { Operations } from './operations.js'
+import { ServerResources } from './resources.js'
+
+/** Reaches Argo CD through its server, and so within its own RBAC. */
+export function serverArgo(task: Task, applications: Applications): ArgoApi {
+  const { signal } = task
+  const { client, sets } = applications
+  const operations = new Operations(task, applications)
+  const get = (ref: Ref): Promise<Application | undefined> => applications.get<Application>(ref, signal)
+
+  const argo: ArgoApi = {
+    get: <T extends KubeObject>(ref: Ref) =>
+      isKind(ref, APPLICATION_SET) ? sets.get<T>(ref, signal) : applications.get<T>(ref, signal),
+    watch: (ref: Ref, shared: boolean, listener: Listener) =>
+      isKind(ref, APPLICATION_SET)
+        ? sets.watch(ref, listener, signal)
+        : applications.watch(ref, shared, listener, signal),
+    setPermission: '"applicationsets, create" and "update", or with a template for its project,',
+    serves: () => Promise.resolve(true),
+    list: (scope) => applications.select(scope, signal),
+    missing: (ref) => missingFrom(applications, ref, task),
+    resourcesOf: (app) => new ServerResources(applications, refOf(app), signal),
+    start: (feed, build) => operations.start(feed, build),
+    terminate: (feed, isTheOne) => operations.terminate(feed, isTheOne),
+    allowsManualSync: (app) => operations.allowsSync(refOf(app)),
+
+    // The server's own PATCH ignores the resource version, and fails while the source does not render.
+    async patch<T extends KubeObject>(ref: Ref, patch: object) {
+      const version = versionOf({ metadata: {}, ...patch })
+      const unchanged = async (): Promise<KubeObject> => {
+        const current = await argo.get(ref)
+        if (!current) throw new ApiError(404, { message: 'It no longer exists.', details: ref })
+        if (!version || versionOf(current) === version) return current
+        throw new ApiError(409, { message: 'It has changed since it was read.' })
+      }
+      const { metadata, spec } = await unchanged()
+      const body = merged({ metadata, spec }, patch) as KubeObject
+      const landed = (): Promise<undefined> => unchanged().then(() => undefined)
+      if (isKind(ref, APPLICATION_SET)) return sets.upsert<T>(body, signal, landed)
+      const call = await applications.about(ref, 'update', {
+        method: 'PUT',
+        query: { validate: 'false' },
+        body,
+      })
+      return applications.accept(await client.callOnce<T>(call, signal, landed))
+    },
+
+    async refresh(feed, { hard, hydrate }) {
+      // A comparison that began on someone else's request would take ours away with it.
+      const read = applications.justRead<Application>(feed.ref)
+      if (read) feed.accept(read)
+      else await feed.reread()
+      await untilRefreshed(task, argo, feed)
+      // The server asks for a hydration of the same kind as the refresh.
+      const refresh = hard || hydrate === 'hard' ? 'hard' : 'normal'
+      const call = await applications.about(feed.ref, 'get', { query: { refresh } })
+      // The server answers only after the controller has. If that is slow, the feed takes over.
+      const before = versionOf(feed.current)
+      let asked: Application | undefined
+      feed.observe((app) => {
+        if (versionOf(app) > before && isRefreshing(app)) asked = app
+      })
+      const answer = await client
+        .callOnce(call, signal, () => feed.reread().then(() => asked))
+        .catch(tolerate(404))
+      if (answer) feed.accept(applications.accept(answer))
+      else await feed.reread()
+      if (!answer || isRefreshing(answer)) await untilRefreshed(task, argo, feed)
+    },
+
+    // Any write brings the controller's cache up to date, and a refresh is the only one that every token may make.
+    async remind(ref) {
+      const app = await get(ref)
+      const asked = annotationOf(app, REFRESH)
+      if (!app || asked === 'hard' || (task.request.dryRun && isAutomated(app))) return
+      // To ask the same again would write nothing.
+      await client.send(
+        await applications.about(ref, 'get', { query: { refresh: asked ? 'hard' : 'normal' } }),
+        signal,
+      )
+    },
+
+    async healthChecks() {
+      const { resourceOverrides = {} } = await applications.settings()
+      return (kind) => Boolean(resourceOverrides[groupKind(kind)]?.['health.lua'])
+    },
+
+    // The server takes no preconditions, so a namesake is told apart by a read just before each attempt.
+    async delete(feed, cascade) {
+      const uid = feed.current?.metadata.uid
+      const isDone = async (): Promise<object | undefined> => {
+        await feed.reread()
+        const { metadata } = feed.current ?? {}
+        return metadata?.uid !== uid || (metadata?.deletionTimestamp && cascade !== 'orphan') ? {} : undefined
+      }
+      const query = {
+        cascade: `${cascade !== 'orphan'}`,
+        propagationPolicy: cascade === 'background' ? cascade : undefined,
+      }
+      await deleteTarget(task, feed, {
+        foresee: withArgoCascade,
+        source: new ServerResources(applications, feed.ref, signal),
+        async send() {
+          const call = await applications.about(feed.ref, 'delete', { method: 'DELETE', query })
+          if (!(await isDone())) await client.callOnce(call, signal, isDone).catch(tolerate(404))
+        },
+      })
+    },
+  }
+  return argo
+}
+
+/** https://www.rfc-editor.org/rfc/rfc7386 */
+function merged(target: unknown, patch: unknown): unknown {
+  if (!isPlainObject(patch)) return patch ?? undefined
+  const base = isPlainObject(target) ? target : {}
+  const named = Object.entries(patch).filter(([, value]) => value !== undefined)
+  return { ...base, ...Object.fromEntries(named.map(([key, value]) => [key, merged(base[key], value)])) }
+}

@@ -1,0 +1,123 @@
+import pLimit from 'p-limit'
+import { assess } from '../../../health/rules/assess.js'
+import { tolerate } from '../../../clients/http/api-error.js'
+import { keyOf, versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
+import { refTo } from '../application.js'
+import type { Applications } from '../../../clients/argocd/applications.js'
+import { Poll, Stream } from '../../../clients/argocd/streams.js'
+
+/** What the tree does not show by now does not exist, or is kept out of it by Argo CD's settings. */
+export const TREE_LAG_MS = 15_000
+
+export interface TreeNode {
+  group?: string
+  version?: string
+  kind: string
+  namespace?: string
+  name: string
+  uid?: string
+  resourceVersion?: string
+  createdAt?: string
+  parentRefs?: { uid?: string }[]
+  info?: { name: string; value: string }[]
+  health?: { status?: string; message?: string }
+}
+
+/** What Argo CD's cache holds of an Application's objects and of all that they own. */
+export class Tree {
+  readonly #byKey = new Map<string, TreeNode>()
+  readonly #byOwner = new Map<string | undefined, TreeNode[]>()
+
+  constructor(nodes: readonly TreeNode[]) {
+    for (const node of nodes.filter(({ uid }) => uid)) {
+      this.#byKey.set(keyOf(refTo(node)), node)
+      for (const { uid } of node.parentRefs ?? [])
+        this.#byOwner.set(uid, [...(this.#byOwner.get(uid) ?? []), node])
+    }
+  }
+
+  find(ref: Ref): TreeNode | undefined {
+    return this.#byKey.get(keyOf(ref))
+  }
+
+  ownedBy(uid: string | undefined, kind: string): TreeNode[] {
+    return (this.#byOwner.get(uid) ?? []).filter((node) => node.kind === kind)
+  }
+}
+
+/**
+ * What to read again besides that which the tree shows to have changed. Argo CD leaves the tree as it is while an
+ * object changes within one state of health, as from a pod that is being created to one that cannot be scheduled:
+ * https://argo-cd.readthedocs.io/en/stable/operator-manual/reconcile/
+ */
+export type Depth = 'changed' | 'unsettled' | 'all'
+
+const DEPTHS: Depth[] = ['changed', 'unsettled', 'all']
+
+export function isDue(node: TreeNode | undefined, known: KubeObject | undefined, depth: Depth): boolean {
+  if (!node || !known) return Boolean(node ?? known)
+  if (depth === 'all' || versionOf({ metadata: node }) > versionOf(known)) return true
+  return depth === 'unsettled' && (node.health?.status !== 'Healthy' || assess(known)?.status !== 'healthy')
+}
+
+/** Gives whether it found something new. */
+export type Follower = (tree: Tree, depth: Depth) => Promise<boolean>
+
+/** Shows an Application's tree to its followers whenever it may have changed. */
+export class TreeWatch {
+  readonly #followers = new Map<Follower, (error: unknown) => void>()
+  readonly #inTurn = pLimit(1)
+  #next?: { depth: Depth; round: Promise<boolean> }
+  #poll?: Poll
+
+  constructor(
+    private readonly applications: Applications,
+    private readonly app: Ref,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  follow(follower: Follower, onFailure: (error: unknown) => void): void {
+    this.#followers.set(follower, onFailure)
+    this.#poll ??= this.#start()
+  }
+
+  /** Ends after a round that began after this call. Calls that come during one round share the next. */
+  catchUp(depth: Depth): Promise<boolean> {
+    const next = (this.#next ??= { depth, round: this.#inTurn(() => this.#round()) })
+    if (DEPTHS.indexOf(depth) > DEPTHS.indexOf(next.depth)) next.depth = depth
+    return next.round
+  }
+
+  async #round(): Promise<boolean> {
+    const { applications, app, signal } = this
+    const depth = this.#next?.depth ?? 'all'
+    this.#next = undefined
+    const call = await applications.about(app, 'get', { path: '/resource-tree' })
+    // An Application that has never been compared, or is gone, has none.
+    const answer = await applications.client
+      .call<{ nodes?: TreeNode[] }>(call, signal)
+      .catch(tolerate(400, 404))
+    const tree = new Tree(answer?.nodes ?? [])
+    const news = await Promise.all(
+      [...this.#followers.keys()].map((follow) => follow(tree, depth).catch(tolerate(403))),
+    )
+    return news.includes(true)
+  }
+
+  #start(): Poll {
+    const { applications, app, signal } = this
+    const fail = (error: unknown): void => this.#followers.forEach((onFailure) => onFailure(error))
+    const call = {
+      path: `/stream/applications/${encodeURIComponent(app.name)}/resource-tree`,
+      query: { appNamespace: app.namespace },
+    }
+    // An event is only a hint, since it could overtake a direct read or be overtaken by one.
+    const stream = new Stream(applications.client, call, () => {
+      this.#poll?.heard()
+      this.catchUp('changed').catch(fail)
+    })
+    stream.keepOpen(signal)
+    const look = async (): Promise<boolean> => !(await this.catchUp('unsettled')) && stream.isWorking
+    return new Poll(applications.client, signal, look, fail, stream)
+  }
+}

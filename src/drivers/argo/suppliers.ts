@@ -1,0 +1,127 @@
+import { compact } from 'es-toolkit/array'
+import type { Feed } from '../../clients/kube/feed.js'
+import { APPLICATION_SET, familyOf, isKind } from '../../model/kinds.js'
+import { keyOf, kindOf, refOf, type KubeObject } from '../../model/objects.js'
+import type { Expectation } from '../../model/revisions.js'
+import { isOpen, pending, proved, refuted, type Check } from '../../verdict/check.js'
+import { aside, establish } from '../../verdict/prove.js'
+import { expectationFor, matchRevision, revisionCheck } from '../../verdict/revision.js'
+import { applicationNamed, trackedInstanceOf } from '../../model/marks/appliers.js'
+import { findSuppliers, warnOfSupplier } from '../../target/suppliers.js'
+import type { Supplier, SupplierKind, Task } from '../../target/task.js'
+import { patienceOf } from './api.js'
+import { sourcesOf, tipOf, type Application } from './application.js'
+import { entryOf } from './comparison.js'
+import { isAboutToApplyOther, parentApplied, type ParentSeen } from './gates/parent.js'
+import { applicationSetOf, parentOf, skipsReconcile } from './marks.js'
+import { errorOf, refreshParent, refreshSet } from './shared-refreshes.js'
+import { argoOf, WatchedApp, watchObject } from './watched-app.js'
+
+/** Argo CD marks what an Application applies, and an ApplicationSet owns what it generates. */
+export const ARGO_SUPPLIERS: SupplierKind = {
+  applierOf(object) {
+    if (familyOf(kindOf(object)) === 'argo') return applicationSetOf(object) ?? parentOf(object)
+    const instance = trackedInstanceOf(object)
+    return instance ? applicationNamed(instance, 'argocd') : undefined
+  },
+  async open(task, ref, supplied, commits) {
+    if (keyOf(ref) === keyOf(task.target)) return undefined
+    const feed = (await argoOf(task).serves(ref)) ? await watchObject(task, ref) : undefined
+    const isForeign = supplied.some((object) => familyOf(kindOf(object)) !== 'argo')
+    if (!feed?.current)
+      return isForeign ? warnOfSupplier(task, ref, 'it is not in this cluster and namespace') : undefined
+    const { current } = feed
+    if (isKind(ref, APPLICATION_SET)) return setSupplier(task, feed, commits)
+    if (current.metadata.deletionTimestamp || !supplied.some((object) => entryOf(current, refOf(object))))
+      return undefined
+    if (skipsReconcile(current)) return warnOfSupplier(task, ref, 'Argo CD is told to skip it')
+    return parentSupplier(task, new WatchedApp(aside(task), feed), supplied, commits)
+  },
+}
+
+/** `commits` are the target's own, to hold a parent to when it cannot be refreshed. */
+export async function awaitSuppliers(
+  task: Task,
+  feed: Pick<Feed, 'current' | 'reread'>,
+  commits?: Expectation[],
+): Promise<void> {
+  const { operation, dryRun, wait } = task.request
+  if (task.isChild || !['sync', 'wait'].includes(operation) || dryRun || wait === 'none') return
+  const suppliers = await findSuppliers(task, compact([feed.current]), commits)
+  await establish(task, suppliers)
+  if (suppliers.length > 0) await feed.reread()
+}
+
+function setSupplier(task: Task, feed: Feed<Application>, commits?: readonly Expectation[]): Supplier {
+  let refreshing: Promise<Check[]> | undefined
+  const refresh = async (): Promise<Check[]> => {
+    await feed.reread()
+    const outcome = await refreshSet(task, feed, commits)
+    if (outcome === 'forbidden')
+      warnOfSupplier(task, feed.ref, `without ${argoOf(task).setPermission} it cannot be refreshed`)
+    return outcome === 'done'
+      ? [proved('')]
+      : outcome === 'failed'
+        ? [refuted('', errorOf(feed.current) ?? 'it had an error')]
+        : []
+  }
+  return { configuration: compact([feed.current]), state: '', isCurrent: () => (refreshing ??= refresh()) }
+}
+
+function parentSupplier(
+  task: Task,
+  parent: WatchedApp,
+  supplied: readonly KubeObject[],
+  commits?: readonly Expectation[],
+): Supplier {
+  const { request } = task
+  let refreshing: Promise<boolean> | undefined
+  let wasBehind = false
+  const isCurrent = async (): Promise<Check[]> => {
+    const isRefreshed =
+      request.operation === 'status' || (await (refreshing ??= refreshParent(task, parent.feed, commits)))
+    const look = (): ParentSeen[] =>
+      supplied.map((child) => ({ parent: parent.now, child, request, patienceMs: patienceOf(task) }))
+    const isBehind = look().some((seen) => isAboutToApplyOther(seen, parent.memory))
+    if (wasBehind && !isBehind) await parent.refreshIfAllowed()
+    wasBehind = isBehind
+    if (isBehind) return [pending('', 'to get through an earlier commit')]
+    const checks = [
+      ...(await parent.isReconciled()),
+      ...(isRefreshed ? [] : await hasCommits(task, parent, commits)),
+      ...look().flatMap(parentApplied),
+    ]
+    return compact([checks.find(isOpen) ?? checks.find(({ warning }) => warning) ?? checks[0]])
+  }
+  return {
+    configuration: [parent.now],
+    get state() {
+      return parent.now.status?.operationState?.finishedAt ?? ''
+    },
+    isCurrent,
+  }
+}
+
+/** Without a refresh, only a commit of a branch that both follow can show that the parent is up to date. */
+async function hasCommits(
+  task: Task,
+  { now, feed, label }: WatchedApp,
+  commits?: readonly Expectation[],
+): Promise<Check[]> {
+  const matching = sourcesOf(now).flatMap(({ repoURL, targetRevision = '' }, index) => {
+    const commit = expectationFor(commits ?? [], repoURL, targetRevision, true)?.commit
+    return commit
+      ? matchRevision(
+          { ...task, request: { revisionMatch: 'contains' } },
+          repoURL,
+          commit,
+          tipOf(now)[index] ?? '',
+        )
+      : []
+  })
+  if (matching.length === 0 && commits)
+    warnOfSupplier(task, feed.ref, 'without "patch" it cannot be refreshed')
+  return (await Promise.all(matching))
+    .map((match) => revisionCheck(match, { label, where: '', arrival: 'awaited' }))
+    .filter(isOpen)
+}

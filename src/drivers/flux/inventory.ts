@@ -1,0 +1,61 @@
+import { groupBy } from 'es-toolkit/array'
+import { runsPods } from '../../health/diagnosis/troubles.js'
+import { tolerate } from '../../clients/http/api-error.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
+import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { labelGroupOf, parseInventoryId } from '../../model/marks/appliers.js'
+import type { FluxObject } from './objects.js'
+
+/** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
+export type Fingerprints = Map<string, string | null>
+
+export const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) => ({ group: 'apps', kind }))
+
+/** Undefined for a HelmRelease that has none: before Flux 2.8, or not upgraded since. */
+export function inventoryOf({ status }: FluxObject): Ref[] | undefined {
+  return status?.inventory && (status.inventory.entries ?? []).map(({ id }) => parseInventoryId(id))
+}
+
+export function ownerSelector(owner: FluxObject): string {
+  const group = labelGroupOf(kindOf(owner))
+  return `${group}/name=${owner.metadata.name},${group}/namespace=${owner.metadata.namespace}`
+}
+
+export function fingerprintOf({ metadata }: KubeObject): string {
+  return JSON.stringify([metadata.uid, metadata.generation ?? metadata.resourceVersion, metadata.labels])
+}
+
+/** By key. Null: its kind cannot be listed. An object that does not exist has no entry. */
+export type Owned = Map<string, KubeObject | null>
+
+export function fingerprintsOf(owned: Owned): Fingerprints {
+  return new Map([...owned].map(([key, object]) => [key, object && fingerprintOf(object)]))
+}
+
+/** One list for each kind and namespace among `refs`. Only metadata is read, unless `wholeWorkloads`. */
+export async function readOwned(
+  cluster: Cluster | undefined,
+  owner: FluxObject,
+  refs: readonly Ref[],
+  wholeWorkloads = false,
+): Promise<Owned> {
+  const owned: Owned = new Map()
+  const scopes = Object.values(groupBy(refs, (ref) => `${groupKind(ref)}/${ref.namespace}`))
+  const read = async (members: Ref[]): Promise<void> => {
+    const [first] = members
+    if (!first) return
+    const scope = {
+      group: first.group,
+      kind: first.kind,
+      namespace: first.namespace,
+      labelSelector: ownerSelector(owner),
+    }
+    const metadataOnly = !wholeWorkloads || !runsPods(scope)
+    const objects =
+      (await cluster?.find(scope)) && (await cluster?.list(scope, { metadataOnly }).catch(tolerate(403)))
+    if (!objects) for (const ref of members) owned.set(keyOf(ref), null)
+    for (const object of objects ?? []) owned.set(keyOf({ ...scope, name: object.metadata.name }), object)
+  }
+  await Promise.all(scopes.map(read))
+  return owned
+}

@@ -1,0 +1,65 @@
+import { Refusal } from '../../../base/errors.js'
+import { conditionOf } from '../../../model/objects.js'
+import { succeeded, type Verdict } from '../../../model/report.js'
+import { pending } from '../../../verdict/check.js'
+import { awaitDeletion } from '../../../deletion/await-gone.js'
+import { deleteTarget } from '../../../deletion/door.js'
+import type { Task } from '../../../target/task.js'
+import { inventoryOf } from '../inventory.js'
+import { isSuspended, type FluxObject } from '../objects.js'
+import { isGit, noteFailing, pausePatch, suspenderOf, suspensionPatch } from '../suspension.js'
+import type { WatchedObject } from '../watched-object.js'
+
+/** Returns whether it changed anything. */
+export async function setSuspended(task: Task, target: WatchedObject, suspend: boolean): Promise<boolean> {
+  if (target.isSuspended === suspend) return false
+  await refuseIfDeclared(task, target)
+  await target.feed.update(() =>
+    target.isSuspended === suspend ? undefined : suspensionPatch(task, target.object, suspend),
+  )
+  // A kind without the field drops it in silence.
+  if (target.isSuspended !== suspend) throw new Refusal('this kind cannot be suspended.')
+  return true
+}
+
+export async function suspend(task: Task, target: WatchedObject): Promise<Verdict> {
+  const changed = await setSuspended(task, target, true)
+  task.publish({ changed })
+  if (changed) await noteFailing(task, target)
+  return succeeded(`${target.label} ${changed ? 'is' : 'was already'} suspended.`)
+}
+
+async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void> {
+  if (!isGit(await suspenderOf(task, target))) return
+  const parent = target.object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  throw new Refusal(
+    `Git declares its spec.suspend, so the Kustomization ${parent} would revert this. Change it in Git.`,
+  )
+}
+
+export async function deleteObject(task: Task, target: WatchedObject): Promise<Verdict> {
+  const { object, label, feed } = target
+  const orphans = task.request.cascade === 'orphan'
+  const parent = object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  if (parent) task.warn(`${label}: the Kustomization ${parent} creates it again unless it also leaves Git.`)
+  if (!orphans && (target.isSuspended || object.spec.prune === false)) {
+    task.warn(
+      `${label}: Flux leaves its resources in place, since ${target.isSuspended ? 'it is suspended' : 'spec.prune is off'}.`,
+    )
+  }
+
+  // Flux removes nothing on behalf of a suspended object.
+  await deleteTarget(task, feed, {
+    prepare: (it: FluxObject) => (orphans && !isSuspended(it) ? pausePatch(it, true) : undefined),
+  })
+  if (task.request.wait === 'none') return succeeded(`${label} is being deleted.`)
+  const contents = {
+    resources: inventoryOf(object) ?? [],
+    source: object.spec.kubeConfig ? undefined : task.cluster,
+  }
+  await awaitDeletion(task, feed, contents, (current) => {
+    const ready = conditionOf(current, 'Ready')
+    return ready?.status === 'False' ? pending('Flux can delete it', `Flux (${ready.message})`) : undefined
+  })
+  return succeeded(`${label} is deleted.`)
+}

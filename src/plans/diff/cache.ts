@@ -1,0 +1,41 @@
+import { manifestSetOf, type ManifestSet } from '../../diff/manifest-set.js'
+import { capabilitiesOf } from '../../clients/kube/capabilities.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
+import { keyOf, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Source } from '../../model/source.js'
+import type { Diffable } from '../../target/diffable.js'
+import type { Task } from '../../target/task.js'
+
+/** What the diffs of one step share in one cluster: each object is read once, and each source rendered once. */
+export class DiffCache {
+  /** Those whose diff has begun. */
+  readonly targets = new Map<string, Ref>()
+  readonly #objects = new Map<string, Promise<KubeObject | undefined>>()
+  readonly #renders = new Map<string, Promise<ManifestSet>>()
+
+  constructor(readonly taskFor: (target: Ref) => Task) {}
+
+  read(ref: Ref, diffable: Diffable | undefined): Promise<KubeObject | undefined> {
+    return remembered(this.#objects, keyOf(ref), () => {
+      const task = this.taskFor(ref)
+      return diffable ? diffable.read(task, ref) : task.cluster.get(ref)
+    })
+  }
+
+  render(target: Ref, source: Source, cluster: Cluster | undefined, round = 0): Promise<ManifestSet> {
+    return remembered(this.#renders, JSON.stringify([keyOf(target), source, round]), async () => {
+      const objects = await this.taskFor(target).renderer.render(
+        source,
+        async () => cluster && capabilitiesOf(cluster),
+      )
+      const namespace = source.kind === 'Kustomization' ? '' : source.namespace
+      return manifestSetOf(objects, namespace, async (kind) => (await cluster?.find(kind))?.namespaced)
+    })
+  }
+}
+
+function remembered<T>(known: Map<string, T>, key: string, make: () => T): T {
+  const value = known.get(key) ?? make()
+  known.set(key, value)
+  return value
+}

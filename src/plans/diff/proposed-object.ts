@@ -1,0 +1,134 @@
+import { compact } from 'es-toolkit/array'
+import { once } from 'es-toolkit/function'
+import { messageOf, Refusal } from '../../base/errors.js'
+import { isEncrypted } from '../../diff/manifest-set.js'
+import { declaredPartOf, patchBetween, patched } from '../../diff/real-changes.js'
+import { hasStatus } from '../../clients/http/api-error.js'
+import { APPLICATION_SET, FLUX_SOURCES, HELM_RELEASE, isKind } from '../../model/kinds.js'
+import { describe, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { matchesAny } from '../../model/patterns.js'
+import type { Move, Proposal } from '../../model/proposal.js'
+import { Unrenderable } from '../../render/errors.js'
+import type { Diffable, ProposedChange } from '../../target/diffable.js'
+import type { DiffCache } from './cache.js'
+
+export interface Setting {
+  diffables: readonly Diffable[]
+  cache: DiffCache
+  proposal: Proposal
+}
+
+/**
+ * An object, and what a proposal makes of it. That depends on what applies it, and a target's objects depend on its
+ * source and settings, which others apply in turn. So each subject asks the ones above it.
+ */
+export class ProposedObject {
+  constructor(
+    readonly setting: Setting,
+    readonly ref: Ref,
+    /** Known for a child. Otherwise the object's marks name it. */
+    private readonly parent?: ProposedObject,
+    /** The targets that wait for this answer. They are taken as they are, or one that manages itself would never end. */
+    private readonly askers: readonly string[] = [],
+  ) {}
+
+  private get diffable(): Diffable | undefined {
+    return this.setting.diffables.find(({ kind }) => isKind(kind, this.ref))
+  }
+
+  live(): Promise<KubeObject | undefined> {
+    return this.setting.cache.read(this.ref, this.diffable)
+  }
+
+  /** What `revision` asks of this target, or of the nearest one above it that reads Git. */
+  async moves(): Promise<Move[]> {
+    const [task, live] = [this.setting.cache.taskFor(this.ref), await this.live()]
+    if (task.request.revision.length === 0) return []
+    const own = (live && (await this.diffable?.movesFor(task, live))) ?? []
+    const applier = own.length === 0 ? await this.#applier() : undefined
+    if (own.length > 0 || applier) return applier ? applier.moves() : own
+    throw new Refusal('"revision" is a commit or a branch, but neither it nor what applies it reads Git.')
+  }
+
+  readonly change: () => Promise<ProposedChange> = once(async () => {
+    const { ref, parent, diffable, setting } = this
+    const { cache, proposal } = setting
+    const task = cache.taskFor(ref)
+    const [live, proposed] = await Promise.all([this.live(), this.#proposed()])
+    if (!diffable || !(live ?? proposed)) throw new Refusal(`${describe(ref)} does not exist.`)
+    return diffable.change({
+      task,
+      proposal,
+      live,
+      proposed,
+      isTarget: this.askers.length === 0 && (!parent || isKind(parent.ref, APPLICATION_SET)),
+      readLive: (other) => this.#ask(other).live(),
+      readProposed: (other) => this.#proposedBeside(other),
+      render: (source, cluster, round) => cache.render(ref, source, cluster, round),
+    })
+  })
+
+  async #proposed(): Promise<KubeObject | undefined> {
+    const live = await this.live()
+    const applier = await this.#applier()
+    return applier ? applier.#leaves(this.ref, live) : live
+  }
+
+  readonly #applier: () => Promise<ProposedObject | undefined> = once(async () => {
+    const live = await this.live()
+    if (this.parent || !live) return this.parent
+    const task = this.setting.cache.taskFor(this.ref)
+    for (const ref of compact(this.setting.diffables.map((diffable) => diffable.applierOf(live)))) {
+      if (this.askers.includes(keyOf(ref)) || matchesAny(task.request.ignoreResources, ref)) continue
+      const applier = this.#ask(ref)
+      const exists = await applier.live().catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error
+        task.warn(
+          `${describe(ref)} cannot be read, so the diff lacks what it may change in ${describe(this.ref)}.`,
+        )
+      })
+      if (exists) return applier
+    }
+    return undefined
+  })
+
+  /** What this target would leave of an object. */
+  async #leaves(ref: Ref, live: KubeObject | undefined): Promise<KubeObject | undefined> {
+    const { before, after, listed, rules, doubt } = await this.change().catch((error: unknown) => {
+      throw new Unrenderable(
+        `${describe(ref)} comes from ${describe(this.ref)}, which has no diff (${messageOf(error)}). To go on without it, add it to "ignore-resources".`,
+      )
+    })
+    if (doubt) this.setting.cache.taskFor(ref).warn(`${describe(this.ref)}: ${doubt}`)
+    const [manifest, object] = [before.get(keyOf(ref)), after.get(keyOf(ref))]
+    if (!object) return manifest && !rules.whyKept(live ?? manifest) ? undefined : live
+    if (!live) return object
+    if (rules.whyUntouched(live)) return live
+    const isBehind = listed.get(keyOf(ref))?.state !== 'synced' && !isEncrypted(object)
+    const applied = isBehind ? declaredPartOf(live, [manifest, object]) : manifest
+    return patched(live, patchBetween(applied ?? {}, object)) as KubeObject
+  }
+
+  /** A source or a setting of this target. A new one has no marks, so it is sought where it is likely to be declared. */
+  async #proposedBeside(ref: Ref): Promise<KubeObject | undefined> {
+    const other = this.#ask(ref)
+    if (await other.live()) return other.#proposed()
+    for (let above = await this.#applier(); above; above = await above.#applier()) {
+      const found = await above.#leaves(ref, undefined)
+      if (found) return found
+    }
+    if (this.askers.length > 0 || !(ref.group === FLUX_SOURCES || isKind(this.ref, HELM_RELEASE)))
+      return undefined
+    const others = [...this.setting.cache.targets.values()].filter((it) => !isKind(it, HELM_RELEASE))
+    const search = others.map((it) =>
+      this.#ask(it)
+        .#leaves(ref, undefined)
+        .catch(() => undefined),
+    )
+    return compact(await Promise.all(search))[0]
+  }
+
+  #ask(ref: Ref): ProposedObject {
+    return new ProposedObject(this.setting, ref, undefined, [...this.askers, keyOf(this.ref)])
+  }
+}

@@ -1,0 +1,159 @@
+import { partition, uniqBy } from 'es-toolkit/array'
+import { messageOf } from '../../base/errors.js'
+import { count, joinNames } from '../../base/text.js'
+import type { Task } from '../../target/task.js'
+import type { GitHub } from '../../forge/client.js'
+import { hasStatus } from '../../clients/http/api-error.js'
+import { isAbsent } from '../../clients/kube/absent.js'
+import { asMisnamed } from '../../clients/kube/missing.js'
+import type { Finding, Remedy } from '../../model/checkup.js'
+import { familyOf, RELEASE } from '../../model/kinds.js'
+import { describe, type Ref } from '../../model/objects.js'
+import { succeeded, type Report } from '../../model/report.js'
+import {
+  findsTargets,
+  isAboutPreviews,
+  isAboutRelease,
+  namesTargets,
+  type Request,
+} from '../../model/request.js'
+import { dispatch } from '../../run/dispatch.js'
+import { resolveTargets, scopeOf } from '../../run/resolve-targets.js'
+import type { Services } from '../../run/run.js'
+import { Checkup } from './checkup.js'
+import { examinePrograms } from './programs.js'
+import { examinePreviews, examineRelease } from './release.js'
+import { examineRepository } from './repositories.js'
+import { examineServer } from './server.js'
+import { Walk } from './targets.js'
+import { examineToken } from './token.js'
+import { SELECTING } from './uses.js'
+import { examineCluster } from './versions.js'
+import { examineWriteBack } from './write-back.js'
+
+const SET_UP: Ref = { group: 'gitops-sync', kind: 'The', namespace: '', name: 'check' }
+
+/** Checks what a step with these inputs would need, and writes nothing. It proves nothing about a deploy. */
+export async function doctor(
+  request: Request,
+  services: Services & { sourceGitHub: GitHub },
+  github: GitHub,
+  env: NodeJS.ProcessEnv,
+): Promise<Report> {
+  const checkup = new Checkup()
+  let remedies: Remedy[] = []
+  const examine = async (task: Task): Promise<void> => {
+    task.publish({ awaiting: ['answers'] })
+    if (await examineConnection(checkup, task)) await examineTargets(checkup, task, services.sourceGitHub)
+    await examineToken(checkup, github, request)
+    const [rights, programs, ...repositories] = await Promise.all([
+      checkup.rights(),
+      examinePrograms(checkup.programs, env, task.signal),
+      ...[...checkup.repositories].map((url) => examineRepository(task, url)),
+    ])
+    checkup.findings.push(...rights.findings, ...repositories, ...programs)
+    remedies = rights.remedies
+  }
+  // As the one target of a run, it has that run's deadline and cancellation.
+  const plan = [{ ref: SET_UP, engine: (task: Task) => examine(task).then(() => succeeded('')) }]
+  const report = await dispatch(
+    { ...request, expectImages: [] },
+    { ...services, log: () => {} },
+    () => {},
+    () => Promise.resolve(plan),
+  )
+  const findings = uniqBy(checkup.findings, (it) => JSON.stringify(it))
+  return {
+    ...report,
+    ...(report.result === 'succeeded' && verdictOn(findings)),
+    targets: [],
+    checkup: { findings, remedies },
+  }
+}
+
+async function examineConnection(checkup: Checkup, task: Task): Promise<boolean> {
+  const { cluster, argoServer, signal } = task
+  const failed =
+    (what: string) =>
+    (error: unknown): Finding => {
+      signal.throwIfAborted()
+      return { what, is: 'failed', detail: messageOf(error) }
+    }
+  const findings = await Promise.all([
+    isAbsent(cluster) ? [] : examineCluster(cluster, !argoServer).catch(failed('Kubernetes')),
+    argoServer ? examineServer(argoServer, signal).catch(failed("Argo CD's server")) : [],
+  ])
+  checkup.findings.push(...findings.flat())
+  return checkup.findings.every(({ is }) => is !== 'failed')
+}
+
+async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Promise<void> {
+  const { request, cluster, argoServer } = task
+  const walk = new Walk(checkup, task)
+  const failed = (what: string, error: unknown): Finding => {
+    task.signal.throwIfAborted()
+    return {
+      what,
+      is: 'failed',
+      detail:
+        hasStatus(error, 403) && / cannot \w+ resource/.test(error.message)
+          ? 'may not be read. Grant that, then check again for what lies behind it'
+          : messageOf(error),
+    }
+  }
+  const examine = async (ref: Ref): Promise<Finding> => {
+    const own = { ...task, target: ref }
+    const what = isAboutPreviews(request) ? 'Previews' : describe(ref)
+    try {
+      if (familyOf(ref) === 'release')
+        return {
+          what,
+          is: 'ok',
+          detail: await (isAboutPreviews(request)
+            ? examinePreviews(walk, own, github.context)
+            : examineRelease(walk, own)),
+        }
+      await walk.target(ref)
+      if (request.writeBack) await examineWriteBack(checkup, own, github)
+      return { what, is: 'ok', detail: 'exists' }
+    } catch (error) {
+      return failed(what, await asMisnamed(cluster, ref, error))
+    }
+  }
+
+  if (!namesTargets(request) && !isAboutRelease(request))
+    return checkup.note('Targets', 'skipped', 'none is named, so no permission is checked')
+  try {
+    if (findsTargets(request) && !(argoServer && familyOf(request.kind) === 'argo'))
+      await walk.need([SELECTING], ['list'], await scopeOf(request, cluster))
+    const refs = isAboutPreviews(request)
+      ? [{ ...RELEASE, namespace: '', name: 'preview' }]
+      : await resolveTargets(request, cluster, argoServer, task)
+    const [well, unwell] = partition(await Promise.all(refs.map(examine)), ({ is }) => is === 'ok')
+    checkup.findings.push(...unwell)
+    if (well.length === 1) checkup.findings.push(...well)
+    else if (well.length > 1)
+      checkup.note(
+        count(well.length, 'target'),
+        'ok',
+        `exist: ${joinNames(
+          well.map(({ what }) => what),
+          3,
+        )}`,
+      )
+  } catch (error) {
+    checkup.findings.push(failed('Targets', error))
+  }
+}
+
+function verdictOn(findings: Finding[]): Pick<Report, 'result' | 'message'> {
+  const [first, ...others] = findings.filter(({ is }) => is === 'failed')
+  if (first) {
+    const more = others.length > 0 ? ` ${count(others.length, 'other check')} failed too.` : ''
+    const text = first.detail.includes(first.what) ? first.detail : `${first.what}: ${first.detail}`
+    return { result: 'failed', message: `${text.replace(/[^.?]$/, '$&.')}${more}` }
+  }
+  const limited = findings.filter(({ is }) => is === 'limited').map(({ what }) => what)
+  const limits = limited.length > 0 ? ` Limited: ${joinNames(limited, 5, '; ')}.` : ''
+  return { result: 'succeeded', message: `Nothing that was checked stands in the way of a deploy.${limits}` }
+}

@@ -1,0 +1,35 @@
+import { messageOf, Refusal, Verbatim } from '../../base/errors.js'
+import { describe, type Ref } from '../../model/objects.js'
+import type { Draft } from './draft.js'
+import type { GitTarget } from './git-target.js'
+import type { Tips } from './tips.js'
+
+/** What must run in a target afterwards. */
+export interface WantedImages {
+  target: GitTarget
+  images: string[]
+}
+
+export interface Plan {
+  /** What the drafts build on. */
+  tips: Tips
+  /** One for each branch that changes. */
+  drafts: Draft[]
+  wantedImages: WantedImages[]
+  /** The commits that the drafts take back. */
+  reverted: string[]
+  /** The target that `images-from` took the images from. */
+  promotedFrom?: string
+}
+
+/** Is asked again whenever another push has won. */
+export type Author = (tips: Tips) => Promise<Plan>
+
+/** One target's refusal stops all, so it has to say whose it is. */
+export function about<T>({ ref }: { ref: Ref }, work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    const [label, message] = [describe(ref), messageOf(error)]
+    const result = error instanceof Refusal ? error.result : 'failed'
+    throw new Verbatim(message.includes(label) ? message : `${label}: ${message}`, result)
+  })
+}

@@ -1,0 +1,88 @@
+import { memoize, once } from 'es-toolkit/function'
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import type { Scratch } from '../base/scratch.js'
+import type { Git } from '../clients/git/git.js'
+import type { Exclusions } from '../clients/git/repository.js'
+import type { Artifact, GitRevision, RemoteChart } from '../model/source.js'
+import { download, isChart, pullChart, switches } from './helm.js'
+import { Programs } from './programs.js'
+import { Tree } from './tree.js'
+
+const SOURCE_IGNORE = '.sourceignore'
+/** https://fluxcd.io/flux/components/source/gitrepositories/#default-exclusions */
+const IGNORED_BY_FLUX = [
+  ...['jpg', 'jpeg', 'gif', 'png', 'wmv', 'flv', 'tar.gz', 'zip'].map((ending) => `*.${ending}`),
+  ...[
+    '.github/',
+    '.circleci/',
+    '.travis.yml',
+    '.gitlab-ci.yml',
+    'appveyor.yml',
+    '.drone.yml',
+    'cloudbuild.yaml',
+  ],
+  ...['codeship-services.yml', 'codeship-steps.yml', '.goreleaser.yml', '.sops.yaml', '.flux.yaml'],
+]
+
+/** What every renderer works with: the programs, and the files of sources, each fetched once in a run. */
+export class RenderTools {
+  readonly programs = once(() => Programs.sealed(this.env, this.scratch, this.signal))
+  readonly #treeAt = memoize((root: string) => new Tree(root, this.scratch))
+
+  constructor(
+    readonly git: Git,
+    readonly scratch: Scratch,
+    private readonly env: NodeJS.ProcessEnv,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async commitOf({ url, revision }: GitRevision): Promise<string> {
+    return (await this.git.repository(url).resolve(revision)).commit
+  }
+
+  async checkout(git: GitRevision, exclusions?: Exclusions): Promise<Tree> {
+    return this.#treeAt(await this.git.repository(git.url).checkout(await this.commitOf(git), exclusions))
+  }
+
+  /** The files that Flux's source-controller would hand on. */
+  async artifact(artifact: Artifact): Promise<Tree> {
+    if (artifact.from === 'oci') return this.#pulledArtifact(artifact)
+    const own = await this.git.repository(artifact.url).read(await this.commitOf(artifact), SOURCE_IGNORE)
+    const patterns = artifact.ignore?.split('\n').filter((line) => !/^\s*(#|$)/.test(line))
+    return this.checkout(artifact, {
+      file: SOURCE_IGNORE,
+      patterns: patterns ?? (own ? [] : IGNORED_BY_FLUX),
+    })
+  }
+
+  /** The chart is the tree's root. */
+  readonly chart: (chart: RemoteChart) => Promise<Tree> = memoize(
+    async (chart: RemoteChart) => {
+      const folder = this.scratch.folder()
+      await pullChart(this.programs(), chart, folder)
+      return this.#treeAt(
+        readdirSync(folder)
+          .map((name) => join(folder, name))
+          .find(isChart) ?? folder,
+      )
+    },
+    { getCacheKey: (chart) => JSON.stringify(chart) },
+  )
+
+  readonly #pulledArtifact = memoize(
+    async ({ url, revision, insecure }: Artifact & { from: 'oci' }) => {
+      const folder = this.scratch.folder()
+      const address = `${url}${revision.includes(':') ? '@' : ':'}${revision}`
+      const flags = [`--output=${folder}`, ...switches({ 'insecure-registry': insecure })]
+      await download(
+        this.programs(),
+        ['pull', 'artifact', ...flags, '--', address],
+        `fetch ${address}`,
+        'flux',
+      )
+      return this.#treeAt(folder)
+    },
+    { getCacheKey: ({ url, revision }) => `${url} ${revision}` },
+  )
+}
