@@ -1,16 +1,17 @@
 import { describe, expect, test } from '@jest/globals'
 import fc from 'fast-check'
+import { application, configMap, deployment, kustomization, workload } from '../../lab/fixtures.js'
+import { patchBetween, patched } from '../../src/base/merge-patch.js'
 import { compare } from '../../src/diff/compare.js'
-import { pathOfJq, withoutFields } from '../../src/diff/field-paths.js'
+import { dryRunFrom } from '../../src/diff/dry-run.js'
 import { manifestSetOf } from '../../src/diff/manifest-set.js'
 import { withoutMadeUp } from '../../src/diff/noise.js'
-import { withoutFalseChanges, patchBetween, patched } from '../../src/diff/real-changes.js'
+import { withoutFalseChanges } from '../../src/diff/real-changes.js'
 import { applicationRules } from '../../src/drivers/argo/diff/rules.js'
-import { dryRunFrom } from '../../src/diff/dry-run.js'
 import { helmReleaseRules, kustomizationRules } from '../../src/drivers/flux/diff/rules.js'
 import { keyOf, refOf } from '../../src/model/objects.js'
+import { pathOfJq, withoutFields } from '../../src/model/paths.js'
 import { isSameRepository } from '../../src/model/revisions.js'
-import { application, configMap, deployment, kustomization, workload } from '../../lab/fixtures.js'
 
 const setOf = (objects) => manifestSetOf(objects, 'shop', async () => undefined)
 const argo = (spec = {}, more = {}) =>
@@ -196,7 +197,8 @@ test.each([
   ['.list[] | select(.name == "y") | .v', { a: { 'b.c/d': 1 }, list: [{ name: 'x', v: 1 }, { name: 'y' }] }],
   ['.list[] | select(.name | startswith("y"))', undefined],
 ])('the jq path %s', (expression, rest) => {
-  const path = pathOfJq(expression)
+  const read = pathOfJq(expression)
+  const path = read?.isExact ? read.path : undefined
   expect(
     path &&
       withoutFields(

@@ -32,5 +32,5 @@ test.each([
   ['a field that is gone', { l: { 'a.b/c': 'x' } }, {}, [['l[a.b/c]', '"x"', undefined]]],
   ['an ignored field', { spec: { replicas: 1 } }, { spec: { replicas: 5 } }, []],
 ])('drift with %s', (_, declared, live, fields) => {
-  expect(driftedFields(declared, live, ['/spec/replicas']).map(Object.values)).toEqual(fields)
+  expect(driftedFields(declared, live, [['spec', 'replicas']]).map(Object.values)).toEqual(fields)
 })

@@ -77,7 +77,7 @@ test.each([
   [taken(US, 'replicas', 'kube-controller-manager', { replicas: 3 }, SCALE), 'intact'],
   [taken(US, 'ip', 'metallb', { ip: '10.0.0.1' }), 'intact'],
   [taken(US, 'image', 'kubectl'), 'intact'],
-  [whole(US, { owner: 'b' }), `someone else changed metadata.labels.${OWNER}`],
+  [whole(US, { owner: 'b' }), `someone else changed metadata.labels[${OWNER}]`],
 ])('after an apply, case %#', (live, fate) => {
   expect(fateOf(STEP, whole(US), live)).toBe(fate)
 })

@@ -13,9 +13,9 @@ import {
   NAMESPACE,
   VOLUME,
 } from '../model/kinds.js'
-import { annotationOf, keyOf, listIn, refOf, type KubeObject, type Ref } from '../model/objects.js'
-import { parseInventoryId } from '../model/marks/appliers.js'
+import { ARGO_FINALIZER } from '../model/marks/argo.js'
 import { isMadeBy, markedOwnerOf } from '../model/marks/owners.js'
+import { annotationOf, keyOf, listIn, refOf, type KubeObject, type Ref } from '../model/objects.js'
 import type { Task } from '../target/task.js'
 import type { DeletionPolicy } from './protection.js'
 
@@ -51,7 +51,6 @@ interface Deployer {
   status?: { resources?: Partial<Ref>[]; inventory?: { entries?: { id: string }[] } }
 }
 
-export const ARGO_FINALIZER = 'resources-finalizer.argocd.argoproj.io'
 const HOLDERS = [CLAIM, VOLUME, NAMESPACE, DEFINITION, { group: 'apps', kind: 'StatefulSet' }]
 
 /** What goes when the object is deleted as it is. Nothing, unless it is a controller's. */
@@ -178,4 +177,11 @@ export function targetPolicy({ request: { pruneKinds } }: Pick<Task, 'request'>)
         : 'it was not deployed with it, and "prune-kinds" does not name Namespace'
     },
   }
+}
+
+/** Flux spells it `<namespace>_<name>_<group>_<Kind>`, with each colon of an RBAC name as two underscores. */
+function parseInventoryId(id: string): Ref {
+  const [namespace = '', ...rest] = id.split('_')
+  const [group = '', kind = ''] = rest.splice(-2)
+  return { group, kind, namespace, name: rest.join('_').replaceAll('__', ':') }
 }

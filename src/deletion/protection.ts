@@ -1,5 +1,7 @@
 import { CLAIM, DEFINITION, isKind, NAMESPACE, VOLUME } from '../model/kinds.js'
-import { annotationOf, listIn, refOf, type Kind, type KubeObject } from '../model/objects.js'
+import { syncOptionOf } from '../model/marks/argo.js'
+import { helmKeepMark } from '../model/marks/helm.js'
+import { refOf, type Kind, type KubeObject } from '../model/objects.js'
 
 /** Why something is to be deleted, and on whose behalf. */
 export interface DeletionPolicy {
@@ -37,15 +39,13 @@ export function whyProtected(object: KubeObject, policy: DeletionPolicy): string
 }
 
 export function whyMarked(object: KubeObject, purpose: DeletionPolicy['purpose']): string | undefined {
-  const marks = purpose === 'prune' ? /^Prune=(false|confirm)$/ : /^(Prune|Delete)=(false|confirm)$/
-  const option = listIn(object, 'argocd.argoproj.io/sync-options').find((it) => marks.test(it))
-  return option ? `it is marked ${option}` : whyHelmKeeps(object)
-}
-
-export function whyHelmKeeps(object: KubeObject): string | undefined {
-  return annotationOf(object, 'helm.sh/resource-policy')?.trim() === 'keep'
-    ? 'it is marked helm.sh/resource-policy: keep'
-    : undefined
+  const options = [
+    'Prune=false',
+    'Prune=confirm',
+    ...(purpose === 'prune' ? [] : ['Delete=false', 'Delete=confirm']),
+  ]
+  const mark = syncOptionOf(object, ...options) ?? helmKeepMark(object)
+  return mark && `it is marked ${mark}`
 }
 
 export function whyKindStays(kind: Kind, { purpose, mayLose }: DeletionPolicy): string | undefined {

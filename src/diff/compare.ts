@@ -1,15 +1,16 @@
+import { isDeepStrictEqual } from 'node:util'
 import { once } from 'es-toolkit/function'
 import { mapValues, omit } from 'es-toolkit/object'
-import { isDeepStrictEqual } from 'node:util'
 import { lastAppliedTo } from '../model/fields.js'
+import { ARGO_INSTANCE } from '../model/marks/argo.js'
 import { groupKind, identityOf, keyOf, refOf, type KubeObject } from '../model/objects.js'
 import type { Action, ResourceReport } from '../model/report.js'
 import { changeOf } from './change.js'
 import { withoutDroppedDefaults } from './defaults.js'
 import { isEncrypted, isMasked, withoutMarks } from './manifest-set.js'
 import { withoutIgnored, withoutMadeUp, withoutNoOps } from './noise.js'
-import type { DiffSides, DryRun } from './sides.js'
 import { declaredPartOf } from './real-changes.js'
+import type { DiffSides, DryRun } from './sides.js'
 
 type Row = Omit<ResourceReport, 'group' | 'kind' | 'namespace' | 'name'>
 
@@ -139,7 +140,7 @@ async function hasMadeUpValues({ samples }: DiffSides, key: string): Promise<boo
 /** The live object as a manifest. kubectl's record of the last apply also knows the fields that have left the source. */
 function appliedPartOf(live: KubeObject, manifest: KubeObject | undefined, object: KubeObject): KubeObject {
   const record: Partial<KubeObject> = lastAppliedTo(live) ?? {}
-  const labels = omit(record.metadata?.labels ?? {}, ['app.kubernetes.io/instance'])
+  const labels = omit(record.metadata?.labels ?? {}, [ARGO_INSTANCE])
   const recorded = {
     ...record,
     status: undefined,

@@ -1,56 +1,30 @@
 import { isPlainObject } from 'es-toolkit/predicate'
+import { childAt, contains, describePath, namesIn, type Path } from '../model/paths.js'
 import type { Drift } from '../model/report.js'
 
 export type FieldDrift = Drift['fields'][number]
-
-interface Place {
-  /** For people: `spec.containers[api].image`. */
-  path: string
-  /** RFC 6901, into the live object. */
-  pointer: string
-}
 
 const MOST_VALUE_LENGTH = 2_000
 const QUANTITY = /^(\d*\.?\d+)(?:(m|[kMGTP])|([KMGTP])i)?$/
 
 /** The declared fields that the live object does not hold. It may hold any others, as defaults and controllers add them. */
-export function driftedFields(
-  declared: unknown,
-  live: unknown,
-  ignored: readonly string[] = [],
-): FieldDrift[] {
-  const compare = (wanted: unknown, found: unknown, { path, pointer }: Place): FieldDrift[] => {
-    if (ignored.includes(pointer) || wanted === null) return []
-    if (isPlainObject(wanted) && (found === undefined || isPlainObject(found))) {
-      return Object.entries(wanted).flatMap(([key, child]) =>
-        compare(child, found?.[key], {
-          path: /^[\w-]+$/.test(key) ? `${path}.${key}` : `${path}[${key}]`,
-          pointer: `${pointer}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`,
-        }),
-      )
-    }
+export function driftedFields(declared: unknown, live: unknown, ignored: readonly Path[] = []): FieldDrift[] {
+  const compare = (wanted: unknown, found: unknown, path: Path): FieldDrift[] => {
+    if (wanted === null || ignored.some((it) => contains(it, path, live))) return []
+    if (isPlainObject(wanted) && (found === undefined || isPlainObject(found)))
+      return Object.entries(wanted).flatMap(([key, child]) => compare(child, found?.[key], [...path, key]))
     if (Array.isArray(wanted) && Array.isArray(found) && wanted.every(isPlainObject)) {
-      const isNamed = new Set(wanted.map(nameOf).filter(Boolean)).size === wanted.length
+      const isNamed = namesIn(wanted) !== undefined
       return wanted.flatMap((item, position) => {
-        const index = isNamed ? found.findIndex((other) => nameOf(other) === nameOf(item)) : position
-        const label = isNamed ? nameOf(item) : position
-        return compare(item, found[index], { path: `${path}[${label}]`, pointer: `${pointer}/${index}` })
+        const step = isNamed ? { name: item.name as string } : position
+        return compare(item, childAt(found, step), [...path, step])
       })
     }
-    if (isSame(wanted, found, path)) return []
-    return [
-      {
-        path: path.replace(/^\./, ''),
-        inGit: shown(wanted),
-        live: found === undefined ? undefined : shown(found),
-      },
-    ]
+    const described = describePath(path)
+    if (isSame(wanted, found, described)) return []
+    return [{ path: described, inGit: shown(wanted), live: found === undefined ? undefined : shown(found) }]
   }
-  return compare(declared, live, { path: '', pointer: '' })
-}
-
-function nameOf(item: unknown): string | undefined {
-  return isPlainObject(item) && typeof item.name === 'string' ? item.name : undefined
+  return compare(declared, live, [])
 }
 
 /** The API server drops empty values, and spells quantities in its own way. */

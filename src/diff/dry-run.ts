@@ -1,9 +1,9 @@
-import type { Attempt, Destination, DryRun } from './sides.js'
-import { patchBetween } from './real-changes.js'
 import { ApiError, hasStatus } from '../clients/http/api-error.js'
 import type { Cluster } from '../clients/kube/cluster.js'
 import { NotServed } from '../clients/kube/discovery.js'
 import { refOf, type KubeObject } from '../model/objects.js'
+import { manifestPatch } from './real-changes.js'
+import type { Attempt, Destination, DryRun } from './sides.js'
 
 const IMMUTABLE =
   /immutable|may not change once set|may not be changed|cannot change roleRef|updates to statefulset spec|pod updates may not change/
@@ -68,7 +68,7 @@ function send(
     (it) => it.manager === manager && it.operation === 'Apply',
   )
   if (!previous || isApplied) return cluster.apply(object, options)
-  const patch = patchBetween(previous, object) as {
+  const patch = manifestPatch(previous, object) as {
     spec?: { strategy?: { type?: string; rollingUpdate?: null } }
   }
   // kubectl drops the defaults of the old strategy, which the new one would refuse.

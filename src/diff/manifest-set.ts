@@ -1,5 +1,8 @@
 import { mapValues, omit } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
+import { KUSTOMIZATION } from '../model/kinds.js'
+import { TRACKING_ID } from '../model/marks/argo.js'
+import { ownerLabelsOf } from '../model/marks/flux.js'
 import { groupKind, keyOf, kindOf, refOf, type Kind, type KubeObject } from '../model/objects.js'
 
 /** Objects by their key. */
@@ -12,8 +15,8 @@ type Definition = KubeObject<{ group?: string; scope?: string; names?: { kind?: 
 const CLUSTER_SCOPED =
   /^(Cluster[A-Z]\w+|(Storage|Ingress|Priority|Runtime|Gateway)Class|Namespace|PersistentVolume|CustomResourceDefinition|APIService|CSIDriver|\w+WebhookConfiguration|\w+AdmissionPolicy(Binding)?)$/
 /** How the controllers mark what is theirs. */
-const OWNER_LABELS = ['kustomize.toolkit.fluxcd.io/name', 'kustomize.toolkit.fluxcd.io/namespace']
-const OWNER_ANNOTATIONS = ['argocd.argoproj.io/tracking-id', 'argocd.argoproj.io/installation-id']
+const OWNER_LABELS = ownerLabelsOf(KUSTOMIZATION)
+const OWNER_ANNOTATIONS = [TRACKING_ID, 'argocd.argoproj.io/installation-id']
 
 /** Puts rendered objects in the form and the namespace that the cluster would. Of two namesakes the later wins. */
 export async function manifestSetOf(

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { KubeObject } from '../model/objects.js'
-import { withoutFields, type FieldPath } from './field-paths.js'
+import { withoutFields, type Path } from '../model/paths.js'
 import { withoutFalseChanges } from './real-changes.js'
 
 // Each of these gives `before` without one kind of difference from `after` that is no change.
@@ -10,11 +10,7 @@ const WORD_BREAK = /[^\w+/=:.-]/
 
 const agree = (_: unknown, __: unknown, [one, other]: unknown[]): boolean => isDeepStrictEqual(one, other)
 
-export function withoutIgnored(
-  before: KubeObject,
-  after: KubeObject,
-  ignored: readonly FieldPath[],
-): KubeObject {
+export function withoutIgnored(before: KubeObject, after: KubeObject, ignored: readonly Path[]): KubeObject {
   const counted = [before, after].map((object) => withoutFields(object, ignored))
   return withoutFalseChanges(before, after, counted, agree) as KubeObject
 }

@@ -1,5 +1,8 @@
-import { isPlainObject } from 'es-toolkit/predicate'
 import { isDeepStrictEqual } from 'node:util'
+import { mapValues } from 'es-toolkit/object'
+import { isPlainObject } from 'es-toolkit/predicate'
+import { patchBetween } from '../base/merge-patch.js'
+import { childAt, namesIn, type Step } from '../model/paths.js'
 
 /** `beside` has what other versions of the object hold at the same place. */
 export type IsNoChange = (before: unknown, after: unknown, beside: unknown[]) => boolean
@@ -69,40 +72,17 @@ export function declaredPartOf(live: unknown, manifests: readonly unknown[]): un
   return named ?? live.map((item: unknown, index) => below(index) ?? item)
 }
 
-/** The JSON merge patch from one manifest to the next. */
-export function patchBetween(before: unknown, after: unknown, key = ''): unknown {
-  // Other writers keep labels and annotations of their own beside the manifest's.
-  const now = after ?? (key === 'labels' || key === 'annotations' ? {} : null)
-  if (!isPlainObject(before) || !isPlainObject(now)) return now
-  const changed = Object.keys({ ...before, ...now }).filter(
-    (name) => !isDeepStrictEqual(before[name], now[name]),
-  )
-  return Object.fromEntries(changed.map((name) => [name, patchBetween(before[name], now[name], name)]))
-}
-
-export function patched(value: unknown, patch: unknown): unknown {
-  if (!isPlainObject(patch)) return patch
-  const own = isPlainObject(value) ? value : {}
-  const entries = Object.keys({ ...own, ...patch })
-    .filter((key) => patch[key] !== null)
-    .map((key): [string, unknown] => [
-      key,
-      Object.hasOwn(patch, key) ? patched(own[key], patch[key]) : own[key],
-    ])
-  return Object.fromEntries(entries)
-}
-
-type Step = string | number | { name: string }
-
+/** To a manifest, a null is no field. */
 function childOf(value: unknown, step: Step): unknown {
-  if (typeof step === 'string')
-    return isPlainObject(value) && Object.hasOwn(value, step) ? (value[step] ?? undefined) : undefined
-  if (!Array.isArray(value)) return undefined
-  return typeof step === 'number' ? value[step] : value.find((item) => childOf(item, 'name') === step.name)
+  return childAt(value, step) ?? undefined
 }
 
-/** Undefined unless each item has a name of its own, as containers, ports and variables do. */
-function namesIn(list: readonly unknown[]): string[] | undefined {
-  const names = list.map((item) => childOf(item, 'name')).filter((name) => typeof name === 'string')
-  return new Set(names).size === list.length ? names : undefined
+/** The merge patch from one manifest to the next. Other writers keep labels and annotations beside the manifest's. */
+export function manifestPatch(before: unknown, after: unknown): unknown {
+  const withEmptyMaps = (old: unknown, now: unknown, key = ''): unknown => {
+    const kept = now ?? (key === 'labels' || key === 'annotations' ? {} : undefined)
+    if (!isPlainObject(old) || !isPlainObject(kept)) return kept
+    return { ...kept, ...mapValues(old, (child, name) => withEmptyMaps(child, kept[name], String(name))) }
+  }
+  return patchBetween(before, withEmptyMaps(before, after))
 }

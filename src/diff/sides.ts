@@ -1,5 +1,5 @@
 import type { KubeObject, Ref } from '../model/objects.js'
-import type { FieldPath } from './field-paths.js'
+import type { Path } from '../model/paths.js'
 import type { ManifestSet } from './manifest-set.js'
 import type { Sampled } from './noise.js'
 
@@ -26,7 +26,7 @@ export interface Rules {
   /** Whether it is deleted and created again when an immutable field changes. */
   replaces(object: KubeObject): boolean
   validates(object: KubeObject): boolean
-  ignoredIn(object: KubeObject, live: KubeObject | undefined): FieldPath[]
+  ignoredIn(object: KubeObject, live: KubeObject | undefined): Path[]
 }
 
 export interface Attempt {

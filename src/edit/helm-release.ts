@@ -1,10 +1,10 @@
 import { posix } from 'node:path'
 import type { KubeObject } from '../model/objects.js'
-import type { Step } from '../model/places.js'
+import { valueAt, type Path } from '../model/paths.js'
 import { isUnder, type Files } from './files.js'
 import type { StoredValues } from './helm-values.js'
 import { filesOf } from './kustomize.js'
-import { dataAt, listAt, parseText, textAt } from './yaml-nodes.js'
+import { listAt, parseText, textAt } from './yaml-nodes.js'
 
 type Spot = Pick<StoredValues<Files>, 'data' | 'place'>
 
@@ -56,8 +56,8 @@ function isObject(data: unknown, kind: string, name: string): boolean {
 }
 
 /** Goes on into YAML that is held as text. */
-function descend({ data, place }: Spot, path: readonly Step[]): Spot {
-  const value = dataAt(data, path)
+function descend({ data, place }: Spot, path: Path): Spot {
+  const value = valueAt(data, path)
   return {
     data: typeof value === 'string' ? parseText(value, place.file)[0]?.data : value,
     place: { ...place, path: [...place.path, ...path] },

@@ -2,11 +2,12 @@ import { uniqBy } from 'es-toolkit/array'
 import { mergeWith } from 'es-toolkit/object'
 import { Refusal } from '../base/errors.js'
 import { partsOf, sameName } from '../model/images.js'
-import { spellPath, spellPlace, type Place, type Step } from '../model/places.js'
+import { spellPath, valueAt, type Path } from '../model/paths.js'
+import { spellPlace, type Place } from '../model/places.js'
 import type { ImageOverride } from '../model/request.js'
 import type { Files } from './files.js'
 import { offsetOf, type Edit } from './yaml-edit.js'
-import { dataAt, textAt, walk } from './yaml-nodes.js'
+import { textAt, walk } from './yaml-nodes.js'
 
 /** Values in Git. A `base` may serve other targets too, so it is overridden and never edited. */
 export interface StoredValues<F extends Files> {
@@ -27,7 +28,7 @@ export type Values<F extends Files> =
 export class Outranked extends Refusal {}
 
 /** The values that together spell one image. The first says which version. */
-type Slot = { path: readonly Step[]; value: string }[]
+type Slot = { path: Path; value: string }[]
 
 const NAME_KEYS = ['repository', 'repo', 'image', 'name']
 const TAG_KEYS = ['tag', 'imageTag', 'version']
@@ -72,7 +73,7 @@ function isRunning(value: string | undefined, tags: readonly (string | undefined
 }
 
 /** `image: name:tag`, or a mapping such as `{registry, repository, tag, digest}`. */
-function slotAt(path: readonly Step[], value: unknown, { name, image }: ImageOverride): Slot {
+function slotAt(path: Path, value: unknown, { name, image }: ImageOverride): Slot {
   if (typeof value === 'string') {
     const isImageKey = /image$/i.test(path.at(-1) as string) || value.includes('/')
     return isImageKey && sameName(value, name) && partsOf(value).name !== value
@@ -85,14 +86,14 @@ function slotAt(path: readonly Step[], value: unknown, { name, image }: ImageOve
     return part && partsOf(part).name === part && (sameName(prefix + part, name) || name.endsWith(`/${part}`))
   })
   if (!nameKey) return []
-  const tagKey = TAG_KEYS.find((key) => dataAt(value, [key]) !== undefined)
+  const tagKey = TAG_KEYS.find((key) => valueAt(value, [key]) !== undefined)
   const isImageMapping = /image$/i.test(path.at(-1) as string)
   if (nameKey === 'image' && !tagKey) return [{ path: [...path, nameKey], value: image }]
   if (nameKey === 'name' && !isImageMapping && !path.includes('images')) return []
 
   const { name: newName, tag, digest } = partsOf(image)
   const values: Record<string, string> = {}
-  const hasDigestKey = dataAt(value, ['digest']) !== undefined
+  const hasDigestKey = valueAt(value, ['digest']) !== undefined
   if (tag) values[tagKey ?? 'tag'] = digest && !hasDigestKey ? `${tag}@${digest}` : tag
   if (digest ? hasDigestKey || !tag : textAt(value, ['digest'])) values.digest = digest ?? ''
   if (!sameName(name, newName)) {
@@ -110,23 +111,19 @@ function slotsByTag(
 ): Slot[][] {
   const { name, tag, digest } = partsOf(image)
   const value = tag && image.slice(name.length + 1)
-  const namesAnother = (path: readonly Step[]): boolean =>
-    Boolean(textAt(merged, [...path.slice(0, -1), 'repository']))
+  const namesAnother = (path: Path): boolean => Boolean(textAt(merged, [...path.slice(0, -1), 'repository']))
   const holdingTag = [...walk(merged)]
     .filter(([path, it]) => /(tag|version)$/i.test(path.at(-1) as string) && isRunning(textAt(it, []), tags))
     .map(([path]) => path)
-  const usual = typeof dataAt(merged, ['image']) === 'string' ? [] : [['image', value ? 'tag' : 'digest']]
+  const usual = typeof valueAt(merged, ['image']) === 'string' ? [] : [['image', value ? 'tag' : 'digest']]
   return [value ? holdingTag : [], usual].map((paths) =>
     paths.filter((path) => !namesAnother(path)).map((path) => [{ path, value: value ?? digest ?? '' }]),
   )
 }
 
 /** Where a value is to be written: where it is set now, unless that is a base. */
-function homeOf<F extends Files>(
-  layers: readonly Values<F>[],
-  path: readonly Step[],
-): { files: F; place: Place } {
-  const winner = layers.findLast(({ data }) => dataAt(data, path) !== undefined)
+function homeOf<F extends Files>(layers: readonly Values<F>[], path: Path): { files: F; place: Place } {
+  const winner = layers.findLast(({ data }) => valueAt(data, path) !== undefined)
   if (winner?.role === 'override')
     throw new Outranked(
       `${winner.name} sets ${spellPath(path)}, which would outrank a commit. ${winner.remedy}`,

@@ -1,8 +1,9 @@
 import { isCollection, isMap, isScalar, isSeq } from 'yaml'
 import { Refusal } from '../base/errors.js'
-import { spellPlace, type Place, type Step } from '../model/places.js'
+import type { Path } from '../model/paths.js'
+import { spellPlace, type Place } from '../model/places.js'
 import { documentFor, follow, pairOf, textOf, type Node, type Trail } from './yaml-nodes.js'
-import { inStyleOf, insert, plainOrQuoted, removeItem, replaceScalar, sourceOf } from './yaml-splice.js'
+import { insert, inStyleOf, plainOrQuoted, removeItem, replaceScalar, sourceOf } from './yaml-splice.js'
 
 /** A value to write. Undefined takes the key out. */
 export interface Edit {
@@ -88,7 +89,7 @@ function write(text: string, place: Place, source: string): string {
   return within(text, found, insert(found.text, nodes, rest, source))
 }
 
-function canHold(node: Node | undefined, rest: readonly Step[]): boolean {
+function canHold(node: Node | undefined, rest: Path): boolean {
   if (typeof rest.at(-1) !== 'string' || rest.some((step) => typeof step === 'number')) return false
   return (
     !node ||

@@ -10,7 +10,8 @@ import {
 } from 'yaml'
 import { Refusal } from '../base/errors.js'
 import { editingProblem } from '../base/yaml-text.js'
-import { spellPlace, type Place, type Step } from '../model/places.js'
+import { valueAt, type Path, type Step } from '../model/paths.js'
+import { spellPlace, type Place } from '../model/places.js'
 
 /** Every value is read as the text that it is, so that the tag 1.10 is not the number 1.1. */
 const AS_TEXT = { schema: 'failsafe', merge: true, prettyErrors: false, logLevel: 'error' } as const
@@ -28,7 +29,7 @@ export interface Parsed {
 /** How far a path leads: `nodes` starts with the root, and `rest` is what is not there. */
 export interface Trail {
   nodes: Node[]
-  rest: readonly Step[]
+  rest: Path
 }
 
 export function parseText(text: string, file: string): Parsed[] {
@@ -63,7 +64,7 @@ function namesDocument(given: string, name: string): boolean {
 }
 
 /** Follows aliases and merges to where the value is written. */
-export function follow(tree: Document.Parsed, path: readonly Step[]): Trail {
+export function follow(tree: Document.Parsed, path: Path): Trail {
   const resolve = (node: unknown): Node | undefined =>
     ((isAlias(node) ? node.resolve(tree) : node) as Node | null) ?? undefined
   const child = (node: Node | undefined, step: Step): Node | undefined => {
@@ -99,27 +100,18 @@ export function textOf(node: Node | undefined): string | undefined {
   return node.value === null ? '' : node.source
 }
 
-export function dataAt(data: unknown, path: readonly Step[]): unknown {
-  return path.reduce((value, step) => {
-    if (typeof value !== 'object' || value === null) return undefined
-    if (typeof step !== 'object')
-      return Object.hasOwn(value, step) ? (Reflect.get(value, step) as unknown) : undefined
-    return listAt(value, []).find((item) => dataAt(item, ['name']) === step.name)
-  }, data)
-}
-
-export function textAt(data: unknown, path: readonly Step[]): string | undefined {
-  const value = dataAt(data, path)
+export function textAt(data: unknown, path: Path): string | undefined {
+  const value = valueAt(data, path)
   return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined
 }
 
-export function listAt(data: unknown, path: readonly Step[]): unknown[] {
-  const value = dataAt(data, path)
+export function listAt(data: unknown, path: Path): unknown[] {
+  const value = valueAt(data, path)
   return Array.isArray(value) ? value : []
 }
 
 /** Every value at any depth, with the way to it. */
-export function* walk(data: unknown, path: readonly Step[] = []): Generator<[readonly Step[], unknown]> {
+export function* walk(data: unknown, path: Path = []): Generator<[Path, unknown]> {
   yield [path, data]
   if (typeof data !== 'object' || data === null) return
   for (const [key, value] of Object.entries(data)) yield* walk(value, [...path, stepTo(data, key)])

@@ -9,7 +9,7 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml'
-import type { Step } from '../model/places.js'
+import type { Path } from '../model/paths.js'
 import type { Node } from './yaml-nodes.js'
 
 type Collection = YAMLMap.Parsed | YAMLSeq.Parsed
@@ -43,7 +43,7 @@ export function replaceScalar(text: string, { range: [start, end] }: Node, sourc
 }
 
 /** Adds the keys that lead from a mapping, a list or an empty value to a new value, after all that is there. */
-export function insert(text: string, nodes: readonly Node[], rest: readonly Step[], source: string): string {
+export function insert(text: string, nodes: readonly Node[], rest: Path, source: string): string {
   const [node, parent] = [nodes.at(-1), nodes.at(-2)]
   const eol = /\r\n|\r|\n/.exec(text)?.[0] ?? '\n'
   const linesAt = (column: number): string =>
@@ -116,20 +116,16 @@ function indentOf(text: string): { step: number; list: number } {
   return { step, list: /^\w[^\r\n]*:[\r\n]+( *)- /m.exec(text)?.[1]?.length ?? step }
 }
 
-function blockLines(
-  [step, ...rest]: readonly Step[],
-  source: string,
-  indent: { step: number; list: number },
-): string[] {
+function blockLines([step, ...rest]: Path, source: string, indent: { step: number; list: number }): string[] {
   const below = (width: number): string[] =>
     blockLines(rest, source, indent).map((line) => ' '.repeat(width) + line)
-  if (typeof step === 'object') return [`- name: ${plainOrQuoted(step.name)}`, ...below(2)]
+  if (typeof step === 'object') return [`- name: ${plainOrQuoted(String(step.name))}`, ...below(2)]
   const key = stringify(step).trimEnd()
   if (rest.length === 0) return [`${key}: ${source}`]
   return [`${key}:`, ...below(typeof rest[0] === 'object' ? indent.list : indent.step)]
 }
 
-function flowText([step, ...rest]: readonly Step[], source: string, isJson: boolean): string {
+function flowText([step, ...rest]: Path, source: string, isJson: boolean): string {
   const word = isJson ? JSON.stringify : plainOrQuoted
   if (step === undefined) return isJson && !source.startsWith('"') ? JSON.stringify(source) : source
   const inner = flowText(rest, source, isJson)

@@ -1,5 +1,5 @@
-import { isPlainObject } from 'es-toolkit/predicate'
 import { jsonIn, type KubeObject, type Metadata } from './objects.js'
+import type { Path, Step } from './paths.js'
 
 export type Manager = NonNullable<Metadata['managedFields']>[number]
 
@@ -7,9 +7,6 @@ export type Manager = NonNullable<Metadata['managedFields']>[number]
 export interface Fields {
   [field: string]: Fields | undefined
 }
-
-/** The way to one field, in the same spelling. */
-export type Path = readonly string[]
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 
@@ -19,48 +16,36 @@ export function lastAppliedTo(object: KubeObject): KubeObject | undefined {
 }
 
 export function ownsLastApplied(manager: Manager): boolean {
-  return owns(manager, ['f:metadata', 'f:annotations', `f:${LAST_APPLIED}`])
+  return owns(manager, ['metadata', 'annotations', LAST_APPLIED])
 }
 
 export function fieldsOf(manager: Manager | undefined): Fields | undefined {
   return manager?.fieldsV1 as Fields | undefined
 }
 
-/** The paths of the values in a set, without the mappings and list items that only hold others. */
-export function leavesOf(fields: Fields = {}): Path[] {
-  return Object.entries(fields).flatMap(([field, children = {}]) => {
-    if (field === '.') return []
-    if (Object.keys(children).length === 0) return [[field]]
-    return leavesOf(children).map((rest) => [field, ...rest])
-  })
+/** The step that one key of a set stands for. */
+export function stepOf(field: string): Step {
+  if (field.startsWith('f:')) return field.slice(2)
+  const key = JSON.parse(field.slice(2)) as Step
+  return field.startsWith('v:') ? { '.': key } : key
+}
+
+function fieldOf(step: Step): string {
+  if (typeof step !== 'object') return `f:${step}`
+  return '.' in step ? `v:${JSON.stringify(step['.'])}` : `k:${JSON.stringify(step)}`
+}
+
+/** The paths of the values that a manager owns, without the mappings and list items that only hold others. */
+export function pathsOwnedBy(manager: Manager): Path[] {
+  const leavesOf = (fields: Fields = {}): Path[] =>
+    Object.entries(fields).flatMap(([field, children = {}]) => {
+      if (field === '.') return []
+      const below = Object.keys(children).length === 0 ? [[]] : leavesOf(children)
+      return below.map((rest) => [stepOf(field), ...rest])
+    })
+  return leavesOf(fieldsOf(manager))
 }
 
 export function owns(manager: Manager, path: Path): boolean {
-  return path.reduce((fields, field) => fields?.[field], fieldsOf(manager)) !== undefined
-}
-
-/** A manifest may leave out a key that has a default, such as a port's protocol. */
-export function namesItem(field: string, item: unknown): boolean {
-  if (field.startsWith('v:')) return JSON.parse(field.slice(2)) === item
-  if (!field.startsWith('k:') || !isPlainObject(item)) return false
-  return Object.entries(JSON.parse(field.slice(2)) as object).every(
-    ([key, value]) => item[key] === value || (key === 'protocol' && !item[key] && value === 'TCP'),
-  )
-}
-
-export function valueAt(root: unknown, path: Path): unknown {
-  return path.reduce((value, field): unknown => {
-    if (Array.isArray(value)) return value.find((item) => namesItem(field, item))
-    return isPlainObject(value) && field.startsWith('f:') ? value[field.slice(2)] : undefined
-  }, root)
-}
-
-/** As in `spec.template.spec.containers[api].image`. */
-export function spell(path: Path): string {
-  const parts = path.map((field) => {
-    if (field.startsWith('f:')) return `.${field.slice(2)}`
-    const key: unknown = JSON.parse(field.slice(2))
-    return `[${(isPlainObject(key) ? Object.values(key) : [key]).join(' ')}]`
-  })
-  return parts.join('').slice(1)
+  return path.reduce((fields, step) => fields?.[fieldOf(step)], fieldsOf(manager)) !== undefined
 }

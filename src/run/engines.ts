@@ -1,10 +1,10 @@
 import { argoEngine } from '../drivers/argo/engine.js'
 import { endOperation } from '../drivers/argo/operations/terminate.js'
 import { ARGO_SUPPLIERS } from '../drivers/argo/suppliers.js'
-import { fluxSupplierOf } from '../model/marks/appliers.js'
-import type { Engine, SupplierKind } from '../target/task.js'
 import { workloadEngine } from '../drivers/workload/engine.js'
 import { familyOf, type Family } from '../model/kinds.js'
+import { appliersOf } from '../model/marks/owners.js'
+import type { Engine, SupplierKind } from '../target/task.js'
 import type { Engines } from './run.js'
 
 function orDiff(engine: Engine): Engine {
@@ -20,7 +20,7 @@ const BY_FAMILY: Record<Family, Engine> = {
 }
 
 const FLUX_SUPPLIERS: SupplierKind = {
-  applierOf: fluxSupplierOf,
+  applierOf: (object) => appliersOf(object).find((it) => familyOf(it) === 'flux'),
   open: async (task, ref) => (await import('../drivers/flux/suppliers.js')).openSupplier(task, ref),
 }
 

@@ -1,15 +1,8 @@
 import { isDeepStrictEqual } from 'node:util'
-import {
-  fieldsOf,
-  lastAppliedTo,
-  leavesOf,
-  owns,
-  ownsLastApplied,
-  valueAt,
-  type Manager,
-  type Path,
-} from '../model/fields.js'
+import { lastAppliedTo, owns, ownsLastApplied, pathsOwnedBy, type Manager } from '../model/fields.js'
+import { OWNER_KEYS } from '../model/marks/owners.js'
 import type { KubeObject } from '../model/objects.js'
+import { valueAt, type Path } from '../model/paths.js'
 
 /** Whoever writes a target's objects: this step, or a controller. */
 export interface Deployer {
@@ -31,10 +24,6 @@ export interface Alteration {
   by?: string
 }
 
-/** Two owners of one engine share a field manager, so only these tell them apart. */
-const OWNER_MARK =
-  /^f:(argocd\.argoproj\.io\/tracking-id|app\.kubernetes\.io\/instance|\w+\.toolkit\.fluxcd\.io\/name(space)?)$/
-
 /** Compares an object with `first`, the earliest version that was read after the deployer's write. */
 export function alterationsOf(first: KubeObject, live: KubeObject, deployer: Deployer): Alteration[] {
   const [before, after] = [entriesOf(first, deployer), entriesOf(live, deployer)]
@@ -45,14 +34,14 @@ export function alterationsOf(first: KubeObject, live: KubeObject, deployer: Dep
     deployer.isController && (wasRewritten || after.some((it) => owns(it, path)))
 
   const sinceFirst = before
-    .flatMap((it) => leavesOf(fieldsOf(it)))
+    .flatMap(pathsOwnedBy)
     .filter((path) => isOwnerMark(path) || !isSuperseded(path))
     // A client-side apply also owns the defaults that the server filled in.
     .filter((path) => !declared || valueAt(declared, path) !== undefined)
     .map((path) => ({ path, was: valueAt(first, path) }))
     .filter(({ was }) => isSet(was))
   const found = [...sinceFirst, ...(deployer.isController ? takenFrom(live, after, others) : [])]
-  return [...new Map(found.reverse().map((it) => [it.path.join(), it])).values()]
+  return [...new Map(found.reverse().map((it) => [JSON.stringify(it.path), it])).values()]
     .reverse()
     .flatMap(({ path, was }) => {
       const is = valueAt(live, path)
@@ -72,13 +61,13 @@ function takenFrom(live: KubeObject, own: Manager[], others: Manager[]): { path:
   const declared = declarationOf(live, own)
   const isOwn = (path: Path): boolean => own.some((it) => owns(it, path))
   return others
-    .flatMap((it) => leavesOf(fieldsOf(it)))
+    .flatMap(pathsOwnedBy)
     .filter((path) => !isOwn(path))
     .map((path) => ({ path, was: declared && valueAt(declared, path) }))
     .filter(({ path, was }) =>
       declared
         ? isSet(was)
-        : path.at(-1) === 'f:image' && path.at(-2)?.startsWith('k:') && isOwn(path.slice(0, -1)),
+        : path.at(-1) === 'image' && typeof path.at(-2) === 'object' && isOwn(path.slice(0, -1)),
     )
 }
 
@@ -94,8 +83,9 @@ function timeOf(entries: readonly Manager[]): string {
   return entries.reduce((latest, { time = '' }) => (time > latest ? time : latest), '')
 }
 
+/** Two owners of one engine share a field manager, so only their marks tell them apart. */
 function isOwnerMark(path: Path): boolean {
-  return path.length === 3 && path[0] === 'f:metadata' && OWNER_MARK.test(path[2] ?? '')
+  return path.length === 3 && path[0] === 'metadata' && OWNER_KEYS.includes(path[2] as string)
 }
 
 /** An empty value is a place for others to fill. */
@@ -106,5 +96,5 @@ function isSet(value: unknown): boolean {
 /** Manifests hold a first value for these, which an autoscaler or a certificate's injector is there to replace. */
 function isExpected(path: Path, taker: Manager | undefined): boolean {
   const isAutoscaler = taker?.subresource === 'scale' && !taker.manager?.startsWith('kubectl')
-  return isAutoscaler || path.at(-1) === 'f:caBundle' || path[0] === 'f:status'
+  return isAutoscaler || path.at(-1) === 'caBundle' || path[0] === 'status'
 }

@@ -1,7 +1,7 @@
 import { count } from '../base/text.js'
 import { runsToCompletion } from '../health/rules/assess.js'
-import { spell } from '../model/fields.js'
 import { describe, type KubeObject, type Ref } from '../model/objects.js'
+import { describePath } from '../model/paths.js'
 import { alterationsOf, entriesOf, type Alteration, type Deployer } from './alterations.js'
 import { proved, refuted, type Check, type Gate } from './check.js'
 
@@ -40,10 +40,10 @@ function fateOf({ ref, live, first = live }: Sample, deployer: Deployer): string
   if (!telling) return undefined
   const more = alterations.length > 1 ? ` (and ${count(alterations.length - 1, 'other field')})` : ''
   const who = telling.by ?? latestWriter(first, live) ?? 'someone else'
-  return `${who} ${telling.is === undefined ? 'removed' : 'changed'} ${spell(telling.path)}${valuesOf(telling)}${more}`
+  return `${who} ${telling.is === undefined ? 'removed' : 'changed'} ${describePath(telling.path)}${valuesOf(telling)}${more}`
 }
 
-const isImage = ({ path }: Alteration): boolean => path.at(-1) === 'f:image' && path[0] === 'f:spec'
+const isImage = ({ path }: Alteration): boolean => path.at(-1) === 'image' && path[0] === 'spec'
 
 /** Other text may be a secret that nothing has marked as one. */
 function valuesOf(alteration: Alteration): string {

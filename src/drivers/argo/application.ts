@@ -1,7 +1,8 @@
 import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
-import type { Match } from '../../verdict/revision.js'
 import type { ArgoSource } from '../../model/source.js'
+import type { Match } from '../../verdict/revision.js'
+import type { IgnoredDifference } from './ignored-differences.js'
 
 export type Source = ArgoSource
 
@@ -91,16 +92,6 @@ export interface Hydration {
   startedAt?: string
   drySHA?: string
   hydratedSHA?: string
-}
-
-export interface IgnoredDifference {
-  group?: string
-  kind?: string
-  name?: string
-  namespace?: string
-  jsonPointers?: string[]
-  jqPathExpressions?: string[]
-  managedFieldsManagers?: string[]
 }
 
 export interface ApplicationSpec {
@@ -247,15 +238,4 @@ export function commitsOf(app: Application, revisions: readonly string[]): Expec
       ? { repository: source.repoURL, branch: source.targetRevision ?? '', commit }
       : []
   })
-}
-
-/** Those of the `ignoreDifferences` that name this object. */
-export function rulesAbout(ref: Ref, rules: readonly IgnoredDifference[] = []): IgnoredDifference[] {
-  return rules.filter(
-    ({ group = '', kind = '', name, namespace }) =>
-      ['*', ref.group].includes(group) &&
-      ['*', ref.kind].includes(kind) &&
-      (name || ref.name) === ref.name &&
-      (namespace || ref.namespace) === ref.namespace,
-  )
 }

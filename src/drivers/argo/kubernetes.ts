@@ -1,12 +1,13 @@
 import { timestamp } from '../../base/text.js'
-import { clusterReader } from '../../health/cluster-reader.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Patch } from '../../clients/kube/feed.js'
 import { missing } from '../../clients/kube/missing.js'
-import { APPLICATION } from '../../model/kinds.js'
-import type { KubeObject } from '../../model/objects.js'
-import { ARGO_FINALIZER as FINALIZER, withArgoCascade } from '../../deletion/cascade.js'
+import { withArgoCascade } from '../../deletion/cascade.js'
 import { deleteTarget } from '../../deletion/door.js'
+import { clusterReader } from '../../health/cluster-reader.js'
+import { APPLICATION } from '../../model/kinds.js'
+import { ARGO_FINALIZER } from '../../model/marks/argo.js'
+import type { KubeObject } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
 import { untilRefreshed, type ArgoApi } from './api.js'
 import type { Application } from './application.js'
@@ -16,7 +17,7 @@ import { hasEnded, isParked } from './operation-memory.js'
 type Settings = KubeObject & { data?: Record<string, string> }
 type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
 
-const FINALIZERS = { foreground: [FINALIZER], background: [`${FINALIZER}/background`], orphan: [] }
+const FINALIZERS = { foreground: [ARGO_FINALIZER], background: [`${ARGO_FINALIZER}/background`], orphan: [] }
 
 /** Reaches Argo CD by writing to its objects, as its own server does. */
 export function kubernetesArgo(task: Task): ArgoApi {
@@ -82,7 +83,10 @@ export function kubernetesArgo(task: Task): ArgoApi {
       deleteTarget(task, feed, {
         foresee: withArgoCascade,
         prepare: ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
-          const finalizers = [...old.filter((name) => !name.startsWith(FINALIZER)), ...FINALIZERS[cascade]]
+          const finalizers = [
+            ...old.filter((name) => !name.startsWith(ARGO_FINALIZER)),
+            ...FINALIZERS[cascade],
+          ]
           // Once deletion has begun, finalizers can be taken away but not added.
           if (deletionTimestamp && cascade !== 'orphan') return undefined
           return finalizers.join() === old.join() ? undefined : { metadata: { finalizers } }

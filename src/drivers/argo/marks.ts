@@ -1,7 +1,5 @@
-import { APPLICATION_SET } from '../../model/kinds.js'
-import { annotationOf, jsonIn, type KubeObject, type Ref } from '../../model/objects.js'
+import { annotationOf, jsonIn } from '../../model/objects.js'
 import type { Progress } from '../../model/report.js'
-import { applicationNamed, ARGO_INSTANCE, trackedInstanceOf } from '../../model/marks/appliers.js'
 import { isAutomated, type Application } from './application.js'
 
 export const REFRESH = 'argocd.argoproj.io/refresh'
@@ -32,17 +30,4 @@ export function isRefreshing(app: Application | undefined): boolean {
 export function wouldLoseAnnotation(app: Application): boolean {
   const names = Object.keys(app.metadata.annotations ?? {})
   return isRefreshing(app) && names.every((name) => name === REFRESH || name === HYDRATE)
-}
-
-export function applicationSetOf({ metadata }: KubeObject): Ref | undefined {
-  const owner = metadata.ownerReferences?.find(({ kind }) => kind === APPLICATION_SET.kind)
-  return owner && { ...APPLICATION_SET, namespace: metadata.namespace ?? '', name: owner.name }
-}
-
-/** The Application that the object's tracking mark names. Helm sets the same label, so check with `entryOf`. */
-export function parentOf(object: KubeObject): Ref | undefined {
-  const { metadata, status } = object as Application
-  const instance = trackedInstanceOf(object) ?? metadata.labels?.[ARGO_INSTANCE]
-  if (!instance) return undefined
-  return applicationNamed(instance, status?.controllerNamespace ?? metadata.namespace ?? '')
 }

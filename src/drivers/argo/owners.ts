@@ -3,19 +3,16 @@ import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import { lastAppliedTo } from '../../model/fields.js'
 import { KUSTOMIZATION } from '../../model/kinds.js'
-import { annotationOf, describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { fluxApplierOf } from '../../model/marks/appliers.js'
+import { applicationOf, applicationSetOf } from '../../model/marks/argo.js'
+import { fluxApplierOf } from '../../model/marks/flux.js'
+import { annotationOf, describe, keyOf, refOf, type Ref } from '../../model/objects.js'
+import { pathOfPointer, valueAt } from '../../model/paths.js'
 import type { Task } from '../../target/task.js'
-import { rulesAbout, type Application, type IgnoredDifference } from './application.js'
+import type { ApplicationSet } from './application-set.js'
+import type { Application } from './application.js'
 import { entryOf } from './comparison.js'
-import { applicationSetOf, parentOf } from './marks.js'
+import { mayIgnore, rulesOfSet } from './ignored-differences.js'
 import { argoOf, type WatchedApp } from './watched-app.js'
-
-type ApplicationSet = KubeObject<{
-  syncPolicy?: { applicationsSync?: string }
-  ignoreApplicationDifferences?: IgnoredDifference[]
-  preservedFields?: { annotations?: string[] }
-}>
 
 /** Refuses a change to `path`, and to an annotation that goes with it, that an owner would take back. */
 export async function refuseIfReverted(app: WatchedApp, path: string, annotation?: string): Promise<void> {
@@ -59,7 +56,7 @@ class Sets {
 function leaves(set: ApplicationSet | undefined, app: Application, path: string): boolean {
   const { syncPolicy, ignoreApplicationDifferences } = set?.spec ?? {}
   const updates = !['create-only', 'create-delete'].includes(syncPolicy?.applicationsSync ?? '')
-  return !updates || covers(ignoreApplicationDifferences, app, path)
+  return !updates || mayIgnore(rulesOfSet(ignoreApplicationDifferences), app, pathOfPointer(path))
 }
 
 function preserves(set: ApplicationSet | undefined, app: Application, annotation: string): boolean {
@@ -75,10 +72,10 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
   if (fluxOwner)
     return task.warn(`${app.label}: the Flux Kustomization ${fluxOwner} reverts ${path} if Git declares it.`)
 
-  const ref = parentOf(now)
+  const ref = applicationOf(now)
   const parent = ref && (await app.argo.get<Application>(ref).catch(tolerate(403)))
   if (!parent || !entryOf(parent, task.target)) return
-  if (covers(rulesAbout(refOf(now), parent.spec.ignoreDifferences), now, path)) return
+  if (mayIgnore(parent.spec.ignoreDifferences, now, pathOfPointer(path))) return
 
   const { selfHeal, enabled } = parent.spec.syncPolicy?.automated ?? {}
   const stopsItself = parent.metadata.uid === now.metadata.uid && path.startsWith('/spec/syncPolicy')
@@ -94,22 +91,5 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
 /** An apply leaves alone what its manifest does not declare. Without the record of one, assume that it does. */
 function declares(app: Application, path: string): boolean {
   const applied = lastAppliedTo(app)
-  if (!applied) return true
-  const fields = path.split('/').slice(1)
-  return (
-    fields.reduce<unknown>(
-      (value, field) => (value as Record<string, unknown> | undefined)?.[field],
-      applied,
-    ) !== undefined
-  )
-}
-
-function covers(rules: IgnoredDifference[] = [], app: Application, path: string): boolean {
-  return rules
-    .filter(({ name }) => !name || name === app.metadata.name)
-    .flatMap(({ jsonPointers = [], jqPathExpressions = [] }) => [
-      ...jsonPointers,
-      ...jqPathExpressions.map((it) => it.replaceAll('.', '/')),
-    ])
-    .some((pointer) => `${path}/`.startsWith(`${pointer}/`))
+  return !applied || valueAt(applied, pathOfPointer(path)) !== undefined
 }

@@ -1,29 +1,25 @@
 import { compact } from 'es-toolkit/array'
 import type { Feed } from '../../clients/kube/feed.js'
 import { APPLICATION_SET, familyOf, isKind } from '../../model/kinds.js'
+import { appliersOf } from '../../model/marks/owners.js'
 import { keyOf, kindOf, refOf, type KubeObject } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
+import { findSuppliers, warnOfSupplier } from '../../target/suppliers.js'
+import type { Supplier, SupplierKind, Task } from '../../target/task.js'
 import { isOpen, pending, proved, refuted, type Check } from '../../verdict/check.js'
 import { aside, establish } from '../../verdict/prove.js'
 import { expectationFor, matchRevision, revisionCheck } from '../../verdict/revision.js'
-import { applicationNamed, trackedInstanceOf } from '../../model/marks/appliers.js'
-import { findSuppliers, warnOfSupplier } from '../../target/suppliers.js'
-import type { Supplier, SupplierKind, Task } from '../../target/task.js'
 import { patienceOf } from './api.js'
 import { sourcesOf, tipOf, type Application } from './application.js'
 import { entryOf } from './comparison.js'
 import { isAboutToApplyOther, parentApplied, type ParentSeen } from './gates/parent.js'
-import { applicationSetOf, parentOf, skipsReconcile } from './marks.js'
+import { skipsReconcile } from './marks.js'
 import { errorOf, refreshParent, refreshSet } from './shared-refreshes.js'
 import { argoOf, WatchedApp, watchObject } from './watched-app.js'
 
 /** Argo CD marks what an Application applies, and an ApplicationSet owns what it generates. */
 export const ARGO_SUPPLIERS: SupplierKind = {
-  applierOf(object) {
-    if (familyOf(kindOf(object)) === 'argo') return applicationSetOf(object) ?? parentOf(object)
-    const instance = trackedInstanceOf(object)
-    return instance ? applicationNamed(instance, 'argocd') : undefined
-  },
+  applierOf: (object) => appliersOf(object).find((it) => familyOf(it) === 'argo'),
   async open(task, ref, supplied, commits) {
     if (keyOf(ref) === keyOf(task.target)) return undefined
     const feed = (await argoOf(task).serves(ref)) ? await watchObject(task, ref) : undefined

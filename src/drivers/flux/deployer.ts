@@ -1,8 +1,8 @@
+import { markOn, NO_DRIFT_DETECTION, ONCE } from '../../model/marks/flux.js'
 import type { Deployer } from '../../verdict/alterations.js'
-import { markOn, ONCE } from './marks.js'
 
 /** Values of the marks by which an object, once made, is left to others. */
-const HANDS_OFF = { ...ONCE, 'helm.toolkit.fluxcd.io/driftDetection': 'disabled' }
+const HANDS_OFF = { ...ONCE, ...NO_DRIFT_DETECTION }
 
 export const FLUX_DEPLOYER: Deployer = {
   names: /^(kustomize|helm)-controller$/,

@@ -1,5 +1,6 @@
 import type { Cluster } from '../../clients/kube/cluster.js'
-import { annotationOf, identityOf, keyOf, refOf, type Ref } from '../../model/objects.js'
+import { helmHooksOf } from '../../model/marks/helm.js'
+import { identityOf, keyOf, refOf, type Ref } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
 import { Labelled } from './labelled.js'
 import type { FluxObject } from './objects.js'
@@ -29,7 +30,7 @@ export class HelmHooks {
     if (!since) return
     await this.#labelled.watch()
     for (const object of this.#labelled.all) {
-      const [ref, hook] = [identityOf(refOf(object)), annotationOf(object, 'helm.sh/hook')]
+      const [ref, hook] = [identityOf(refOf(object)), helmHooksOf(object).join()]
       if (hook && (object.metadata.creationTimestamp ?? '') >= since)
         this.#seen.set(keyOf(ref), { ...ref, hook })
     }

@@ -1,9 +1,9 @@
 import { groupBy } from 'es-toolkit/array'
-import { runsPods } from '../../health/diagnosis/troubles.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
+import { runsPods } from '../../health/diagnosis/troubles.js'
+import { ownerLabelsOf } from '../../model/marks/flux.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { labelGroupOf, parseInventoryId } from '../../model/marks/appliers.js'
 import type { FluxObject } from './objects.js'
 
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
@@ -17,8 +17,8 @@ export function inventoryOf({ status }: FluxObject): Ref[] | undefined {
 }
 
 export function ownerSelector(owner: FluxObject): string {
-  const group = labelGroupOf(kindOf(owner))
-  return `${group}/name=${owner.metadata.name},${group}/namespace=${owner.metadata.namespace}`
+  const [name, namespace] = ownerLabelsOf(kindOf(owner))
+  return `${name}=${owner.metadata.name},${namespace}=${owner.metadata.namespace}`
 }
 
 export function fingerprintOf({ metadata }: KubeObject): string {
@@ -58,4 +58,11 @@ export async function readOwned(
   }
   await Promise.all(scopes.map(read))
   return owned
+}
+
+/** Flux spells it `<namespace>_<name>_<group>_<Kind>`, with each colon of an RBAC name as two underscores. */
+export function parseInventoryId(id: string): Ref {
+  const [namespace = '', ...rest] = id.split('_')
+  const [group = '', kind = ''] = rest.splice(-2)
+  return { group, kind, namespace, name: rest.join('_').replaceAll('__', ':') }
 }

@@ -1,10 +1,10 @@
 import { compact, uniq } from 'es-toolkit/array'
-import { mayHaveHealth, runsToCompletion } from '../../health/rules/assess.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
+import { mayHaveHealth, runsToCompletion } from '../../health/rules/assess.js'
+import { markOn, ONCE, PAUSES } from '../../model/marks/flux.js'
 import { identityOf, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { ownerSelector, WORKLOADS, type Owned } from './inventory.js'
-import { markOn, ONCE, PAUSES } from './marks.js'
 import type { FluxObject } from './objects.js'
 
 export const NEVER_MADE =

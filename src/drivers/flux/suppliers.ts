@@ -1,11 +1,11 @@
 import { hasStatus, tolerate } from '../../clients/http/api-error.js'
 import { RESOURCE_SET } from '../../model/kinds.js'
+import { appliersOf } from '../../model/marks/owners.js'
 import { keyOf, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { isOpen, type Check } from '../../verdict/check.js'
-import type { Stage } from '../../verdict/prove.js'
-import { fluxSupplierOf } from '../../model/marks/appliers.js'
 import { findSuppliers, warnOfSupplier } from '../../target/suppliers.js'
 import type { Supplier, Task } from '../../target/task.js'
+import { isOpen, type Check } from '../../verdict/check.js'
+import type { Stage } from '../../verdict/prove.js'
 import { activeObjects, readChain, readDependencies } from './chain.js'
 import { hasGotThrough, setApplied, supplierApplied } from './gates/supplier.js'
 import { neverAcknowledges } from './objects.js'
@@ -151,8 +151,7 @@ export function suppliersOf(
   others: readonly KubeObject[],
 ): Promise<Stage[]> {
   // A child's spec has come from its parent already, and one that applies its own shows that in its generation.
-  const owner = fluxSupplierOf(object)
-  const isCurrent = task.isChild || (owner && keyOf(owner) === keyOf(ref))
+  const isCurrent = task.isChild || appliersOf(object).some((it) => keyOf(it) === keyOf(ref))
   const isWanted = task.request.withSource && task.request.wait !== 'none'
   return findSuppliers(task, !isWanted ? [] : isCurrent ? others : [object, ...others])
 }

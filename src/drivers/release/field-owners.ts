@@ -1,8 +1,9 @@
 import { toMerged } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
 import { FIELD_MANAGER, type Cluster } from '../../clients/kube/cluster.js'
-import { fieldsOf, namesItem, ownsLastApplied, type Fields, type Manager } from '../../model/fields.js'
+import { fieldsOf, ownsLastApplied, stepOf, type Fields, type Manager } from '../../model/fields.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
+import { leadsTo } from '../../model/paths.js'
 
 /** Which fields change hands before an apply, which removes all that is ours and not in the manifest. */
 export interface Handover {
@@ -80,7 +81,8 @@ export function withoutInherited(applied: KubeObject, handover: Handover): KubeO
 function strip(value: unknown, stale: Fields): unknown {
   if (Array.isArray(value)) {
     return value.flatMap((item: unknown) => {
-      const [, fields] = Object.entries(stale).find(([field]) => namesItem(field, item)) ?? []
+      const [, fields] =
+        Object.entries(stale).find(([field]) => field !== '.' && leadsTo(stepOf(field), -1, item)) ?? []
       if (!fields) return [item]
       return fields['.'] || isLeaf(fields) ? [] : [strip(item, fields)]
     })

@@ -1,9 +1,10 @@
-import { isPlainObject } from 'es-toolkit/predicate'
+import { pick } from 'es-toolkit/object'
+import { patchBetween } from '../../base/merge-patch.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
+import { LAST_APPLIED } from '../../model/fields.js'
 import { annotationOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
-import { LAST_APPLIED } from '../../model/fields.js'
 import { withoutInherited, type Handover } from './field-owners.js'
 import type { Item } from './items.js'
 import { foreignOwnerOf } from './ownership.js'
@@ -66,21 +67,10 @@ export async function dryApply(
   const stripped = withoutInherited(applied, handover)
   if (!live || !stripped) return applied
   // The server fills in again the defaults among what was stripped.
-  const { labels, annotations, finalizers } = stripped.metadata
-  const [before, after] = [live, stripped].map((it) => ({ ...it, status: undefined, metadata: undefined }))
-  const metadata = mergePatch(
-    { labels: live.metadata.labels, annotations: live.metadata.annotations },
-    { labels, annotations, finalizers },
-  )
-  return cluster.patch(
-    refOf(applied),
-    { ...(mergePatch(before, after) as object), metadata, status: undefined },
-    { dryRun: true },
-  )
-}
-
-function mergePatch(before: unknown, after: unknown): unknown {
-  if (!isPlainObject(before) || !isPlainObject(after)) return after ?? null
-  const names = Object.keys({ ...before, ...after })
-  return Object.fromEntries(names.map((name) => [name, mergePatch(before[name], after[name])]))
+  const [before, after] = [live, stripped].map((it) => ({
+    ...it,
+    status: undefined,
+    metadata: pick(it.metadata, ['labels', 'annotations', 'finalizers']),
+  }))
+  return cluster.patch(refOf(applied), patchBetween(before, after) as object, { dryRun: true })
 }

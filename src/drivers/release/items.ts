@@ -1,8 +1,9 @@
 import { Refusal } from '../../base/errors.js'
 import { NotServed } from '../../clients/kube/discovery.js'
+import { hasSyncOption } from '../../model/marks/argo.js'
+import { hookPhasesOf, isHook, unknownHookOf, waveOf, type Phase } from '../../model/marks/hooks.js'
 import { describe, groupKind, keyOf, kindOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
-import { hasSyncOption, hookPhasesOf, isHook, unknownHookOf, waveOf, type Phase } from './annotations.js'
 import type { Manifest } from './manifests.js'
 import { marked } from './ownership.js'
 

@@ -1,7 +1,7 @@
 import { groupBy } from 'es-toolkit/array'
 import { deploysOthers } from '../../model/kinds.js'
+import { HOOK_PHASES, type Phase } from '../../model/marks/hooks.js'
 import { groupKind, type Ref } from '../../model/objects.js'
-import { HOOK_PHASES, type Phase } from './annotations.js'
 import { definedBy, isDefinition, isNamespace, type Item } from './items.js'
 
 /** Argo CD's order. Other kinds come last. */

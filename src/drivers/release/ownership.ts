@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto'
 import { hasStatus } from '../../clients/http/api-error.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
+import type { Fields } from '../../model/fields.js'
 import { RELEASE } from '../../model/kinds.js'
+import { ARGO_INSTANCE } from '../../model/marks/argo.js'
+import { FOREIGN_MARKS, PART_OF, RELEASE_NAME, type Marks } from '../../model/marks/owners.js'
 import {
   annotationOf,
   describe,
@@ -10,10 +13,7 @@ import {
   type Metadata,
   type Ref,
 } from '../../model/objects.js'
-import { ARGO_INSTANCE } from '../../model/marks/appliers.js'
-import { FOREIGN_MARKS, PART_OF, RELEASE_NAME, type Marks } from '../../model/marks/owners.js'
 import type { Task } from '../../target/task.js'
-import type { Fields } from '../../model/fields.js'
 import { isOurs, without } from './field-owners.js'
 
 export function recordRefOf(release: Ref): Ref {

@@ -1,11 +1,11 @@
 import { ApiError, hasStatus } from '../../clients/http/api-error.js'
-import type { KubeObject } from '../../model/objects.js'
 import type { DeletionPolicy } from '../../deletion/protection.js'
+import { hasSyncOption } from '../../model/marks/argo.js'
+import type { KubeObject } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
-import { hasSyncOption } from './annotations.js'
+import { releasePolicy } from './deletion-policy.js'
 import type { Item } from './items.js'
 import { whyNotAdmitted } from './ownership.js'
-import { releasePolicy } from './deletion-policy.js'
 
 interface ServiceSpec {
   clusterIP?: string

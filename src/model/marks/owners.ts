@@ -1,6 +1,9 @@
-import { APPLICATION, CLAIM, HELM_RELEASE, isKind, KUSTOMIZATION } from '../kinds.js'
+import { compact } from 'es-toolkit/array'
+import { APPLICATION, CLAIM, HELM_RELEASE, isKind, KUSTOMIZATION, RESOURCE_SET } from '../kinds.js'
 import { annotationOf, keyOf, refOf, type KubeObject, type Ref } from '../objects.js'
-import { ARGO_INSTANCE, fluxApplierOf, trackedInstanceOf } from './appliers.js'
+import { applicationOf, applicationSetOf, ARGO_INSTANCE, instanceOf, TRACKING_ID } from './argo.js'
+import { fluxApplierOf, ownerLabelsOf } from './flux.js'
+import { HELM_RELEASE_KEYS } from './helm.js'
 
 export const PART_OF = 'applyset.kubernetes.io/part-of'
 export const RELEASE_NAME = 'gitops-sync/release'
@@ -9,28 +12,43 @@ export interface Marks {
   owner: string
   field: 'labels' | 'annotations'
   /** The first holds the owner's name. */
-  keys: string[]
+  keys: readonly string[]
 }
 
 export const FOREIGN_MARKS: Marks[] = [
-  { owner: 'the Argo CD Application', field: 'annotations', keys: ['argocd.argoproj.io/tracking-id'] },
+  { owner: 'the Argo CD Application', field: 'annotations', keys: [TRACKING_ID] },
   { owner: 'the Argo CD Application', field: 'labels', keys: ['argocd.argoproj.io/instance'] },
   {
     owner: 'the Flux Kustomization',
     field: 'labels',
-    keys: ['kustomize.toolkit.fluxcd.io/name', 'kustomize.toolkit.fluxcd.io/namespace'],
+    keys: ownerLabelsOf(KUSTOMIZATION),
   },
   {
     owner: 'the Flux HelmRelease',
     field: 'labels',
-    keys: ['helm.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/namespace'],
+    keys: ownerLabelsOf(HELM_RELEASE),
   },
   {
     owner: 'the Helm release',
     field: 'annotations',
-    keys: ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'],
+    keys: HELM_RELEASE_KEYS,
   },
 ]
+
+/** The labels and annotations by which a controller says which of its objects applies another. */
+export const OWNER_KEYS = [
+  TRACKING_ID,
+  ARGO_INSTANCE,
+  ...[KUSTOMIZATION, HELM_RELEASE].flatMap(ownerLabelsOf),
+]
+
+/** What applies or generates the object, by its marks: at most one object of Argo CD's, and one of Flux's. */
+export function appliersOf(object: KubeObject): Ref[] {
+  return compact([
+    applicationSetOf(object) ?? applicationOf(object),
+    fluxApplierOf(object, KUSTOMIZATION) ?? fluxApplierOf(object, RESOURCE_SET),
+  ])
+}
 
 /** Whichever release or tool has its mark on the object. */
 export function markedOwnerOf(object: KubeObject): string | undefined {
@@ -45,7 +63,7 @@ export function markedOwnerOf(object: KubeObject): string | undefined {
 /** Whether the object's marks name this Application, Kustomization or HelmRelease. */
 function isDeployedBy(deployer: Ref, object: KubeObject): boolean {
   if (isKind(deployer, APPLICATION)) {
-    const instance = trackedInstanceOf(object) ?? object.metadata.labels?.[ARGO_INSTANCE]
+    const instance = instanceOf(object)
     return instance === deployer.name || instance === `${deployer.namespace}_${deployer.name}`
   }
   const isFlux = isKind(deployer, KUSTOMIZATION) || isKind(deployer, HELM_RELEASE)

@@ -1,9 +1,10 @@
 import { compact } from 'es-toolkit/array'
 import { once } from 'es-toolkit/function'
 import { messageOf, Refusal } from '../../base/errors.js'
-import { isEncrypted } from '../../diff/manifest-set.js'
-import { declaredPartOf, patchBetween, patched } from '../../diff/real-changes.js'
+import { patched } from '../../base/merge-patch.js'
 import { hasStatus } from '../../clients/http/api-error.js'
+import { isEncrypted } from '../../diff/manifest-set.js'
+import { declaredPartOf, manifestPatch } from '../../diff/real-changes.js'
 import { APPLICATION_SET, FLUX_SOURCES, HELM_RELEASE, isKind } from '../../model/kinds.js'
 import { describe, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
@@ -106,7 +107,7 @@ export class ProposedObject {
     if (rules.whyUntouched(live)) return live
     const isBehind = listed.get(keyOf(ref))?.state !== 'synced' && !isEncrypted(object)
     const applied = isBehind ? declaredPartOf(live, [manifest, object]) : manifest
-    return patched(live, patchBetween(applied ?? {}, object)) as KubeObject
+    return patched(live, manifestPatch(applied ?? {}, object)) as KubeObject
   }
 
   /** A source or a setting of this target. A new one has no marks, so it is sought where it is likely to be declared. */

@@ -6,17 +6,11 @@ import { APPLICATION } from '../../../model/kinds.js'
 import { keyOf, refOf, type KubeObject } from '../../../model/objects.js'
 import { movedTo } from '../../../model/proposal.js'
 import { Unrenderable } from '../../../render/errors.js'
-import { NOTHING, type ProposedChange, type DiffQuery, type Reach } from '../../../target/diffable.js'
+import { NOTHING, type DiffQuery, type ProposedChange, type Reach } from '../../../target/diffable.js'
+import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
 import { sourcesOf, type Application } from '../application.js'
-import {
-  findingsOf,
-  generate,
-  gitGeneratorsIn,
-  revisionOf,
-  type ApplicationSet,
-  type Checkout,
-} from './generators.js'
-import { ignoredIn } from './rules.js'
+import { ignoredIn, rulesOfSet } from '../ignored-differences.js'
+import { findingsOf, generate, type Checkout } from './generators.js'
 import { insightOf } from './ways-in.js'
 
 /** A set's objects are its Applications. */
@@ -77,7 +71,7 @@ function rulesOf({ spec }: ApplicationSet, isDeleted: boolean): Rules {
   const policy = spec?.syncPolicy?.applicationsSync ?? 'sync'
   const why = (...policies: string[]): string | undefined =>
     policies.includes(policy) ? `the set's policy is ${policy}` : undefined
-  const ignored = (spec?.ignoreApplicationDifferences ?? []).map((it) => ({ ...it, ...APPLICATION }))
+  const ignored = rulesOfSet(spec?.ignoreApplicationDifferences)
   return {
     manager: 'argocd-applicationset-controller',
     hookOf: () => undefined,

@@ -1,24 +1,24 @@
 import { APPLICATION, APPLICATION_SET } from '../../../model/kinds.js'
+import { applicationOf, applicationSetOf } from '../../../model/marks/argo.js'
 import type { KubeObject } from '../../../model/objects.js'
 import { isVersion, type Move } from '../../../model/proposal.js'
 import { isSameRepository } from '../../../model/revisions.js'
 import { gitRevisionOf } from '../../../model/source.js'
-import { refuseForeignCommit } from '../../../verdict/revision.js'
 import type { Diffable } from '../../../target/diffable.js'
 import type { Task } from '../../../target/task.js'
+import { refuseForeignCommit } from '../../../verdict/revision.js'
+import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
 import type { Application } from '../application.js'
-import { applicationSetOf, parentOf } from '../marks.js'
 import { pinsFor } from '../pins.js'
 import { membersOf, setChange } from './application-set.js'
-import { addressOf, partsOf, applicationChange } from './application.js'
-import { gitGeneratorsIn, revisionOf, type ApplicationSet } from './generators.js'
+import { addressOf, applicationChange, partsOf } from './application.js'
 import { insightOf } from './ways-in.js'
 
 const applications: Diffable = {
   kind: APPLICATION,
   read: (reach, ref) => insightOf(reach).get(ref),
   list: (reach, scope) => insightOf(reach).list(scope),
-  applierOf: (object) => (applicationSetOf(object) ? undefined : parentOf(object)),
+  applierOf: (object) => (applicationSetOf(object) ? undefined : applicationOf(object)),
   movesFor: (task, live) => Promise.resolve(movesOf(task, live as Application)),
   repositoriesOf: (_, live) => Promise.resolve(partsOf(live as Application).map(({ repoURL }) => repoURL)),
   change: applicationChange,

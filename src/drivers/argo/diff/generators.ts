@@ -1,39 +1,16 @@
+import { basename, dirname } from 'node:path/posix'
 import { flattenObject, mapValues } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
-import { basename, dirname } from 'node:path/posix'
 import picomatch from 'picomatch'
 import { globSync } from 'tinyglobby'
 import type { KubeObject } from '../../../model/objects.js'
 import type { GitRevision } from '../../../model/source.js'
 import { Unrenderable } from '../../../render/errors.js'
 import type { Tree } from '../../../render/tree.js'
+import { revisionOf, type ApplicationSet, type GitGenerator, type SetGenerator } from '../application-set.js'
 
 // Argo CD generates for nobody who may not create ApplicationSets. So the plain cases are worked out here, and
 // trusted only if they give the Applications that it has made.
-
-type Patterns = { path: string; exclude?: boolean }[]
-
-export interface GitGenerator {
-  repoURL: string
-  revision?: string
-  directories?: Patterns
-  files?: Patterns
-}
-
-export interface Generator {
-  list?: { elements?: object[] }
-  git?: GitGenerator
-  matrix?: { generators?: Generator[] }
-  merge?: { generators?: Generator[] }
-}
-
-export type ApplicationSet = KubeObject<{
-  generators?: Generator[]
-  template?: object
-  templatePatch?: string
-  syncPolicy?: { applicationsSync?: string }
-  ignoreApplicationDifferences?: object[]
-}>
 
 /** By their names in a template, such as `path.basename`. */
 type Parameters = Record<string, unknown>
@@ -49,14 +26,6 @@ const UNDERSTOOD = [
   'git.requeueAfterSeconds',
   'matrix.generators',
 ]
-
-export function gitGeneratorsIn(generators: readonly Generator[] = []): GitGenerator[] {
-  return generators.flatMap(({ git, matrix, merge }) => git ?? gitGeneratorsIn((matrix ?? merge)?.generators))
-}
-
-export function revisionOf({ repoURL, revision }: GitGenerator): GitRevision {
-  return { url: repoURL, revision: revision || 'HEAD' }
-}
 
 export async function generate(
   { metadata, spec = {} }: ApplicationSet,
@@ -107,7 +76,7 @@ export async function findingsOf(git: GitGenerator, checkout: Checkout): Promise
   })
 }
 
-async function parametersOf(generator: Generator, checkout: Checkout): Promise<Parameters[]> {
+async function parametersOf(generator: SetGenerator, checkout: Checkout): Promise<Parameters[]> {
   const settings = Object.entries(generator).flatMap(([kind, its]: [string, object]) => {
     const used = Object.entries(its ?? {}).filter(([, value]: [string, unknown]) =>
       /[^\s{}":,]/.test(
@@ -125,7 +94,7 @@ async function parametersOf(generator: Generator, checkout: Checkout): Promise<P
 
   const [outer = {}, inner = {}] = generator.matrix?.generators ?? []
   const combine = async (own: Parameters): Promise<Parameters[]> =>
-    (await parametersOf(fill(inner, own) as Generator, checkout)).map((other) => ({ ...other, ...own }))
+    (await parametersOf(fill(inner, own) as SetGenerator, checkout)).map((other) => ({ ...other, ...own }))
   return (await Promise.all((await parametersOf(outer, checkout)).map(combine))).flat()
 }
 

@@ -1,10 +1,11 @@
 import { omitBy } from 'es-toolkit/object'
 import { attempt } from 'es-toolkit/util'
 import { parse } from 'yaml'
-import type { Destination } from '../../../diff/sides.js'
 import type { Cluster } from '../../../clients/kube/cluster.js'
+import type { Destination } from '../../../diff/sides.js'
 import type { Kind, KubeObject, Ref, Scope } from '../../../model/objects.js'
-import { type Application, type IgnoredDifference } from '../application.js'
+import type { Application } from '../application.js'
+import type { IgnoredDifference } from '../ignored-differences.js'
 
 export interface ArgoSettings {
   buildOptions?: string

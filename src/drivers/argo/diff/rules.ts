@@ -1,7 +1,8 @@
-import { pathOfJq, pathOfPointer, pathsOfManaged, type FieldPath } from '../../../diff/field-paths.js'
 import type { Rules } from '../../../diff/sides.js'
-import { listIn, refOf, type KubeObject } from '../../../model/objects.js'
-import { isAutomated, rulesAbout, type Application, type IgnoredDifference } from '../application.js'
+import { ARGO_HOOK, hookPhasesOf, isHook } from '../../../model/marks/hooks.js'
+import { annotationOf, listIn, refOf, type KubeObject } from '../../../model/objects.js'
+import { isAutomated, type Application } from '../application.js'
+import { ignoredIn, type IgnoredDifference } from '../ignored-differences.js'
 
 export interface Circumstances {
   isDeleted: boolean
@@ -9,13 +10,6 @@ export interface Circumstances {
   prunes: boolean
   /** From Argo CD's own settings. */
   ignoredEverywhere: readonly IgnoredDifference[]
-}
-
-const HELM_PHASES = {
-  'pre-install': 'PreSync',
-  'pre-upgrade': 'PreSync',
-  'post-install': 'PostSync',
-  'post-upgrade': 'PostSync',
 }
 
 export function applicationRules(
@@ -43,7 +37,7 @@ export function applicationRules(
   }
   return {
     manager: 'argocd-controller',
-    hookOf: (object) => (isExcluded(app, object) ? '' : phasesOf(object)?.join(', ')),
+    hookOf: (object) => (isExcluded(app, object) ? '' : syncPhasesOf(object)),
     whyKept: isDeleted ? whyKeptOnDelete : whyKeptOnSync,
     whyUntouched: () => undefined,
     replaces: (object) => Boolean(optionOf(object, 'Force=true')),
@@ -52,35 +46,18 @@ export function applicationRules(
   }
 }
 
-export function ignoredIn(
-  rules: readonly IgnoredDifference[],
-  object: KubeObject,
-  live: KubeObject | undefined,
-): FieldPath[] {
-  return rulesAbout(refOf(object), rules).flatMap(
-    ({ jsonPointers = [], jqPathExpressions = [], managedFieldsManagers = [] }) => [
-      ...jsonPointers.map(pathOfPointer),
-      ...jqPathExpressions.map(pathOfJq).filter((path) => path !== undefined),
-      ...(live?.metadata.managedFields ?? [])
-        .filter(({ manager = '' }) => managedFieldsManagers.includes(manager))
-        .flatMap(({ fieldsV1 }) => pathsOfManaged(fieldsV1)),
-    ],
-  )
-}
-
-/** Undefined for what is no hook. Argo CD's annotation outranks Helm's. */
-function phasesOf(object: KubeObject): string[] | undefined {
-  const own = listIn(object, 'argocd.argoproj.io/hook')
-  const helms = listIn(object, 'helm.sh/hook').filter((it) => it !== 'crd-install')
-  if (own.length > 0) return own.filter((it) => it !== 'Skip')
-  if (helms.length === 0) return undefined
-  return [
-    ...new Set(Object.entries(HELM_PHASES).flatMap(([name, phase]) => (helms.includes(name) ? phase : []))),
-  ]
-}
-
 function isExcluded({ status }: Application, object: KubeObject): boolean {
   const { group, kind, name } = refOf(object)
   const warnings = (status?.conditions ?? []).filter(({ type }) => type === 'ExcludedResourceWarning')
   return warnings.some(({ message }) => message.includes(`${group}/${kind} ${name} `))
+}
+
+/** Undefined for what is no hook. */
+function syncPhasesOf(object: KubeObject): string | undefined {
+  if (!isHook(object)) return undefined
+  // Helm's delete hooks are no part of a sync, and Argo CD's own are shown as it lists them.
+  const isHelms = !annotationOf(object, ARGO_HOOK)
+  return hookPhasesOf(object)
+    .filter((phase) => !isHelms || !phase.endsWith('Delete'))
+    .join(', ')
 }

@@ -1,7 +1,9 @@
-import { isPlainObject } from 'es-toolkit/predicate'
+import { patched } from '../../../base/merge-patch.js'
 import type { Applications } from '../../../clients/argocd/applications.js'
 import { ApiError, tolerate } from '../../../clients/http/api-error.js'
 import type { Listener } from '../../../clients/kube/collection.js'
+import { withArgoCascade } from '../../../deletion/cascade.js'
+import { deleteTarget } from '../../../deletion/door.js'
 import { APPLICATION_SET, isKind } from '../../../model/kinds.js'
 import {
   annotationOf,
@@ -11,8 +13,6 @@ import {
   type KubeObject,
   type Ref,
 } from '../../../model/objects.js'
-import { withArgoCascade } from '../../../deletion/cascade.js'
-import { deleteTarget } from '../../../deletion/door.js'
 import type { Task } from '../../../target/task.js'
 import { untilRefreshed, type ArgoApi } from '../api.js'
 import { isAutomated, type Application } from '../application.js'
@@ -54,7 +54,7 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
         throw new ApiError(409, { message: 'It has changed since it was read.' })
       }
       const { metadata, spec } = await unchanged()
-      const body = merged({ metadata, spec }, patch) as KubeObject
+      const body = patched({ metadata, spec }, patch) as KubeObject
       const landed = (): Promise<undefined> => unchanged().then(() => undefined)
       if (isKind(ref, APPLICATION_SET)) return sets.upsert<T>(body, signal, landed)
       const call = await applications.about(ref, 'update', {
@@ -128,12 +128,4 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
     },
   }
   return argo
-}
-
-/** https://www.rfc-editor.org/rfc/rfc7386 */
-function merged(target: unknown, patch: unknown): unknown {
-  if (!isPlainObject(patch)) return patch ?? undefined
-  const base = isPlainObject(target) ? target : {}
-  const named = Object.entries(patch).filter(([, value]) => value !== undefined)
-  return { ...base, ...Object.fromEntries(named.map(([key, value]) => [key, merged(base[key], value)])) }
 }

@@ -1,6 +1,6 @@
 import type { Rules } from '../../../diff/sides.js'
+import { helmKeepMark } from '../../../model/marks/helm.js'
 import { annotationOf, type KubeObject } from '../../../model/objects.js'
-import { whyHelmKeeps } from '../../../deletion/protection.js'
 
 interface Policy {
   prune?: boolean
@@ -47,7 +47,10 @@ export function helmReleaseRules(target: KubeObject, isDeleted: boolean): Rules 
       const phases = annotationOf(object, 'helm.sh/hook')?.match(/(pre|post)-(install|upgrade)/g) ?? []
       return annotationOf(object, 'helm.sh/hook') && (upgrade?.disableHooks ? '' : phases.join(', '))
     },
-    whyKept: (object) => (isDeleted && suspend ? 'the HelmRelease is suspended' : whyHelmKeeps(object)),
+    whyKept: (object) =>
+      isDeleted && suspend
+        ? 'the HelmRelease is suspended'
+        : helmKeepMark(object) && `it is marked ${helmKeepMark(object)}`,
     whyUntouched: () => undefined,
     replaces: () => false,
     validates: () => true,

@@ -1,10 +1,12 @@
 import { Refusal } from '../../../base/errors.js'
-import { conditionOf } from '../../../model/objects.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
-import { pending } from '../../../verdict/check.js'
 import { awaitDeletion } from '../../../deletion/await-gone.js'
 import { deleteTarget } from '../../../deletion/door.js'
+import { KUSTOMIZATION } from '../../../model/kinds.js'
+import { fluxApplierOf } from '../../../model/marks/flux.js'
+import { conditionOf } from '../../../model/objects.js'
+import { succeeded, type Verdict } from '../../../model/report.js'
 import type { Task } from '../../../target/task.js'
+import { pending } from '../../../verdict/check.js'
 import { inventoryOf } from '../inventory.js'
 import { isSuspended, type FluxObject } from '../objects.js'
 import { isGit, noteFailing, pausePatch, suspenderOf, suspensionPatch } from '../suspension.js'
@@ -31,7 +33,7 @@ export async function suspend(task: Task, target: WatchedObject): Promise<Verdic
 
 async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void> {
   if (!isGit(await suspenderOf(task, target))) return
-  const parent = target.object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  const parent = fluxApplierOf(target.object, KUSTOMIZATION)?.name
   throw new Refusal(
     `Git declares its spec.suspend, so the Kustomization ${parent} would revert this. Change it in Git.`,
   )
@@ -40,7 +42,7 @@ async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void
 export async function deleteObject(task: Task, target: WatchedObject): Promise<Verdict> {
   const { object, label, feed } = target
   const orphans = task.request.cascade === 'orphan'
-  const parent = object.metadata.labels?.['kustomize.toolkit.fluxcd.io/name']
+  const parent = fluxApplierOf(object, KUSTOMIZATION)?.name
   if (parent) task.warn(`${label}: the Kustomization ${parent} creates it again unless it also leaves Git.`)
   if (!orphans && (target.isSuspended || object.spec.prune === false)) {
     task.warn(

@@ -1,10 +1,14 @@
 import { annotationOf, listIn, type KubeObject } from '../../model/objects.js'
+import { helmHooksOf } from './helm.js'
+
+// Hooks and waves as Argo CD reads them, Helm's included. Releases of manifests follow the same rules.
 
 export const HOOK_PHASES = ['PreSync', 'Sync', 'PostSync', 'SyncFail', 'PreDelete', 'PostDelete'] as const
 export type Phase = (typeof HOOK_PHASES)[number]
 export type DeletePolicy = 'BeforeHookCreation' | 'HookSucceeded' | 'HookFailed'
 
 const ARGO = 'argocd.argoproj.io/'
+export const ARGO_HOOK = `${ARGO}hook`
 const HELM_PHASES: Record<string, Phase> = {
   'pre-install': 'PreSync',
   'pre-upgrade': 'PreSync',
@@ -20,21 +24,18 @@ const HELM_POLICIES: Record<string, DeletePolicy> = {
 }
 
 export function isHook(object: KubeObject): boolean {
-  return (
-    listIn(object, `${ARGO}hook`).length > 0 ||
-    listIn(object, 'helm.sh/hook').some((hook) => hook !== 'crd-install')
-  )
+  return listIn(object, ARGO_HOOK).length > 0 || helmHooksOf(object).length > 0
 }
 
 /** Argo CD's annotation outranks Helm's. */
 export function hookPhasesOf(object: KubeObject): Phase[] {
-  const own = listIn(object, `${ARGO}hook`)
-  const named = own.length > 0 ? own : listIn(object, 'helm.sh/hook').map((hook) => HELM_PHASES[hook])
+  const own = listIn(object, ARGO_HOOK)
+  const named = own.length > 0 ? own : helmHooksOf(object).map((hook) => HELM_PHASES[hook])
   return HOOK_PHASES.filter((phase) => named.includes(phase))
 }
 
 export function unknownHookOf(object: KubeObject): string | undefined {
-  return listIn(object, `${ARGO}hook`).find((hook) => hook !== 'Skip' && !HOOK_PHASES.includes(hook as Phase))
+  return listIn(object, ARGO_HOOK).find((hook) => hook !== 'Skip' && !HOOK_PHASES.includes(hook as Phase))
 }
 
 /** Skip, and Helm's test and rollback hooks. */
@@ -59,8 +60,4 @@ export function waveOf(object: KubeObject): number {
     '0'
   ).trim()
   return /^[-+]?\d+$/.test(text) ? Number(text) : NaN
-}
-
-export function hasSyncOption(object: KubeObject, option: string): boolean {
-  return listIn(object, `${ARGO}sync-options`).includes(option)
 }
