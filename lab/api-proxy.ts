@@ -12,6 +12,7 @@ export interface Exchange {
   /** `onRequest` may change them. */
   headers: IncomingHttpHeaders
   body: string
+  bytes: Buffer
   isWatch: boolean
 }
 
@@ -21,7 +22,12 @@ export type Fault = 'reset' | 'stall' | 'lost-reply' | 'throttle' | 'unavailable
 export interface ProxyOptions {
   faultFor?: (exchange: Exchange) => Fault | undefined
   /** Sees each answer, chunk by chunk, with an empty last one. Returning false withholds the chunk. */
-  onChunk?: (exchange: Exchange, status: number, chunk: string) => boolean | void
+  onChunk?: (
+    exchange: Exchange,
+    status: number,
+    chunk: string,
+    headers: IncomingHttpHeaders,
+  ) => boolean | void
   /** The request waits for what this returns. */
   onRequest?: (exchange: Exchange) => unknown
   /** Added to each request, as a round trip. */
@@ -61,6 +67,7 @@ export async function startApiProxy(
         path: url.slice(prefix.length),
         headers,
         body: body.toString(),
+        bytes: body,
         isWatch: /watch=true|\/api\/v1\/stream\//.test(url),
       }
       exchanges.push(exchange)
@@ -75,7 +82,8 @@ export async function startApiProxy(
         if (fault === 'stall') return void answer.resume()
         response.writeHead(status, answer.headers).flushHeaders()
         if (fault === 'cut') void setTimeout(CUT_AFTER_MS).then(() => response.destroy())
-        const isPassed = (chunk: string): boolean => options.onChunk?.(exchange, status, chunk) !== false
+        const isPassed = (chunk: string): boolean =>
+          options.onChunk?.(exchange, status, chunk, answer.headers) !== false
         if (!options.onChunk) return void answer.pipe(response)
         answer
           .setEncoding('utf8')

@@ -70,7 +70,7 @@ export class LoopbackGitHub {
       if (request.url?.includes('.git/')) return this.git.serve(request, response)
       void text(request).then((body) => {
         const headers: Record<string, string> = { 'content-type': 'application/json', connection: 'close' }
-        const [status, answer] = this.#answer(request, body, headers)
+        const [status, answer] = this.answer(request, body, headers)
         response.writeHead(status, headers).end(JSON.stringify(answer))
       })
     })
@@ -124,7 +124,12 @@ export class LoopbackGitHub {
     return token === (repository === this.repository ? JOB_TOKEN : this.readers.get(repository))
   }
 
-  #answer(request: IncomingMessage, body: string, headers: Record<string, string>): Answer {
+  /** Adds the answer's own to `headers`. */
+  answer(
+    request: Pick<IncomingMessage, 'method' | 'url' | 'headers'>,
+    body: string,
+    headers: Record<string, string>,
+  ): Answer {
     const url = new URL(request.url ?? '', this.url)
     this.requests.push(`${request.method} ${url.pathname}`)
     const { failure } = this

@@ -50,10 +50,19 @@ export function actionNode(bin: string | undefined): string {
   return process.env.ACTION_NODE || (bin ? join(bin, 'node') : process.execPath)
 }
 
-/** Runs dist/ as GitHub's runner would: defaults from action.yml, and results through its files. */
-export function startStep(inputs: Inputs, options: StepOptions, script = action.runs.main): Step {
+/** What GitHub's runner makes of a step's inputs, with the defaults from action.yml. */
+export function inputVariables(inputs: Inputs): NodeJS.ProcessEnv {
   const unknown = Object.keys(inputs).find((name) => !(name in action.inputs))
   if (unknown) throw new Error(`action.yml has no input "${unknown}".`)
+  const variables = Object.entries(action.inputs).map(([name, input]) => {
+    const byDefault = input.default?.startsWith('${{') ? '' : input.default
+    return [`INPUT_${name.toUpperCase()}`, String(inputs[name] ?? byDefault ?? '')] as const
+  })
+  return Object.fromEntries(variables)
+}
+
+/** Runs dist/ as GitHub's runner would, with its results in the runner's files. */
+export function startStep(inputs: Inputs, options: StepOptions, script = action.runs.main): Step {
   const folder = mkdtempSync(join(options.folder, 'step-'))
   const files = {
     GITHUB_OUTPUT: join(folder, 'output'),
@@ -61,17 +70,13 @@ export function startStep(inputs: Inputs, options: StepOptions, script = action.
     GITHUB_STEP_SUMMARY: join(folder, 'summary'),
   }
   for (const file of Object.values(files)) writeFileSync(file, '')
-  const variables = Object.entries(action.inputs).map(([name, input]) => {
-    const byDefault = input.default?.startsWith('${{') ? '' : input.default
-    return [`INPUT_${name.toUpperCase()}`, String(inputs[name] ?? byDefault ?? '')] as const
-  })
   const PATH = [options.bin, process.env.PATH].filter(Boolean).join(':')
   const env = {
     PATH,
     HOME: folder,
     RUNNER_TEMP: folder,
     ...files,
-    ...Object.fromEntries(variables),
+    ...inputVariables(inputs),
     ...options.env,
   }
 

@@ -3,10 +3,8 @@ import { application, configMap, deployment, hook, service } from '../../lab/fix
 import { chartFiles, publishChart } from './support/charts.js'
 import { expectForetold, openPullRequest, propose, rowsOf, saidBy } from './support/proposals.js'
 import { claim, secret } from './support/releases.js'
-import { exampleRole, expectResult, FULL, lab, rowOf, scenario, until } from './support/scenario.js'
+import { exampleRole, expectResult, lab, recorded, rowOf, until } from './support/scenario.js'
 import { APPLIED } from './support/shorthands.js'
-
-const SLOW = { when: FULL }
 
 /** With a kubeconfig, and with a token that can only read. */
 const bothWays = (scene, inputs, options = undefined) =>
@@ -23,7 +21,7 @@ const appAt = (scene, name, source, spec = {}) =>
   })
 
 describe('the diff of Applications', () => {
-  scenario(
+  recorded(
     'a pull request to a shared base shows in each environment, once, and comes true',
     async (scene) => {
       const base = (...resources) => ({
@@ -87,120 +85,125 @@ describe('the diff of Applications', () => {
       expect(body.match(/^\+ +- image: lab\/ready:v2$/gm)).toHaveLength(1)
       expect(body).toContain('1 target unchanged')
     },
+    { alsoLive: true },
   )
 
-  scenario('a README, a default, an ignored field and a made-up value change nothing', async (scene) => {
-    const templates = {
-      'made-up.yaml': configMap('made-up', {
-        file: 'id: {{ randAlphaNum 12 }}\nmode: {{ .Values.mode }}',
-        at: '{{ now }}',
-      }),
-      'db.yaml': secret('db', { password: '{{ randAlphaNum 16 }}' }),
-    }
-    await scene.repo.commit(chartFiles('app', '1.0.0', 'lab/ready:v1', templates))
-    await scene.createApp({
-      ignoreDifferences: [{ group: 'apps', kind: 'Deployment', jqPathExpressions: ['.spec.replicas'] }],
-    })
-    expectResult(await scene.sync(APPLIED), 'succeeded')
-
-    const web = deployment('web', '{{ .Values.image }}', {
-      replicas: 5,
-      container: { imagePullPolicy: 'IfNotPresent' },
-    })
-    let revision = await propose(scene, { 'README.md': 'Hello', 'app/templates/web.yaml': web })
-    for (const step of await runBothWays(scene, { targets: scene.name, revision })) {
-      expectResult(step, 'succeeded', /none of its objects would change\.$/)
-      expect(step.outputs.changed).toBe('false')
-    }
-    revision = await propose(scene, { 'app/values.yaml': { image: 'lab/ready:v1', mode: 'fast' } })
-    for (const step of await runBothWays(scene, { targets: scene.name, revision }))
-      expect(saidBy(step)).toEqual({ 'ConfigMap/made-up': 'configured' })
-  })
-
-  scenario('what would not render, or be refused, is red before the merge', async (scene) => {
-    await scene.deployApp([deployment('web', 'lab/ready:v1')])
-    const red = async (files) =>
-      runBothWays(scene, { targets: scene.name, revision: await propose(scene, files) })
-
-    for (const step of await red({ 'app/kustomization.yaml': { resources: ['gone.yaml'] } }))
-      expectResult(step, 'failed', /gone\.yaml.*no such file/)
-    const selector = { spec: { selector: { matchLabels: { app: 'web', tier: 'a' } } } }
-    const relabelled = deployment('web', 'lab/ready:v1', selector)
-    relabelled.spec.template.metadata.labels.tier = 'a'
-    for (const step of await red({ 'app/all.yaml': relabelled }))
-      expectResult(step, 'failed', /Deployment \S+\/web would be refused: .*spec\.selector/)
-    const [direct, served] = await red({ 'app/new.yaml': service('web', { ports: [{ port: 70000 }] }) })
-    expectResult(direct, 'failed', /Service \S+\/web would be refused: .*between 1 and 65535/)
-    expectResult(served, 'succeeded')
-    expect(served.summary).toContain('1 object not checked by a dry run')
-  })
-
-  scenario(
-    'a parent’s change to its children shows in their workloads, and comes true',
+  recorded(
+    'a README, a default, an ignored field and a made-up value change nothing',
     async (scene) => {
-      await publishChart(scene, '1.0.0', 'lab/ready:v1')
-      const repoURL = await publishChart(scene, '2.0.0', 'lab/ready:v2', {
-        'settings.yaml': configMap('settings', { mode: '{{ .Values.mode }}' }),
-      })
-      const syncPolicy = { automated: { prune: true } }
-      const chart = (targetRevision) =>
-        appAt(
-          scene,
-          'chart',
-          {},
-          {
-            syncPolicy,
-            source: undefined,
-            sources: [
-              { repoURL, chart: 'web', targetRevision, helm: { valueFiles: ['$values/values.yaml'] } },
-              { repoURL: scene.repo.url, targetRevision: 'main', ref: 'values' },
-            ],
-          },
-        )
-      const plain = (name, source = {}) => {
-        const app = appAt(scene, name, { path: name, ...source }, { syncPolicy })
-        return {
-          ...app,
-          metadata: { ...app.metadata, finalizers: ['resources-finalizer.argocd.argoproj.io'] },
-        }
+      const templates = {
+        'made-up.yaml': configMap('made-up', {
+          file: 'id: {{ randAlphaNum 12 }}\nmode: {{ .Values.mode }}',
+          at: '{{ now }}',
+        }),
+        'db.yaml': secret('db', { password: '{{ randAlphaNum 16 }}' }),
       }
-      await scene.repo.commit({
-        'values.yaml': { mode: 'fast' },
-        'old/a.yaml': configMap('old'),
-        'new/a.yaml': configMap('new'),
-        'tuned/kustomization.yaml': { resources: ['a.yaml'] },
-        'tuned/a.yaml': deployment('tuned', 'lab/ready:v1'),
+      await scene.repo.commit(chartFiles('app', '1.0.0', 'lab/ready:v1', templates))
+      await scene.createApp({
+        ignoreDifferences: [{ group: 'apps', kind: 'Deployment', jqPathExpressions: ['.spec.replicas'] }],
       })
-      await scene.deployApp([chart('1.0.0'), plain('old'), plain('tuned')], { syncPolicy })
+      expectResult(await scene.sync(APPLIED), 'succeeded')
 
-      const children = [
-        chart('2.0.0'),
-        plain('new'),
-        plain('tuned', { kustomize: { images: ['lab/ready:v3'] } }),
-      ]
-      const revision = await propose(scene, { 'app/all.yaml': children, 'values.yaml': { mode: 'safe' } })
-      // Its parent is no target here, and is found by its marks.
-      for (const step of await runBothWays(scene, { targets: `${scene.name}-tuned`, revision }))
-        expect(saidBy(step)).toEqual({ 'Deployment/tuned': 'configured' })
-      const expected = {
-        'Deployment/web': 'configured',
-        'ConfigMap/settings': 'created',
-        'Deployment/tuned': 'configured',
-        'ConfigMap/old': 'pruned',
-        'ConfigMap/new': 'created',
+      const web = deployment('web', '{{ .Values.image }}', {
+        replicas: 5,
+        container: { imagePullPolicy: 'IfNotPresent' },
+      })
+      let revision = await propose(scene, { 'README.md': 'Hello', 'app/templates/web.yaml': web })
+      for (const step of await runBothWays(scene, { targets: scene.name, revision })) {
+        expectResult(step, 'succeeded', /none of its objects would change\.$/)
+        expect(step.outputs.changed).toBe('false')
       }
-      const steps = await expectForetold(
-        scene,
-        expected,
-        bothWays(scene, { targets: scene.name, revision }),
-        () => scene.sync(),
-      )
-      for (const step of steps) expect(rowOf(step, 'settings').diff).toContain('+  mode: safe')
+      revision = await propose(scene, { 'app/values.yaml': { image: 'lab/ready:v1', mode: 'fast' } })
+      for (const step of await runBothWays(scene, { targets: scene.name, revision }))
+        expect(saidBy(step)).toEqual({ 'ConfigMap/made-up': 'configured' })
     },
-    SLOW,
+    { alsoLive: true },
   )
 
-  scenario(
+  recorded(
+    'what would not render, or be refused, is red before the merge',
+    async (scene) => {
+      await scene.deployApp([deployment('web', 'lab/ready:v1')])
+      const red = async (files) =>
+        runBothWays(scene, { targets: scene.name, revision: await propose(scene, files) })
+
+      for (const step of await red({ 'app/kustomization.yaml': { resources: ['gone.yaml'] } }))
+        expectResult(step, 'failed', /gone\.yaml.*no such file/)
+      const selector = { spec: { selector: { matchLabels: { app: 'web', tier: 'a' } } } }
+      const relabelled = deployment('web', 'lab/ready:v1', selector)
+      relabelled.spec.template.metadata.labels.tier = 'a'
+      for (const step of await red({ 'app/all.yaml': relabelled }))
+        expectResult(step, 'failed', /Deployment \S+\/web would be refused: .*spec\.selector/)
+      const [direct, served] = await red({ 'app/new.yaml': service('web', { ports: [{ port: 70000 }] }) })
+      expectResult(direct, 'failed', /Service \S+\/web would be refused: .*between 1 and 65535/)
+      expectResult(served, 'succeeded')
+      expect(served.summary).toContain('1 object not checked by a dry run')
+    },
+    { alsoLive: true },
+  )
+
+  recorded('a parent’s change to its children shows in their workloads, and comes true', async (scene) => {
+    await publishChart(scene, '1.0.0', 'lab/ready:v1')
+    const repoURL = await publishChart(scene, '2.0.0', 'lab/ready:v2', {
+      'settings.yaml': configMap('settings', { mode: '{{ .Values.mode }}' }),
+    })
+    const syncPolicy = { automated: { prune: true } }
+    const chart = (targetRevision) =>
+      appAt(
+        scene,
+        'chart',
+        {},
+        {
+          syncPolicy,
+          source: undefined,
+          sources: [
+            { repoURL, chart: 'web', targetRevision, helm: { valueFiles: ['$values/values.yaml'] } },
+            { repoURL: scene.repo.url, targetRevision: 'main', ref: 'values' },
+          ],
+        },
+      )
+    const plain = (name, source = {}) => {
+      const app = appAt(scene, name, { path: name, ...source }, { syncPolicy })
+      return {
+        ...app,
+        metadata: { ...app.metadata, finalizers: ['resources-finalizer.argocd.argoproj.io'] },
+      }
+    }
+    await scene.repo.commit({
+      'values.yaml': { mode: 'fast' },
+      'old/a.yaml': configMap('old'),
+      'new/a.yaml': configMap('new'),
+      'tuned/kustomization.yaml': { resources: ['a.yaml'] },
+      'tuned/a.yaml': deployment('tuned', 'lab/ready:v1'),
+    })
+    await scene.deployApp([chart('1.0.0'), plain('old'), plain('tuned')], { syncPolicy })
+
+    const children = [
+      chart('2.0.0'),
+      plain('new'),
+      plain('tuned', { kustomize: { images: ['lab/ready:v3'] } }),
+    ]
+    const revision = await propose(scene, { 'app/all.yaml': children, 'values.yaml': { mode: 'safe' } })
+    // Its parent is no target here, and is found by its marks.
+    for (const step of await runBothWays(scene, { targets: `${scene.name}-tuned`, revision }))
+      expect(saidBy(step)).toEqual({ 'Deployment/tuned': 'configured' })
+    const expected = {
+      'Deployment/web': 'configured',
+      'ConfigMap/settings': 'created',
+      'Deployment/tuned': 'configured',
+      'ConfigMap/old': 'pruned',
+      'ConfigMap/new': 'created',
+    }
+    const steps = await expectForetold(
+      scene,
+      expected,
+      bothWays(scene, { targets: scene.name, revision }),
+      () => scene.sync(),
+    )
+    for (const step of steps) expect(rowOf(step, 'settings').diff).toContain('+  mode: safe')
+  })
+
+  recorded(
     'a folder that an ApplicationSet finds or loses is an Application, and comes true',
     async (scene) => {
       await scene.repo.commit(
@@ -242,10 +245,10 @@ describe('the diff of Applications', () => {
         deploy,
       )
     },
-    { when: FULL && lab.argocd.isNewest },
+    { when: lab.argocd.isNewest },
   )
 
-  scenario(
+  recorded(
     'drift, a removed field, a hook and a removal without prune each say what they are',
     async (scene) => {
       const env = (variables) => deployment('web', 'lab/ready:v1', { env: variables })
@@ -286,36 +289,31 @@ describe('the diff of Applications', () => {
         expect(rowOf(step, 'migrate')).toMatchObject({ action: 'configured', hook: 'PreSync' })
       }
     },
-    SLOW,
   )
 
-  scenario(
-    'a proposal that mends a broken tip, and one for an Application never synced',
-    async (scene) => {
-      await scene.push(configMap('a', { v: '1' }))
-      await scene.createApp()
-      await until('a comparison', async () => (await scene.get('app')).status?.sync?.status === 'OutOfSync')
-      for (const step of await runBothWays(scene, { targets: scene.name }))
-        expect(saidBy(step)).toEqual({ 'ConfigMap/a': 'created' })
+  recorded('a proposal that mends a broken tip, and one for an Application never synced', async (scene) => {
+    await scene.push(configMap('a', { v: '1' }))
+    await scene.createApp()
+    await until('a comparison', async () => (await scene.get('app')).status?.sync?.status === 'OutOfSync')
+    for (const step of await runBothWays(scene, { targets: scene.name }))
+      expect(saidBy(step)).toEqual({ 'ConfigMap/a': 'created' })
 
-      expectResult(await scene.sync(), 'succeeded')
-      await scene.repo.commit({ 'app/kustomization.yaml': { resources: ['gone.yaml'] } })
-      expectResult(await scene.sync(), 'failed')
-      const revision = await propose(scene, {
-        'app/kustomization.yaml': null,
-        'app/all.yaml': configMap('a', { v: '2' }),
-      })
-      await expectForetold(
-        scene,
-        { 'ConfigMap/a': 'configured' },
-        bothWays(scene, { targets: scene.name, revision }),
-        () => scene.sync(),
-      )
-    },
-    SLOW,
-  )
+    expectResult(await scene.sync(), 'succeeded')
+    await scene.repo.commit({ 'app/kustomization.yaml': { resources: ['gone.yaml'] } })
+    expectResult(await scene.sync(), 'failed')
+    const revision = await propose(scene, {
+      'app/kustomization.yaml': null,
+      'app/all.yaml': configMap('a', { v: '2' }),
+    })
+    await expectForetold(
+      scene,
+      { 'ConfigMap/a': 'configured' },
+      bothWays(scene, { targets: scene.name, revision }),
+      () => scene.sync(),
+    )
+  })
 
-  scenario(
+  recorded(
     'what only Argo CD can render is unknown with a kubeconfig, and shown through its server',
     async (scene) => {
       const jsonnet = (value) => ({
@@ -337,62 +335,53 @@ describe('the diff of Applications', () => {
       const prose = await scene.sync({ ...scene.viaServer('reader'), operation: 'diff', revision })
       expect(prose.summary).toContain('No changes to the cluster')
     },
-    SLOW,
   )
 
-  scenario(
-    'the example’s role gives the diff, and says that nothing was tried',
-    async (scene) => {
-      await scene.deployApp([deployment('web', 'lab/ready:v1')])
-      const kubeconfig = await scene.userWith([
-        ['argocd', exampleRole('diff.yaml', 'gitops-sync-diff')],
-        [scene.name, exampleRole('diff.yaml', 'gitops-sync-diff')],
-      ])
-      const revision = await propose(scene, { 'app/all.yaml': deployment('web', 'lab/ready:v2') })
-      const step = await scene.run({
-        operation: 'diff',
-        'from-repository': scene.repo.url,
-        revision,
-        kubeconfig,
-      })
-      expectResult(step, 'succeeded')
-      expect(rowOf(step, 'web')).toMatchObject({
-        action: 'configured',
-        unchecked: 'the credentials may not patch it',
-      })
-    },
-    SLOW,
-  )
+  recorded('the example’s role gives the diff, and says that nothing was tried', async (scene) => {
+    await scene.deployApp([deployment('web', 'lab/ready:v1')])
+    const kubeconfig = await scene.userWith([
+      ['argocd', exampleRole('diff.yaml', 'gitops-sync-diff')],
+      [scene.name, exampleRole('diff.yaml', 'gitops-sync-diff')],
+    ])
+    const revision = await propose(scene, { 'app/all.yaml': deployment('web', 'lab/ready:v2') })
+    const step = await scene.run({
+      operation: 'diff',
+      'from-repository': scene.repo.url,
+      revision,
+      kubeconfig,
+    })
+    expectResult(step, 'succeeded')
+    expect(rowOf(step, 'web')).toMatchObject({
+      action: 'configured',
+      unchecked: 'the credentials may not patch it',
+    })
+  })
 
-  scenario(
-    'what an admission policy would refuse is red',
-    async (scene) => {
-      await scene.deployApp([configMap('a', { mode: 'safe' })])
-      const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: scene.name }]
-      const matchConstraints = {
-        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': scene.name } },
-        resourceRules: [
-          { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] },
-        ],
-      }
-      const validations = [{ expression: 'object.data.mode == "safe"', message: 'only safe modes' }]
-      await scene.apply(
-        { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec: { matchConstraints, validations } },
-        {
-          apiVersion,
-          kind: 'ValidatingAdmissionPolicyBinding',
-          metadata,
-          spec: { policyName: scene.name, validationActions: ['Deny'] },
-        },
-      )
-      const attempt = () =>
-        scene.cluster.patch(scene.ref('ConfigMap', 'a'), { data: { mode: 'fast' } }, { dryRun: true })
-      await until('the policy to take effect', () => attempt().then(() => false, Boolean))
+  recorded('what an admission policy would refuse is red', async (scene) => {
+    await scene.deployApp([configMap('a', { mode: 'safe' })])
+    const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: scene.name }]
+    const matchConstraints = {
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': scene.name } },
+      resourceRules: [
+        { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] },
+      ],
+    }
+    const validations = [{ expression: 'object.data.mode == "safe"', message: 'only safe modes' }]
+    await scene.apply(
+      { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec: { matchConstraints, validations } },
+      {
+        apiVersion,
+        kind: 'ValidatingAdmissionPolicyBinding',
+        metadata,
+        spec: { policyName: scene.name, validationActions: ['Deny'] },
+      },
+    )
+    const attempt = () =>
+      scene.cluster.patch(scene.ref('ConfigMap', 'a'), { data: { mode: 'fast' } }, { dryRun: true })
+    await until('the policy to take effect', () => attempt().then(() => false, Boolean))
 
-      const revision = await propose(scene, { 'app/all.yaml': configMap('a', { mode: 'fast' }) })
-      for (const step of await runBothWays(scene, { targets: scene.name, revision }))
-        expectResult(step, 'failed', /ConfigMap \S+\/a would be refused: .*only safe modes/)
-    },
-    SLOW,
-  )
+    const revision = await propose(scene, { 'app/all.yaml': configMap('a', { mode: 'fast' }) })
+    for (const step of await runBothWays(scene, { targets: scene.name, revision }))
+      expectResult(step, 'failed', /ConfigMap \S+\/a would be refused: .*only safe modes/)
+  })
 })

@@ -10,9 +10,8 @@ import {
 import { chartFiles, publishChart } from './support/charts.js'
 import { expectForetold, openPullRequest, propose, rowsOf, saidBy } from './support/proposals.js'
 import { secret } from './support/releases.js'
-import { expectResult, FULL, rowOf, scenario, warningsOf, withFlux } from './support/scenario.js'
+import { expectResult, recorded, rowOf, warningsOf, withFlux } from './support/scenario.js'
 
-const SLOW = { when: FULL }
 const NO_WAIT = { install: { disableWait: true }, upgrade: { disableWait: true } }
 
 async function deployKustomization(scene, files, spec = {}) {
@@ -29,7 +28,7 @@ const diff = (scene, revision, targets = `ks/${scene.name}/apps`) =>
   scene.run({ operation: 'diff', targets, revision })
 
 withFlux('the diff of Flux objects', () => {
-  scenario('a Kustomization is built with its own options, and the diff comes true', async (scene) => {
+  recorded('a Kustomization is built with its own options, and the diff comes true', async (scene) => {
     await scene.apply(configMap('variables', { TAG: 'v1', REGION: 'north' }))
     const kept = configMap('kept', {}, { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' })
     const web = (options) => deployment('web', 'lab/ready:${TAG}', options)
@@ -63,7 +62,7 @@ withFlux('the diff of Flux objects', () => {
     })
   })
 
-  scenario(
+  recorded(
     'a new chart version and new values in Git show in the release’s workloads, and come true',
     async (scene) => {
       const settings = {
@@ -111,38 +110,34 @@ withFlux('the diff of Flux objects', () => {
     },
   )
 
-  scenario(
-    'a README changes nothing, and what Flux would fail on is red',
-    async (scene) => {
-      await deployKustomization(scene, {
-        'app/web.yaml': [
-          deployment('web', 'lab/ready:v1'),
-          { ...configMap('fixed', { a: '1' }), immutable: true },
-        ],
-      })
-      const proposing = async (files) => diff(scene, await propose(scene, files))
-      expect((await proposing({ 'README.md': 'Hello' })).outputs).toMatchObject({
-        result: 'succeeded',
-        changed: 'false',
-      })
-      expectResult(
-        await proposing({ 'app/kustomization.yaml': { resources: ['gone.yaml'] } }),
-        'failed',
-        /flux could not build app.*gone\.yaml/,
-      )
-      const wrong = [
-        deployment('web', 'lab/ready:v1', { spec: { replica: 2 } }),
-        { ...configMap('fixed', { a: '2' }), immutable: true },
-      ]
-      const step = await proposing({ 'app/web.yaml': wrong })
-      expectResult(step, 'failed', /like 1 other, would be refused/)
-      expect(rowOf(step, 'web').message).toMatch(/\.spec\.replica: field not declared/)
-      expect(rowOf(step, 'fixed').message).toBe('data of a ConfigMap cannot be changed.')
-    },
-    SLOW,
-  )
+  recorded('a README changes nothing, and what Flux would fail on is red', async (scene) => {
+    await deployKustomization(scene, {
+      'app/web.yaml': [
+        deployment('web', 'lab/ready:v1'),
+        { ...configMap('fixed', { a: '1' }), immutable: true },
+      ],
+    })
+    const proposing = async (files) => diff(scene, await propose(scene, files))
+    expect((await proposing({ 'README.md': 'Hello' })).outputs).toMatchObject({
+      result: 'succeeded',
+      changed: 'false',
+    })
+    expectResult(
+      await proposing({ 'app/kustomization.yaml': { resources: ['gone.yaml'] } }),
+      'failed',
+      /flux could not build app.*gone\.yaml/,
+    )
+    const wrong = [
+      deployment('web', 'lab/ready:v1', { spec: { replica: 2 } }),
+      { ...configMap('fixed', { a: '2' }), immutable: true },
+    ]
+    const step = await proposing({ 'app/web.yaml': wrong })
+    expectResult(step, 'failed', /like 1 other, would be refused/)
+    expect(rowOf(step, 'web').message).toMatch(/\.spec\.replica: field not declared/)
+    expect(rowOf(step, 'fixed').message).toBe('data of a ConfigMap cannot be changed.')
+  })
 
-  scenario(
+  recorded(
     'a Kustomization that manages itself, adds a child and drops another, and the diff comes true',
     async (scene) => {
       const own = [gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name)]
@@ -160,54 +155,45 @@ withFlux('the diff of Flux objects', () => {
         () => sync(scene),
       )
     },
-    SLOW,
   )
 
-  scenario(
-    'a chart in Git changes nothing until its version does',
-    async (scene) => {
-      await scene.repo.commit(chartFiles('chart', '1.0.0', 'lab/ready:v1'))
-      const chart = { spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'repo' } } }
-      await scene.apply(
-        gitRepository('repo', scene.name, scene.repo.url),
-        fluxObject('HelmRelease', 'web', scene.name, { chart, ...NO_WAIT }),
-      )
-      const release = `hr/${scene.name}/web`
-      expectResult(await sync(scene, release), 'succeeded')
-      const proposing = async (version, expected) => {
-        const revision = await propose(scene, chartFiles('chart', version, 'lab/ready:v2'))
-        return (
-          await expectForetold(scene, expected, [() => diff(scene, revision, release)], () =>
-            sync(scene, release),
-          )
-        )[0]
-      }
-      expect(warningsOf(await proposing('1.0.0', {}))).toMatch(/keeps the version 1\.0\.0/)
-      await proposing('1.0.1', { 'Deployment/web': 'configured' })
-    },
-    SLOW,
-  )
+  recorded('a chart in Git changes nothing until its version does', async (scene) => {
+    await scene.repo.commit(chartFiles('chart', '1.0.0', 'lab/ready:v1'))
+    const chart = { spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'repo' } } }
+    await scene.apply(
+      gitRepository('repo', scene.name, scene.repo.url),
+      fluxObject('HelmRelease', 'web', scene.name, { chart, ...NO_WAIT }),
+    )
+    const release = `hr/${scene.name}/web`
+    expectResult(await sync(scene, release), 'succeeded')
+    const proposing = async (version, expected) => {
+      const revision = await propose(scene, chartFiles('chart', version, 'lab/ready:v2'))
+      return (
+        await expectForetold(scene, expected, [() => diff(scene, revision, release)], () =>
+          sync(scene, release),
+        )
+      )[0]
+    }
+    expect(warningsOf(await proposing('1.0.0', {}))).toMatch(/keeps the version 1\.0\.0/)
+    await proposing('1.0.1', { 'Deployment/web': 'configured' })
+  })
 
-  scenario(
-    'a render that is not the controller’s is unknown, not unchanged',
-    async (scene) => {
-      // Only in a cluster does `lookup` find anything.
-      const looksUp =
-        '{{ if lookup "v1" "Namespace" "" "default" }}\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: found}\n{{ end }}'
-      await publishChart(scene, '1.0.0', 'lab/ready:v1', { 'found.yaml': looksUp })
-      const url = await publishChart(scene, '1.0.1', 'lab/ready:v1')
-      const chart = {
-        spec: { chart: 'web', version: '1.0.0', sourceRef: { kind: 'HelmRepository', name: 'charts' } },
-      }
-      await scene.apply(
-        fluxObject('HelmRepository', 'charts', scene.name, { url }),
-        fluxObject('HelmRelease', 'web', scene.name, { chart, ...NO_WAIT }),
-      )
-      expectResult(await sync(scene, `hr/${scene.name}/web`), 'succeeded')
-      const step = await diff(scene, '1.0.1', `hr/${scene.name}/web`)
-      expectResult(step, 'unknown', /renders differently here .*lacks ConfigMap \S+\/found/)
-      expect(rowsOf(step)).toEqual([])
-    },
-    SLOW,
-  )
+  recorded('a render that is not the controller’s is unknown, not unchanged', async (scene) => {
+    // Only in a cluster does `lookup` find anything.
+    const looksUp =
+      '{{ if lookup "v1" "Namespace" "" "default" }}\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: found}\n{{ end }}'
+    await publishChart(scene, '1.0.0', 'lab/ready:v1', { 'found.yaml': looksUp })
+    const url = await publishChart(scene, '1.0.1', 'lab/ready:v1')
+    const chart = {
+      spec: { chart: 'web', version: '1.0.0', sourceRef: { kind: 'HelmRepository', name: 'charts' } },
+    }
+    await scene.apply(
+      fluxObject('HelmRepository', 'charts', scene.name, { url }),
+      fluxObject('HelmRelease', 'web', scene.name, { chart, ...NO_WAIT }),
+    )
+    expectResult(await sync(scene, `hr/${scene.name}/web`), 'succeeded')
+    const step = await diff(scene, '1.0.1', `hr/${scene.name}/web`)
+    expectResult(step, 'unknown', /renders differently here .*lacks ConfigMap \S+\/found/)
+    expect(rowsOf(step)).toEqual([])
+  })
 })

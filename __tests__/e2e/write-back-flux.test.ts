@@ -4,7 +4,7 @@ import { parse } from 'yaml'
 import { deployment, fluxObject, gitRepository, kustomization } from '../../lab/fixtures.js'
 import { publishChart } from './support/charts.js'
 import { CHART, configRepository, overlay, OVERLAYS } from './support/config-repository.js'
-import { expectResult, lab, scenario, SOON, until, withFlux } from './support/scenario.js'
+import { expectResult, lab, recorded, scenario, SOON, until, withFlux } from './support/scenario.js'
 
 const FILE = 'app/kustomization.yaml'
 const CRASH = { images: 'lab/ready=lab/crash:v2', 'rollback-on-failure': 'true', ...SOON }
@@ -22,7 +22,7 @@ async function deployed(scene, files, targets = 'ks/apps', spec = {}) {
 }
 
 withFlux('Flux', () => {
-  scenario('a Kustomization is deployed by commit, reverted on failure, and rolled back', async (scene) => {
+  recorded('a Kustomization is deployed by commit, reverted on failure, and rolled back', async (scene) => {
     const config = await deployed(scene, OVERLAYS)
     expectResult(await config.run({ images: 'lab/ready:v2', 'dry-run': 'true' }), 'succeeded', /would set/)
     const step = await config.run({ images: 'lab/ready:v2' })
@@ -38,7 +38,7 @@ withFlux('Flux', () => {
     expectResult(await scene.run(reverted), 'failed', /was reverted by/)
   })
 
-  scenario('a Kustomization that is suspended, pinned or overridden gets no commit', async (scene) => {
+  recorded('a Kustomization that is suspended, pinned or overridden gets no commit', async (scene) => {
     const config = await deployed(scene, { 'app/web.yaml': deployment('web', 'lab/ready:v1') })
     const before = await config.tip()
     const run = () => config.run({ images: 'lab/ready:v2' })
@@ -58,7 +58,7 @@ withFlux('Flux', () => {
     expect([await config.filesOf('main'), await scene.imageOf()]).toEqual([['app/web.yaml'], 'lab/ready:v2'])
   })
 
-  scenario(
+  recorded(
     "a HelmRelease's manifest is found through its Kustomization, and a failure is reverted",
     async (scene) => {
       const url = await publishChart(scene, '1.0.0', 'lab/ready:v0')

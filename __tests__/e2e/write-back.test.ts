@@ -5,7 +5,17 @@ import { application, deployment, hook } from '../../lab/fixtures.js'
 import { GitHost } from '../../lab/git-host.js'
 import { publishChart } from './support/charts.js'
 import { CHART, configRepository, overlay, OVERLAYS, TOKEN } from './support/config-repository.js'
-import { AT_ONCE, expectResult, FULL, lab, scenario, SOON, until, warningsOf } from './support/scenario.js'
+import {
+  AT_ONCE,
+  expectResult,
+  FULL,
+  lab,
+  recorded,
+  scenario,
+  SOON,
+  until,
+  warningsOf,
+} from './support/scenario.js'
 import { AUTO } from './support/shorthands.js'
 
 const full = { when: FULL }
@@ -19,34 +29,38 @@ async function deployed(scene, spec = AUTO, files = OVERLAYS) {
   return config
 }
 
-scenario('a read-only token deploys by commit under auto-sync, and a failure is reverted', async (scene) => {
-  const config = await deployed(scene)
-  const reader = scene.viaServer('reader')
+recorded(
+  'a read-only token deploys by commit under auto-sync, and a failure is reverted',
+  async (scene) => {
+    const config = await deployed(scene)
+    const reader = scene.viaServer('reader')
 
-  const step = await config.run({ ...reader, images: 'lab/ready:1.10' })
-  expectResult(step, 'succeeded', /^Commit \w{7} set lab\/ready:1.10\. .* is healthy/)
-  const commit = await config.tip()
-  expect(step.outputs).toMatchObject({ commit, revision: commit, changed: 'true' })
-  expect(await config.read(FILE)).toBe(overlay('1.10'))
-  expect(await config.filesOf(commit)).toEqual([FILE])
-  expect(await config.message()).toMatch(
-    /lab\/ready:v1 -> lab\/ready:1.10\n\nRun: http\S+\/actions\/runs\/\d+/,
-  )
-  expect(await scene.imageOf()).toBe('lab/ready:1.10')
-  expect(step.summary).toContain(`/commit/${commit}`)
+    const step = await config.run({ ...reader, images: 'lab/ready:1.10' })
+    expectResult(step, 'succeeded', /^Commit \w{7} set lab\/ready:1.10\. .* is healthy/)
+    const commit = await config.tip()
+    expect(step.outputs).toMatchObject({ commit, revision: commit, changed: 'true' })
+    expect(await config.read(FILE)).toBe(overlay('1.10'))
+    expect(await config.filesOf(commit)).toEqual([FILE])
+    expect(await config.message()).toMatch(
+      /lab\/ready:v1 -> lab\/ready:1.10\n\nRun: http\S+\/actions\/runs\/\d+/,
+    )
+    expect(await scene.imageOf()).toBe('lab/ready:1.10')
+    expect(step.summary).toContain(`/commit/${commit}`)
 
-  const failed = await config.run({ ...reader, ...CRASH })
-  expectResult(
-    failed,
-    'failed',
-    /CrashLoopBackOff.* Commit \w{7} went back to lab\/ready:1.10\. .* is healthy/,
-  )
-  expect(failed.outputs).toMatchObject({ 'rolled-back': 'true', revision: await config.tip() })
-  expect(await config.read(FILE)).toBe(overlay('1.10'))
-  expect(await scene.imageOf()).toBe('lab/ready:1.10')
-})
+    const failed = await config.run({ ...reader, ...CRASH })
+    expectResult(
+      failed,
+      'failed',
+      /CrashLoopBackOff.* Commit \w{7} went back to lab\/ready:1.10\. .* is healthy/,
+    )
+    expect(failed.outputs).toMatchObject({ 'rolled-back': 'true', revision: await config.tip() })
+    expect(await config.read(FILE)).toBe(overlay('1.10'))
+    expect(await scene.imageOf()).toBe('lab/ready:1.10')
+  },
+  { alsoLive: true },
+)
 
-scenario(
+recorded(
   'a dry run shows the diff, and the same image again commits nothing but is proved',
   async (scene) => {
     const config = await deployed(scene, {})
@@ -66,10 +80,9 @@ scenario(
       'lab/ready:v2',
     ])
   },
-  full,
 )
 
-scenario(
+recorded(
   'what keeps a commit from landing or from counting is named, and nothing is pushed',
   async (scene) => {
     const config = await deployed(scene, {})
@@ -122,7 +135,6 @@ scenario(
     )
     expect(await config.tip()).toBe(before)
   },
-  full,
 )
 
 scenario(
@@ -142,7 +154,7 @@ scenario(
   full,
 )
 
-scenario(
+recorded(
   'a push that loses a race edits again, and one whose answer is lost is not made twice',
   async (scene) => {
     const config = await deployed(scene)
@@ -155,36 +167,31 @@ scenario(
     expect(await config.read(FILE)).toBe(`# A new first line.\r\n${overlay('v2')}`)
     expect(await scene.repo.git('rev-list', '--count', 'main')).toBe('3')
   },
-  full,
 )
 
-scenario(
-  'targets share one commit, and only the one that fails is reverted',
-  async (scene) => {
-    const config = await configRepository(scene, {
-      ...OVERLAYS,
-      'a/web.yaml': deployment('a', 'lab/ready:v1'),
-      'b/web.yaml': deployment('b', 'shop/other:v1'),
-    })
-    const [a, b] = ['a', 'b'].map((path) => `${scene.name}-${path}`)
-    await Promise.all([
-      config.deployApp({ source: { path: 'a' } }, a),
-      config.deployApp({ source: { path: 'b' } }, b),
-    ])
-    const step = await config.run({ ...CRASH, targets: `${a},${b}`, images: `${CRASH.images},shop/other:v2` })
-    expectResult(step, 'failed', /^1 of 2 targets.*went back to lab\/ready:v1/)
-    expect(await config.filesOf(step.outputs.commit)).toEqual(['a/web.yaml', 'b/web.yaml'])
-    expect([await scene.imageOf('a'), await scene.imageOf('b')]).toEqual(['lab/ready:v1', 'shop/other:v2'])
+recorded('targets share one commit, and only the one that fails is reverted', async (scene) => {
+  const config = await configRepository(scene, {
+    ...OVERLAYS,
+    'a/web.yaml': deployment('a', 'lab/ready:v1'),
+    'b/web.yaml': deployment('b', 'shop/other:v1'),
+  })
+  const [a, b] = ['a', 'b'].map((path) => `${scene.name}-${path}`)
+  await Promise.all([
+    config.deployApp({ source: { path: 'a' } }, a),
+    config.deployApp({ source: { path: 'b' } }, b),
+  ])
+  const step = await config.run({ ...CRASH, targets: `${a},${b}`, images: `${CRASH.images},shop/other:v2` })
+  expectResult(step, 'failed', /^1 of 2 targets.*went back to lab\/ready:v1/)
+  expect(await config.filesOf(step.outputs.commit)).toEqual(['a/web.yaml', 'b/web.yaml'])
+  expect([await scene.imageOf('a'), await scene.imageOf('b')]).toEqual(['lab/ready:v1', 'shop/other:v2'])
 
-    const revision = step.outputs.commit
-    expectResult(await scene.sync({ targets: a, operation: 'status', revision }), 'failed', /was reverted by/)
-    expectResult(await scene.sync({ targets: b }), 'succeeded')
-    expectResult(await scene.sync({ targets: b, operation: 'status', revision }), 'succeeded')
-  },
-  full,
-)
+  const revision = step.outputs.commit
+  expectResult(await scene.sync({ targets: a, operation: 'status', revision }), 'failed', /was reverted by/)
+  expectResult(await scene.sync({ targets: b }), 'succeeded')
+  expectResult(await scene.sync({ targets: b, operation: 'status', revision }), 'succeeded')
+})
 
-scenario(
+recorded(
   'a failed verify or soak is reverted, unless the value has changed since',
   async (scene) => {
     const config = await deployed(scene)
@@ -209,121 +216,101 @@ scenario(
     expectResult(result, 'failed', /newTag has been changed since \w{7}, to v3, so it was left alone/)
     expect([result.outputs['rolled-back'], await config.tip()]).toEqual(['false', theirs])
   },
-  full,
+  { inPart: true },
 )
 
-scenario(
-  'a revert does not wait behind the sync that the broken image holds up',
-  async (scene) => {
-    const files = {
-      'app/all.yaml': [deployment('web', 'lab/ready:v1'), hook('PostSync', 'smoke', 'shop/smoke:v1')],
-    }
-    const config = await deployed(scene, AUTO, files)
-    expectResult(await config.run(CRASH), 'failed', /went back to lab\/ready:v1\. .* is healthy/)
-    expect(await scene.imageOf()).toBe('lab/ready:v1')
-  },
-  full,
-)
+recorded('a revert does not wait behind the sync that the broken image holds up', async (scene) => {
+  const files = {
+    'app/all.yaml': [deployment('web', 'lab/ready:v1'), hook('PostSync', 'smoke', 'shop/smoke:v1')],
+  }
+  const config = await deployed(scene, AUTO, files)
+  expectResult(await config.run(CRASH), 'failed', /went back to lab\/ready:v1\. .* is healthy/)
+  expect(await scene.imageOf()).toBe('lab/ready:v1')
+})
 
-scenario(
-  'a later commit that sets another image is not this deploy',
-  async (scene) => {
-    const config = await deployed(scene)
-    const step = config.start({ images: 'lab/ready=lab/unready:v2', ...AT_ONCE })
-    await until('the image to be applied', async () => (await scene.imageOf()) === 'lab/unready:v2')
-    await config.commit({ [FILE]: overlay('v3') })
-    await scene.sync()
-    expectResult(await step.result, 'failed', /lab\/ready:v3/)
-  },
-  full,
-)
+recorded('a later commit that sets another image is not this deploy', async (scene) => {
+  const config = await deployed(scene)
+  const step = config.start({ images: 'lab/ready=lab/unready:v2', ...AT_ONCE })
+  await until('the image to be applied', async () => (await scene.imageOf()) === 'lab/unready:v2')
+  await config.commit({ [FILE]: overlay('v3') })
+  await scene.sync()
+  expectResult(await step.result, 'failed', /lab\/ready:v3/)
+})
 
-scenario(
-  'rollback undoes one commit after another, under auto-sync',
-  async (scene) => {
-    const config = await deployed(scene, AUTO, { ...OVERLAYS, [FILE]: 'resources:\n- ../base\n' })
-    const rollback = () => config.run({ operation: 'rollback', ...scene.viaServer('reader') })
-    for (const tag of ['v2', 'v3'])
-      expectResult(
-        await config.run({ images: `lab/ready:${tag}`, 'commit-message': 'chore: ship' }),
-        'succeeded',
-      )
-    expect(await config.message()).toMatch(/^chore: ship\n\n.*v2 -> .*v3/)
-
-    for (const tag of ['v2', 'v0']) {
-      const step = await rollback()
-      expectResult(step, 'succeeded', `went back to lab/ready:${tag}`)
-      expect([step.outputs['rolled-back'], await scene.imageOf()]).toEqual(['true', `lab/ready:${tag}`])
-    }
-    expect(await config.read(FILE)).toBe('resources:\n- ../base\n')
-    expectResult(await rollback(), 'failed', /there is none to undo/)
-  },
-  full,
-)
-
-scenario(
-  'Helm gets the image in the values file that wins, from another source too',
-  async (scene) => {
-    const config = await configRepository(scene, {
-      'values/common.yaml': 'image:\n  tag: v1\n',
-      'values/prod.yaml': 'image:\n  tag: "v1" # pinned\n',
-      'values/sizes.yaml': 'replicas: 1\n',
-    })
-    const template = { 'web.yaml': CHART['chart/templates/web.yaml'] }
-    const charts = await publishChart(scene, '1.0.0', { repository: 'lab/ready', tag: 'v0' }, template)
-    const valueFiles = ['common', 'prod', 'sizes'].map((name) => `$values/values/${name}.yaml`)
-    const sources = (helm) => [
-      { repoURL: charts, targetRevision: '1.0.0', chart: 'web', helm: { valueFiles, ...helm } },
-      { repoURL: config.url, targetRevision: 'main', ref: 'values' },
-    ]
-    await config.deployApp({ sources: sources({}) })
-    const step = await config.run({ images: 'lab/ready:1.10', ...scene.viaServer('deployer') })
-    expectResult(step, 'succeeded')
-    expect(await config.filesOf('main')).toEqual(['values/prod.yaml'])
-    expect(await config.read('values/prod.yaml')).toBe('image:\n  tag: "1.10" # pinned\n')
-    expect(await scene.imageOf()).toBe('lab/ready:1.10')
-
-    await scene.patch('app', scene.name, {
-      spec: { sources: sources({ parameters: [{ name: 'image.tag', value: 'v9' }] }) },
-    })
+recorded('rollback undoes one commit after another, under auto-sync', async (scene) => {
+  const config = await deployed(scene, AUTO, { ...OVERLAYS, [FILE]: 'resources:\n- ../base\n' })
+  const rollback = () => config.run({ operation: 'rollback', ...scene.viaServer('reader') })
+  for (const tag of ['v2', 'v3'])
     expectResult(
-      await config.run({ images: 'lab/ready:v3' }),
-      'failed',
-      /Helm parameter "image.tag" .*would outrank/,
+      await config.run({ images: `lab/ready:${tag}`, 'commit-message': 'chore: ship' }),
+      'succeeded',
     )
-  },
-  full,
-)
+  expect(await config.message()).toMatch(/^chore: ship\n\n.*v2 -> .*v3/)
 
-scenario(
-  'several places are listed, and write-to chooses among them',
-  async (scene) => {
-    const config = await deployed(
-      scene,
-      { source: { path: 'chart' } },
-      {
-        ...CHART,
-        'chart/values.yaml': 'web: { image: lab/ready:v1 }\nworker: { image: lab/ready:v1 }\n',
-        'chart/templates/web.yaml': ['web', 'worker'].map((name) =>
-          deployment(name, `{{ .Values.${name}.image }}`),
-        ),
-      },
-    )
-    const images = 'lab/ready:v2'
-    expectResult(
-      await config.run({ images }),
-      'failed',
-      /"write-to": chart\/values.yaml:web.image, chart\/values.yaml:worker.image/,
-    )
-    const step = await config.run({ images, 'write-to': 'chart/values.yaml:worker.image' })
-    expectResult(step, 'succeeded')
-    expect(warningsOf(step)).toContain('also keeps lab/ready:v1')
-    expect([await scene.imageOf('web'), await scene.imageOf('worker')]).toEqual(['lab/ready:v1', images])
-  },
-  full,
-)
+  for (const tag of ['v2', 'v0']) {
+    const step = await rollback()
+    expectResult(step, 'succeeded', `went back to lab/ready:${tag}`)
+    expect([step.outputs['rolled-back'], await scene.imageOf()]).toEqual(['true', `lab/ready:${tag}`])
+  }
+  expect(await config.read(FILE)).toBe('resources:\n- ../base\n')
+  expectResult(await rollback(), 'failed', /there is none to undo/)
+})
 
-scenario(
+recorded('Helm gets the image in the values file that wins, from another source too', async (scene) => {
+  const config = await configRepository(scene, {
+    'values/common.yaml': 'image:\n  tag: v1\n',
+    'values/prod.yaml': 'image:\n  tag: "v1" # pinned\n',
+    'values/sizes.yaml': 'replicas: 1\n',
+  })
+  const template = { 'web.yaml': CHART['chart/templates/web.yaml'] }
+  const charts = await publishChart(scene, '1.0.0', { repository: 'lab/ready', tag: 'v0' }, template)
+  const valueFiles = ['common', 'prod', 'sizes'].map((name) => `$values/values/${name}.yaml`)
+  const sources = (helm) => [
+    { repoURL: charts, targetRevision: '1.0.0', chart: 'web', helm: { valueFiles, ...helm } },
+    { repoURL: config.url, targetRevision: 'main', ref: 'values' },
+  ]
+  await config.deployApp({ sources: sources({}) })
+  const step = await config.run({ images: 'lab/ready:1.10', ...scene.viaServer('deployer') })
+  expectResult(step, 'succeeded')
+  expect(await config.filesOf('main')).toEqual(['values/prod.yaml'])
+  expect(await config.read('values/prod.yaml')).toBe('image:\n  tag: "1.10" # pinned\n')
+  expect(await scene.imageOf()).toBe('lab/ready:1.10')
+
+  await scene.patch('app', scene.name, {
+    spec: { sources: sources({ parameters: [{ name: 'image.tag', value: 'v9' }] }) },
+  })
+  expectResult(
+    await config.run({ images: 'lab/ready:v3' }),
+    'failed',
+    /Helm parameter "image.tag" .*would outrank/,
+  )
+})
+
+recorded('several places are listed, and write-to chooses among them', async (scene) => {
+  const config = await deployed(
+    scene,
+    { source: { path: 'chart' } },
+    {
+      ...CHART,
+      'chart/values.yaml': 'web: { image: lab/ready:v1 }\nworker: { image: lab/ready:v1 }\n',
+      'chart/templates/web.yaml': ['web', 'worker'].map((name) =>
+        deployment(name, `{{ .Values.${name}.image }}`),
+      ),
+    },
+  )
+  const images = 'lab/ready:v2'
+  expectResult(
+    await config.run({ images }),
+    'failed',
+    /"write-to": chart\/values.yaml:web.image, chart\/values.yaml:worker.image/,
+  )
+  const step = await config.run({ images, 'write-to': 'chart/values.yaml:worker.image' })
+  expectResult(step, 'succeeded')
+  expect(warningsOf(step)).toContain('also keeps lab/ready:v1')
+  expect([await scene.imageOf('web'), await scene.imageOf('worker')]).toEqual(['lab/ready:v1', images])
+})
+
+recorded(
   'what only Argo CD renders takes write-to, and is green only if the image then runs',
   async (scene) => {
     const web = JSON.stringify(deployment('web', 'IMAGE')).replace(
@@ -342,41 +329,36 @@ scenario(
     const idle = await config.run({ images: 'shop/idle:v2', 'write-to': 'app/image.txt:idle' })
     expectResult(idle, 'unknown', /nothing shows that it runs shop\/idle:v2/)
   },
-  full,
 )
 
-scenario(
-  'an ApplicationSet gets one commit for its Applications',
-  async (scene) => {
-    const config = await configRepository(scene, {
-      ...OVERLAYS,
-      ...prefixed('a', 'v1'),
-      ...prefixed('b', 'v1'),
-    })
-    const { spec } = application('', config.url, scene.name, AUTO)
-    await scene.apply({
-      apiVersion: 'argoproj.io/v1alpha1',
-      kind: 'ApplicationSet',
-      metadata: { name: scene.name, namespace: 'argocd' },
-      spec: {
-        generators: [{ list: { elements: [{ path: 'a' }, { path: 'b' }] } }],
-        template: {
-          metadata: { name: `${scene.name}-{{path}}` },
-          spec: { ...spec, source: { ...spec.source, path: '{{path}}' } },
-        },
+recorded('an ApplicationSet gets one commit for its Applications', async (scene) => {
+  const config = await configRepository(scene, {
+    ...OVERLAYS,
+    ...prefixed('a', 'v1'),
+    ...prefixed('b', 'v1'),
+  })
+  const { spec } = application('', config.url, scene.name, AUTO)
+  await scene.apply({
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'ApplicationSet',
+    metadata: { name: scene.name, namespace: 'argocd' },
+    spec: {
+      generators: [{ list: { elements: [{ path: 'a' }, { path: 'b' }] } }],
+      template: {
+        metadata: { name: `${scene.name}-{{path}}` },
+        spec: { ...spec, source: { ...spec.source, path: '{{path}}' } },
       },
-    })
-    const targets = `appset/${scene.name}`
-    const images = () => Promise.all(['a-web', 'b-web'].map((name) => scene.imageOf(name)))
-    expectResult(await scene.sync({ targets }), 'succeeded')
-    expectResult(await config.run({ targets, images: 'lab/ready:v2' }), 'succeeded')
-    expect(await config.filesOf('main')).toEqual(['a/kustomization.yaml', 'b/kustomization.yaml'])
-    expect(await images()).toEqual(['lab/ready:v2', 'lab/ready:v2'])
-    expectResult(await config.run({ targets, ...CRASH }), 'failed', /went back to lab\/ready:v2/)
-    expect(await images()).toEqual(['lab/ready:v2', 'lab/ready:v2'])
-  },
-  full,
-)
+    },
+  })
+  const targets = `appset/${scene.name}`
+  const images = () => Promise.all(['a-web', 'b-web'].map((name) => scene.imageOf(name)))
+  expectResult(await scene.sync({ targets }), 'succeeded')
+  expectResult(await config.run({ targets, images: 'lab/ready:v2' }), 'succeeded')
+  expect(await config.filesOf('main')).toEqual(['a/kustomization.yaml', 'b/kustomization.yaml'])
+  expect(await images()).toEqual(['lab/ready:v2', 'lab/ready:v2'])
+  expectResult(await config.run({ targets, ...CRASH }), 'failed', /went back to lab\/ready:v2/)
+  expect(await images()).toEqual(['lab/ready:v2', 'lab/ready:v2'])
+})
 
 scenario(
   'another Git host gets the token only as source-host',
@@ -463,39 +445,35 @@ scenario(
   full,
 )
 
-scenario(
-  'images-from promotes what both use, and only what is healthy and at rest',
-  async (scene) => {
-    const staging = (image) => ({
-      'staging/all.yaml': [deployment('staging', image), deployment('mock', 'shop/mock:v1')],
-    })
-    const config = await deployed(scene, AUTO, { ...OVERLAYS, ...staging('lab/ready:v2') })
-    const from = `${scene.name}-staging`
-    await config.deployApp({ source: { path: 'staging' } }, from)
-    // What counts is what is live, not what Git has.
-    await config.commit(staging('lab/ready:v3'))
-    expectResult(
-      await config.run({ 'images-from': from, ...scene.viaServer('reader') }),
-      'succeeded',
-      `set lab/ready:v2, promoted from Application argocd/${from}.`,
-    )
-    expect(await scene.imageOf()).toBe('lab/ready:v2')
+recorded('images-from promotes what both use, and only what is healthy and at rest', async (scene) => {
+  const staging = (image) => ({
+    'staging/all.yaml': [deployment('staging', image), deployment('mock', 'shop/mock:v1')],
+  })
+  const config = await deployed(scene, AUTO, { ...OVERLAYS, ...staging('lab/ready:v2') })
+  const from = `${scene.name}-staging`
+  await config.deployApp({ source: { path: 'staging' } }, from)
+  // What counts is what is live, not what Git has.
+  await config.commit(staging('lab/ready:v3'))
+  expectResult(
+    await config.run({ 'images-from': from, ...scene.viaServer('reader') }),
+    'succeeded',
+    `set lab/ready:v2, promoted from Application argocd/${from}.`,
+  )
+  expect(await scene.imageOf()).toBe('lab/ready:v2')
 
-    const refused = async (image, sync, result) => {
-      const tip = await config.commit(staging(image))
-      await scene.sync({ targets: from, ...sync })
-      expectResult(
-        await config.run({ 'images-from': from }),
-        result,
-        /promotes only what is healthy and at rest/,
-      )
-      expect(await config.tip()).toBe(tip)
-    }
-    await refused('lab/unready:v4', { wait: 'applied' }, 'blocked')
-    await refused('lab/crash:v5', SOON, 'failed')
-  },
-  full,
-)
+  const refused = async (image, sync, result) => {
+    const tip = await config.commit(staging(image))
+    await scene.sync({ targets: from, ...sync })
+    expectResult(
+      await config.run({ 'images-from': from }),
+      result,
+      /promotes only what is healthy and at rest/,
+    )
+    expect(await config.tip()).toBe(tip)
+  }
+  await refused('lab/unready:v4', { wait: 'applied' }, 'blocked')
+  await refused('lab/crash:v5', SOON, 'failed')
+})
 
 scenario(
   'a run whose pull request a later run has taken over does not revert that one',

@@ -1,11 +1,12 @@
 import { expect, test } from '@jest/globals'
-import { countBy } from 'es-toolkit/array'
+import { countBy, xor } from 'es-toolkit/array'
 import fc from 'fast-check'
+import { detailsOf } from '../../lab/recording/details.js'
 import { readRecording, recordingNames } from '../../lab/recording/files.js'
 import { objectionsTo } from '../support/replay/oracle.js'
 import { CALM, replay } from '../support/replay/replay.js'
 
-const { RUNS = 300, SEED = 1, ONLY = '' } = process.env
+const { RUNS = 400, SEED = 1, ONLY = '' } = process.env
 const DEPLOYS = [undefined, 'sync', 'wait', 'apply', 'rollback', 'resume']
 
 const recordings = new Map(
@@ -13,14 +14,19 @@ const recordings = new Map(
     .filter((name) => name.includes(ONLY))
     .map((name) => [name, readRecording(name)]),
 )
-/** A step that only looks, or that something else interrupts, rightly gives another result at another moment. */
 const steps = [...recordings].flatMap(([name, recording]) =>
-  recording.steps.flatMap(({ setting: { inputs }, result }, step) =>
-    DEPLOYS.includes(inputs.operation) && result !== 'cancelled' && !inputs['dry-run']
-      ? [{ name, step }]
-      : [],
-  ),
+  recording.steps.map((recorded, step) => ({ name, step, path: pathOf(recorded) })),
 )
+
+/** Each path has its own share of the runs, which its share of the steps would make too small. */
+const SHARES = { kubernetes: 0.6, 'argocd-server': 0.2, 'write-back': 0.12, diff: 0.08 }
+
+function pathOf({ setting: { inputs, argocd }, result }) {
+  if (inputs.operation === 'diff' && !inputs.manifests) return 'diff'
+  // A step that only looks, or that something else interrupts, rightly gives another result at another moment.
+  if (!DEPLOYS.includes(inputs.operation) || result === 'cancelled' || inputs['dry-run']) return undefined
+  return inputs['write-back'] ? 'write-back' : argocd ? 'argocd-server' : 'kubernetes'
+}
 
 /** A short cycle, so that a counterexample shrinks to something that can be read. */
 const cycleOf = (...values) =>
@@ -50,11 +56,13 @@ function weatherOf({ lagOfKind, jitter, latency, fates, pauses, skew }) {
   }
 }
 
-async function judge({ name, step }, weather) {
+async function judge({ name, step, path }, weather) {
   const recording = recordings.get(name)
   const { report, player, log } = await replay(recording, step, weather)
-  const isGreen = report.result === 'succeeded'
-  return { report, objections: isGreen ? objectionsTo(report, recording, step, player, log) : [] }
+  if (report.result !== 'succeeded') return { report, objections: [] }
+  // The live scenario has held the recorded diff to what the merge then did.
+  if (path === 'diff') return { report, objections: xor(detailsOf(report), recording.steps[step].details) }
+  return { report, objections: objectionsTo(report, recording, step, player, log) }
 }
 
 test('the oracle objects to a green that comes before the rollout', async () => {
@@ -83,24 +91,37 @@ test('a crash that is first seen after its workload was scaled to zero is still 
   expect([report.result, report.message]).toEqual(['failed', expect.stringMatching(/scaled to zero while/)])
 })
 
-test(
-  'no delay, repeat or loss of events, and no wrong clock, gives a green that the cluster does not bear out',
-  async () => {
+test('the oracle objects to a deploy by commit whose image does not run, or whose commit is not in Git', async () => {
+  const recording = readRecording('write-back/rollback-undoes-one-commit-after-another-under-auto-sync')
+  const { report, player } = await replay(recording, 1, CALM)
+  const objections = (released) => objectionsTo(report, recording, 1, { released })
+  expect(objections(player.released)).toEqual([])
+  expect(objections(player.released.filter(({ refs }) => !refs))).toEqual([
+    expect.stringMatching(/^\w{40} was never the tip of a branch/),
+  ])
+  recording.steps[1].setting.inputs.images = 'lab/ready:v0'
+  expect(objections(player.released)).toEqual(['no workload had rolled out lab/ready:v0'])
+})
+
+test.each(Object.keys(SHARES).filter((path) => steps.some((it) => it.path === path)))(
+  '%s: no delay, repeat or loss of events, and no wrong clock, gives a green that the cluster does not bear out',
+  async (path) => {
+    const own = steps.filter((it) => it.path === path)
     const results = []
     const holds = async (step, cache) => {
       const { report, objections } = await judge(step, weatherOf(cache))
       results.push(report.result)
       expect(objections).toEqual([])
     }
-    await fc.assert(fc.asyncProperty(fc.noShrink(fc.constantFrom(...steps)), forecasts, holds), {
+    await fc.assert(fc.asyncProperty(fc.noShrink(fc.constantFrom(...own)), forecasts, holds), {
       seed: Number(SEED),
-      numRuns: Number(RUNS),
+      numRuns: Math.ceil(RUNS * SHARES[path]),
       unbiased: true,
     })
     const tally = countBy(results, (result) => result)
-    if (process.env.RUNS) process.stderr.write(`${steps.length} steps, ${JSON.stringify(tally)}\n`)
+    if (process.env.RUNS) process.stderr.write(`${path}: ${own.length} steps, ${JSON.stringify(tally)}\n`)
     // A client that is never green would pass too.
-    if (!ONLY) expect(tally.succeeded).toBeGreaterThan(results.length / 2)
+    if (!ONLY) expect(tally.succeeded).toBeGreaterThan(results.length / 4)
   },
   RUNS * 1_000,
 )

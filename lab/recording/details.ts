@@ -22,6 +22,10 @@ function targetLines(target: TargetReport, headline: string): string[] {
   const inner = [
     ...(target.message === headline ? [] : [target.message]),
     ...target.awaiting.map((it) => `awaiting: ${it}`),
+    ...(target.commits ?? []).flatMap(({ repository, branch, commit, diff }) => [
+      listed([`commit: ${repository}`, branch, commit]),
+      ...indented(diff.split('\n')),
+    ]),
     ...(target.conditions ?? []).map(({ type }) => `condition: ${type}`),
     ...(target.history ?? []).map(({ id, revision, by, rollbackTo, failedAt }) =>
       listed([
@@ -41,6 +45,7 @@ function targetLines(target: TargetReport, headline: string): string[] {
 
 function rowLines(row: ResourceReport): string[] {
   const { action, health, hook, wave, images = [], message, diagnosis = [], diff } = row
+  const { imageChanges = [], losesData, unchecked } = row
   const causes = diagnosis.flatMap(({ cause, pods, events, log }) => [
     `cause: ${cause}, pods: ${pods.length}`,
     ...events.map((event) => `event: ${event}`),
@@ -48,7 +53,13 @@ function rowLines(row: ResourceReport): string[] {
   ])
   return [
     `${nameOf(row)}: ${listed([action, health, hook, wave && `wave ${wave}`, ...images, message])}`,
-    ...indented([...causes, ...(diff?.split('\n') ?? [])]),
+    ...indented([
+      ...causes,
+      ...imageChanges.map(({ from = 'none', to }) => `image: ${from} -> ${to}`),
+      ...(losesData ? [`loses: ${losesData}`] : []),
+      ...(unchecked ? [`unchecked: ${unchecked}`] : []),
+      ...(diff?.split('\n') ?? []),
+    ]),
   ]
 }
 

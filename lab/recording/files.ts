@@ -14,7 +14,7 @@ export function nameFor(suite: string, title: string): string {
   const words =
     title
       .toLowerCase()
-      .replace(/^\[main\] |'/g, '')
+      .replace(/\[main\] |'/g, '')
       .match(/[a-z0-9]+/g) ?? []
   return `${suite}/${words.join('-').slice(0, LONGEST_NAME).replace(/-$/, '')}`
 }

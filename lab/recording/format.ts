@@ -1,8 +1,8 @@
 import { isEqual, isPlainObject } from 'es-toolkit/predicate'
 import type { KubeObject } from '../../src/model/objects.js'
 import type { Result } from '../../src/model/report.js'
-import type { Origin } from '../../src/model/revisions.js'
 import type { Inputs } from '../runner.js'
+import type { ProgramRun } from './programs.js'
 
 export interface Rule {
   apiGroups: string[]
@@ -13,11 +13,18 @@ export interface Rule {
 
 /** What a step was given, besides the cluster. */
 export interface Setting {
+  /** Without the kubeconfig, and with stand-ins for tokens. */
   inputs: Inputs
-  origin: Origin
+  env?: NodeJS.ProcessEnv
+  /** What GITHUB_EVENT_PATH held. */
+  event?: unknown
   files?: Record<string, string>
-  /** Each commit's history. Absent if the step has no GitHub to ask. */
-  ancestry?: Record<string, string[]>
+  /** The state of the lab's GitHub. `readable` are the repositories that "source-token" reaches. */
+  github?: { permissions: string[]; readable: string[]; pulls: unknown[] }
+  /** For a step that reaches Argo CD through its server. */
+  argocd?: { hasKubeconfig: boolean; mayReadSets: boolean }
+  /** Of the commits that it makes, in seconds. */
+  commitDate?: number
   /** Absent for the administrator. */
   user?: { name: string; rules: Record<string, Rule[]> }
 }
@@ -43,13 +50,24 @@ export interface Change {
   isGone?: true
 }
 
+/** A state of something outside Kubernetes, and when it began. */
+export interface Sighting<T> extends Change {
+  at: number
+  object: KubeObject & T
+}
+
+/** By name: the type, and the content as `git cat-file -p` prints it. */
+export type GitObjects = Record<string, [type: string, content: string | { base64: string }]>
+
 export interface Exchanged {
   step: number
-  /** The method and the path. */
+  /** The method and the path, or `READ` or `PUSH` and a repository. */
   request: string
   body?: unknown
   status?: number
   reply?: unknown
+  /** Those of gRPC. */
+  headers?: Record<string, unknown>
 }
 
 export type Entry = { at: number } & (
@@ -57,7 +75,7 @@ export type Entry = { at: number } & (
   | { step: number; mark: 'start' | 'cancel' | 'end' }
   /** With `changes`, the next entry is the version that it made. */
   | (Exchanged & { is: 'write'; changes?: true })
-  /** What cannot be told from the objects: a log, or a dry run. */
+  /** What cannot be told from the objects: a log, a dry run, a render by Argo CD, or a denial. */
   | (Exchanged & { is: 'answer' })
 )
 
@@ -66,6 +84,13 @@ export interface Recording {
   startedAt: number
   steps: RecordedStep[]
   timeline: Entry[]
+  gitObjects?: GitObjects
+  runs?: (ProgramRun & { step: number })[]
+}
+
+/** What a recording has in place of the token that an input gave. */
+export function standInFor(input: string): string {
+  return `stand-in-for-${input}`
 }
 
 /** Stands for the n-th id that a recorded step made up. */
@@ -74,7 +99,7 @@ export function recordedId(n: number): string {
 }
 
 /** JSON, with a line for each detail and each entry, so that a diff can be read. */
-export function serialise({ title, startedAt, steps, timeline }: Recording): string {
+export function serialise({ title, startedAt, steps, timeline, gitObjects, runs }: Recording): string {
   const json = JSON.stringify
   const list = (items: string[]): string => `[\n${items.join(',\n')}\n]`
   const stepText = ({ details, ...rest }: RecordedStep): string =>
@@ -93,7 +118,15 @@ export function serialise({ title, startedAt, steps, timeline }: Recording): str
         : entry,
     )
   const head = json({ title, startedAt }).slice(0, -1)
-  return `${head},\n"steps":${list(steps.map(stepText))},\n"timeline":${list(timeline.map(entryText))}}\n`
+  const objectLines = Object.entries(gitObjects ?? {}).map(([name, it]) => `${json(name)}:${json(it)}`)
+  const parts = [
+    head,
+    `"steps":${list(steps.map(stepText))}`,
+    `"timeline":${list(timeline.map(entryText))}`,
+    ...(gitObjects ? [`"gitObjects":{\n${objectLines.join(',\n')}\n}`] : []),
+    ...(runs ? [`"runs":${list(runs.map((it) => json(it)))}`] : []),
+  ]
+  return `${parts.join(',\n')}}\n`
 }
 
 export function parse(text: string): Recording {

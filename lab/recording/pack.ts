@@ -1,15 +1,14 @@
 import { omit } from 'es-toolkit/object'
 import { isEqual } from 'es-toolkit/predicate'
 import type { KubeObject } from '../../src/model/objects.js'
-import { addressOf, isDiscovery, placeOf } from './api-paths.js'
+import { addressOf, ARGOCD, isDiscovery, placeOf } from './api-paths.js'
 import type { Version } from './cluster-history.js'
 import { detailsOf } from './details.js'
 import { recordedId, type Entry, type Recording } from './format.js'
 import type { Call, Capture, CapturedStep, Moment } from './recorder.js'
+import { roleOfServerCall } from './server-calls.js'
+import { insertGit, insertTrees, renumberTrees, type Placed } from './sightings.js'
 import { isFurniture, trimmed } from './trim.js'
-
-/** An entry, and where it belongs among the cluster's resourceVersions. */
-type Placed = Entry & { position: number }
 
 const UUID = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/g
 
@@ -18,28 +17,41 @@ export function pack(title: string, capture: Capture): Recording {
   const versions = inOrder(capture)
   const steps = capture.steps.filter(({ report }) => report)
   const made = new Set<Version>()
+  const isDiffed = steps.some(({ setting }) => setting.inputs.operation === 'diff')
   const placed: Placed[] = [
     ...versions.map(({ at, resourceVersion: position, place: of, object, isGone }) => ({
       at,
       position,
       of,
-      object: trimmed(object),
+      object: trimmed(object, isDiffed),
       ...(isGone && { isGone }),
     })),
-    ...steps.flatMap((step, index) => entriesOf(step, index, versions, made)),
+    ...steps.flatMap((step, index) => entriesOf(step, index, versions, made, isDiffed)),
   ]
-  const timeline = visible(placed.sort((a, b) => a.position - b.position))
+  placed.sort((a, b) => a.position - b.position || a.at - b.at)
 
   // A watch may have been late, but never early.
   let at = Infinity
-  for (const entry of timeline.toReversed()) entry.at = at = Math.min(at, entry.at)
+  for (const entry of placed.toReversed()) entry.at = at = Math.min(at, entry.at)
+  insertGit(
+    placed,
+    capture.refs,
+    steps.map(({ git }) => git),
+  )
+  insertTrees(placed, capture.trees)
+  const kept = visible(placed)
+  renumberTrees(kept)
+
+  const timeline = kept.map((it) => omit(it, ['position']) as Entry)
   const startedAt = timeline.find((entry) => 'mark' in entry)?.at ?? 0
   for (const entry of timeline) entry.at = Math.max(0, entry.at - startedAt)
 
   const recorded = steps.flatMap(({ setting, demands, report }) =>
     report ? [{ setting, result: report.result, demands, details: detailsOf(report) }] : [],
   )
-  return withPlainIds({ title, startedAt, steps: recorded, timeline }, capture)
+  const runs = steps.flatMap((it, step) => it.runs.map((run) => ({ step, ...run })))
+  const programs = { gitObjects: capture.gitObjects, runs: runs.length > 0 ? runs : undefined }
+  return withPlainIds({ title, startedAt, steps: recorded, timeline, ...programs }, capture)
 }
 
 /** A new kind's watch starts late, so the replies to writes fill in what it missed. */
@@ -74,12 +86,18 @@ function written({
   }
 }
 
-function entriesOf(captured: CapturedStep, step: number, versions: Version[], made: Set<Version>): Placed[] {
+function entriesOf(
+  captured: CapturedStep,
+  step: number,
+  versions: Version[],
+  made: Set<Version>,
+  isDiffed: boolean,
+): Placed[] {
   const { start, end, cancelledAt, calls } = captured as CapturedStep & { start: Moment; end: Moment }
-  const [first, last] = [start.resourceVersion + 0.1, end.resourceVersion + 0.8]
+  const [first, last] = [start.resourceVersion + 0.5, end.resourceVersion + 0.5]
   const since = versions.filter(({ resourceVersion }) => resourceVersion > first)
   const positionAt = (at: number): number =>
-    Math.min(last - 0.1, (since.find((it) => it.at >= at)?.resourceVersion ?? Infinity) - 0.25)
+    Math.min(last, (since.find((it) => it.at >= at)?.resourceVersion ?? Infinity) - 0.25)
 
   const exchanged = calls.flatMap((call): Placed[] => {
     const { at, method, path, status } = call
@@ -90,24 +108,22 @@ function entriesOf(captured: CapturedStep, step: number, versions: Version[], ma
       request: `${method} ${path}`,
       body: parsed(call.body),
     }
-    const write = written(call)
-    if (write) {
-      const version = since.find(
-        (it) => it.place === write.place && !made.has(it) && isMadeBy(call, write.object, it),
-      )
+    const reply = parsed(call.reply) as KubeObject | undefined
+    const role = path.startsWith(ARGOCD) ? roleOfServerCall(call, common.body, reply) : roleOf(call)
+    if (typeof role === 'object') {
+      const version = since.find((it) => !made.has(it) && role.made(it))
       if (!version) return [{ ...common, is: 'write' }]
       made.add(version)
       return [{ ...common, position: version.resourceVersion - 0.05, is: 'write', changes: true }]
     }
-    if (!status || isToldByState(call)) return []
-    const reply = parsed(call.reply) as KubeObject | undefined
-    const isRefusedWrite = method !== 'GET' && status >= 300 && !path.includes('dryRun=')
+    if (!role) return []
     return [
       {
         ...common,
-        is: isRefusedWrite ? 'write' : 'answer',
+        is: role === 'refused' ? 'write' : 'answer',
         status,
-        reply: reply ? trimmed(reply) : call.reply,
+        headers: call.headers,
+        reply: reply ? trimmed(reply, isDiffed) : call.reply,
       },
     ]
   })
@@ -119,6 +135,14 @@ function entriesOf(captured: CapturedStep, step: number, versions: Version[], ma
       : []),
     { at: end.at, position: last, step, mark: 'end' },
   ]
+}
+
+function roleOf(call: Call): ReturnType<typeof roleOfServerCall> {
+  const { method, path, status } = call
+  const write = written(call)
+  if (write) return { made: (it) => it.place === write.place && isMadeBy(call, write.object, it) }
+  if (!status || isToldByState(call)) return undefined
+  return method !== 'GET' && status >= 300 && !path.includes('dryRun=') ? 'refused' : 'answer'
 }
 
 function isMadeBy({ at, method }: Call, reply: KubeObject | undefined, version: Version): boolean {
@@ -136,12 +160,12 @@ function isToldByState({ method, path, status, reply }: Call): boolean {
 }
 
 /** Between steps only the last version of each object matters, and nowhere does one that trimming left the same. */
-function visible(placed: Placed[]): Entry[] {
-  const timeline: Entry[] = []
-  const unseen = new Map<string, Entry>()
+function visible(placed: Placed[]): Placed[] {
+  const timeline: Placed[] = []
+  const unseen = new Map<string, Placed>()
   const latest = new Map<string, KubeObject | undefined>()
   let running = 0
-  const keep = (entry: Entry): void => {
+  const keep = (entry: Placed): void => {
     if ('of' in entry) {
       const object = entry.isGone ? undefined : entry.object
       const previous = timeline.at(-1)
@@ -150,8 +174,7 @@ function visible(placed: Placed[]): Entry[] {
     }
     timeline.push(entry)
   }
-  for (const it of placed) {
-    const entry = omit(it, ['position']) as Entry
+  for (const entry of placed) {
     if ('of' in entry && running === 0) {
       unseen.set(entry.of, entry)
       continue

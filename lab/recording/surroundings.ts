@@ -1,18 +1,36 @@
-import { writeFileSync } from 'node:fs'
+import { pickBy } from 'es-toolkit/object'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { connectAs, kubeconfigFor, send } from '../admin.js'
-import type { Repository } from '../repository.js'
+import { callServer } from '../argocd-server.js'
+import { JOB_TOKEN, type LoopbackGitHub } from '../github.js'
+import type { Inputs } from '../runner.js'
 import type { Scene } from '../scene.js'
 import type { Rule, Setting } from './format.js'
 
-/** Each commit's history, for a step that has a GitHub to ask. */
-export async function ancestryOf(repo: Repository, { origin }: Setting): Promise<Setting['ancestry']> {
-  if (!origin.repository) return undefined
-  const history = async (of: string): Promise<string[]> =>
-    (await repo.git('rev-list', of).catch(() => '')).split('\n').filter(Boolean)
-  const ancestry: Record<string, string[]> = {}
-  for (const commit of await history('--all')) ancestry[commit] = await history(commit)
-  return ancestry
+/** Who started the job, and what its GitHub holds and allows. */
+export function jobOf(
+  { GITHUB_EVENT_PATH, ...given }: NodeJS.ProcessEnv,
+  inputs: Inputs,
+  github: LoopbackGitHub | undefined,
+): Pick<Setting, 'env' | 'event' | 'github'> {
+  const env = pickBy(given, (value) => value !== JOB_TOKEN)
+  const readers = [...(github?.readers ?? [])].filter(([, token]) => token === inputs['source-token'])
+  return structuredClone({
+    env: Object.keys(env).length > 0 ? env : undefined,
+    event: GITHUB_EVENT_PATH && (JSON.parse(readFileSync(GITHUB_EVENT_PATH, 'utf8')) as unknown),
+    github: github && {
+      permissions: github.permissions,
+      readable: readers.map(([name]) => name),
+      pulls: [...github.pulls.values()],
+    },
+  })
+}
+
+export async function mayReadSets({ lab }: Scene, token: string): Promise<boolean> {
+  const access = { server: lab.argocd.server, ca: lab.authority.cert, token }
+  const path = '/api/v1/account/can-i/applicationsets/get/*/*'
+  return (await callServer<{ value: string }>(access, 'GET', path)).value === 'yes'
 }
 
 /** The user's rules in each namespace, and under '' those that hold everywhere. */

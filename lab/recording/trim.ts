@@ -1,8 +1,8 @@
-import { LAST_APPLIED } from '../../src/model/fields.js'
 import { bearsOnHealth } from '../../src/model/pods.js'
 import type { KubeObject } from '../../src/model/objects.js'
 import type { Version } from './cluster-history.js'
 
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 /** Defaults and bookkeeping, on which no verdict rests. */
 const DULL = new Set(
   `resourceVersion terminationMessagePath terminationMessagePolicy dnsPolicy schedulerName tolerations
@@ -20,7 +20,7 @@ export function isFurniture({ place, object }: Version): boolean {
   return FURNITURE.test(place) || (object.kind === 'Event' && !bearsOnHealth(object))
 }
 
-export function trimmed(object: KubeObject): KubeObject {
+export function trimmed(object: KubeObject, isDiffed = false): KubeObject {
   const isBigSecret =
     object.kind === 'Secret' &&
     JSON.stringify((object as { data?: object }).data ?? '').length > MOST_SECRET_BYTES
@@ -29,8 +29,8 @@ export function trimmed(object: KubeObject): KubeObject {
     if (key === 'managedFields' && UNOWNED.has(object.kind)) return undefined
     if (key === 'fieldsV1' && (this.subresource === 'status' || 'f:status' in (value as object)))
       return undefined
-    // It is read only to tell what a parent gave a custom resource.
-    if (key === LAST_APPLIED && !object.apiVersion?.includes('.')) return '{}'
+    // Only a diff reads it, and the question of what a parent gave a custom resource.
+    if (key === LAST_APPLIED && !isDiffed && !object.apiVersion?.includes('.')) return '{}'
     if (key === 'volumes' || key === 'volumeMounts') return withoutTokenVolume(value as { name: string }[])
     return value
   }) as KubeObject

@@ -11,8 +11,49 @@ const FILES = [
   'when-it-goes-wrong',
 ]
 
-/** These run through the server in CI too. The others do only under FULL. */
+/** These run through the server in CI too, and are recorded. */
 const ALWAYS = ['the first sync creates the namespace', 'a good commit on an auto-sync app succeeds']
+
+/** These are recorded through the server. They and the rest run live only under FULL. */
+const RECORDED = [
+  // Syncs
+  'a commit outside the path of a manual app',
+  'a resource that left Git',
+  'a sync waits for a running operation',
+  'a deny window blocks',
+  'of a chart and Git values',
+  'a dry run of a manual app',
+  'images on a manual app persist',
+  'an Application is red with the old image',
+  'wait does not succeed for a broken commit',
+  'status fails for a resource that has drifted',
+  // Failures
+  'a broken commit on a manual app',
+  'a broken commit on an auto-sync app',
+  'a good commit on a broken app',
+  'a failing PreSync hook',
+  'manifests that do not render',
+  'a crash loop fails after grace',
+  'a container that is Ready between its crashes',
+  'a failing probe',
+  'a crashing image that someone rolls back is red',
+  // Rollbacks and other operations
+  'rollback goes to history id 0',
+  'rollback fails when its target is broken',
+  'rollback-on-failure returns to what was live',
+  'suspend twice and resume',
+  'on-conflict terminate ends',
+  // Deletion
+  'delete waits until the app is gone',
+  'delete with cascade',
+  'Delete=confirm',
+  // Fleets
+  'an app of apps reports its tree',
+  'an ApplicationSet stands for its Applications',
+  'a RollingSync set keeps its order',
+  'a child is judged on the spec',
+  'a selector also covers',
+]
 
 /** By a part of their titles. argo-server.test.ts has the counterparts of the first kind. */
 const KUBERNETES_ONLY = {
@@ -42,7 +83,8 @@ const KUBERNETES_ONLY = {
 export function serverSideOf(file, title) {
   const isAmong = (parts) => parts.some((part) => title.includes(part))
   if (!FILES.includes(file) || isAmong(Object.values(KUBERNETES_ONLY).flat())) return undefined
-  return isAmong(ALWAYS) ? 'always' : 'full'
+  if (isAmong(ALWAYS)) return 'always'
+  return isAmong(RECORDED) ? 'recorded' : 'full'
 }
 
 /** A step with a target of another engine has the kubeconfig too. One that chooses its own way in keeps that. */

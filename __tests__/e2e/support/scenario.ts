@@ -37,7 +37,7 @@ export class TestScene extends Scene {
   start(own, options = {}) {
     const inputs = this.isViaServer ? inputsThroughServer(this, own) : own
     const env = { NODE_COMPILE_CACHE: join(lab.folder, 'compiled'), ...options.env }
-    const launch = (given) => super.start(given, { ...options, env })
+    const launch = (given, more = {}) => super.start(given, { ...options, env: { ...env, ...more } })
     return this.recorder?.start({ timeout: '100s', ...inputs }, options, launch) ?? launch(inputs)
   }
 
@@ -106,7 +106,9 @@ export class TestScene extends Scene {
   }
 
   github(repository = this.repo.fullName) {
-    return new LoopbackGitHub(lab.files.folder, repository).start()
+    const github = new LoopbackGitHub(lab.files.folder, repository)
+    this.recorder?.githubs.push(github)
+    return github.start()
   }
 
   /** A kubeconfig for a new service account, with a ClusterRole's rules in each given namespace ('' for all). */
@@ -172,12 +174,16 @@ function define(title, body, { when = true, alone = false }) {
   else test.concurrent(title, run)
 }
 
+const suite = () => basename(expect.getState().testPath, '.test.ts')
+
 /** Runs a scenario of Argo CD once more, through its server. */
 function defineViaServer(title, body, { when, alone }) {
-  const side = serverSideOf(basename(expect.getState().testPath, '.test.ts'), title)
-  if (!side || RECORD) return
+  const side = serverSideOf(suite(), title)
+  if (!side) return
   const viaServer = (scene) => body(Object.assign(scene, { isViaServer: true }))
-  define(`[server] ${title}`, viaServer, { when: when && (FULL || side === 'always'), alone })
+  const alsoLive = side === 'always'
+  if (side === 'full') define(`[server] ${title}`, viaServer, { when: when && FULL && !RECORD, alone })
+  else defineRecorded(`[server] ${title}`, viaServer, { when, alone, alsoLive, inPart: false })
 }
 
 export function scenario(title, body, { when = true, alone = false } = {}) {
@@ -190,17 +196,21 @@ export const slow = (title, body) => scenario(title, body, { when: FULL })
 
 /**
  * A scenario that `npm run record` saves for `npm test` to replay. Once it has a recording, it runs live only under FULL,
- * or with `alsoLive`.
+ * or with `alsoLive`. With that or with `inPart`, it may have steps that cannot be replayed.
  */
-export function recorded(title, body, { when = true, alone = false, alsoLive = false } = {}) {
+export function recorded(title, body, { when = true, alone = false, alsoLive = false, inPart = false } = {}) {
   defineViaServer(title, body, { when, alone })
-  const name = nameFor(basename(expect.getState().testPath, '.test.ts'), title)
+  defineRecorded(title, body, { when, alone, alsoLive, inPart })
+}
+
+function defineRecorded(title, body, { when, alone, alsoLive, inPart }) {
+  const name = nameFor(suite(), title)
   if (!RECORD) return define(title, body, { when: when && (FULL || alsoLive || !hasRecording(name)), alone })
   const record = async (scene) => {
     const recorder = (scene.recorder = await new Recorder(scene).open())
     try {
       await body(scene)
-      if (!alsoLive && recorder.omissions.length > 0)
+      if (!alsoLive && !inPart && recorder.omissions.length > 0)
         throw new Error(`No replay could stand in for this scenario: ${recorder.omissions[0]}.`)
       const capture = await recorder.finish()
       writeRecording(name, pack(title, capture))

@@ -56,3 +56,13 @@ export function discover(path, kinds) {
   }))
   return { name: group, versions, preferredVersion: versions[0] }
 }
+
+/** The aggregated form of `/api` or `/apis`. */
+export function discoverAll(path, kinds) {
+  const served = kinds.filter(({ group }) => (path === '/api') === (group === ''))
+  const items = served.map(({ group, version, kind }) => ({
+    metadata: { name: group },
+    versions: [{ version, resources: [{ responseKind: { kind } }] }],
+  }))
+  return { items }
+}

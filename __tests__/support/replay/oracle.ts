@@ -68,8 +68,10 @@ export function objectionsTo(report, recording, step, player, log = '') {
   const { released: seen, stillForMs } = player
   const { setting, result } = recording.steps[step]
   const final = finalState(recording, step)
-  // A recording that ends between two crashes goes on to show a container that has recovered.
-  const hasRecovered = stillForMs > RECOVERY_MS && [...final.values()].some(runsAgain)
+  // A recording that stops between two crashes goes on to show a container that has recovered.
+  const latest = new Map(seen.map((it) => [nameOf(it), it]))
+  const hasRecovered =
+    stillForMs > RECOVERY_MS && [...final.keys()].some((it) => runsAgain(latest.get(it) ?? {}))
   // A slow client may first look when the crashing pods have been scaled away, which the manual names as a limit.
   const isScaledAway =
     !log.includes('exits with') && [...final.values()].some((it) => it.spec?.replicas === 0)
@@ -93,11 +95,30 @@ export function objectionsTo(report, recording, step, player, log = '') {
       .filter((it) => it && !path.includes(it) && counts(it, setting.inputs, proved))
       .flatMap((it) => objections(it, proved, [...path, it]))
   }
-  return report.targets.flatMap((target) => {
+  const ofTargets = report.targets.flatMap((target) => {
     const record = { ...target, kind: 'ConfigMap', name: `gitops-sync-${target.name}` }
     const object = final.get(nameOf(target.kind === 'Release' ? record : target))
     return object && target.proved !== 'nothing' ? objections(object, target.proved, [object]) : []
   })
+  return [...ofTargets, ...objectionsToCommit(report, setting.inputs, seen, final)]
+}
+
+/** A deploy by commit must also have left its commits in Git, and have had each image that it was asked for rolled out. */
+function objectionsToCommit({ targets }, inputs, seen, final) {
+  if (!inputs['write-back']) return []
+  const tips = seen.flatMap(({ refs = {} }) => Object.values(refs))
+  const commits = targets.flatMap(({ commits = [] }) => commits.flatMap(({ commit }) => commit ?? []))
+  const runs = (image) => (it) =>
+    WORKLOADS.includes(it.kind) &&
+    it.metadata.generation === final.get(nameOf(it))?.metadata.generation &&
+    it.spec.template.spec.containers.some((container) => container.image === image) &&
+    isRolledOut(it)
+  const isProved = targets.some(({ proved }) => proved === 'healthy')
+  const images = (isProved && inputs.images?.split(/[\s,]+/).map((it) => it.split('=').at(-1))) || []
+  return [
+    ...commits.filter((it) => !tips.includes(it)).map((it) => `${it} was never the tip of a branch`),
+    ...images.filter((it) => !seen.some(runs(it))).map((it) => `no workload had rolled out ${it}`),
+  ]
 }
 
 /** A cluster that is slowed down keeps a container up for longer than its soak. No verdict can know the future. */

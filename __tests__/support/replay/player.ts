@@ -1,9 +1,10 @@
 import { patched } from '../../../lab/recording/format.js'
 import { Objects } from './objects.js'
-import { describeWrite, failure, refusalOf } from './writes.js'
+import { describeWrite, failure, refusalOf, serverFailure } from './writes.js'
 
 /** A write that the recording lacks may be one that met a conflict there, which takes a moment to come. */
 const CONFLICT_PATIENCE_MS = 8_000
+const NO_SUCH_WRITE = 'The recording holds no such write.'
 
 /**
  * Releases one step's part of a timeline on the clock. Each of the step's writes is a barrier: what followed it waits
@@ -11,12 +12,14 @@ const CONFLICT_PATIENCE_MS = 8_000
  */
 export class Player {
   objects
-  /** Writes that the recording does not hold. */
+  /** Writes, questions and runs of programs that the recording does not hold. */
   unrecorded = []
   /** Every version that has been current since the step began. */
   released
   /** From the recorded run's ids to this one's. */
   ids = new Map()
+  /** The resourceVersion that each entry of the timeline has been given, by its number. */
+  versions = new Map()
   #releasedAt = new Map()
   #entries
   #waiting = new Set()
@@ -37,10 +40,10 @@ export class Player {
       timeline.findIndex((it) => it.step === step && it.mark === mark),
     )
     this.objects = new Objects()
-    for (const { of, object, isGone } of timeline.slice(0, start))
-      if (of) this.objects.put(of, object, isGone)
+    const entries = timeline.slice(0, end).map((entry, number) => ({ ...entry, number }))
+    for (const entry of entries.slice(0, start)) if (entry.of) this.#put(entry)
     this.released = this.objects.all()
-    this.#entries = withBarriers(timeline.slice(start, end).filter((it) => it.of || it.step === step))
+    this.#entries = withBarriers(entries.slice(start).filter((it) => it.of || it.step === step))
     this.#changedAt = clock.now()
     this.#hasNotes = timeline.some((it) => it.is === 'write' && describeWrite(it.request, it.body).isNote)
     this.#offset = clock.now() - timeline[start].at
@@ -52,9 +55,10 @@ export class Player {
     return this.#entries.filter((it) => it.write && !it.isOptional).map(({ write }) => write.text)
   }
 
-  /** For how long the cluster has stood still because the recording has run out. */
+  /** For how long the cluster has stood still because the recording has run out, or goes on only after a red. */
   get stillForMs() {
-    return this.#entries.some(({ of }) => of) ? 0 : this.clock.now() - this.#changedAt
+    const next = this.#entries.find((it) => it.of || it.write?.isNote)
+    return next?.of ? 0 : this.clock.now() - this.#changedAt
   }
 
   /** For how long a version has been out, or since the time that it gives for itself if that is longer. */
@@ -74,8 +78,12 @@ export class Player {
 
       const answer = (response) => (this.#waiting.delete(pending), cancel?.(), resolve(response))
       const giveUp = () => {
-        this.unrecorded.push(write.text)
-        answer(failure(400, 'BadRequest', 'The recording holds no such write.'))
+        this.unrecorded.push(write.show ? `${write.text}\n${write.show()}` : write.text)
+        answer(
+          write.to === 'argocd'
+            ? serverFailure(400, NO_SUCH_WRITE)
+            : failure(400, 'BadRequest', NO_SUCH_WRITE),
+        )
       }
       const pending = { write, answer }
       const cancel = isAwaited ? undefined : this.clock.after(CONFLICT_PATIENCE_MS, giveUp)
@@ -123,9 +131,15 @@ export class Player {
     answer({ status, reply })
   }
 
-  #release({ of, object, isGone }) {
+  #put({ of, object, isGone, number }) {
+    const version = this.objects.put(of, object, isGone)
+    this.versions.set(number, version.metadata.resourceVersion)
+    return version
+  }
+
+  #release(entry) {
     this.#changedAt = this.clock.now()
-    this.released.push(this.objects.put(of, object, isGone))
+    this.released.push(this.#put(entry))
     this.#releasedAt.set(this.released.at(-1), this.#changedAt)
   }
 }

@@ -1,20 +1,24 @@
-import { mkdtempSync, rmSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { JOB_TOKEN } from '../../../lab/github.js'
+import { ARGOCD } from '../../../lab/recording/api-paths.js'
+import { Feed } from '../../../lab/recording/programs.js'
 import { writeFiles } from '../../../lab/repository.js'
-import { Refusal } from '../../../src/base/errors.js'
-import { FINISHED, lifetime } from '../../../src/base/lifetime.js'
-import { Secrets } from '../../../src/base/secrets.js'
-import { defaultRequest, parseRequest } from '../../../src/inputs/request.js'
-import { connect } from '../../../src/clients/kube/cluster.js'
-import { isLocalDestination } from '../../../src/clients/kube/clusters.js'
-import { ProgressLog } from '../../../src/report/progress.js'
-import { redactReport } from '../../../src/report/redact.js'
-import { dispatch, emptyReport } from '../../../src/run/dispatch.js'
+import { inputVariables } from '../../../lab/runner.js'
 import { VirtualClock } from '../virtual-clock.js'
+import { Answers } from './answers.js'
+import { ArgoCdServer } from './argocd-server.js'
+import { within } from './boundaries.js'
+import { GitHost } from './git-host.js'
+import { githubFor } from './github.js'
+import { KubernetesServer } from './kubernetes-server.js'
 import { Player } from './player.js'
-import { Server } from './server.js'
-import { replayedId } from './writes.js'
+import { Wire } from './wire.js'
+
+// All that a replay knows of the product. On demand, so that it meets the replaced boundaries.
+const { runStep } = await import('../../../src/hosts/step.js')
+const { Secrets } = await import('../../../src/base/secrets.js')
 
 /** How the way between the cluster and the client behaves. */
 export const CALM = {
@@ -29,70 +33,79 @@ export const CALM = {
   skew: 0,
 }
 
+const SERVER = 'http://127.0.0.1'
+const KUBECONFIG = JSON.stringify({
+  'current-context': 'lab',
+  clusters: [{ name: 'lab', cluster: { server: SERVER } }],
+  users: [{ name: 'lab', user: { token: 'stand-in-for-the-cluster' } }],
+  contexts: [{ name: 'lab', context: { cluster: 'lab', user: 'lab', namespace: 'default' } }],
+})
+
 /** Runs the product against what the cluster did during one step of a recording. */
-export async function replay(recording, step, weather = CALM) {
+export function replay(recording, step, weather = CALM) {
   const { setting } = recording.steps[step]
-  const start = recording.timeline.find((it) => it.step === step && it.mark === 'start')
-  const clock = new VirtualClock(recording.startedAt + start.at + weather.skew)
-  const job = new AbortController()
-  const player = new Player(recording, step, clock, () => job.abort(), weather.pause)
-  const server = new Server(recording, step, player, clock, weather)
-  const life = lifetime()
-  const lines = []
-  const running = () =>
-    run(setting, server.transport, clock, life.signal, job.signal, (line) => lines.push(line))
-  const report = await inWorkspace(setting.files, () => clock.through(running()))
-  life.abort(FINISHED)
-  return { report, log: lines.join('\n'), player, requests: server.requests }
+  return inFolder(setting, async (folder) => {
+    const start = recording.timeline.find((it) => it.step === step && it.mark === 'start')
+    const clock = new VirtualClock(recording.startedAt + start.at + weather.skew)
+    const job = new AbortController()
+    const player = new Player(recording, step, clock, () => job.abort(), weather.pause)
+    const answers = new Answers(recording, step)
+    const wire = new Wire(player, clock, weather)
+    const kubernetes = new KubernetesServer(recording, setting, player, answers, wire)
+    const argocd = new ArgoCdServer(setting, player, answers, wire)
+    const git = new GitHost(recording, setting, player, answers, join(folder, 'served'))
+    const env = environmentOf(setting, folder)
+
+    const send = (request, signal) =>
+      wire.send(request.path.startsWith(ARGOCD) ? argocd : kubernetes, request, signal)
+    const run = async (program, args, options) => {
+      await wire.delay(options.signal)
+      if (program === 'git') return git.run(args, options)
+      const feed = new Feed(program, args, options.cwd, env.RUNNER_TEMP)
+      const recorded = answers.ofAnyStep(feed.text)
+      if (recorded) return feed.repeat(recorded)
+      player.unrecorded.push(feed.text)
+      return { code: 1, stdout: '', stderr: 'The recording holds no run that was fed this.' }
+    }
+    const lines = []
+    const host = {
+      env,
+      read: (name) => env[`INPUT_${name.toUpperCase()}`],
+      secrets: new Secrets(),
+      cancelled: job.signal,
+      print: (line) => lines.push(line),
+      save() {},
+    }
+    const world = { clock, send, run, github: githubFor(setting, git) }
+    const report = await within(world, () => runStep(host, () => {}))
+    return { report, log: lines.join('\n'), player, requests: wire.requests }
+  })
 }
 
-/** The host's part: the services, the progress log and redaction. */
-async function run({ inputs, origin, ancestry }, transport, clock, signal, cancelled, log) {
-  let request
-  try {
-    request = parseRequest((name) => inputs[name]?.toString())
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error
-    return emptyReport('step', error.result, error.message)
+function environmentOf({ inputs, env, event, github, argocd }, folder) {
+  const ways = {
+    kubeconfig: argocd?.hasKubeconfig === false ? undefined : KUBECONFIG,
+    'argocd-server': argocd && SERVER + ARGOCD,
   }
-  const keepCurrent = request.operation !== 'status'
-  const home = connect({ server: 'recording', namespace: 'default', transport, clock, signal, keepCurrent })
-  const secrets = new Secrets()
-  let ids = 0
-  const services = {
-    clusters: {
-      home,
-      forDestination: (destination, local) => (isLocalDestination(destination) ? local : undefined),
-    },
-    clock,
-    log,
-    cancelled,
-    origin,
-    secrets,
-    defaults: defaultRequest(),
-    ancestry: async (_, wanted, observed) => relationIn(ancestry, wanted, observed),
-    renderer: { render: () => Promise.reject(new Refusal('a replay has no repository.')) },
-    newId: () => replayedId(ids++),
-    saveLeftovers() {},
+  return {
+    PATH: process.env.PATH,
+    HOME: folder,
+    RUNNER_TEMP: join(folder, 'temp'),
+    ...inputVariables({ ...inputs, ...ways }),
+    ...(github && { 'INPUT_GITHUB-TOKEN': JOB_TOKEN }),
+    ...(event && { GITHUB_EVENT_PATH: join(folder, 'event.json') }),
+    ...env,
   }
-  const progress = new ProgressLog(clock, log)
-  const report = await dispatch(request, services, progress.changed).finally(() => progress.close())
-  return redactReport(report, secrets)
 }
 
-function relationIn(histories, wanted, observed) {
-  const [, history] = Object.entries(histories ?? {}).find(([commit]) => commit.startsWith(observed)) ?? []
-  if (!history) return { is: 'unknown', why: 'there is no GitHub to ask' }
-  return { is: history.some((commit) => commit.startsWith(wanted)) ? 'contained' : 'not-contained' }
-}
-
-async function inWorkspace(files, work) {
-  if (!files) return work()
-  const [before, folder] = [process.cwd(), mkdtempSync(join(tmpdir(), 'replay-'))]
-  writeFiles(folder, files)
-  process.chdir(folder)
+async function inFolder({ files = {}, event }, work) {
+  const [before, folder] = [process.cwd(), realpathSync(mkdtempSync(join(tmpdir(), 'replay-')))]
+  for (const name of ['temp', 'workspace']) mkdirSync(join(folder, name))
+  if (event) writeFiles(folder, { 'event.json': JSON.stringify(event) })
+  writeFiles(join(folder, 'workspace'), files)
+  process.chdir(join(folder, 'workspace'))
   try {
-    return await work()
+    return await work(folder)
   } finally {
     process.chdir(before)
     rmSync(folder, { recursive: true })
