@@ -25,7 +25,8 @@ const rule = (name, from, to) => ({ name, severity: 'error', from, to })
 
 export default {
   forbidden: [
-    rule('no-cycles', {}, { circular: true }),
+    // Types may name each other, as a task and the drivers that it brings do.
+    rule('no-cycles', {}, { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } }),
     ...LAYERS.slice(1).map((layer, index) =>
       rule(
         'imports-point-down',

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { format, resolveConfig } from 'prettier'
 import { stringify } from 'yaml'
-import { describeFit } from '../src/inputs/request.js'
+import { describeFit } from '../src/inputs/check.js'
 import { INPUT_GROUPS, INPUT_LIST } from '../src/inputs/table.js'
 import { OUTPUTS } from '../src/report/outputs.js'
 

@@ -12,6 +12,7 @@ import { parentApplied } from '../../src/drivers/argo/gates/parent.js'
 import { reconciled } from '../../src/drivers/argo/gates/reconciled.js'
 import { atRest, wholeRevision } from '../../src/drivers/argo/gates/status.js'
 import { Survey } from '../../src/health/survey.js'
+import { NO_OVERRIDES } from '../../src/model/goal.js'
 import { keyOf } from '../../src/model/objects.js'
 import { refuted } from '../../src/verdict/check.js'
 
@@ -19,7 +20,8 @@ const [OLD, NEW] = ['a', 'b'].map((digit) => digit.repeat(40))
 const WEB = { group: 'apps', kind: 'Deployment', namespace: 'shop', name: 'web' }
 const source = { repoURL: 'https://git.example.com/shop', path: 'app' }
 const destination = { namespace: 'shop' }
-const request = { operation: 'sync', wait: 'healthy', timeout: 600_000, resources: [], ignoreResources: [] }
+const goal = { level: 'healthy', revisions: [], resources: [], ignoreResources: [], overrides: NO_OVERRIDES }
+const terms = { goal, settings: { role: 'deploy', timeout: 600_000 } }
 const SAME = { is: 'same', wanted: NEW, observed: NEW }
 const OTHER = { is: 'other', wanted: NEW, observed: OLD }
 const RENDER_ERROR = { conditions: [{ type: 'ComparisonError', message: 'no such path' }] }
@@ -74,7 +76,7 @@ describe('the way of a revision into an Application', () => {
     ['out of sync, and manual', { web: 'OutOfSync' }, {}, 'pending'],
     ['out of sync, as a manual child', { web: 'OutOfSync' }, { isChild: true }, 'blocked at once'],
     ['out of sync, and auto-sync does nothing', { web: 'OutOfSync', auto: true }, {}, 'blocked'],
-    ['the same, where this run may sync', { web: 'OutOfSync', auto: true }, { mayStart: true }, 'start'],
+    ['the same, where this run may sync', { web: 'OutOfSync', auto: true }, { sync: {} }, 'start'],
     ['its operation is running', { last: stateOf('Running') }, {}, 'follow'],
     [
       "another commit's operation is running",
@@ -87,12 +89,12 @@ describe('the way of a revision into an Application', () => {
     ['a source that does not render, after a refresh', RENDER_ERROR, { refresh: () => {} }, 'failed at once'],
     ['the same, with no right to refresh', RENDER_ERROR, {}, 'failed'],
     ['in sync by self-healing alone', { last: selective, auto: true }, {}, 'unknown at once'],
-    ['the same, where this run may sync', { last: selective, auto: true }, { mayStart: true }, 'start'],
+    ['the same, where this run may sync', { last: selective, auto: true }, { sync: {} }, 'start'],
     ['healed after a full sync', { last: selective, auto: true, history: [{ revision: NEW }] }, {}, 'prove'],
   ])('%s', (_, app, seen, expected) => {
     const step = nextStep({
       app: appOf(app),
-      request,
+      ...terms,
       pins: [NEW],
       tipMatch: SAME,
       operationMatch: SAME,
@@ -143,12 +145,12 @@ describe('an operation', () => {
       '',
     ],
   ])('%s', (_, gate, seen, expected) => {
-    expect(spell(gate({ app: appOf(), request, ...seen }))).toBe(expected)
+    expect(spell(gate({ app: appOf(), ...terms, ...seen }))).toBe(expected)
   })
 
   test('the controller is reminded only of one that it has not picked up', () => {
     const reminder = { name: 'remind' }
-    const askedWith = (state) => operationEnded({ app: appOf(), request, state, reminder })[0].ask
+    const askedWith = (state) => operationEnded({ app: appOf(), ...terms, state, reminder })[0].ask
     expect([askedWith(undefined), askedWith(stateOf('Running'))]).toEqual([reminder, undefined])
   })
 })
@@ -184,7 +186,7 @@ describe('what was deployed', () => {
       'unknown at once',
     ],
   ])('%s', (_, gate, app, seen, expected) => {
-    const base = { request, resources: [WEB], survey: surveyOf('fine'), culprits: NO_CULPRITS, refresh: {} }
+    const base = { ...terms, resources: [WEB], survey: surveyOf('fine'), culprits: NO_CULPRITS, refresh: {} }
     const deployed = { revisions: [NEW], operation: stateOf('Succeeded') }
     expect(
       spell(gate({ ...base, app: appOf(app), deployed, isFresh: true, isComparable: true, ...seen })),
@@ -212,7 +214,7 @@ test.each([
   const seen = {
     parent: appOf(parent),
     child,
-    request: { ...request, revision: [], images: [], unset: [], parameters: new Map() },
+    ...terms,
     patienceMs: 1,
   }
   expect(spell(parentApplied(seen))).toBe(expected)

@@ -8,7 +8,7 @@ import { manifestSetOf } from '../../src/diff/manifest-set.js'
 import { withoutMadeUp } from '../../src/diff/noise.js'
 import { withoutFalseChanges } from '../../src/diff/real-changes.js'
 import { applicationRules } from '../../src/drivers/argo/diff/rules.js'
-import { helmReleaseRules, kustomizationRules } from '../../src/drivers/flux/diff/rules.js'
+import { fluxRules } from '../../src/drivers/flux/diff/rules.js'
 import { keyOf, refOf } from '../../src/model/objects.js'
 import { pathOfJq, withoutFields } from '../../src/model/paths.js'
 import { isSameRepository } from '../../src/model/revisions.js'
@@ -18,7 +18,7 @@ const argo = (spec = {}, more = {}) =>
   applicationRules(application('shop', '', 'shop', spec), {
     isDeleted: false,
     prunes: true,
-    ignoredEverywhere: [],
+    settings: { ignoreDifferences: [] },
     ...more,
   })
 
@@ -122,7 +122,7 @@ describe('rows', () => {
         before: db('a'),
         after: db('b'),
         trial,
-        rules: kustomizationRules(kustomization('a', 'b', { force }), false),
+        rules: fluxRules(kustomization('a', 'b', { force }), false),
       })
     expect(await under(true)).toMatchObject([
       { action: 'replaced', losesData: 'its claims and their volumes' },
@@ -130,7 +130,7 @@ describe('rows', () => {
     expect(await under(false)).toMatchObject([{ action: 'failed' }])
   })
 
-  const flux = (spec, isDeleted = false) => kustomizationRules(kustomization('a', 'b', spec), isDeleted)
+  const flux = (spec, isDeleted = false) => fluxRules(kustomization('a', 'b', spec), isDeleted)
   test.each([
     [argo(), {}, undefined],
     [argo({}, { prunes: false }), {}, 'only a sync with "prune"'],
@@ -141,7 +141,7 @@ describe('rows', () => {
     [flux({ prune: false }), {}, 'prune: false'],
     [flux({ prune: false, deletionPolicy: 'Delete' }, true), {}, undefined],
     [flux({ deletionPolicy: 'Orphan' }, true), {}, 'Orphan'],
-    [helmReleaseRules({ spec: {} }, false), { 'helm.sh/resource-policy': 'keep' }, 'keep'],
+    [fluxRules({ kind: 'HelmRelease', spec: {} }, false), { 'helm.sh/resource-policy': 'keep' }, 'keep'],
   ])('a removal is pruned, or says why not (%#)', async (rules, annotations, why) => {
     const expected = why ? { action: 'skipped', message: expect.stringContaining(why) } : { action: 'pruned' }
     expect(await rowsFor({ before: [configMap('a', {}, annotations)], rules })).toMatchObject([expected])

@@ -1,11 +1,11 @@
 import { expect, test } from '@jest/globals'
 import { parseAllDocuments } from 'yaml'
-import { parseRequest } from '../../src/inputs/request.js'
-import { isAboutPreviews, isAboutRelease } from '../../src/model/request.js'
+import { parseInputs } from '../../src/inputs/check.js'
+import { isAboutPreviews, isAboutRelease } from '../../src/model/inputs.js'
 import { checkupLines } from '../../src/report/terminal.js'
 import { Checkup } from '../../src/plans/doctor/checkup.js'
 import { rolesFor } from '../../src/plans/doctor/rights.js'
-import { ARGO, LOGS } from '../../src/plans/doctor/uses.js'
+import { ARGO, LOGS } from '../../src/target/uses.js'
 import { judgeVersion } from '../../src/plans/doctor/versions.js'
 import { report } from '../support/reports.js'
 
@@ -94,7 +94,7 @@ test.each([
   [{ manifests: 'deploy', images: 'shop:${SHA}' }, true, true],
   [{ manifests: 'deploy', release: 'shop', namespace: 'pr-${PR_NUMBER}' }, true, true],
 ])('the doctor takes the inputs %j', (inputs, isRelease, isPreview) => {
-  const request = parseRequest((name) => ({ operation: 'doctor', ...inputs })[name])
+  const request = parseInputs((name) => ({ operation: 'doctor', ...inputs })[name])
   expect([isAboutRelease(request), isAboutPreviews(request)]).toEqual([isRelease, isPreview])
 })
 

@@ -6,7 +6,7 @@ const [WANTED, REVERT, TIP] = ['a', 'b', 'c'].map((digit) => digit.repeat(40))
 async function checkOf(name, message) {
   const historian = {
     target: { kind: 'Application', namespace: 'argocd', name },
-    request: { revisionMatch: 'contains' },
+    goal: { revisionMatch: 'contains' },
     ancestry: async () => ({ is: 'reverted', by: REVERT, message }),
   }
   const match = await matchRevision(historian, 'repo', WANTED, TIP)

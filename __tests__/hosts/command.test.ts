@@ -3,13 +3,13 @@ import picocolors from 'picocolors'
 import { PassThrough } from 'node:stream'
 import { stripVTControlCharacters } from 'node:util'
 import { parse } from 'yaml'
-import { inputsOf, intentOf } from '../../src/hosts/command/flags.js'
+import { inputsOf, argumentsOf } from '../../src/hosts/command/flags.js'
 import { helpFor } from '../../src/hosts/command/help.js'
 import { LiveProgress } from '../../src/hosts/command/live.js'
 import { outputOf } from '../../src/hosts/command/output.js'
 import { inFlags } from '../../src/hosts/command/wording.js'
-import { parseRequest } from '../../src/inputs/request.js'
-import { OPERATIONS } from '../../src/model/request.js'
+import { parseInputs } from '../../src/inputs/check.js'
+import { OPERATIONS } from '../../src/model/inputs.js'
 import { report, row, target } from '../support/reports.js'
 
 const [PLAIN, COLOURED] = [false, true].map((isOn) => picocolors.createColors(isOn))
@@ -45,7 +45,7 @@ test.each([
   ['--version', { shows: 'version' }],
   ['wait --nonsense -o=JSON', { operation: 'wait', output: 'json' }],
 ])('%s has its intent', (line, intent) => {
-  expect(intentOf(line.split(' '))).toEqual(intent)
+  expect(argumentsOf(line.split(' '))).toEqual(intent)
 })
 
 test.each(OPERATIONS)('the help of %s fits the terminal, and its examples are valid', (operation) => {
@@ -55,7 +55,7 @@ test.each(OPERATIONS)('the help of %s fits the terminal, and its examples are va
   for (const example of examples) {
     const inputs = inputsOf(example.replace(/"\$\(.*\)"/, 'abc1234').split(' '))
     if (example === 'status') inputs.set('if-no-targets', 'succeed')
-    expect(parseRequest((name) => inputs.get(name)).operation).toBe(operation)
+    expect(parseInputs((name) => inputs.get(name)).operation).toBe(operation)
   }
   expect(help.split('\n').filter((line) => line.length > 80 && !line.includes('gitops-sync'))).toEqual([])
 })

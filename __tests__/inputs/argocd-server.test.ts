@@ -5,12 +5,12 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { makeAuthority } from '../../lab/certificates.js'
 import { serverAccess } from '../../src/inputs/argocd-access.js'
-import { parseRequest } from '../../src/inputs/request.js'
+import { parseInputs } from '../../src/inputs/check.js'
 
 const BASE = { targets: 'shop', 'argocd-server': 'argocd.example.com', 'argocd-token': 'a.b.c' }
 const access = (inputs, env = {}) =>
   serverAccess(
-    parseRequest((name) => ({ ...BASE, ...inputs })[name]),
+    parseInputs((name) => ({ ...BASE, ...inputs })[name]),
     env,
   )
 const { cert, key } = await makeAuthority()

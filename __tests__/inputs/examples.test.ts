@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals'
 import { readFileSync } from 'node:fs'
 import { globSync } from 'tinyglobby'
 import { parse } from 'yaml'
-import { parseRequest } from '../../src/inputs/request.js'
+import { parseInputs } from '../../src/inputs/check.js'
 import { SNIPPETS } from '../support/manual.js'
 
 const action = parse(readFileSync('action.yml', 'utf8'))
@@ -20,7 +20,7 @@ test.each([...workflows, ...SNIPPETS.filter(([, text]) => text.includes('/gitops
     for (const step of steps) {
       expect(Object.keys(action.inputs)).toEqual(expect.arrayContaining(Object.keys(step.with)))
       expect(() =>
-        parseRequest((name) =>
+        parseInputs((name) =>
           step.with[name]?.toString().replace(/\$\{\{.*?\}\}/g, STAND_INS[name] ?? 'abc1234'),
         ),
       ).not.toThrow()

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals'
-import { parseRequest } from '../../src/inputs/request.js'
+import { parseInputs } from '../../src/inputs/check.js'
 import { parseResourcePattern } from '../../src/inputs/targets.js'
 
-const parse = (inputs) => parseRequest((name) => ({ targets: 'shop', ...inputs })[name])
+const parse = (inputs) => parseInputs((name) => ({ targets: 'shop', ...inputs })[name])
 const APPLY = { targets: '', operation: 'apply', manifests: 'deploy', release: 'shop' }
 
 test.each([

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals'
-import { parseRequest } from '../../src/inputs/request.js'
+import { parseInputs } from '../../src/inputs/check.js'
 
 const DEPLOY = { targets: 'shop', images: 'shop:v2', 'write-back': 'commit' }
 const ROLLBACK = { operation: 'rollback', images: '' }
-const parse = (inputs) => parseRequest((name) => ({ ...DEPLOY, ...inputs })[name])
+const parse = (inputs) => parseInputs((name) => ({ ...DEPLOY, ...inputs })[name])
 
 test.each([
   { 'dry-run': 'true' },

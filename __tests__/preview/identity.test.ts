@@ -1,11 +1,11 @@
 import { expect, test } from '@jest/globals'
 import fc from 'fast-check'
-import { defaultRequest } from '../../src/inputs/request.js'
+import { defaultInputs } from '../../src/inputs/check.js'
 import { previewOf } from '../../src/plans/preview/identity.js'
 
 const preview = ({ repository = 'acme/shop', number = 7, ref = 'main', ...request }) =>
   previewOf(
-    { ...defaultRequest(), ...request },
+    { ...defaultInputs(), ...request },
     { serverUrl: 'https://github.com', repository, pullRequest: { number, head: { sha: 'a', ref } } },
   )
 

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { JOB_TOKEN, LoopbackGitHub } from '../../lab/github.js'
 import { GitHub } from '../../src/forge/client.js'
 import { readContext } from '../../src/forge/context.js'
-import { defaultRequest } from '../../src/inputs/request.js'
+import { defaultInputs } from '../../src/inputs/check.js'
 import { Reporter } from '../../src/report/github-reporter.js'
 import { emptyReport } from '../../src/run/dispatch.js'
 
@@ -16,7 +16,7 @@ const folder = mkdtempSync(join(tmpdir(), 'github-'))
 afterAll(() => rmSync(folder, { recursive: true }))
 const [TIP, HEAD] = ['0', '7'].map((digit) => digit.repeat(40))
 const STATUS = { commitStatus: 'deploy' }
-const ON_COMMENT = ['issue_comment', { issue: { number: 7, pull_request: {} } }]
+const ON_COMMENT = ['issue_comment', { issue: { number: 7, pull_inputs: {} } }]
 
 async function startGitHub() {
   const server = await new LoopbackGitHub(folder, 'acme/shop').start()
@@ -28,7 +28,7 @@ async function startGitHub() {
 async function report(server, [name, event], inputs, meanwhile = () => {}) {
   const warnings = []
   const reporter = new Reporter(new GitHub(readContext(server.env(name, TIP, event)), JOB_TOKEN), {
-    request: { ...defaultRequest(), ...inputs },
+    inputs: { ...defaultInputs(), ...inputs },
     environment: inputs.githubEnvironment && { name: inputs.githubEnvironment },
     save() {},
     warn: (warning) => warnings.push(warning),

@@ -1,8 +1,9 @@
 import { expect, test } from '@jest/globals'
 import { sleep } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
-import { defaultRequest, parseRequest } from '../../src/inputs/request.js'
 import { connect } from '../../src/clients/kube/cluster.js'
+import { parseInputs } from '../../src/inputs/check.js'
+import { requestOf } from '../../src/inputs/intent.js'
 import { APPLICATION } from '../../src/model/kinds.js'
 import { dispatch } from '../../src/run/dispatch.js'
 import { VirtualClock } from '../support/virtual-clock.js'
@@ -17,16 +18,17 @@ test.each([
   const clock = new VirtualClock(0)
   const { signal } = lifetime()
   const home = connect({ server: 'unused', namespace: 'default', clock, signal })
-  const services = { clusters: { home }, clock, cancelled: signal, defaults: defaultRequest(), log() {} }
-  const engine = async (task) => {
+  const services = { clusters: { home }, clock, cancelled: signal, log() {} }
+  const start = async (task) => {
     task.onVerdict((_, after) => sleep(clock, HOUR_MS, after.signal).catch(() => {}))
     await sleep(clock, failsAfterMs, task.signal)
     return { result: 'failed', proved: 'applied', message: 'It crashes.' }
   }
-  const request = parseRequest((name) => ({ targets: 'shop', timeout: '60s' })[name])
-  const plan = async () => [{ ref: { ...APPLICATION, namespace: 'argocd', name: 'shop' }, engine }]
+  const request = requestOf(parseInputs((name) => ({ targets: 'shop', timeout: '60s' })[name]))
+  const ref = { ...APPLICATION, namespace: 'argocd', name: 'shop' }
+  const plan = { find: async () => [{ ref, goal: request.goal, work: { start } }] }
 
-  const report = await clock.through(dispatch(request, services, () => {}, plan))
+  const { report } = await clock.through(dispatch(request, services, plan))
 
   expect(report).toMatchObject({ result, durationMs })
 })

@@ -12,6 +12,7 @@ const workload = (name, image, more = {}) => ({
   ...more,
 })
 const web = (image, more = {}) => workload('web', image, more)
+const pinned = (declared) => web(`api:2@${DIGEST}`, { declared: declared && [declared] })
 const unreadable = (kind, group) => ({
   ref: { group, kind, namespace: 'shop', name: 'far' },
   is: 'unreadable',
@@ -24,7 +25,15 @@ test.each([
   ['it runs', [web('api:2'), workload('db', 'db:1')], {}, 'proved'],
   ['it runs under its full name', [web('docker.io/library/api:2')], {}, 'proved'],
   ['its digest runs beside a tag', [web(`api:1@${DIGEST}`)], { expected: [`api@${DIGEST}`] }, 'proved'],
-  ['a digest outranks its tag', [web(`api:2@${DIGEST}`)], {}, 'failing', /gives it api:2@sha256/],
+  [
+    'a digest in its manifest outranks its tag',
+    [pinned(`api:2@${DIGEST}`)],
+    {},
+    'failing',
+    /gives it api:2@sha256/,
+  ],
+  ['admission has added its digest', [pinned('api:2')], {}, 'proved'],
+  ['nothing tells where its digest is from', [pinned(undefined)], {}, 'unprovable', /Name the digest too/],
   ['the old tag runs', [web('api:1')], {}, 'failing', /gives it api:1, but "expect-images" names api:2/],
   ['the old tag runs too', [web('api:2'), workload('worker', 'api:1')], {}, 'failing', /api:1/],
   ['both tags are named', [web('api:2'), workload('b', 'api:1')], { expected: ['api:2', 'api:1'] }, 'proved'],

@@ -7,7 +7,7 @@ test('an object that may not be read does not hide that another of its kind was 
   const get = async ({ name }) => {
     if (name === 'forbidden') throw new ApiError(403, {})
   }
-  const written = new Written({ request: { ignoreResources: [] } }, { get }, { names: /^gitops-sync$/ })
+  const written = new Written({ goal: { ignoreResources: [] } }, { get }, { names: /^gitops-sync$/ })
   const refs = ['forbidden', 'gone'].map((name) => ({ group: '', kind: 'Secret', namespace: 'shop', name }))
   expect(intact(await written.observe(refs))).toMatchObject([
     { about: 'Secret shop/gone', why: expect.stringContaining('it has been deleted') },

@@ -52,13 +52,15 @@ async function setUp() {
     deploy: (scope, images) =>
       write((tips) =>
         planDeploy(
-          [targetIn(scope)],
+          [{ own: [targetIn(scope)], ofChildren: async () => [] }],
           { images: images.split(' ').map(parseImage), places: [], warn() {} },
           tips,
         ),
       ),
     rollBack: (scope) =>
-      write(async (tips) => planRevert(await lastDeploy([targetIn(scope)], tips), {}, tips)),
+      write(async (tips) =>
+        planRevert(await lastDeploy({ own: [targetIn(scope)], ofChildren: async () => [] }, tips), {}, tips),
+      ),
   }
 }
 

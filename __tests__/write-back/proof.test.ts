@@ -1,11 +1,13 @@
 import { expect, test } from '@jest/globals'
-import { imagesLive } from '../../src/plans/write-back/proof.js'
+import { imagesLive } from '../../src/verdict/images.js'
 
 const DIGEST = `sha256:${'a'.repeat(64)}`
 
 test.each([
   ['shop:v2', ['shop:v2', 'shop:v1'], [], 'proved'],
-  ['shop:v2', [`docker.io/library/shop:v2@${DIGEST}`], [], 'proved'],
+  ['shop:v2', [`docker.io/library/shop:v2@${DIGEST}`], ['shop:v2'], 'proved'],
+  ['shop:v2', [`shop:v2@${DIGEST}`], [`shop:v2@${DIGEST}`], 'failed'],
+  ['shop:v2', [`shop:v2@${DIGEST}`], undefined, 'unknown'],
   ['shop:v2', ['shop:v3'], ['shop:v2'], 'failed'],
   [`shop:v2@${DIGEST}`, ['shop:v2'], [], 'failed'],
   // Such as the image of a hook that has gone. The render and the commit vouch for it.

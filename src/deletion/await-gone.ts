@@ -44,10 +44,10 @@ export async function awaitDeletion<T extends KubeObject>(
     return compact([current.metadata.deletionTimestamp && obstacle(current), ...remaining])
   }
   await establish(task, [isGone])
-  task.publish({ resources: await Promise.all(resources.map((ref) => fateOf(source, ref))) })
+  task.publish({ resources: await Promise.all(resources.map((ref) => rowAfter(source, ref))) })
 }
 
-async function fateOf(source: ObjectSource | undefined, ref: Ref): Promise<ResourceReport> {
+async function rowAfter(source: ObjectSource | undefined, ref: Ref): Promise<ResourceReport> {
   const left = await source?.get(ref).then((object) => object ?? null, tolerate(403))
   if (left === undefined) return { ...identityOf(ref), action: 'unknown', message: 'cannot be read' }
   return {

@@ -1,11 +1,13 @@
 import { Refusal } from '../base/errors.js'
 import { hasStatus } from '../clients/http/api-error.js'
 import { NotServed } from '../clients/kube/discovery.js'
-import { Feed, type ObjectSource, type Patch } from '../clients/kube/feed.js'
+import { Feed, type Patch } from '../clients/kube/feed.js'
 import { identityOf, refOf, type KubeObject } from '../model/objects.js'
+import type { IntentTo } from '../model/request.js'
+import { controllerOf } from '../target/target.js'
+import { awaiting, type Reach, type Task } from '../target/task.js'
 import { holdUp } from './await-gone.js'
-import { awaiting, type Task } from '../target/task.js'
-import { cascadeOf, targetPolicy, type Cascade } from './cascade.js'
+import { targetPolicy } from './cascade.js'
 import { Guard } from './guard.js'
 
 export type Propagation = 'Foreground' | 'Background'
@@ -52,10 +54,14 @@ export async function deleteGuarded(
   return undefined
 }
 
+/** What the step has allowed a deletion of its target to take along. */
+export type Consent = Pick<IntentTo<'delete'>, 'cascade' | 'pruneKinds'>
+
 interface Deletion<T> {
+  consent: Consent
   /** The object as its controller will find it. */
   foresee?: (object: T) => KubeObject
-  source?: ObjectSource
+
   /** What must be written to it first. */
   prepare?: (object: T) => Patch | undefined
   /** In place of a DELETE to Kubernetes. */
@@ -66,13 +72,12 @@ interface Deletion<T> {
 export async function deleteTarget<T extends KubeObject>(
   task: Task,
   feed: Feed<T>,
-  { foresee = (it) => it, source, prepare, send }: Deletion<T>,
+  { consent, foresee = (it) => it, prepare, send }: Deletion<T>,
 ): Promise<void> {
   const uid = feed.current?.metadata.uid
   for (let object = feed.current; object && object.metadata.uid === uid; object = feed.current) {
     const { deletionTimestamp, resourceVersion } = object.metadata
-    if (!deletionTimestamp && task.request.cascade !== 'orphan')
-      await refuseLoss(task, { ...cascadeOf(foresee(object)), source })
+    if (!deletionTimestamp && consent.cascade !== 'orphan') await refuseLoss(task, foresee(object), consent)
     const patch = prepare?.(object)
     try {
       const metadata = { ...patch?.metadata, resourceVersion }
@@ -91,8 +96,9 @@ export async function deleteTarget<T extends KubeObject>(
   task.publish({ changed: true })
 }
 
-async function refuseLoss(task: Task, cascade: Cascade): Promise<void> {
-  const why = await new Guard(task, targetPolicy(task)).whyNotCascade(cascade)
+async function refuseLoss(reach: Reach, object: KubeObject, { pruneKinds }: Consent): Promise<void> {
+  const target = await controllerOf(reach, object)
+  const why = await new Guard(reach, targetPolicy(pruneKinds)).whyNotCascade({ target, occasion: 'delete' })
   if (why)
     throw new Refusal(
       `it was not deleted: ${why}. "cascade: orphan" would leave all of its resources.`,

@@ -1,11 +1,14 @@
+import { uniqBy } from 'es-toolkit/array'
 import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../base/errors.js'
 import { count, joinNames } from '../base/text.js'
 import { hasStatus, tolerate } from '../clients/http/api-error.js'
 import type { Cluster } from '../clients/kube/cluster.js'
-import { CLAIM, DEFINITION, isKind, NAMESPACE, VOLUME } from '../model/kinds.js'
-import { describe, refOf, type KubeObject, type Ref } from '../model/objects.js'
-import { cascadeOf, unfold, cascadePolicy, type Cascade, type Holder, type Place } from './cascade.js'
+import { cascades, CLAIM, DEFINITION, isKind, NAMESPACE, VOLUME } from '../model/kinds.js'
+import { describe, keyOfAddress, refOf, type ClusterId, type KubeObject, type Ref } from '../model/objects.js'
+import { controllerOf } from '../target/target.js'
+import type { Reach } from '../target/task.js'
+import { cascadePolicy, doomedBy, mayHoldData, type Cascade, type Doomed } from './cascade.js'
 import { contentsOf, dependentsIn, holdersOfData, instancesOf, isClaim, type Contents } from './contents.js'
 import {
   takesStorageAlong,
@@ -35,12 +38,12 @@ export class Guard {
   })
 
   constructor(
-    private readonly place: Place,
+    private readonly reach: Reach,
     private readonly policy: DeletionPolicy,
   ) {}
 
   get cluster(): Cluster {
-    return this.place.cluster
+    return this.reach.cluster
   }
 
   /** Why the object must stay, if it must. */
@@ -51,7 +54,7 @@ export class Guard {
     if (notOwn || object.metadata.deletionTimestamp) return notOwn
     return (
       whyProtected(object, policy) ??
-      (await this.whyNotCascade(cascadeOf(object))) ??
+      (await this.#whyDeploying(object)) ??
       (await this.#whyBound(object)) ??
       (await (isKind(refOf(object), NAMESPACE) ? this.#whyOccupied(object) : this.#whyOwning(object)))
     )
@@ -59,22 +62,32 @@ export class Guard {
 
   /** Why a controller must not be made to remove these, if it must not. */
   async whyNotCascade(cascade: Cascade): Promise<string | undefined> {
-    const { place } = this
-    const { going, holders } = await unfold(place, cascade)
-    const policy = cascadePolicy(this.policy, cascade, going)
-    const judge = async ({ ref, live, cluster }: Holder): Promise<string | undefined> => {
+    const doomed = await doomedBy(this.reach, cascade)
+    const policyIn = memoize((cluster: ClusterId) => cascadePolicy(this.policy, cascade, doomed, cluster))
+    const judge = async ({ address, by, live }: Doomed): Promise<string | undefined> => {
+      const policy = policyIn(address.cluster)
+      const { cluster } = by.target.placement
       try {
-        const guard = cluster && new Guard({ clusterFor: () => undefined, cluster }, policy)
-        if (live && guard)
-          return await (isKind(ref, DEFINITION) ? guard.#whyDefining(live) : guard.whyKept(live))
+        const guard = cluster && new Guard(this.reach.beside(address, cluster), policy)
+        if (typeof live === 'object' && guard)
+          return await (isKind(address, DEFINITION) ? guard.#whyDefining(live) : guard.whyKept(live))
       } catch (error) {
         if (!hasStatus(error, 403)) throw error
       }
-      if (isKind(ref, DEFINITION)) return 'its objects cannot be listed'
+      if (isKind(address, DEFINITION)) return 'its objects cannot be listed'
       const strict = { ...policy, mayLose: this.policy.mayLose }
-      return live ? whyProtected(live, strict) : whyKindStays(ref, strict)
+      return typeof live === 'object' ? whyProtected(live, strict) : whyKindStays(address, strict)
     }
-    return wouldTake(await Promise.all(holders.map(async (it) => [it.ref, await judge(it)] as const)))
+    const holders = uniqBy(
+      doomed.filter(({ address }) => mayHoldData(address)),
+      ({ address }) => keyOfAddress(address),
+    )
+    return wouldTake(await Promise.all(holders.map(async (it) => [it.address, await judge(it)] as const)))
+  }
+
+  async #whyDeploying(object: KubeObject): Promise<string | undefined> {
+    if (!cascades(refOf(object))) return undefined
+    return this.whyNotCascade({ target: await controllerOf(this.reach, object), occasion: 'delete' })
   }
 
   async #whyDefining(definition: KubeObject): Promise<string | undefined> {

@@ -1,5 +1,6 @@
 import { difference } from 'es-toolkit/array'
-import { imageName, imagesOf, type KubeObject } from '../model/objects.js'
+import { imageName, imagesOf } from '../model/images.js'
+import type { KubeObject } from '../model/objects.js'
 import type { Action, ImageChange, ResourceReport } from '../model/report.js'
 import { unifiedDiff } from './object-diff.js'
 

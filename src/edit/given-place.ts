@@ -1,7 +1,7 @@
 import { Refusal } from '../base/errors.js'
 import { partsOf, sameName } from '../model/images.js'
 import { spellPlace, type Place } from '../model/places.js'
-import type { ImageOverride } from '../model/request.js'
+import type { ImageOverride } from '../model/inputs.js'
 import { readValue, type Edit } from './yaml-edit.js'
 
 const NAME_KEYS = ['newName', 'repository', 'repo', 'image', 'name']

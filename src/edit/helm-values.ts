@@ -4,10 +4,10 @@ import { Refusal } from '../base/errors.js'
 import { partsOf, sameName } from '../model/images.js'
 import { spellPath, valueAt, type Path } from '../model/paths.js'
 import { spellPlace, type Place } from '../model/places.js'
-import type { ImageOverride } from '../model/request.js'
+import type { ImageOverride } from '../model/inputs.js'
 import type { Files } from './files.js'
 import { offsetOf, type Edit } from './yaml-edit.js'
-import { textAt, walk } from './yaml-nodes.js'
+import { textAt, everyValue } from './yaml-nodes.js'
 
 /** Values in Git. A `base` may serve other targets too, so it is overridden and never edited. */
 export interface StoredValues<F extends Files> {
@@ -47,7 +47,7 @@ export function valuesEdits<F extends Files>(
     {},
   )
   const tags = running.map((image) => partsOf(image).tag)
-  const named = [...walk(merged)]
+  const named = [...everyValue(merged)]
     .map(([path, value]) => slotAt(path, value, wanted))
     .filter((slot) => slot.length > 0)
   const inUse = named.filter(([version]) => isRunning(textAt(merged, version?.path ?? []), tags))
@@ -112,7 +112,7 @@ function slotsByTag(
   const { name, tag, digest } = partsOf(image)
   const value = tag && image.slice(name.length + 1)
   const namesAnother = (path: Path): boolean => Boolean(textAt(merged, [...path.slice(0, -1), 'repository']))
-  const holdingTag = [...walk(merged)]
+  const holdingTag = [...everyValue(merged)]
     .filter(([path, it]) => /(tag|version)$/i.test(path.at(-1) as string) && isRunning(textAt(it, []), tags))
     .map(([path]) => path)
   const usual = typeof valueAt(merged, ['image']) === 'string' ? [] : [['image', value ? 'tag' : 'digest']]

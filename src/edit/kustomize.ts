@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
 import { partsOf, sameName } from '../model/images.js'
-import type { ImageOverride } from '../model/request.js'
+import type { ImageOverride } from '../model/inputs.js'
 import { KUSTOMIZATION_FILES } from '../model/source.js'
 import type { Files } from './files.js'
 import type { Edit } from './yaml-edit.js'

@@ -111,10 +111,10 @@ export function listAt(data: unknown, path: Path): unknown[] {
 }
 
 /** Every value at any depth, with the way to it. */
-export function* walk(data: unknown, path: Path = []): Generator<[Path, unknown]> {
+export function* everyValue(data: unknown, path: Path = []): Generator<[Path, unknown]> {
   yield [path, data]
   if (typeof data !== 'object' || data === null) return
-  for (const [key, value] of Object.entries(data)) yield* walk(value, [...path, stepTo(data, key)])
+  for (const [key, value] of Object.entries(data)) yield* everyValue(value, [...path, stepTo(data, key)])
 }
 
 function stepTo(parent: object, key: string): Step {

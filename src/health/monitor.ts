@@ -1,10 +1,11 @@
 import { hasStatus } from '../clients/http/api-error.js'
 import { Feed, type ObjectSource } from '../clients/kube/feed.js'
+import { requiresSoak } from '../model/goal.js'
+import { imagesOf } from '../model/images.js'
 import { deploysOthers } from '../model/kinds.js'
-import { annotationOf, imagesOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
+import { annotationOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'
 import type { Diagnosis } from '../model/report.js'
-import { requiresSoak } from '../model/request.js'
 import { classify } from './condition.js'
 import { Evidence } from './diagnosis/evidence.js'
 import { PodWatch, type PodsSeen } from './diagnosis/pod-watch.js'
@@ -91,7 +92,7 @@ export class HealthMonitor {
 
   /** `status` gets no second look, so it waits for this one to be whole. */
   survey(judge?: Judge): Promise<Survey> {
-    return this.task.request.operation === 'status'
+    return this.task.settings.role === 'inspect'
       ? this.#wholeSurvey(judge)
       : Promise.resolve(this.#survey(judge))
   }
@@ -111,7 +112,7 @@ export class HealthMonitor {
 
   #add(ref: Ref, isWritten: boolean): Subject | undefined {
     const { task, reader } = this
-    const isIgnored = matchesAny(task.request.ignoreResources, ref)
+    const isIgnored = matchesAny(task.goal.ignoreResources, ref)
     const isJudged = task.userRules(ref) ?? (mayHaveHealth(ref) && !deploysOthers(ref))
     if (!isJudged && !isIgnored) return undefined
     const feed = reader && (!isIgnored || mayGiveUrl(ref)) ? new Feed(reader, ref, task.wakeup) : undefined
@@ -153,10 +154,10 @@ export class HealthMonitor {
   }
 
   #find(subject: Subject, isFinal: boolean, judge?: Judge): Finding {
-    const { request, wakeup, target } = this.task
+    const { goal, wakeup, target } = this.task
     const { ref, feed, access } = subject
     if (access === 'reading') return this.#unread(ref)
-    if (matchesAny(request.ignoreResources, ref)) return ignored(ref, 'ignored by "ignore-resources"')
+    if (matchesAny(goal.ignoreResources, ref)) return ignored(ref, 'ignored by "ignore-resources"')
     if (!feed || access === 'denied') return this.#unreadable(ref)
     const object = feed.current
     // A hook's earlier run says nothing about this one.
@@ -207,7 +208,7 @@ export class HealthMonitor {
       hasStatus: object?.status !== undefined,
       isGone: !object,
       hasUserRule,
-      unsoaked: pods.soakNeeds ? { needs: pods.soakNeeds, isRequired: request.soak !== 'auto' } : undefined,
+      unsoaked: pods.soakNeeds ? { needs: pods.soakNeeds, isRequired: goal.soak !== 'auto' } : undefined,
       message: !health && object ? NOT_JUDGED : message,
       images: images?.length ? images : undefined,
       pods: feed.last && podsOf(feed.last),
@@ -227,7 +228,7 @@ export class HealthMonitor {
       ? `"get", "list" and "watch" on the workloads, ReplicaSets, pods and events in ${ref.namespace}`
       : 'a kubeconfig context for the cluster of the workloads'
     this.task.warnIfRed(`With ${needs}, a failure would show its cause.`)
-    const isRequired = !runsToCompletion(ref) && requiresSoak(this.task.request)
+    const isRequired = !runsToCompletion(ref) && requiresSoak(this.task.goal)
     return { ...finding, unsoaked: isRequired ? { needs, isRequired } : undefined }
   }
 
@@ -248,7 +249,7 @@ export class HealthMonitor {
   }
 
   #follow(feed: Feed<KubeObject, ObjectSource>): void {
-    if (!feed.isFollowing && this.task.request.operation !== 'status')
+    if (!feed.isFollowing && this.task.settings.role !== 'inspect')
       this.task.wakeup.background(feed.follow(true))
   }
 

@@ -3,8 +3,9 @@ import type { Secrets } from '../base/secrets.js'
 import type { Wakeup } from '../base/wakeup.js'
 import type { Cluster } from '../clients/kube/cluster.js'
 import type { ObjectSource } from '../clients/kube/feed.js'
+import type { Goal } from '../model/goal.js'
 import type { Kind, KubeObject, Ref, Scope } from '../model/objects.js'
-import type { Request } from '../model/request.js'
+import type { Settings } from '../model/request.js'
 import type { Related } from './diagnosis/troubles.js'
 import type { UserRules } from './rules/user-rules.js'
 
@@ -49,7 +50,8 @@ export interface ResourceReader extends ObjectSource {
 /** What watching health needs of a target's run. */
 export interface Watcher {
   readonly target: Ref
-  readonly request: Request
+  readonly goal: Goal
+  readonly settings: Settings
   readonly clock: Clock
   readonly signal: AbortSignal
   readonly wakeup: Wakeup

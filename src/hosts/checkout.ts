@@ -1,11 +1,11 @@
 import { withoutInputs } from '../base/environment.js'
 import { runProgram } from '../base/program.js'
-import type { Request } from '../model/request.js'
+import type { Inputs } from '../model/inputs.js'
 import { sameRevision, short } from '../model/revisions.js'
 
 /** Many workflows commit a new image tag, and then ask for the commit that they started from. */
 export async function staleRevisionWarning(
-  request: Request,
+  inputs: Inputs,
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
 ): Promise<string | undefined> {
@@ -13,7 +13,7 @@ export async function staleRevisionWarning(
   if (
     !cwd ||
     !/^[0-9a-f]+$/.test(sha) ||
-    !request.revision.some(({ revision }) => sameRevision(revision, sha))
+    !inputs.revision.some(({ revision }) => sameRevision(revision, sha))
   )
     return undefined
   const later = ['rev-list', '--ancestry-path', '--max-count=1', `${sha}..HEAD`]

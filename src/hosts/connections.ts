@@ -2,13 +2,13 @@ import { Applications } from '../clients/argocd/applications.js'
 import { ServerClient, type ClientOptions } from '../clients/argocd/client.js'
 import { Refusal } from '../base/errors.js'
 import { serverAccess } from '../inputs/argocd-access.js'
-import { kindsOf } from '../inputs/request.js'
+import { kindsOf } from '../inputs/check.js'
 import { absentClusters } from '../clients/kube/absent.js'
 import { Clusters } from '../clients/kube/clusters.js'
 import { findKubeconfig } from '../clients/kube/kubeconfig-source.js'
 import { Kubeconfig } from '../clients/kube/kubeconfig.js'
 import { familyOf } from '../model/kinds.js'
-import type { Request, ServerAccess } from '../model/request.js'
+import type { Inputs, ServerAccess } from '../model/inputs.js'
 import type { Services } from '../run/run.js'
 
 export interface Connections extends Pick<Services, 'clusters' | 'argoServer'> {
@@ -21,15 +21,15 @@ export interface Connections extends Pick<Services, 'clusters' | 'argoServer'> {
   }
 }
 
-export function openConnections(request: Request, options: ClientOptions): Connections {
-  const access = serverAccess(request, options.env)
+export function openConnections(inputs: Inputs, options: ClientOptions): Connections {
+  const access = serverAccess(inputs, options.env)
   const argoServer = access && new Applications(new ServerClient(access, options), options.signal)
   const [lines, warnings] = access ? [[`Argo CD: ${access.server}`], warningsAbout(access)] : [[], []]
-  if (access && !wantsKubeconfig(request)) {
+  if (access && !wantsKubeconfig(inputs)) {
     const reached = { name: access.server.replace(/^https?:\/\//, ''), lines, warnings }
     return { clusters: absentClusters(options.clock, options.signal), argoServer, reached }
   }
-  const clusters = openClusters(request, options)
+  const clusters = openClusters(inputs, options)
   const { name, cluster } = clusters.context
   return {
     clusters,
@@ -39,23 +39,23 @@ export function openConnections(request: Request, options: ClientOptions): Conne
 }
 
 /** One that merely lies about on the runner may be of any cluster. */
-function wantsKubeconfig(request: Request): boolean {
-  const { kubeconfig, context, oidcAudience } = request
+function wantsKubeconfig(inputs: Inputs): boolean {
+  const { kubeconfig, context, oidcAudience } = inputs
   return (
     Boolean(kubeconfig ?? context ?? oidcAudience) ||
-    kindsOf(request).some((kind) => familyOf(kind) !== 'argo')
+    kindsOf(inputs).some((kind) => familyOf(kind) !== 'argo')
   )
 }
 
-function openClusters(request: Request, options: ClientOptions): Clusters {
+function openClusters(inputs: Inputs, options: ClientOptions): Clusters {
   const { env, secrets } = options
-  const { oidcAudience } = request
+  const { oidcAudience } = inputs
   if (oidcAudience && !env.ACTIONS_ID_TOKEN_REQUEST_URL)
     throw new Refusal('"oidc-audience" needs a GitHub job with the permission "id-token: write".')
-  return new Clusters(new Kubeconfig(findKubeconfig(request.kubeconfig, env, secrets), secrets), {
+  return new Clusters(new Kubeconfig(findKubeconfig(inputs.kubeconfig, env, secrets), secrets), {
     ...options,
-    context: request.context,
-    keepCurrent: request.operation !== 'status',
+    context: inputs.context,
+    keepCurrent: inputs.operation !== 'status',
     mintToken: oidcAudience ? () => options.mintToken(oidcAudience) : undefined,
   })
 }

@@ -1,23 +1,24 @@
-import { once } from 'es-toolkit/function'
 import { randomUUID } from 'node:crypto'
+import { once } from 'es-toolkit/function'
 import { systemClock } from '../base/clock.js'
 import { logText } from '../base/escape.js'
 import { Scratch } from '../base/scratch.js'
 import type { Secrets } from '../base/secrets.js'
-import type { Leftover } from '../target/task.js'
 import { Git } from '../clients/git/git.js'
 import { ancestryFrom } from '../forge/ancestry.js'
 import { GitHub } from '../forge/client.js'
 import type { GitHubContext } from '../forge/context.js'
 import { pendingMerge } from '../forge/merge.js'
-import { defaultRequest, type ReadInput } from '../inputs/request.js'
-import type { Request } from '../model/request.js'
+import type { ReadInput } from '../inputs/check.js'
+import type { Inputs } from '../model/inputs.js'
+import type { Ref } from '../model/objects.js'
+import type { Selection } from '../model/request.js'
 import { Renderer } from '../render/renderer.js'
 import { RenderTools } from '../render/tools.js'
 import type { Pending } from '../report/github-reporter.js'
 import type { ProgressView } from '../report/progress.js'
-import type { Planner } from '../run/dispatch.js'
 import type { Services } from '../run/run.js'
+import type { Leftover, Task } from '../target/task.js'
 import { openConnections, type Connections } from './connections.js'
 
 /** What the main step leaves for the post step. */
@@ -41,7 +42,7 @@ export interface Host {
   /** In place of the log's lines of progress. */
   progress?: ProgressView
   /** In place of the targets that the inputs name. */
-  plan?: Planner
+  findTargets?: (task: Task, selection: Selection) => Promise<Ref[]>
 }
 
 export function logTo(host: Host): (line: string) => void {
@@ -66,7 +67,7 @@ export function githubFor(host: Host, context: GitHubContext, token: string | un
 /** The ways to a config repository. Each token goes to one origin, whatever URL the cluster names. */
 export function openSources(
   host: Host,
-  { sourceHost, sourceToken, githubToken = host.env.GITHUB_TOKEN }: Request,
+  { sourceHost, sourceToken, githubToken = host.env.GITHUB_TOKEN }: Inputs,
   context: GitHubContext,
   signal: AbortSignal,
 ): { git: Git; github: GitHub } {
@@ -88,29 +89,29 @@ export function openSources(
 
 export function openServices(
   host: Host,
-  request: Request,
+  inputs: Inputs,
   context: GitHubContext,
   signal: AbortSignal,
 ): Services & Connections & { sourceGitHub: GitHub } {
   const { env, secrets, mintToken } = host
   secrets.learnFromEnvironment(env)
-  const { git, github } = openSources(host, request, context, signal)
+  const { git, github } = openSources(host, inputs, context, signal)
   return {
-    ...openConnections(request, { env, secrets, signal, mintToken, clock: systemClock }),
+    ...openConnections(inputs, { env, secrets, signal, mintToken, clock: systemClock }),
     secrets,
     clock: systemClock,
     cancelled: host.cancelled,
     origin: context,
-    defaults: defaultRequest(),
+
     git,
     renderer: new Renderer(new RenderTools(git, new Scratch(env, signal), env, signal), secrets),
     sourceGitHub: github,
     ancestry: ancestryFrom(github, git.relation),
-    pendingMerge: once(() => pendingMerge(githubFor(host, context, request.githubToken))),
+    pendingMerge: once(() => pendingMerge(githubFor(host, context, inputs.githubToken))),
     newId: randomUUID,
     log: logTo(host),
     saveLeftovers: (leftovers) => {
-      if (request.onCancel === 'terminate') host.save({ leftovers })
+      if (inputs.onCancel === 'terminate') host.save({ leftovers })
     },
   }
 }

@@ -1,13 +1,15 @@
 import * as core from '@actions/core'
 import { messageOf } from '../base/errors.js'
 import { lifetime } from '../base/lifetime.js'
-import type { Leftover } from '../target/task.js'
 import { readContext } from '../forge/context.js'
-import { parseRequest, partialRequest } from '../inputs/request.js'
+import { parseInputs, partialInputs } from '../inputs/check.js'
+import { requestOf } from '../inputs/intent.js'
 import { succeeded } from '../model/report.js'
+import type { Request } from '../model/request.js'
 import { closePending } from '../report/github-reporter.js'
-import { dispatch, type Planner } from '../run/dispatch.js'
-import { ENGINES } from '../run/engines.js'
+import { dispatch, type Plan } from '../run/dispatch.js'
+import { endLeftover } from '../run/drivers.js'
+import type { Leftover, Task } from '../target/task.js'
 import { actionHost, annotation } from './action.js'
 import { endMainStep } from './handover.js'
 import { cancellation, githubFor, openServices, type State } from './host.js'
@@ -31,12 +33,19 @@ export async function runPostStep(): Promise<number> {
   const warn = (message: string): void => core.warning(annotation(host.secrets.redactMessage(message)))
   try {
     const context = readContext(host.env)
-    const { githubToken } = partialRequest(host.read, ['githubToken'])
+    const { githubToken } = partialInputs(host.read, ['githubToken'])
     if (isOpen) await closePending(githubFor(host, context, githubToken), pending, { save: () => {}, warn })
     if (leftovers.length === 0) return 0
-    const request = parseRequest(host.read)
-    const services = { ...openServices(host, request, context, lifetime().signal), saveLeftovers: () => {} }
-    const report = await dispatch({ ...request, timeout: CLEANUP_MS }, services, () => {}, ending(leftovers))
+    const inputs = parseInputs(host.read)
+    const services = { ...openServices(host, inputs, context, lifetime().signal), saveLeftovers: () => {} }
+    const request = requestOf({
+      ...inputs,
+      timeout: CLEANUP_MS,
+      wait: 'none',
+      expectImages: [],
+      verify: undefined,
+    })
+    const { report } = await dispatch(request, services, ending(leftovers, request))
     if (report.result !== 'succeeded') warn(`What this run started may still be running. ${report.message}`)
   } catch (error) {
     warn(messageOf(error))
@@ -44,10 +53,11 @@ export async function runPostStep(): Promise<number> {
   return 0
 }
 
-function ending(leftovers: Leftover[]): Planner {
-  const plans = leftovers.map((leftover): Awaited<ReturnType<Planner>>[number] => ({
+function ending(leftovers: Leftover[], { goal }: Request): Plan {
+  const targets = leftovers.map((leftover) => ({
     ref: leftover.ref,
-    engine: (task) => ENGINES.endLeftover(task, leftover).then(() => succeeded('Ended.')),
+    goal,
+    work: { start: (task: Task) => endLeftover(task, leftover).then(() => succeeded('Ended.')) },
   }))
-  return () => Promise.resolve(plans)
+  return { find: () => Promise.resolve(targets) }
 }

@@ -7,18 +7,20 @@ import type { GitHub } from '../forge/client.js'
 import { commentKey } from '../forge/comment.js'
 import { about, isFork, readContext, type GitHubContext } from '../forge/context.js'
 import type { Environment } from '../forge/deployment.js'
-import { parseRequest, partialRequest } from '../inputs/request.js'
-import { RELEASE } from '../model/kinds.js'
+import { parseInputs, partialInputs } from '../inputs/check.js'
+import { requestOf } from '../inputs/intent.js'
+import type { Inputs } from '../model/inputs.js'
 import type { Report } from '../model/report.js'
-import type { Request } from '../model/request.js'
+import type { Intent, Request } from '../model/request.js'
 import { repositoryOf } from '../model/revisions.js'
+import { planForDrivers } from '../plans/deploy.js'
+import { previewOf, type Preview } from '../plans/preview/identity.js'
+import { withPullRequest } from '../plans/preview/subject.js'
 import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
-import { dispatch, emptyReport, type Planner, type Verifier } from '../run/dispatch.js'
-import { previewOf, type Preview } from '../plans/preview/identity.js'
-import type { PreviewRun } from '../plans/preview/preview.js'
-import { withPullRequest } from '../plans/preview/subject.js'
+import { dispatch, emptyReport, type Plan } from '../run/dispatch.js'
+import type { Services } from '../run/run.js'
 import { staleRevisionWarning } from './checkout.js'
 import { githubFor, logTo, openServices, type Host } from './host.js'
 
@@ -74,76 +76,100 @@ class Step {
         '"kubeconfig" is empty because this pull request comes from a fork, and forks get no secrets. Skip this step for them.',
       )
     }
-    const request = parseRequest(host.read)
-    this.operation = request.operation
-    const services = openServices(host, request, context, this.signal)
+    const inputs = parseInputs(host.read)
+    this.operation = inputs.operation
+    const services = openServices(host, inputs, context, this.signal)
     const { name, lines, warnings } = services.reached
     for (const line of lines) services.log(line)
     for (const warning of warnings) this.warn(warning)
 
-    const { github, preview } = await this.#subjectOf(request, about(context, request.pullRequest))
-    if (request.operation === 'doctor')
-      return (await import('../plans/doctor/doctor.js')).doctor(request, services, github, host.env)
+    const request = requestOf(inputs)
+    const { intent } = request
+    const { github, preview } = await this.#subjectOf(inputs, intent, about(context, inputs.pullRequest))
+    if (intent.is === 'doctor')
+      return (await import('../plans/doctor/doctor.js')).doctor(request, intent, services, github, host.env)
     const fill = (template: string | undefined): string | undefined =>
       template && fillVariables(template, preview?.variables ?? new Map())
-    const defaultName = defaultNameOf(request, name)
-    const environment = this.#environmentOf(request, fill(request.githubEnvironment), preview)
+    const defaultName = defaultNameOf(inputs, name)
+    const environment = this.#environmentOf(inputs, fill(inputs.githubEnvironment), preview)
     const save = (pending: Pending): void => host.save({ pending })
-    const reporter = new Reporter(github, { request, defaultName, environment, save, warn: this.warn })
+    const reporter = new Reporter(github, { inputs, defaultName, environment, save, warn: this.warn })
     // Beside the deploy, so that GitHub's pace does not slow it.
     const reporting = (this.#reporting = { reporter, begun: reporter.begin() })
     const beginDeployment = (): void =>
       void (reporting.begun = reporting.begun.then(() => reporter.beginDeployment()))
     if (!preview) beginDeployment()
 
-    const comment = nameFor(request.comment, defaultName)
+    const comment = nameFor(inputs.comment, defaultName)
     const previewRun =
-      preview &&
-      new (await import('../plans/preview/preview.js')).PreviewRun(
-        preview,
-        github,
-        {
-          comment: comment && commentKey(comment),
-          environment: environment?.name,
-        },
-        beginDeployment,
-      )
+      preview && intent.is === 'preview'
+        ? new (await import('../plans/preview/preview.js')).PreviewRun(
+            intent,
+            preview,
+            github,
+            {
+              comment: comment && commentKey(comment),
+              environment: environment?.name,
+            },
+            beginDeployment,
+          )
+        : undefined
     const progress = host.progress ?? new ProgressLog(systemClock, logTo(host))
     const completed = (report: Report): Report => ({
       ...report,
-      url: !previewRun || previewRun.state === 'deployed' ? fill(request.environmentUrl) : undefined,
+      url: !previewRun || previewRun.state === 'deployed' ? fill(inputs.environmentUrl) : undefined,
       preview: preview && previewRun && { namespace: preview.namespace, state: previewRun.state },
     })
-    const script = preview?.isClosing ? undefined : request.verify
-    const verifier: Verifier | undefined = script
+    const script = preview?.isClosing ? undefined : inputs.verify
+    const verify: Plan['verify'] = script
       ? async (report, signal) =>
           (await import('../plans/verify/verify.js')).verify(script, completed(report), signal, host)
       : undefined
-    const { expectImages } = preview ?? request
-    const planner = request.writeBack
-      ? (await import('../plans/write-back/write-back.js')).planWriteBack(
-          services,
-          services.sourceGitHub,
-          this.signal,
-        )
-      : (host.plan ?? (await plannerFor(request, github, this.warn, preview, previewRun)))
-    const [report, stale] = await Promise.all([
-      dispatch({ ...request, expectImages }, services, progress.changed, planner, verifier).finally(() =>
-        progress.close(),
-      ),
-      staleRevisionWarning(request, host.env, this.signal),
+    const whole = {
+      ...request,
+      goal: { ...request.goal, images: (preview ?? inputs).expectImages, verify: script },
+    }
+    const plan = previewRun?.plan(whole) ?? (await this.#planOf(whole, services, github))
+    const [{ report }, stale] = await Promise.all([
+      dispatch(whole, services, { ...plan, verify }, progress.changed).finally(() => progress.close()),
+      staleRevisionWarning(inputs, host.env, this.signal),
     ])
     if (stale) this.warn(stale)
     return completed(report)
   }
 
-  async #subjectOf(request: Request, named: GitHubContext): Promise<{ github: GitHub; preview?: Preview }> {
-    const github = githubFor(this.host, named, request.githubToken)
-    if (request.operation !== 'preview') return { github }
+  async #planOf(
+    request: Request,
+    services: Services & { sourceGitHub: GitHub },
+    github: GitHub,
+  ): Promise<Plan> {
+    const { intent, selection } = request
+    const { findTargets } = this.host
+    if (intent.is === 'commit' || intent.is === 'revert')
+      return (await import('../plans/write-back/write-back.js')).planWriteBack(
+        request,
+        intent,
+        services,
+        this.signal,
+      )
+    if (intent.is === 'sweep')
+      return (await import('../plans/preview/sweep.js')).planSweep(request, intent, github)
+    if (intent.is === 'diff' && !selection.isRelease)
+      return (await import('../plans/diff/diff.js')).planDiff(request, intent)
+    return planForDrivers(request, findTargets && ((task) => findTargets(task, selection)))
+  }
+
+  async #subjectOf(
+    inputs: Inputs,
+    intent: Intent,
+    named: GitHubContext,
+  ): Promise<{ github: GitHub; preview?: Preview }> {
+    const github = githubFor(this.host, named, inputs.githubToken)
+    if (intent.is !== 'preview') return { github }
     const context = await abortable(withPullRequest(github), this.signal)
     return {
-      github: githubFor(this.host, context, request.githubToken),
-      preview: previewOf(request, context, named.pullRequest !== undefined),
+      github: githubFor(this.host, context, inputs.githubToken),
+      preview: previewOf(intent, context, named.pullRequest !== undefined),
     }
   }
 
@@ -162,9 +188,9 @@ class Step {
     const { host, warn } = this
     const context = readContext(host.env)
     if (isFork(context)) return
-    const request = partialRequest(host.read, ['comment', 'check', 'commitStatus', 'githubToken'])
+    const inputs = partialInputs(host.read, ['comment', 'check', 'commitStatus', 'githubToken'])
     const save = (pending: Pending): void => host.save({ pending })
-    const reporter = new Reporter(githubFor(host, context, request.githubToken), { request, save, warn })
+    const reporter = new Reporter(githubFor(host, context, inputs.githubToken), { inputs, save, warn })
     this.#reporting = { reporter, begun: reporter.begin() }
     const message =
       "An input or the kubeconfig is wrong, so nothing was changed. The run's summary says which."
@@ -172,38 +198,22 @@ class Step {
   }
 
   #environmentOf(
-    request: Request,
+    inputs: Inputs,
     name: string | undefined,
     preview: Preview | undefined,
   ): Environment | undefined {
     if (!name || preview?.isClosing) return undefined
     const deploys =
-      ['sync', 'wait', 'rollback', 'apply', 'preview'].includes(request.operation) && !request.dryRun
-    if (deploys && request.wait === 'healthy') return { name, preview: preview?.namespace }
+      ['sync', 'wait', 'rollback', 'apply', 'preview'].includes(inputs.operation) && !inputs.dryRun
+    if (deploys && inputs.wait === 'healthy') return { name, preview: preview?.namespace }
     this.warn('No GitHub Deployment is recorded, since this step proves no healthy deploy.')
     return undefined
   }
 }
 
-async function plannerFor(
-  request: Request,
-  github: GitHub,
-  warn: (message: string) => void,
-  preview?: Preview,
-  run?: PreviewRun,
-): Promise<Planner | undefined> {
-  if (request.operation === 'sweep')
-    return (await import('../plans/preview/sweep.js')).planSweep(github, warn)
-  if (!preview || !run) return undefined
-  return () =>
-    Promise.resolve([
-      { ref: { ...RELEASE, namespace: preview.namespace, name: preview.release }, engine: run.engine },
-    ])
-}
-
 /** From the inputs alone, so that it is the same on every run, and differs between the jobs of a matrix. */
 function defaultNameOf(
-  { operation, targets, selector, fromRepository, kind, release, namespace }: Request,
+  { operation, targets, selector, fromRepository, kind, release, namespace }: Inputs,
   context: string,
 ): string {
   const named = targets.map((target) =>

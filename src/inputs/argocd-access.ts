@@ -1,20 +1,20 @@
 import { named, Refusal } from '../base/errors.js'
-import type { Request, ServerAccess } from '../model/request.js'
+import type { Inputs, ServerAccess } from '../model/inputs.js'
 import { parseToken } from './argocd-server.js'
 
 /** How to reach Argo CD's server, if the request is to. */
-export function serverAccess(request: Request, env: NodeJS.ProcessEnv): ServerAccess | undefined {
-  const { argocdServer: server, argocdCa: ca, argocdInsecure: insecure, argocdHeaders: headers } = request
+export function serverAccess(inputs: Inputs, env: NodeJS.ProcessEnv): ServerAccess | undefined {
+  const { argocdServer: server, argocdCa: ca, argocdInsecure: insecure, argocdHeaders: headers } = inputs
   if (server) {
     if (ca && insecure)
       throw new Refusal('"argocd-ca" cannot go with "argocd-insecure", which would ignore it.')
-    if (request.operation === 'rollback' && (request.force || request.syncOptions.length > 0))
+    if (inputs.operation === 'rollback' && (inputs.force || inputs.syncOptions.length > 0))
       throw new Refusal('A rollback through "argocd-server" takes neither "force" nor "sync-options".')
-    return { server, ca, insecure, headers, login: loginFor(request, env) }
+    return { server, ca, insecure, headers, login: loginFor(inputs, env) }
   }
   const others = {
-    'argocd-token': request.argocdToken,
-    'argocd-dex-connector': request.argocdDexConnector,
+    'argocd-token': inputs.argocdToken,
+    'argocd-dex-connector': inputs.argocdDexConnector,
     'argocd-ca': ca,
     'argocd-insecure': insecure,
     'argocd-headers': headers.size,
@@ -26,7 +26,7 @@ export function serverAccess(request: Request, env: NodeJS.ProcessEnv): ServerAc
 }
 
 function loginFor(
-  { argocdToken, argocdDexConnector: connector }: Request,
+  { argocdToken, argocdDexConnector: connector }: Inputs,
   env: NodeJS.ProcessEnv,
 ): ServerAccess['login'] {
   if (connector && argocdToken)

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { decode, didYouMean } from '../base/text.js'
-import type { HealthRule } from '../model/request.js'
+import type { HealthRule } from '../model/inputs.js'
 import { parseDocuments } from '../render/kubectl-yaml.js'
 
 const KEYS = ['apiVersion', 'kind', 'inProgress', 'failed', 'current']

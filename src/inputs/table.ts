@@ -1,12 +1,12 @@
-import { parseImage } from '../model/images.js'
 import { mapValues } from 'es-toolkit/object'
+import { parseImage } from '../model/images.js'
+import { JUDGES, OPERATIONS, SUPPORTED, type Fit, type Inputs } from '../model/inputs.js'
 import { parsePlace } from '../model/places.js'
-import { OPERATIONS, SUPPORTED, type Fit, type Request } from '../model/request.js'
 import { parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
 import { parseHealthRules } from './health-rules.js'
-import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
-import { parseSelector } from './selector.js'
 import * as parse from './parsers.js'
+import { parseSelector } from './selector.js'
+import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import * as values from './values.js'
 import { parseImageSource, parseWriteBack } from './write-back.js'
 
@@ -21,12 +21,6 @@ export interface Input<T> {
 }
 
 const BY_NAME: Fit = { ...SUPPORTED, release: [] }
-const JUDGES: Fit = {
-  argo: ['sync', 'wait', 'status', 'rollback'],
-  flux: ['sync', 'wait', 'status', 'resume'],
-  workload: ['wait', 'status'],
-  release: ['apply', 'status', 'preview'],
-}
 const DEPLOYS: Fit = { argo: ['sync', 'wait', 'rollback', 'doctor'], release: ['apply', 'preview'] }
 const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status'], flux: JUDGES.flux }
 const alsoDiff = (fit: Fit): Fit => ({
@@ -37,8 +31,8 @@ const alsoDiff = (fit: Fit): Fit => ({
 const RENDERS: Fit = { release: ['apply', 'diff', 'preview'] }
 const READS_MANIFESTS: Fit = { release: ['apply', 'diff', 'preview', 'delete', 'doctor'] }
 const READS_GIT: Fit = {
-  argo: [...(JUDGES.argo ?? []), 'diff', 'doctor'],
-  flux: [...(JUDGES.flux ?? []), 'diff'],
+  argo: [...JUDGES.argo, 'diff', 'doctor'],
+  flux: [...JUDGES.flux, 'diff'],
   release: ['preview'],
 }
 const ARGO_SYNC: Fit = { argo: ['sync'] }
@@ -53,7 +47,7 @@ const flag = (description: string, fits?: Fit, byDefault = false): Input<boolean
 
 export const parseOperation = parse.choice(OPERATIONS, { reconcile: 'sync' })
 
-type Inputs = { [Key in keyof Required<Request>]: Input<Request[Key]> }
+type Table = { [Key in keyof Required<Inputs>]: Input<Inputs[Key]> }
 
 const CONNECTION = {
   kubeconfig: {
@@ -72,7 +66,7 @@ const CONNECTION = {
       "Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.",
     parse: parse.text,
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const ARGOCD_SERVER = {
   argocdServer: {
@@ -99,7 +93,7 @@ const ARGOCD_SERVER = {
       'One `Name: value` on each line, for a proxy in front of the server. The values are kept secret.',
     parse: parseHeaders,
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const TARGETS = {
   operation: {
@@ -141,7 +135,7 @@ const TARGETS = {
       "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. `*` lets `selector` look in all. For a preview, a template for its name.",
     parse: parse.text,
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const REVISION = {
   revision: {
@@ -167,14 +161,14 @@ const REVISION = {
     parse: parse.optional(parse.origin),
     matters: READS_GIT,
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const VERDICT = {
   wait: {
     description: 'What the step must prove: `healthy`, `applied` or `none`.',
     default: 'healthy',
     parse: parse.choice(['healthy', 'applied', 'none']),
-    fits: { ...JUDGES, argo: [...(JUDGES.argo ?? []), 'delete'], flux: [...(JUDGES.flux ?? []), 'delete'] },
+    fits: { ...JUDGES, argo: [...JUDGES.argo, 'delete'], flux: [...JUDGES.flux, 'delete'] },
   },
   timeout: {
     description: 'One deadline for the whole step. A rollback after failure gets as long again.',
@@ -192,7 +186,7 @@ const VERDICT = {
       'How long new pods must stay ready, without a restart. `auto`: 10 s from its start for a container with no readiness probe, else none. `0` is off.',
     default: 'auto',
     parse: values.parseSoak,
-    fits: mapValues(JUDGES, (operations) => operations?.filter((operation) => operation !== 'status')),
+    fits: mapValues(JUDGES, (operations) => operations.filter((operation) => operation !== 'status')),
   },
   healthRules: {
     description:
@@ -232,7 +226,7 @@ const VERDICT = {
     fits: JUDGES,
   },
   logs: { ...flag('Show container logs in the diagnosis.', undefined, true), matters: JUDGES },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const CHANGES = {
   onConflict: {
@@ -278,7 +272,7 @@ const CHANGES = {
     parse: parse.choice(['foreground', 'background', 'orphan']),
     fits: { argo: ['delete'], flux: ['delete'], release: ['delete'] },
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const WRITES_BACK: Fit = { argo: ['sync', 'rollback'], flux: ['sync'] }
 const COMMITS_IMAGES: Fit = { argo: ['sync'], flux: ['sync'] }
@@ -308,7 +302,7 @@ const WRITE_BACK = {
     parse: parse.text,
     fits: WRITES_BACK,
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const ARGO = {
   syncOptions: {
@@ -341,12 +335,12 @@ const ARGO = {
     parse: values.parseRollbackTarget,
     fits: { argo: ['rollback'] },
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const FLUX = {
   withSource: flag("Fetch a Flux object's sources first.", { flux: ['sync', 'wait', 'resume'] }, true),
   reset: flag("Reset a HelmRelease's failure counts.", { flux: ['sync'] }),
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const MANIFESTS = {
   manifests: {
@@ -379,9 +373,13 @@ const MANIFESTS = {
   pruneKinds: {
     description: 'Lets `prune` and `delete` remove `Namespace` or `PersistentVolumeClaim` objects.',
     parse: values.parsePruneKinds,
-    fits: { argo: ['rollback', 'delete'], flux: ['delete'], release: ['apply', 'diff', 'preview', 'delete'] },
+    fits: {
+      argo: ['sync', 'rollback', 'delete'],
+      flux: ['delete'],
+      release: ['apply', 'diff', 'preview', 'delete'],
+    },
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const GITHUB = {
   pullRequest: {
@@ -418,7 +416,7 @@ const GITHUB = {
     matters: JUDGES,
   },
   githubToken: { description: "For GitHub's API. Unset: the job's token.", parse: parse.text },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 const PREVIEWS = {
   previewState: {
@@ -432,7 +430,7 @@ const PREVIEWS = {
     parse: parse.optional(parse.duration({ least: '1s', most: '3650d' })),
     fits: { release: ['sweep'] },
   },
-} satisfies Partial<Inputs>
+} satisfies Partial<Table>
 
 /** The one table of inputs. action.yml, the command's help and docs/reference/inputs.md are made from it, in this order. */
 const GROUPS = {
@@ -451,16 +449,16 @@ const GROUPS = {
 }
 
 type KeysOf<Group> = Group extends object ? keyof Group : never
-type Unlisted = Exclude<keyof Request, KeysOf<(typeof GROUPS)[keyof typeof GROUPS]>>
+type Unlisted = Exclude<keyof Inputs, KeysOf<(typeof GROUPS)[keyof typeof GROUPS]>>
 
-// Does not compile while a field of Request is in no group.
+// Does not compile while a field of Inputs is in no group.
 export const INPUT_GROUPS = Object.entries(
   GROUPS satisfies Record<keyof typeof GROUPS, object> & Record<Unlisted, never>,
 ).map(([title, group]) => ({
   title,
   inputs: Object.entries<Input<unknown>>(group).map(([key, input]) => ({
     ...input,
-    key: key as keyof Request,
+    key: key as keyof Inputs,
     name: key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
   })),
 }))

@@ -4,7 +4,7 @@ import { didYouMean } from '../base/text.js'
 import { findKind, KIND_NAMES } from '../model/kinds.js'
 import type { Kind } from '../model/objects.js'
 import type { ResourcePattern } from '../model/patterns.js'
-import type { TargetInput } from '../model/request.js'
+import type { TargetInput } from '../model/inputs.js'
 import { dnsLabel } from './parsers.js'
 
 export function parseKind(spelling: string): Kind {

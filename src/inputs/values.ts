@@ -1,8 +1,8 @@
-import { isPlainObject } from 'es-toolkit/predicate'
 import { existsSync } from 'node:fs'
+import { isPlainObject } from 'es-toolkit/predicate'
 import { Refusal } from '../base/errors.js'
-import { imageName } from '../model/objects.js'
-import type { OverrideName, RevisionInput, RollbackTarget } from '../model/request.js'
+import { imageName } from '../model/images.js'
+import type { OverrideName, RevisionInput, RollbackTarget } from '../model/inputs.js'
 import { parseDocuments } from '../render/kubectl-yaml.js'
 import { assignments, duration, lines, list } from './parsers.js'
 

@@ -1,9 +1,9 @@
 import { Refusal } from '../base/errors.js'
-import type { ImageSource, Request } from '../model/request.js'
+import type { ImageSource, Inputs } from '../model/inputs.js'
 import { choice } from './parsers.js'
 import { parseTarget } from './targets.js'
 
-export function parseWriteBack(text: string): Request['writeBack'] {
+export function parseWriteBack(text: string): Inputs['writeBack'] {
   const mode = choice(['off', 'commit', 'pull-request'], { false: 'off' })(text)
   return mode === 'off' ? undefined : mode
 }
@@ -15,8 +15,8 @@ export function parseImageSource(text: string): ImageSource {
   return { target: parseTarget(target), context: context.join('@') || undefined }
 }
 
-export function checkWriteBack(request: Request): void {
-  const { operation, writeBack, images, imagesFrom, writeTo, commitMessage } = request
+export function checkWriteBack(inputs: Inputs): void {
+  const { operation, writeBack, images, imagesFrom, writeTo, commitMessage } = inputs
   const refuse = (given: Record<string, unknown>, why: string): void => {
     const name = Object.keys(given).find((key) => given[key])
     if (name) throw new Refusal(`"${name}" ${why}`)
@@ -29,19 +29,19 @@ export function checkWriteBack(request: Request): void {
     { 'write-back': !['sync', 'rollback'].includes(operation) },
     `is for "sync" and "rollback", not "${operation}".`,
   )
-  refuse({ revision: request.revision.length }, 'cannot go with "write-back", which proves its own commit.')
+  refuse({ revision: inputs.revision.length }, 'cannot go with "write-back", which proves its own commit.')
   refuse(
-    { parameters: request.parameters.size, unset: request.unset.length },
+    { parameters: inputs.parameters.size, unset: inputs.unset.length },
     'cannot go with "write-back", which writes only images.',
   )
   refuse(
-    { 'with-source: false': !request.withSource },
+    { 'with-source: false': !inputs.withSource },
     'would keep Flux from seeing the commit of "write-back".',
   )
   if (operation === 'rollback') {
     const others = {
-      'rollback-to': !('previous' in request.rollbackTo) || request.rollbackTo.skipsFailed,
-      'rollback-on-failure': request.rollbackOnFailure,
+      'rollback-to': !('previous' in inputs.rollbackTo) || inputs.rollbackTo.skipsFailed,
+      'rollback-on-failure': inputs.rollbackOnFailure,
     }
     return refuse(
       { images: images.length, ...aboutImages, ...others },

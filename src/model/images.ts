@@ -1,6 +1,6 @@
 import { Refusal } from '../base/errors.js'
-import { imageName } from './objects.js'
-import type { ImageOverride } from './request.js'
+import type { ImageOverride } from './inputs.js'
+import type { KubeObject } from './objects.js'
 
 export interface ImageParts {
   name: string
@@ -33,4 +33,33 @@ export function parseImage(text: string): ImageOverride {
   const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
   if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
   return { name: imageName(old ?? image), image }
+}
+
+/** Every mapping in an object that declares a container, at any depth, so that custom kinds count too. */
+export function containersOf(value: unknown): { image: string }[] {
+  if (typeof value !== 'object' || value === null) return []
+  return Object.entries(value).flatMap(([key, child]: [string, unknown]) =>
+    (key === 'containers' || key === 'initContainers') && Array.isArray(child)
+      ? (child as { image: string }[]).filter((container) => typeof container?.image === 'string')
+      : containersOf(child),
+  )
+}
+
+export function imagesOf(object: KubeObject): string[] {
+  return [...new Set(containersOf(object.spec).map(({ image }) => image))]
+}
+
+export function imageName(image: string): string {
+  return image.replace(/@.*$/, '').replace(/:[^:/]*$/, '')
+}
+
+/**
+ * The one rule for whether a container that has `live` runs `wanted`. A digest beside the wanted tag may be one that
+ * admission has added, or an old one that the manifest still has. Only the `declared` images tell which, so without
+ * them the answer is undefined.
+ */
+export function runsImage(wanted: string, live: string, declared?: readonly string[]): boolean | undefined {
+  if (isImage(wanted, live)) return true
+  if (!isImage(wanted, live.replace(/@.*/, ''))) return false
+  return declared && declared.some((it) => isImage(wanted, it)) && !declared.some((it) => isImage(live, it))
 }

@@ -87,3 +87,8 @@ export function deploysOthers(kind: Kind): boolean {
     isKind(kind, it),
   )
 }
+
+/** Whether deleting it can make a controller delete more. The operator's FluxInstance does, though it is no target. */
+export function cascades(kind: Kind): boolean {
+  return deploysOthers(kind) || kind.group === RESOURCE_SET.group
+}

@@ -117,20 +117,14 @@ export function versionOf(object: { metadata: { resourceVersion?: string } } | u
   return Number(object?.metadata.resourceVersion ?? 0)
 }
 
-/** Every mapping in an object that declares a container, at any depth, so that custom kinds count too. */
-export function containersOf(value: unknown): { image: string }[] {
-  if (typeof value !== 'object' || value === null) return []
-  return Object.entries(value).flatMap(([key, child]: [string, unknown]) =>
-    (key === 'containers' || key === 'initContainers') && Array.isArray(child)
-      ? (child as { image: string }[]).filter((container) => typeof container?.image === 'string')
-      : containersOf(child),
-  )
+/** A cluster, by its API server's URL. One that is out of reach goes by the name that its controller has for it. */
+export type ClusterId = string
+
+/** Namesakes in two clusters are two objects. */
+export interface Address extends Ref {
+  cluster: ClusterId
 }
 
-export function imagesOf(object: KubeObject): string[] {
-  return [...new Set(containersOf(object.spec).map(({ image }) => image))]
-}
-
-export function imageName(image: string): string {
-  return image.replace(/@.*$/, '').replace(/:[^:/]*$/, '')
+export function keyOfAddress(address: Address): string {
+  return `${address.cluster} ${keyOf(address)}`
 }

@@ -160,7 +160,7 @@ export function worstOf(results: readonly Result[]): Result {
   return RESULTS.find((result) => results.includes(result)) ?? 'succeeded'
 }
 
-/** For work that waits for no revision. Only `prove` can say that one is applied or healthy. */
+/** For work that has no goal to prove. If it has one after all, `prove` turns this red. */
 export function succeeded(message: string): Verdict {
   return { result: 'succeeded', message, proved: 'nothing' }
 }

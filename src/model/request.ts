@@ -1,215 +1,96 @@
-import type { Family } from './kinds.js'
+import { NO_OVERRIDES, type Goal } from './goal.js'
+import { JUDGES, type Inputs, type Operation } from './inputs.js'
+import { familyOf } from './kinds.js'
 import type { Kind } from './objects.js'
-import type { ResourcePattern } from './patterns.js'
-import type { Place } from './places.js'
 
-export const OPERATIONS = [
-  'sync',
-  'wait',
-  'status',
-  'refresh',
-  'rollback',
-  'terminate',
-  'suspend',
-  'resume',
-  'delete',
-  'apply',
-  'diff',
-  'preview',
-  'sweep',
-  'doctor',
+const ARGO_OPERATION = ['dryRun', 'prune', 'pruneKinds', 'force', 'syncOptions', 'onConflict'] as const
+const MANIFESTS = ['manifests', 'values', 'variables', 'images'] as const
+const APPLYING = [...MANIFESTS, 'prune', 'pruneKinds', 'force', 'skipHooks'] as const
+const PLACING = ['createNamespace', 'restrictNamespace', 'takeOwnership'] as const
+
+/** The inputs that say what each operation is to do. */
+export const INTENT_INPUTS = {
+  sync: [...ARGO_OPERATION, 'skipHooks', 'hardRefresh', 'reset', 'rollbackOnFailure'],
+  wait: ['hardRefresh'],
+  status: [],
+  refresh: ['hardRefresh'],
+  rollback: [...ARGO_OPERATION, 'rollbackTo'],
+  terminate: [],
+  suspend: [],
+  resume: [],
+  delete: [...MANIFESTS, 'cascade', 'pruneKinds', 'wait', 'dryRun', 'skipHooks'],
+  apply: [...APPLYING, ...PLACING, 'dryRun'],
+  diff: [...APPLYING, ...PLACING],
+  preview: [...APPLYING, 'namespace', 'release', 'expectImages', 'pullRequest', 'previewState'],
+  sweep: ['ttl', 'dryRun', 'release'],
+  doctor: ['comment', 'check', 'commitStatus', 'githubEnvironment'],
+  /** `sync` with `write-back`. */
+  commit: ['writeBack', 'commitMessage', 'dryRun', 'rollbackOnFailure', 'images', 'imagesFrom', 'writeTo'],
+  /** `rollback` with `write-back`. */
+  revert: ['writeBack', 'commitMessage', 'dryRun'],
+} as const satisfies Record<Operation | 'commit' | 'revert', readonly (keyof Inputs)[]>
+
+type Cases = {
+  [Is in keyof typeof INTENT_INPUTS]: { readonly is: Is } & Pick<Inputs, (typeof INTENT_INPUTS)[Is][number]>
+}
+
+/** What a step is to do: one case for each operation, with only that operation's fields. */
+export type Intent =
+  | Cases[Exclude<keyof Cases, 'commit' | 'revert' | 'doctor'>]
+  /** `sync` is what follows the push. */
+  | (Cases['commit'] & { sync: Cases['sync'] })
+  | (Cases['revert'] & { sync: Cases['sync'] })
+  /** `step` is the deploy whose set-up it checks. */
+  | (Cases['doctor'] & { step: Intent })
+
+export type IntentTo<Is extends Intent['is']> = Extract<Intent, { is: Is }>
+
+export const SETTINGS = [
+  'timeout',
+  'grace',
+  'retryLimit',
+  'logs',
+  'withSource',
+  'ifNoTargets',
+  'onCancel',
 ] as const
 
-export type Operation = (typeof OPERATIONS)[number]
-
-/** As `namespace`, for a selector. */
-export const EVERY_NAMESPACE = '*'
-
-export interface TargetInput {
-  kind?: Kind
-  namespace?: string
-  name: string
+/** How a step goes about its goal, whatever the operation. */
+export interface Settings extends Pick<Inputs, (typeof SETTINGS)[number]> {
+  /**
+   * `deploy`: the step brings the change about. `await`: others do, and it only asks controllers to look at Git.
+   * `inspect`: it looks once, and neither writes nor waits.
+   */
+  readonly role: 'deploy' | 'await' | 'inspect'
 }
 
-export interface RevisionInput {
-  /** A position, name or repository. Absent for a bare revision. */
-  source?: string
-  revision: string
+export const SELECTION = ['targets', 'selector', 'fromRepository', 'kind', 'namespace', 'release'] as const
+
+export interface Selection extends Pick<Inputs, (typeof SELECTION)[number]> {
+  /** The target is then a release of manifests, and no controller's object. */
+  readonly isRelease: boolean
 }
 
-export interface ImageOverride {
-  /** The image to replace, without tag or digest. */
-  name: string
-  image: string
-}
-
-/** CEL expressions for a kind, or for every kind of a group. */
-export interface HealthRule {
-  group: string
-  kind?: string
-  inProgress?: string
-  failed?: string
-  current: string
-}
-
-export interface ImageSource {
-  target: TargetInput
-  /** Of the kubeconfig, if it is in another cluster. */
-  context?: string
-}
-
-export interface OverrideName {
-  kind: 'image' | 'parameter'
-  name: string
-}
-
-export type RollbackTarget = { previous: true; skipsFailed?: true } | { id: number } | { revision: string }
-
-/** The inputs as one typed value. inputs/table.ts says what each means. Durations are in milliseconds. */
-export type Request = Readonly<{
-  kubeconfig?: string
-  context?: string
-  oidcAudience?: string
-  argocdServer?: string
-  argocdToken?: string
-  argocdDexConnector?: string
-  argocdCa?: string
-  argocdInsecure: boolean
-  argocdHeaders: Map<string, string>
+/** All that a plan is given. Connections and reports are the host's. */
+export interface Request {
+  /** As it was typed, for the report. */
   operation: Operation
-  targets: TargetInput[]
-  selector?: string
-  /** `true`: the workflow's own. */
-  fromRepository?: true | string
-  ifNoTargets: 'fail' | 'succeed'
-  kind: Kind
-  namespace?: string
-  revision: RevisionInput[]
-  revisionMatch: 'contains' | 'exact'
-  sourceToken?: string
-  sourceHost?: string
-  wait: 'healthy' | 'applied' | 'none'
-  timeout: number
-  grace: number
-  soak: number | 'auto'
-  healthRules: HealthRule[]
-  verify?: string
-  recursive: boolean
-  resources: ResourcePattern[]
-  ignoreResources: ResourcePattern[]
-  expectImages: string[]
-  onConflict: 'wait' | 'terminate' | 'fail'
-  onCancel: 'leave' | 'terminate'
-  prune: boolean
-  dryRun: boolean
-  force: boolean
-  skipHooks: boolean
-  rollbackOnFailure: boolean
-  logs: boolean
-  images: ImageOverride[]
-  writeBack?: 'commit' | 'pull-request'
-  imagesFrom?: ImageSource
-  writeTo: Place[]
-  commitMessage?: string
-  syncOptions: string[]
-  retryLimit?: number
-  hardRefresh: boolean
-  parameters: Map<string, string>
-  unset: (OverrideName | 'all')[]
-  rollbackTo: RollbackTarget
-  cascade: 'foreground' | 'background' | 'orphan'
-  withSource: boolean
-  reset: boolean
-  manifests: string[]
-  /** YAML, or the paths of files. */
-  values?: string | string[]
-  release?: string
-  variables: Map<string, string>
-  createNamespace: boolean
-  restrictNamespace: boolean
-  takeOwnership: boolean
-  pruneKinds: ('Namespace' | 'PersistentVolumeClaim')[]
-  comment: boolean | string
-  check: boolean | string
-  commitStatus: boolean | string
-  commentDetails: boolean
-  githubEnvironment?: string
-  environmentUrl?: string
-  githubToken?: string
-  pullRequest?: number
-  previewState?: 'present' | 'absent'
-  ttl?: number
-}>
-
-/** How Argo CD's server is reached. */
-export interface ServerAccess {
-  server: string
-  /** A token, or the Dex connector that gives one. */
-  login: { token: string } | { connector: string }
-  ca?: string
-  insecure: boolean
-  headers: ReadonlyMap<string, string>
+  /** Whether it only tells what would change. */
+  isDryRun: boolean
+  selection: Selection
+  intent: Intent
+  goal: Goal
+  settings: Settings
 }
 
-export type Fit = Partial<Record<Family, readonly Operation[]>>
-
-export const SUPPORTED: Required<Fit> = {
-  argo: [
-    'sync',
-    'wait',
-    'status',
-    'refresh',
-    'rollback',
-    'terminate',
-    'suspend',
-    'resume',
-    'delete',
-    'diff',
-    'doctor',
-  ],
-  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete', 'diff', 'doctor'],
-  workload: ['wait', 'status', 'doctor'],
-  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep', 'doctor'],
-}
-
-/** Whether the cluster is asked which targets there are. */
-export function findsTargets({ selector, fromRepository }: Request): boolean {
-  return Boolean(selector ?? fromRepository)
-}
-
-export function namesTargets(request: Request): boolean {
-  return request.targets.length > 0 || findsTargets(request)
-}
-
-export function isAboutRelease(request: Request): boolean {
-  const { operation, release, manifests } = request
-  if (isAboutPreviews(request)) return true
-  if (!SUPPORTED.release.includes(operation)) return false
-  if (!SUPPORTED.argo.includes(operation) || (operation === 'diff' && manifests.length > 0)) return true
-  return release !== undefined && !namesTargets(request)
-}
-
-/** For `doctor`. Only a preview goes without a release's name, or has a template for its namespace. */
-export function isAboutPreviews({ operation, manifests, release, namespace = '' }: Request): boolean {
-  return operation === 'doctor' && manifests.length > 0 && (!release || namespace.includes('${'))
-}
-
-/** What is left for an engine to do, once `write-back` has seen to the images and to taking them back. */
-export function syncOfCommit(request: Request): Request {
-  const operation = request.operation === 'rollback' ? 'sync' : request.operation
-  return { ...request, operation, images: [], dryRun: false, rollbackOnFailure: false }
-}
-
-/** Whether it sets or removes any. */
-export function hasOverrides({ images, parameters, unset }: Request): boolean {
-  return images.length > 0 || parameters.size > 0 || unset.length > 0
-}
-
-export function requiresSoak({ soak }: Request): boolean {
-  return soak !== 'auto' && soak > 0
-}
-
-/** Whether it sets this override. */
-export function isGiven({ images, parameters }: Request, { kind, name }: OverrideName): boolean {
-  return kind === 'image' ? images.some((it) => it.name === name) : parameters.has(name)
+/** Targets may be of several kinds, and each is held to the part of the goal that applies to its kind. */
+export function goalFor(kind: Kind, { operation, intent, isDryRun, goal }: Request): Goal {
+  const family = familyOf(kind)
+  const isProved = !isDryRun && (JUDGES[family].includes(operation) || intent.is === 'revert')
+  return {
+    ...goal,
+    level: isProved ? goal.level : 'none',
+    revisions: family === 'workload' ? [] : goal.revisions,
+    overrides: family === 'argo' ? goal.overrides : NO_OVERRIDES,
+  }
 }

@@ -1,6 +1,7 @@
 import { uniq, uniqBy } from 'es-toolkit/array'
 import { code, fenced, link } from '../base/escape.js'
-import { describe, imageName } from '../model/objects.js'
+import { imageName } from '../model/images.js'
+import { describe } from '../model/objects.js'
 import {
   isChange,
   type CommitReport,

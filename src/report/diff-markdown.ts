@@ -1,7 +1,8 @@
 import { countBy, groupBy, uniq } from 'es-toolkit/array'
 import { code, fenced, inline, link } from '../base/escape.js'
 import { count, joinNames } from '../base/text.js'
-import { describe, imageName } from '../model/objects.js'
+import { imageName } from '../model/images.js'
+import { describe } from '../model/objects.js'
 import {
   isChange,
   type ImageChange,

@@ -15,7 +15,7 @@ import {
 import { findPullRequest, headCommit } from '../forge/pull-request.js'
 import { deploysOthers, familyOf, findKind } from '../model/kinds.js'
 import type { Report, Result, TargetReport } from '../model/report.js'
-import type { Request } from '../model/request.js'
+import type { Inputs } from '../model/inputs.js'
 import { isFullCommit } from '../model/revisions.js'
 import { renderMarkdown, titleOf } from './markdown.js'
 import { outputsOf } from './outputs.js'
@@ -38,7 +38,7 @@ interface Outcome {
 }
 
 export interface ReporterOptions {
-  request: Request
+  inputs: Inputs
   /** For `true`. */
   defaultName?: string
   environment?: Environment
@@ -70,8 +70,8 @@ export class Reporter {
 
   async begin(): Promise<void> {
     const { github } = this
-    const { request, defaultName, warn } = this.options
-    const [check, name] = [nameFor(request.check, defaultName), nameFor(request.commitStatus, defaultName)]
+    const { inputs, defaultName, warn } = this.options
+    const [check, name] = [nameFor(inputs.check, defaultName), nameFor(inputs.commitStatus, defaultName)]
     if (check)
       await attempt('The check was not created', warn, async () =>
         this.#note({ check: await openCheck(github, check, await this.#head()) }),
@@ -81,16 +81,16 @@ export class Reporter {
         const status = { name, sha: await this.#head() }
         // Noted first: unlike the others it has no id to wait for, and may land just as the job is cancelled.
         this.#note({ status })
-        await setStatus(github, status, 'pending', `Running ${request.operation}`)
+        await setStatus(github, status, 'pending', `Running ${inputs.operation}`)
       })
     }
   }
 
   async beginDeployment(): Promise<void> {
-    const { request, environment } = this.options
+    const { inputs, environment } = this.options
     // Which commit a rollback deploys is known only at its end.
-    if (!environment || request.operation === 'rollback') return
-    const named = request.revision.find(({ source, revision }) => !source && isFullCommit(revision))?.revision
+    if (!environment || inputs.operation === 'rollback') return
+    const named = inputs.revision.find(({ source, revision }) => !source && isFullCommit(revision))?.revision
     await this.#openDeployment(environment, named, this.#head)
   }
 
@@ -112,10 +112,10 @@ export class Reporter {
 
   async finish(report: Report): Promise<void> {
     const { github } = this
-    const { request, defaultName, environment, save, warn } = this.options
-    const view = { details: request.commentDetails, ...pick(github.context, ['runUrl', 'serverUrl']) }
+    const { inputs, defaultName, environment, save, warn } = this.options
+    const view = { details: inputs.commentDetails, ...pick(github.context, ['runUrl', 'serverUrl']) }
     const { revision } = outputsOf(report)
-    if (environment && request.operation === 'rollback' && isFullCommit(revision))
+    if (environment && inputs.operation === 'rollback' && isFullCommit(revision))
       await this.#openDeployment(environment, revision)
 
     const { deployment } = this.#pending
@@ -130,7 +130,7 @@ export class Reporter {
         retireDeployments(github, preview, 'Replaced', deployment),
       )
     }
-    const comment = nameFor(request.comment, defaultName)
+    const comment = nameFor(inputs.comment, defaultName)
     if (!comment || report.preview?.state === 'skipped') return
     await attempt('The comment was not written', warn, async () => {
       const pullRequest = await findPullRequest(github)
@@ -163,7 +163,7 @@ export class Reporter {
         this.github,
         deployment,
         'in_progress',
-        `Running ${this.options.request.operation}`,
+        `Running ${this.options.inputs.operation}`,
       )
     })
   }

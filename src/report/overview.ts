@@ -1,4 +1,5 @@
-import { describe, imageName } from '../model/objects.js'
+import { imageName } from '../model/images.js'
+import { describe } from '../model/objects.js'
 import { everyTarget, type HealthStatus, type ResourceReport, type TargetReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
 

@@ -1,115 +1,169 @@
-import type { Applications } from '../clients/argocd/applications.js'
+import { noop } from 'es-toolkit/function'
 import { abortable } from '../base/clock.js'
 import { messageOf, Refusal } from '../base/errors.js'
+import { lifetime } from '../base/lifetime.js'
 import { count, joinNames } from '../base/text.js'
-import type { Engine } from '../target/task.js'
 import { compileRules } from '../health/rules/user-rules.js'
-import type { Cluster } from '../clients/kube/cluster.js'
-import { asMisnamed } from '../clients/kube/missing.js'
+import type { Goal } from '../model/goal.js'
+import { RELEASE } from '../model/kinds.js'
 import { describe, type Ref } from '../model/objects.js'
-import { worstOf, type Report, type Result, type TargetReport, type Verification } from '../model/report.js'
-import { findsTargets, type Request } from '../model/request.js'
-import { placed } from './children.js'
-import { ENGINES } from './engines.js'
-import { expectImages } from './expect-images.js'
-import type { Caller } from './from-repository.js'
-import { resolveTargets } from './resolve-targets.js'
+import {
+  worstOf,
+  type CheckReport,
+  type Report,
+  type Result,
+  type TargetReport,
+  type Verdict,
+  type Verification,
+} from '../model/report.js'
+import type { Request } from '../model/request.js'
+import type { Task, Work } from '../target/task.js'
+import { placed } from './child-rows.js'
+import { expectImages, JointGoal, type JointOutcome } from './joint-goal.js'
 import { Interruption, Run, type Services } from './run.js'
 import { TargetRun } from './target-run.js'
 
-/** Decides what to run. Previews and `write-back` bring their own. */
-export type Planner = (
-  request: Request,
-  cluster: Cluster,
-  argoServer: Applications | undefined,
-  caller: Caller,
-) => Promise<{ ref: Ref; engine: Engine; request?: Request }[]>
-
-/** The last word on a run whose targets have all succeeded. */
-export type Verifier = (report: Report, signal: AbortSignal) => Promise<Verification>
-
-export const planTargets: Planner = async (request, cluster, argoServer, caller) =>
-  (await resolveTargets(request, cluster, argoServer, caller)).map((ref) => ({
-    ref,
-    engine: (task) =>
-      ENGINES.for(ref)(task).catch(async (error: unknown) => {
-        throw await asMisnamed(task.cluster, ref, error)
-      }),
-  }))
+/** What a step does, and to which targets. */
+export interface Plan {
+  /** The task lasts as long as the step. */
+  find(task: Task): Promise<{ ref: Ref; work: Work; goal: Goal }[]>
+  /** `find` is asked again once its targets are live, since what configures them may have added more by then. */
+  mayGrow?: boolean
+  /** Whether the work of a target that fails or times out is taken back. */
+  undoesFailed?: boolean
+  /** Runs the goal's `verify`, when every target has proved its own part. */
+  verify?: (report: Report, signal: AbortSignal) => Promise<Verification>
+}
 
 /** Runs every target under one deadline. `onChange` can ask for the latest reports at any time. */
 export async function dispatch(
   request: Request,
   services: Services,
-  onChange: (latest: () => TargetReport[]) => void,
-  plan: Planner = planTargets,
-  verify?: Verifier,
-): Promise<Report> {
-  const startedAt = services.clock.now()
-  const running: TargetRun[] = []
-  const latest = (): TargetReport[] => running.map((target) => target.report())
-  const run = new Run(services, ENGINES)
-  run.onChange(() => onChange(latest))
-  const { signal, release } = run.deadline(request.timeout, true)
-  const report = (result: Result, message: string): Report => ({
-    ...emptyReport(request.operation, result, message),
-    dryRun: request.dryRun || request.operation === 'diff',
-    durationMs: services.clock.now() - startedAt,
-    warnings: [...run.warnings],
-    targets: latest(),
-  })
-
-  const runTargets = async (): Promise<void> => {
-    const cluster = services.clusters.home
-    const planNow = (): ReturnType<Planner> =>
-      abortable(plan(request, cluster.within(signal), services.argoServer, services), signal)
-    let planned = await planNow()
-    do {
-      const names = planned.map(({ ref }) => describe(ref))
-      services.log(`${running.length === 0 ? 'Targets' : 'More targets'}: ${joinNames(names, 20) || 'none'}`)
-      const inFleet = running.length + planned.length > 1
-      running.push(
-        ...planned.map(
-          (it) => new TargetRun(run, { request, ...it, cluster, inFleet, targets: running }, signal),
-        ),
-      )
-      await Promise.all(running.map((target) => target.done))
-      const known = new Set(latest().map(describe))
-      planned = mayHaveGrown(request, latest()) ? await planNow() : []
-      planned = planned.filter(({ ref }) => !known.has(describe(ref)))
-    } while (planned.length > 0)
-  }
-
-  try {
-    run.userRules = await compileRules(request.healthRules)
-    const { red, checks } = await expectImages(run, request, running, runTargets())
-    const conclude = (): Report => {
-      const targets = latest()
-      const result = worstOf([...targets, ...(red ? [red] : [])].map((it) => it.result))
-      return {
-        ...report(result, red && targets.length !== 1 ? red.message : headline(targets, result)),
-        checks,
-      }
-    }
-    const deployed = conclude()
-    if (!verify || deployed.result !== 'succeeded' || deployed.targets.length === 0) return deployed
-    const verification = await verify(deployed, signal)
-    await Promise.all(running.map((target) => target.answerFor(verification)))
-    return { ...conclude(), verify: verification }
-  } catch (error) {
-    if (error instanceof Interruption)
-      return report(error.result, `The step ended (${error.result}) while it was still finding its targets.`)
-    return report(error instanceof Refusal ? error.result : 'failed', messageOf(error))
-  } finally {
-    release()
-  }
+  plan: Plan,
+  onChange: (latest: () => TargetReport[]) => void = noop,
+): Promise<{ report: Report; targets: readonly TargetRun[] }> {
+  const dispatcher = new Dispatcher(request, services, plan, onChange)
+  return { report: await dispatcher.execute(), targets: dispatcher.targets }
 }
 
-/** What configures the targets has caught up with Git by now, and may have added more that the selector matches. */
-function mayHaveGrown(request: Request, targets: TargetReport[]): boolean {
-  const { operation, dryRun, wait } = request
-  const deploys = ['sync', 'wait'].includes(operation) && !dryRun && wait !== 'none'
-  return findsTargets(request) && deploys && targets.every(({ result }) => result === 'succeeded')
+class Dispatcher {
+  readonly targets: TargetRun[] = []
+  readonly #run: Run
+  readonly #startedAt: number
+  readonly #deadline: ReturnType<Run['deadline']>
+  readonly #joint?: JointGoal
+
+  constructor(
+    private readonly request: Request,
+    private readonly services: Services,
+    private readonly plan: Plan,
+    onChange: (latest: () => TargetReport[]) => void,
+  ) {
+    const { goal, settings } = request
+    this.#startedAt = services.clock.now()
+    this.#run = new Run(services)
+    this.#run.onChange(() => onChange(this.#latest))
+    this.#deadline = this.#run.deadline(settings.timeout, true)
+    this.#joint = goal.images.length > 0 || goal.verify ? new JointGoal() : undefined
+  }
+
+  async execute(): Promise<Report> {
+    try {
+      this.#run.userRules = await compileRules(this.request.goal.healthRules)
+      const { outcome, checks } = await this.#tryJointGoal(this.#bringAllLive())
+      this.#joint?.settle(outcome)
+      if (outcome.is === 'other images') for (const target of this.targets) target.stopWaiting(outcome)
+      await Promise.all(this.targets.map((target) => target.done))
+      const red = outcome.is === 'other images' ? outcome.red : undefined
+      const verify = outcome.is === 'tried' ? outcome.verification : undefined
+      return { ...this.#conclusion(red), checks, ...(verify && { verify }) }
+    } catch (error) {
+      this.#joint?.settle({ is: 'moot' })
+      if (error instanceof Interruption)
+        return this.#report(
+          error.result,
+          `The step ended (${error.result}) while it was still finding its targets.`,
+        )
+      return this.#report(error instanceof Refusal ? error.result : 'failed', messageOf(error))
+    } finally {
+      this.#deadline.release()
+    }
+  }
+
+  /** Ends when each target is red, or has proved its own part of the goal. */
+  async #bringAllLive(): Promise<void> {
+    const { targets, plan, services } = this
+    const { signal } = this.#deadline
+    const find = (): ReturnType<Plan['find']> =>
+      abortable(plan.find(this.#stepTask(lifetime(services.clusters.home.connection.signal).signal)), signal)
+    let found = await find()
+    do {
+      const names = found.map(({ ref }) => describe(ref))
+      services.log(`${targets.length === 0 ? 'Targets' : 'More targets'}: ${joinNames(names, 20) || 'none'}`)
+      const common = {
+        cluster: services.clusters.home,
+        settings: this.request.settings,
+        inFleet: targets.length + found.length > 1,
+        isChild: false,
+        shared: this.#run.shared,
+        undoes: Boolean(plan.undoesFailed),
+        joint: this.#joint,
+        targets,
+        ancestors: [],
+      }
+      targets.push(...found.map((it) => new TargetRun(this.#run, { ...common, ...it }, signal)))
+      await Promise.all(targets.map((target) => target.ready))
+      const known = new Set(targets.map(({ label }) => label))
+      found = plan.mayGrow && !targets.some(({ isRed }) => isRed) ? await find() : []
+      found = found.filter(({ ref }) => !known.has(describe(ref)))
+    } while (found.length > 0)
+  }
+
+  async #tryJointGoal(allReady: Promise<void>): Promise<{ outcome: JointOutcome; checks?: CheckReport[] }> {
+    const { targets, plan } = this
+    const { goal, settings } = this.request
+    // `status` looks only once, and an undo must not depend on who was still at work.
+    if (goal.images.length === 0 || settings.role === 'inspect' || plan.undoesFailed) await allReady
+    // The deadline ends the targets, and so this wait too.
+    const wait = this.#stepTask(lifetime().signal)
+    const outcome = await expectImages(wait, this.#run, targets, { allReady, mayGrow: Boolean(plan.mayGrow) })
+    const checks = goal.images.length > 0 ? wait.ledger.report : undefined
+    if (outcome.is === 'other images') return { outcome, checks }
+    await allReady
+    if (outcome.is === 'moot' || !plan.verify || targets.length === 0) return { outcome, checks }
+    const verification = await plan.verify({ ...this.#conclusion(), checks }, this.#deadline.signal)
+    return { outcome: { ...outcome, verification }, checks }
+  }
+
+  #stepTask(signal: AbortSignal): Task {
+    const { goal, settings } = this.request
+    const terms = { goal, settings, inFleet: false, isChild: false, shared: this.#run.shared }
+    const task = this.#run.task(
+      { ...RELEASE, namespace: '', name: '' },
+      this.services.clusters.home,
+      terms,
+      signal,
+    )
+    return { ...task, log: this.services.log }
+  }
+
+  readonly #latest = (): TargetReport[] => this.targets.map((target) => target.report())
+
+  #conclusion(red?: Verdict): Report {
+    const targets = this.#latest()
+    const result = worstOf([...targets, ...(red ? [red] : [])].map((it) => it.result))
+    return this.#report(result, red && targets.length !== 1 ? red.message : headline(targets, result))
+  }
+
+  #report(result: Result, message: string): Report {
+    return {
+      ...emptyReport(this.request.operation, result, message),
+      dryRun: this.request.isDryRun,
+      durationMs: this.services.clock.now() - this.#startedAt,
+      warnings: [...this.#run.warnings],
+      targets: this.#latest(),
+    }
+  }
 }
 
 export function emptyReport(operation: string, result: Result, message: string): Report {

@@ -5,7 +5,7 @@ import type { Verdict } from '../model/report.js'
 import type { Ledger } from '../verdict/ledger.js'
 import { Interruption } from './run.js'
 
-/** Where a target stood when its engine was stopped, or threw. */
+/** Where a target stood when its work was stopped, or threw. */
 interface Standing {
   label: string
   ledger: Ledger
@@ -16,7 +16,7 @@ interface Standing {
 }
 
 export function explain(error: unknown, { label, ledger, timeout, awaited, setback }: Standing): Verdict {
-  const proved = ledger.isApplied ? 'applied' : 'nothing'
+  const proved = ledger.proved
   if (error === FINISHED)
     return { result: 'unknown', message: `${label}: not awaited, as its parent had ended.`, proved }
   if (error instanceof Interruption) {

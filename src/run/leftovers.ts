@@ -1,6 +1,7 @@
 import { messageOf } from '../base/errors.js'
 import type { Leftover, Task } from '../target/task.js'
 import { aside } from '../verdict/prove.js'
+import { endLeftover } from './drivers.js'
 import type { Run } from './run.js'
 
 /** Of the runner's 7.5 s after a cancel, the rest is for the summary. */
@@ -30,7 +31,7 @@ export class Leftovers {
     const { run } = this
     const { signal, release } = run.deadline(CLEANUP_MS, false)
     const task = aside(taskWithin(signal))
-    await Promise.all([...this.#all].map((leftover) => run.engines.endLeftover(task, leftover)))
+    await Promise.all([...this.#all].map((leftover) => endLeftover(task, leftover)))
       .then(() => this.#all.forEach((leftover) => run.forgetLeftover(leftover)))
       .catch((error: unknown) =>
         run.warn(`${this.label}: could not confirm that its work has ended (${messageOf(error)}).`),

@@ -1,18 +1,21 @@
-import { noop } from 'es-toolkit/function'
 import { once } from 'node:events'
-import type { Applications } from '../clients/argocd/applications.js'
+import { noop } from 'es-toolkit/function'
+import { pick } from 'es-toolkit/object'
 import { sleep, type Clock } from '../base/clock.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
-import type { Engine, Leftover, SharedWork, SupplierKind, Task } from '../target/task.js'
-import type { UserRules } from '../health/rules/user-rules.js'
-import type { Connection } from '../clients/kube/cluster.js'
+import { Wakeup } from '../base/wakeup.js'
+import type { Applications } from '../clients/argocd/applications.js'
 import type { Git } from '../clients/git/git.js'
+import type { Cluster, Connection } from '../clients/kube/cluster.js'
 import type { Clusters } from '../clients/kube/clusters.js'
-import type { Kind, Ref } from '../model/objects.js'
-import type { Request } from '../model/request.js'
+import type { UserRules } from '../health/rules/user-rules.js'
+import { describe, identityOf, type Ref } from '../model/objects.js'
 import type { Ancestry, Origin } from '../model/revisions.js'
 import type { Renderer } from '../render/renderer.js'
+import type { Leftover, Lineage, SharedWork, Task } from '../target/task.js'
+import { Ledger } from '../verdict/ledger.js'
+import { DRIVERS } from './drivers.js'
 
 /** What the host, an action or a command, gives to a run. */
 export interface Services {
@@ -23,8 +26,7 @@ export interface Services {
   /** Aborts when the job is cancelled. */
   cancelled: AbortSignal
   origin: Origin
-  /** The request of a step that sets no input. */
-  defaults: Request
+
   secrets: Secrets
   git: Git
   renderer: Renderer
@@ -36,12 +38,6 @@ export interface Services {
   saveLeftovers: (leftovers: Leftover[]) => void
 }
 
-export interface Engines {
-  for(kind: Kind): Engine
-  supplierKinds: readonly SupplierKind[]
-  endLeftover(task: Task, leftover: Leftover): Promise<void>
-}
-
 /** One instance of each shared work for each cluster. */
 export class SharedWorks {
   readonly #instances = new Map<Connection, Map<unknown, unknown>>()
@@ -51,6 +47,12 @@ export class SharedWorks {
     this.#instances.set(connection, instances.set(work, instances.get(work) ?? new work(taskFor)))
     return instances.get(work) as T
   }
+}
+
+/** What a task inherits from the target that it is made for. */
+export interface TaskTerms extends Omit<Lineage, 'followChild'> {
+  /** An undo has its own, since what the deploy has fetched and refreshed is older than a revert. */
+  shared: SharedWorks
 }
 
 const AFTERWARDS_MS = 10_000
@@ -65,10 +67,7 @@ export class Run {
   readonly #listeners: (() => void)[] = []
   readonly #leftovers = new Set<Leftover>()
 
-  constructor(
-    readonly services: Services,
-    readonly engines: Engines,
-  ) {
+  constructor(readonly services: Services) {
     this.clock = services.clock
   }
 
@@ -82,6 +81,43 @@ export class Run {
 
   warn(message: string): void {
     this.warnings.add(message)
+  }
+
+  /** A task that reports to nobody. A target's run adds its report and its children. */
+  task(target: Ref, cluster: Cluster, terms: TaskTerms, signal: AbortSignal): Task {
+    const { services, clock } = this
+    const { clusters, argoServer } = services
+    const unowned = (): never => {
+      throw new Error(`${describe(target)} is no target of this step.`)
+    }
+    return {
+      ...pick(services, ['origin', 'secrets', 'ancestry', 'newId', 'renderer', 'pendingMerge']),
+      ...terms,
+      target,
+      signal,
+      clock,
+      drivers: DRIVERS,
+      userRules: this.userRules,
+      cluster: cluster.within(signal),
+      argoServer: cluster.connection === clusters.home.connection ? argoServer : undefined,
+      wakeup: new Wakeup(clock, signal),
+      ledger: new Ledger(),
+      clusterFor: (destination) => clusters.forDestination(destination, cluster)?.within(signal),
+      beside: (other, there = cluster) => this.task(identityOf(other), there, terms, signal),
+      shared: (work) =>
+        terms.shared.get(cluster.connection, work, (other) =>
+          this.task(other, cluster, terms, lifetime(cluster.connection.signal).signal),
+        ),
+      log: (line) => services.log(`${describe(target)}: ${line}`),
+      warn: (message) => this.warn(message),
+      warnIfRed: noop,
+      publish: noop,
+      noteDeployed: noop,
+      followChild: unowned,
+      noteLeftover: unowned,
+      report: unowned,
+      onVerdict: unowned,
+    }
   }
 
   /** Cleanup after a cancel needs a deadline that the cancel has not already ended. */

@@ -1,350 +1,271 @@
+import { compact } from 'es-toolkit/array'
+import { once } from 'es-toolkit/function'
+import { pick } from 'es-toolkit/object'
 import { abortable } from '../base/clock.js'
 import { Refusal, Verbatim } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
-import { Wakeup } from '../base/wakeup.js'
-import type { ChildOptions, Engine, Task } from '../target/task.js'
-import { isAbsent } from '../clients/kube/absent.js'
-import type { Finding, Survey } from '../health/survey.js'
 import type { Cluster } from '../clients/kube/cluster.js'
-import { familyOf } from '../model/kinds.js'
-import { describe, keyOf, type Ref } from '../model/objects.js'
-import {
-  worstOf,
-  type Progress,
-  type TargetReport,
-  type Verdict,
-  type Verification,
-} from '../model/report.js'
-import type { Request } from '../model/request.js'
-import type { Expectation } from '../model/revisions.js'
-import type { Failing } from '../verdict/check.js'
+import type { Survey } from '../health/survey.js'
+import { goalOfUndo, ownPartOf, type Goal } from '../model/goal.js'
+import { describe, type Address, type Ref } from '../model/objects.js'
+import type { Progress, TargetReport, Verdict } from '../model/report.js'
+import type { Task, Work } from '../target/task.js'
+import { addressIn } from '../target/walk.js'
+import { imagesKept, withDeclaredImages, type ImageFinding } from '../verdict/images.js'
 import { Ledger } from '../verdict/ledger.js'
-import { aside } from '../verdict/prove.js'
-import { childRequest, placed, withChildRows } from './children.js'
+import { aside, prove, unproved, type Provable, type Stage } from '../verdict/prove.js'
+import { placed } from './child-rows.js'
+import { Children } from './children.js'
 import { explain, withRollback } from './ending.js'
+import { jointChecks, type JointGoal, type JointOutcome } from './joint-goal.js'
 import { Leftovers } from './leftovers.js'
-import { SharedWorks, type Run } from './run.js'
+import { SharedWorks, type Run, type TaskTerms } from './run.js'
 
-interface Assignment {
+export interface Assignment extends TaskTerms {
   ref: Ref
-  request: Request
   cluster: Cluster
-  engine: Engine
-  inFleet: boolean
-  isChild?: boolean
-  expectations?: Expectation[]
+  work: Work
+  /** Whether the work is taken back if it fails or times out. */
+  undoes: boolean
+  joint: JointGoal | undefined
   /** The step's own targets, any of which may turn out to be another's child. */
   targets: readonly TargetRun[]
-  ancestors?: readonly TargetRun[]
-  /** A rollback has its own, since what the deploy has fetched and refreshed is older than a revert. */
-  shared?: SharedWorks
+  ancestors: readonly Address[]
 }
 
 const NOT_AWAITED = 'not awaited further, as the step had failed.'
-const NO_ACCESS =
-  'it lives in a cluster that "kubeconfig" has no context for. Add one, or set "recursive: false".'
 
-/** One engine at work on one target: its latest report, its children, and what it leaves behind. */
+/** One target from the start of its work to its verdict, with its latest report and what it leaves behind. */
 export class TargetRun {
+  /** Its verdict on its own part of the goal. Unless the goal has a joint part, that is the whole. */
+  readonly ready: Promise<Verdict>
   readonly done: Promise<Verdict>
+  readonly address: Address
+  readonly label: string
+  readonly children: Children
+  isRed = false
+  isSuspended = false
   readonly #life: AbortController
+  readonly #task: Task
   readonly #startedAt: number
-  readonly #children = new Map<string, TargetRun>()
   readonly #leftovers: Leftovers
-  readonly #hindsight = new Set<string>()
+  readonly #warningsIfRed = new Set<string>()
   readonly #ledger = new Ledger()
-  #progress: Progress = { changed: false, resources: [], awaiting: [] }
-  #end?: Verdict & { at: number }
-  #rollBack?: Engine
   readonly #afterwards: Parameters<Task['onVerdict']>[0][] = []
-  #rollback?: TargetRun
-  #twin?: TargetRun
-  #isVerified = false
-  #deployed?: Survey
+  readonly #verdicts: { ready?: Verdict; done?: Verdict; at?: number } = {}
+  #progress: Progress = { changed: false, resources: [], awaiting: [] }
+  #deployed?: { survey?: Survey; declared?: readonly string[] }
+  #undo?: TargetRun
+  #announce!: (verdict: Verdict) => void
 
   constructor(
     private readonly run: Run,
     readonly assignment: Assignment,
     private readonly deadline: AbortSignal,
   ) {
+    this.address = addressIn(assignment.cluster, assignment.ref)
+    this.label = describe(assignment.ref)
     this.#life = lifetime(deadline)
+    this.#task = this.#taskWithin(this.#life.signal)
     this.#leftovers = new Leftovers(run, this.label)
     this.#startedAt = run.clock.now()
+    this.children = new Children({
+      assignment,
+      address: this.address,
+      stop: (reason) => this.#life.abort(reason),
+      spawn: (child) => new TargetRun(run, child, this.#life.signal),
+      wake: this.#task.wakeup.ring,
+    })
+    this.ready = new Promise((resolve) => (this.#announce = resolve))
     // Not before every target is known, since one may turn out to be another's child.
     this.done = Promise.resolve().then(() => this.#execute())
   }
 
-  get label(): string {
-    return describe(this.assignment.ref)
+  /** Itself, and its members and children at any depth. */
+  get family(): TargetRun[] {
+    return [this, ...this.children.all.flatMap((child) => child.family)]
   }
 
-  get isRed(): boolean {
-    return this.#end !== undefined && this.#end.result !== 'succeeded'
+  verdictWhen(moment: 'ready' | 'done'): Verdict | undefined {
+    return this.#verdicts[moment]
   }
 
-  /** Its resources and its children's. Undefined until all have applied their revisions. */
-  get findings(): Finding[] | undefined {
-    const own = this.#deployed?.all ?? (this.#end && [])
-    const all = [own, ...[...this.#children.values()].map((child) => child.findings)]
-    return all.every((it) => it !== undefined) ? all.flat() : undefined
+  /** Its own resources. Undefined until it has applied its revision. */
+  async findings(): Promise<ImageFinding[] | undefined> {
+    const all = this.#deployed?.survey?.all ?? (this.#verdicts.ready && [])
+    return all && withDeclaredImages(all, this.assignment.goal.images, () => this.#declaredImages())
   }
 
-  /** For a check over all targets that is red. Those that are not to blame are no longer awaited. */
-  async overrule(
-    red: Verdict & Pick<Failing, 'result'>,
-    isBlamed: (it: TargetRun) => boolean,
-  ): Promise<void> {
-    const blamed = isBlamed(this)
-    const children = [...this.#children.values()].filter((child) => !this.assignment.targets.includes(child))
-    const overruling = children.map((child) => child.overrule(red, isBlamed))
-    this.#life.abort(blamed ? new Verbatim(red.message, red.result) : new Refusal(NOT_AWAITED, 'unknown'))
-    await Promise.all([this.done, ...overruling])
-    if (blamed && !this.isRed) await this.#finish({ ...red, proved: 'applied' })
+  /** Ends the wait of all in its family that are still at work. Those that are ready learn of it from the joint goal. */
+  stopWaiting(outcome: JointOutcome & { is: 'other images' }): void {
+    for (const child of this.children.own) child.stopWaiting(outcome)
+    if (this.#verdicts.ready) return
+    const { message, result } = outcome.red
+    this.#life.abort(
+      outcome.blames(this) ? new Verbatim(message, result) : new Refusal(NOT_AWAITED, 'unknown'),
+    )
   }
 
   report(): TargetReport {
     const { kind, namespace, name } = this.assignment.ref
-    const { at, ...verdict } = this.#end ?? {
-      result: 'unknown',
-      message: '',
-      proved: 'nothing',
-      at: this.run.clock.now(),
-    }
-    const children = [...this.#children.values()].map((child) => child.report())
-    // A row of a diff is about the child's own object, and not about its verdict.
-    const isDiff = this.assignment.request.operation === 'diff'
+    const { ready, done = ready, at = this.run.clock.now() } = this.#verdicts
     return {
       kind,
       namespace,
       name,
-      ...verdict,
+      ...(done ?? { result: 'unknown', message: '', proved: 'nothing' }),
       ...this.#progress,
-      resources: withChildRows(this.#progress.resources, isDiff ? [] : children),
+      resources: this.children.fillRows(this.#progress.resources),
       durationMs: at - this.#startedAt,
       checks: this.#ledger.report,
-      children,
-      rollback: this.#rollback?.report(),
+      children: this.children.all.map((child) => child.report()),
+      rollback: this.#undo?.report(),
     }
   }
 
   async #execute(): Promise<Verdict> {
     const { signal } = this.#life
-    let verdict: Verdict
-    try {
-      verdict = await abortable(this.assignment.engine(this.#task(signal)), signal)
-      this.#progress = { ...this.#progress, awaiting: [] }
-      if (verdict.result === 'succeeded') verdict = await this.#withChildren(verdict)
-    } catch (error) {
-      verdict = this.#worstBeside(this.#explain(signal.aborted ? signal.reason : error))
-    }
+    const verdict = await this.#reachVerdict().catch((error: unknown) =>
+      this.#explain(signal.aborted ? signal.reason : error),
+    )
+    this.isRed = verdict.result !== 'succeeded'
+    if (this.isRed) this.assignment.joint?.settle({ is: 'moot' })
     this.#life.abort(FINISHED)
     if (verdict.result === 'failed' || verdict.result === 'timed-out')
-      for (const message of this.#hindsight) this.run.warn(message)
-    return this.#finish(verdict)
+      for (const message of this.#warningsIfRed) this.run.warn(message)
+    await Promise.all([this.#cleanUp(verdict), ...this.children.own.map((child) => child.done)])
+    return this.#note('done', { ...verdict, message: withRollback(verdict.message, this.#undo?.report()) })
   }
 
-  /** A green target is no better than the smoke test that follows it. A set's members share its request, and its fate. */
-  async answerFor(verification: Verification): Promise<void> {
-    const own = this.#end
-    if (!own || this.#isVerified || !this.assignment.request.verify) return
-    this.#isVerified = true
-    await Promise.all([...this.#children.values()].map((child) => child.answerFor(verification)))
-    const { result, message } = verification
-    const said =
-      result === 'succeeded' ? `${own.message} ${message}` : `${this.label} is healthy, but ${message}`
-    await this.#finish({ result, proved: own.proved, message: said })
-  }
+  async #reachVerdict(): Promise<Verdict> {
+    const { work, goal, joint, isChild } = this.assignment
+    const outcome = await abortable(work.start(this.#task), this.#life.signal)
+    this.#task.publish({ awaiting: [] })
+    if ('result' in outcome && outcome.result !== 'succeeded') return outcome
+    const provable = 'result' in outcome ? unproved(outcome.message) : outcome
+    this.isSuspended = provable.exemption === 'suspended'
+    const own = await this.#look(provable, ownPartOf(goal), 'ready')
+    if (!joint || own.result !== 'succeeded') return own
 
-  async #finish(verdict: Verdict): Promise<Verdict> {
-    if (verdict.result !== 'cancelled')
-      await this.run.afterwards(this.deadline, (signal) =>
-        Promise.all(this.#afterwards.map((work) => work(verdict, aside(this.#task(signal))))),
-      )
-    if (verdict.result !== 'succeeded') await this.#recover(verdict)
-    const message = withRollback(verdict.message, this.#rollback?.report())
-    this.#end = { ...verdict, message, at: this.run.clock.now() }
-    this.run.changed()
-    return this.#end
-  }
-
-  async #withChildren(own: Verdict): Promise<Verdict> {
-    const verdicts = await abortable(
-      Promise.all([...this.#children.values()].map(verdictFromAbove)),
-      this.#life.signal,
+    this.#note('ready', own)
+    // The deadline does not end this wait: a target that is live must not time out, and be undone, for a slower one.
+    const all = await joint.outcome
+    if (all.is === 'other images' && all.blames(this)) return { ...all.red, proved: 'applied' }
+    if (all.is !== 'tried') return own
+    const { verification } = all
+    if (verification && verification.result !== 'succeeded') {
+      const message = `${this.label} is healthy, but ${verification.message}`
+      return isChild ? own : { result: verification.result, proved: own.proved, message }
+    }
+    if (verification) await abortable(provable.reread(), this.#life.signal)
+    const passed = verification && !isChild ? ` ${verification.message}` : ''
+    return this.#look(
+      { ...provable, say: (level) => provable.say(level) + passed },
+      goal,
+      'done',
+      async () => [
+        ...imagesKept({ expected: goal.images, findings: (await this.findings()) ?? [] }),
+        ...jointChecks(all),
+      ],
     )
-    const result = worstOf(verdicts.map((verdict) => verdict.result))
-    const worst = verdicts.find((verdict) => verdict.result === result)
-    return worst && result !== 'succeeded' ? worst : own
   }
 
-  /** A member of a set that has failed outranks the deadline that a slower one ran into. */
-  #worstBeside(own: Verdict): Verdict {
-    const red = [...this.#children.values()].find((child) => child.#end?.result === 'failed')
-    return own.result === 'timed-out' && red
-      ? { ...own, result: 'failed', message: placed(red.label, red.#end?.message ?? '') }
-      : own
+  async #look(provable: Provable, goal: Goal, until: 'ready' | 'done', joint?: Stage): Promise<Verdict> {
+    const { signal } = this.#life
+    const stages = compact([...provable.stages, this.children.stage(until), provable.afterChildren, joint])
+    const wait = { ...this.#task, goal: provable.exemption ? { ...goal, level: 'none' as const } : goal }
+    const verdict = await abortable(prove(wait, stages, provable.say), signal)
+    if (verdict.result !== 'succeeded' && provable.explainRed) await abortable(provable.explainRed(), signal)
+    return verdict
+  }
+
+  #note(moment: 'ready' | 'done', verdict: Verdict): Verdict {
+    Object.assign(this.#verdicts, {
+      ready: this.#verdicts.ready ?? verdict,
+      [moment]: verdict,
+      at: this.run.clock.now(),
+    })
+    this.#announce(verdict)
+    this.run.changed()
+    return verdict
   }
 
   #explain(error: unknown): Verdict {
-    const { request, cluster } = this.assignment
-    return explain(error, {
+    const { settings, cluster } = this.assignment
+    const own = explain(error, {
       label: this.label,
       ledger: this.#ledger,
-      timeout: request.timeout,
+      timeout: settings.timeout,
       awaited: this.#awaited(new Set()),
       setback: cluster.connection.api.setback ?? this.run.services.argoServer?.client.api.setback,
     })
+    // A member of a set that has failed outranks the deadline that a slower one ran into.
+    const red = this.children.all.find((child) => child.#verdicts.done?.result === 'failed')
+    return own.result === 'timed-out' && red
+      ? { ...own, result: 'failed', message: placed(red.label, red.#verdicts.done?.message ?? '') }
+      : own
   }
 
   #awaited(seen: Set<TargetRun>): string[] {
     if (seen.has(this)) return []
     seen.add(this)
-    const ofChildren = [...this.#children.values()].flatMap((child) =>
+    const ofChildren = this.children.all.flatMap((child) =>
       child.#awaited(seen).map((it) => `${child.label}: ${it}`),
     )
     return [...this.#progress.awaiting, ...ofChildren]
   }
 
-  async #recover({ result }: Verdict): Promise<void> {
+  async #cleanUp(verdict: Verdict): Promise<void> {
     const { run, assignment } = this
-    if (this.#rollBack && (result === 'failed' || result === 'timed-out')) {
-      const { signal, release } = run.deadline(assignment.request.timeout, true)
-      this.#rollback = new TargetRun(
-        run,
-        { ...assignment, engine: this.#rollBack, shared: new SharedWorks() },
-        signal,
+    const { result } = verdict
+    if (result !== 'cancelled')
+      await run.afterwards(this.deadline, (signal) =>
+        Promise.all(this.#afterwards.map((work) => work(verdict, aside(this.#taskWithin(signal))))),
       )
-      await this.#rollback.done.finally(release)
-    } else if (assignment.request.onCancel === 'terminate') {
-      await this.#leftovers.terminate((signal) => this.#task(signal))
+    if (result === 'succeeded') return
+    const work =
+      assignment.undoes && (result === 'failed' || result === 'timed-out') && assignment.work.undo?.()
+    if (work) {
+      const { signal, release } = run.deadline(assignment.settings.timeout, true)
+      const undoing = { work, goal: goalOfUndo(assignment.goal), undoes: false, joint: undefined }
+      this.#undo = new TargetRun(run, { ...assignment, ...undoing, shared: new SharedWorks() }, signal)
+      await this.#undo.done.finally(release)
+    } else if (assignment.settings.onCancel === 'terminate') {
+      await this.#leftovers.terminate((signal) => this.#taskWithin(signal))
     } else if (result !== 'blocked') {
       this.#leftovers.warn()
     }
   }
 
-  #task(signal: AbortSignal): Task {
+  readonly #renderedImages = once(async () => {
+    const task = aside(this.#task)
+    const target = await (await task.drivers.for(task.target)).read(task).catch(() => undefined)
+    return target?.declaredImages()
+  })
+
+  async #declaredImages(): Promise<readonly string[] | undefined> {
+    return this.#deployed?.declared ?? this.#renderedImages()
+  }
+
+  #taskWithin(signal: AbortSignal): Task {
     const { run, assignment } = this
-    const { ref, request, cluster, inFleet, isChild = false, expectations = [] } = assignment
-    const { origin, secrets, ancestry, newId } = run.services
+    const terms = pick(assignment, ['goal', 'settings', 'inFleet', 'isChild', 'shared'])
+    const whileRunning = (note: () => void): void => {
+      if (signal.aborted) return
+      note()
+      run.changed()
+    }
     return {
-      target: ref,
-      request,
-      inFleet,
-      isChild,
-      expectations,
-      origin,
-      secrets,
-      ancestry,
-      newId,
-      renderer: run.services.renderer,
-      pendingMerge: run.services.pendingMerge,
-      signal,
-      clock: run.clock,
-      userRules: run.userRules,
-      cluster: cluster.within(signal),
-      argoServer:
-        cluster.connection === run.services.clusters.home.connection ? run.services.argoServer : undefined,
-      wakeup: new Wakeup(run.clock, signal),
+      ...run.task(assignment.ref, assignment.cluster, terms, signal),
       ledger: this.#ledger,
-      supplierKinds: run.engines.supplierKinds,
-      shared: (work) =>
-        (assignment.shared ?? run.shared).get(cluster.connection, work, (target) =>
-          aside({ ...this.#task(lifetime(cluster.connection.signal).signal), target }),
-        ),
-      clusterFor: (destination) => run.services.clusters.forDestination(destination, cluster)?.within(signal),
-      log: (line) => run.services.log(`${this.label}: ${line}`),
-      warn: (message) => run.warn(message),
-      warnIfRed: (message) => this.#hindsight.add(message),
-      publish: (progress) => {
-        if (signal.aborted) return
-        this.#progress = { ...this.#progress, ...progress }
-        run.changed()
-      },
-      followChild: (child, options = {}) => this.#follow(child, options),
+      warnIfRed: (message) => this.#warningsIfRed.add(message),
+      publish: (progress) => whileRunning(() => (this.#progress = { ...this.#progress, ...progress })),
+      noteDeployed: (survey, declared) => whileRunning(() => (this.#deployed = { survey, declared })),
+      followChild: (edge, options = {}) =>
+        this.#life.signal.aborted ? undefined : this.children.follow(edge, options),
       noteLeftover: (leftover) => this.#leftovers.note(leftover),
-      noteDeployed: (survey) => {
-        if (signal.aborted) return
-        this.#deployed = survey
-        run.changed()
-      },
       report: () => this.report(),
-      onFailure: (rollBack) => (this.#rollBack = rollBack),
       onVerdict: (work) => void this.#afterwards.push(work),
     }
   }
-
-  #follow(ref: Ref, options: ChildOptions): Promise<Verdict> | undefined {
-    const known = this.#children.get(keyOf(ref))
-    if (known || this.#life.signal.aborted) return known && verdictFromAbove(known)
-    const child = this.#childFor(ref, options)
-    if (!child) return undefined
-    this.#children.set(keyOf(ref), child)
-    const failFast = ({ result, message }: Verdict): void => {
-      if (result === 'failed' || result === 'blocked') this.#life.abort(new Verbatim(message, result))
-    }
-    if (options.role !== 'awaited' && options.role !== 'member') void verdictFromAbove(child).then(failFast)
-    return verdictFromAbove(child)
-  }
-
-  #childFor(
-    ref: Ref,
-    {
-      expectations,
-      cluster = this.assignment.cluster,
-      role,
-      engine: own = this.run.engines.for(ref),
-    }: ChildOptions,
-  ): TargetRun | undefined {
-    const { run, assignment } = this
-    if (!cluster || (isAbsent(cluster) && familyOf(ref) !== 'argo')) {
-      const engine = (): Promise<never> => Promise.reject(new Refusal(NO_ACCESS, 'unknown'))
-      return new TargetRun(run, { ...assignment, ref, engine }, this.#life.signal)
-    }
-    const { targets } = assignment
-    const ancestors = [this, ...(assignment.ancestors ?? [])]
-    if (ancestors.some((ancestor) => ancestor.#is(ref, cluster))) return undefined
-    // A child that is also a target is judged after its own sync, and anew: this parent may have changed it since.
-    const twin = targets.find((other) => other.#is(ref, cluster))
-    if (twin && twin.#waitsFor(this)) return undefined
-    if (twin && role === 'member') return twin
-    const engine: Engine = twin ? (task) => twin.done.then(() => own(task)) : own
-
-    const request =
-      role === 'member' ? assignment.request : childRequest(assignment.request, run.services.defaults)
-    const isChild = role === 'member' ? assignment.isChild : role !== 'staged member'
-    const child = new TargetRun(
-      run,
-      {
-        ref,
-        request,
-        cluster,
-        engine,
-        inFleet: true,
-        isChild,
-        expectations,
-        targets,
-        ancestors,
-        shared: assignment.shared,
-      },
-      this.#life.signal,
-    )
-    child.#twin = twin
-    return child
-  }
-
-  #is(ref: Ref, cluster: Cluster): boolean {
-    return (
-      keyOf(this.assignment.ref) === keyOf(ref) && this.assignment.cluster.connection === cluster.connection
-    )
-  }
-
-  #waitsFor(other: TargetRun): boolean {
-    const awaited = [...this.#children.values(), ...(this.#twin ? [this.#twin] : [])]
-    return this === other || awaited.some((it) => it.#waitsFor(other))
-  }
-}
-
-async function verdictFromAbove(child: TargetRun): Promise<Verdict> {
-  const { result, message, proved } = await child.done
-  return { result, proved, message: placed(child.label, message) }
 }

@@ -1,10 +1,23 @@
 import { hasStatus } from '../clients/http/api-error.js'
-import { describe, keyOf, type KubeObject, type Ref } from '../model/objects.js'
-import { matchesAny } from '../model/patterns.js'
+import { describe, identityOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import type { Expectation } from '../model/revisions.js'
 import { isOpen, type Check } from '../verdict/check.js'
 import type { Stage } from '../verdict/prove.js'
-import type { Supplier, SupplierKind, Task } from './task.js'
+import type { Edge } from './target.js'
+import type { Task } from './task.js'
+import { counts, supplierEdges, walk, type Vertex } from './walk.js'
+
+/** A controller's object that applies part of what configures a target. */
+export interface Supplier {
+  /** What configures it in turn. */
+  configuration: KubeObject[]
+  /** Changes when it has applied something new, which those that it configures must then take up. */
+  state: string
+  /** Whether it has applied what Git declares, given the state of those before it. */
+  isCurrent(upstream: string): Promise<Check[]>
+  /** For what need not wait until those before it are up to date. */
+  fetch?(): Promise<void>
+}
 
 /**
  * Finds what applies the objects that configure a target, and what applies theirs, in either engine. Until those
@@ -16,25 +29,27 @@ export async function findSuppliers(
   configuration: readonly KubeObject[],
   commits?: readonly Expectation[],
 ): Promise<Stage[]> {
-  const found: { ref: Ref; supplier: Supplier }[] = []
   const supplies = new Map<string, KubeObject[]>()
-  const visit = async (object: KubeObject, kind: SupplierKind): Promise<void> => {
-    const ref = kind.applierOf(object)
-    if (!ref || matchesAny(task.request.ignoreResources, ref)) return
-    const supplied = supplies.get(keyOf(ref)) ?? []
-    supplies.set(keyOf(ref), supplied)
-    if (supplied.push(object) > 1) return
-    const supplier = await kind.open(task, ref, supplied, commits).catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error
-      return warnOfSupplier(task, ref, 'it cannot be read')
+  const suppliedBy = (ref: Ref): KubeObject[] =>
+    supplies.get(keyOf(ref)) ?? (supplies.set(keyOf(ref), []).get(keyOf(ref)) as KubeObject[])
+  const edgesFrom = (objects: readonly KubeObject[]): Edge[] =>
+    objects.flatMap((object) => {
+      const edges = supplierEdges(task.cluster, object).filter((edge) => counts(task.goal, edge))
+      for (const { address } of edges) suppliedBy(address).push(object)
+      return edges
     })
-    await walk(supplier?.configuration ?? [])
-    if (supplier) found.push({ ref, supplier })
-  }
-  const walk = async (objects: readonly KubeObject[]): Promise<void> => {
-    for (const object of objects) for (const kind of task.supplierKinds) await visit(object, kind)
-  }
-  await walk(configuration)
+  type Found = Vertex & { opened?: { ref: Ref; supplier: Supplier } }
+  const vertices = await walk<Found>({ edges: () => edgesFrom(configuration) }, async ({ address }) => {
+    const [ref, driver] = [identityOf(address), await task.drivers.ofController(address)]
+    const supplier = await driver
+      .openSupplier(task, ref, suppliedBy(ref), commits)
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error
+        return warnOfSupplier(task, ref, 'it cannot be read')
+      })
+    return supplier && { opened: { ref, supplier }, edges: () => edgesFrom(supplier.configuration) }
+  })
+  const found = vertices.flatMap(({ opened }) => opened ?? [])
   await Promise.all(found.map(async ({ supplier }) => supplier.fetch?.()))
   return found.map(({ ref, supplier }, index) => async () => {
     const upstream = found.slice(0, index).map((it) => it.supplier.state)

@@ -1,101 +1,104 @@
 import type { Applications } from '../clients/argocd/applications.js'
+import type { Cluster } from '../clients/kube/cluster.js'
 import type { Watcher } from '../health/resource-reader.js'
 import type { Survey } from '../health/survey.js'
-import type { Cluster } from '../clients/kube/cluster.js'
-import type { KubeObject, Ref } from '../model/objects.js'
+import type { Goal } from '../model/goal.js'
+import type { Ref } from '../model/objects.js'
 import type { Move } from '../model/proposal.js'
 import type { TargetReport, Verdict } from '../model/report.js'
+import type { Settings } from '../model/request.js'
 import type { Expectation, Origin } from '../model/revisions.js'
 import type { Renderer } from '../render/renderer.js'
-import type { Check } from '../verdict/check.js'
-import type { Wait } from '../verdict/prove.js'
+import type { Outcome, Wait } from '../verdict/prove.js'
 import type { AncestrySource } from '../verdict/revision.js'
+import type { Drivers, Edge } from './target.js'
 
 /** Something that keeps running in the cluster if the step ends first. Plain data, so a post step can end it. */
 export type Leftover =
   { type: 'operation'; ref: Ref; id: string } | { type: 'hook'; ref: Ref; uid: string; owner: Ref }
 
+/** One operation on one target. */
+export interface Work {
+  start(task: Task): Promise<Outcome>
+  /** How to take back what `start` has written so far. Undefined if that is nothing. */
+  undo?(): Work | undefined
+}
+
 export interface ChildOptions {
-  expectations?: Expectation[]
-  /** Where the child lives, if not beside its parent. Null: in a cluster out of reach. */
-  cluster?: Cluster | null
-  /**
-   * Without a role, a child is only waited for, and its failure stops its parent at once.
-   * `awaited`: the engine acts on the verdict itself.
-   * `member`: an ApplicationSet's Application, which gets the parent's own operation.
-   * `staged member`: one that the set itself syncs when its turn comes, and whose failure holds up the rest.
-   */
-  role?: 'awaited' | 'member' | 'staged member'
-  /** In place of the one for its kind. */
-  engine?: Engine
+  /** What it must reach, if it follows one of these branches. */
+  commits?: readonly Expectation[]
+  /** Unset: it is waited for, or under `status` looked at. */
+  work?: Work
+  /** Its failure does not stop its parent at once, since the driver acts on the verdict itself. */
+  isAwaited?: boolean
+  /** A member that its set syncs when its turn comes, and whose failure holds up the rest. */
+  isStaged?: boolean
 }
 
 /** Something that the targets of one step share. The tasks that it is given last as long as the step. */
 export type SharedWork<T> = new (taskFor: (target: Ref) => Task) => T
 
-/** All that an engine is given. What lies below the engines takes only a part: `Wait`, `Watcher` or `Historian`. */
-export interface Task extends Wait, Watcher, Omit<AncestrySource, 'request'> {
+/** The ways to clusters, to repositories, and to other targets. */
+export interface Reach {
+  readonly target: Ref
+  readonly signal: AbortSignal
   readonly cluster: Cluster
   /** Where this cluster's Applications are reached, if not through Kubernetes. */
   readonly argoServer?: Applications
-  readonly origin: Origin
   readonly renderer: Renderer
+  readonly drivers: Drivers
+  clusterFor(destination: { server?: string; name?: string }): Cluster | undefined
+  /** For another object, which has no report of its own. It lives in this cluster, unless another is given. */
+  beside(target: Ref, cluster?: Cluster): Task
+  /** The step's one instance for this cluster. */
+  shared<T>(work: SharedWork<T>): T
+}
+
+/** Who runs the step, and what it may tell them. */
+export interface Caller {
+  readonly origin: Origin
+  readonly log: (line: string) => void
+  readonly warn: (message: string) => void
+  /** What merging the run's pull request would do. Undefined if the run is about none. */
+  pendingMerge(): Promise<Move | undefined>
+  newId(): string
+}
+
+/** A target's place among the others. */
+export interface Lineage {
+  readonly goal: Goal
+  readonly settings: Settings
   /** Whether other targets are likely to watch the same kind and namespace. */
   readonly inFleet: boolean
   /** Children are refreshed and awaited, but never synced. */
   readonly isChild: boolean
-  readonly expectations: readonly Expectation[]
-  /** Each engine's edges from an object to what applies it. */
-  readonly supplierKinds: readonly SupplierKind[]
-  /** The step's one instance for this cluster. */
-  shared<T>(work: SharedWork<T>): T
-  clusterFor(destination: { server?: string; name?: string }): Cluster | undefined
-  /** What merging the run's pull request would do. Undefined if the run is about none. */
-  pendingMerge(): Promise<Move | undefined>
-  newId(): string
-  readonly log: (line: string) => void
-  /** The target then ends only after the child, and fails with it. Asking again starts nothing. Undefined for a cycle. */
-  followChild(ref: Ref, options?: ChildOptions): Promise<Verdict> | undefined
+  /**
+   * The target is then green only if the child is. Gives the child's verdict on its own part of the goal.
+   * Asking again starts nothing. Undefined for a cycle.
+   */
+  followChild(edge: Edge, options?: ChildOptions): Promise<Verdict> | undefined
+}
+
+/** What the run keeps about a target, for after its work. */
+export interface Journal {
   /** Returns a function to call once the leftover has ended by itself. */
   noteLeftover(leftover: Leftover): () => void
-  /** Shows the run what was read after the revision was applied. Undefined while it is not applied. */
-  noteDeployed(survey: Survey | undefined): void
-  /** Runs with a deadline of its own if the target fails or times out. */
-  onFailure(rollBack: Engine | undefined): void
+  /**
+   * Shows the run what was read after the revision was applied. Undefined while it is not applied.
+   * `declared` are the images of the manifests, where the step itself has applied those.
+   */
+  noteDeployed(survey: Survey | undefined, declared?: readonly string[]): void
   /** All that is known so far, of its children too. */
   report(): TargetReport
-  /** Runs with a short deadline of its own after each verdict but a cancel, and ahead of any rollback. */
+  /** Runs with a short deadline of its own after each verdict but a cancel, and ahead of any undo. It cannot change the verdict. */
   onVerdict(work: (verdict: Verdict, task: Task) => Promise<void>): void
 }
 
-export type Engine = (task: Task) => Promise<Verdict>
+/** All that an operation is given. What it calls takes only the parts that it uses. */
+export interface Task extends Wait, Watcher, Reach, Caller, Lineage, Journal, Omit<AncestrySource, 'goal'> {}
 
-/** Publishes what the task now waits for. Gives undefined, so that a check can return it to keep waiting. */
-export function awaiting(task: Task, ...things: string[]): undefined {
-  task.publish({ awaiting: things })
+/** Shows in the report what the target now waits for. Gives undefined, which makes `Wakeup.until` wait on. */
+export function awaiting(wait: Pick<Wait, 'publish'>, ...things: string[]): undefined {
+  wait.publish({ awaiting: things })
   return undefined
-}
-
-/** A controller's object that applies part of what configures a target. */
-export interface Supplier {
-  /** What configures it in turn. */
-  configuration: KubeObject[]
-  /** Changes when it has applied something new, which those that it configures must then take up. */
-  state: string
-  /** Whether it has applied what Git declares, given the state of those before it. */
-  isCurrent(upstream: string): Promise<Check[]>
-  /** For what need not wait until those before it are up to date. */
-  fetch?(): Promise<void>
-}
-
-export interface SupplierKind {
-  /** What the object's marks name as its applier. */
-  applierOf(object: KubeObject): Ref | undefined
-  /** Undefined if it turns out to supply nothing, or cannot be awaited. `supplied` grows as the walk finds more. */
-  open(
-    task: Task,
-    ref: Ref,
-    supplied: readonly KubeObject[],
-    commits?: readonly Expectation[],
-  ): Promise<Supplier | undefined>
 }

@@ -1,3 +1,5 @@
+import type { GoalPart } from '../model/goal.js'
+
 /** A refresh or a direct read that may settle a check. Checks that want the same one share it. */
 export interface Ask {
   name: string
@@ -14,6 +16,8 @@ interface Open {
   /** What follows "waiting for", if not `why`. */
   awaited?: string
   ask?: Ask
+  /** `why` names its own subject, and so needs no target before it. */
+  isVerbatim?: boolean
   /** The stages after it are looked at meanwhile, since they may show its cause. */
   holdsOnlyGreen?: boolean
   /** Nothing is slow or broken, so the deadline gives `blocked`. */
@@ -35,8 +39,10 @@ export type Check = {
   what: string
   /** The resource that `why` is about, if not the target. */
   about?: string
-  /** The revision is applied when there are such checks, and all are proved. */
-  showsApplied?: boolean
+  /** The parts of the goal that it bears on. A part holds when there are such checks, and all are proved. */
+  proves?: readonly GoalPart[]
+  /** The report shows it in another place: with a child, or with the step as a whole. */
+  isUnlisted?: boolean
   /** Said if the wait ends with this check proved. */
   warning?: string
 } & (
@@ -76,4 +82,9 @@ export function unprovable(what: string, why: string, remedy: string): Check {
 
 export function isOpen(check: Check): check is Extract<Check, { is: 'pending' | 'failing' }> {
   return check.is === 'pending' || check.is === 'failing'
+}
+
+export function holds(part: GoalPart, checks: readonly Check[]): boolean {
+  const telling = checks.filter(({ proves }) => proves?.includes(part))
+  return telling.length > 0 && telling.every(({ is }) => is === 'proved')
 }

@@ -1,6 +1,6 @@
 import { partition } from 'es-toolkit/array'
-import type { CheckReport } from '../model/report.js'
-import { isOpen, type Check } from './check.js'
+import type { CheckReport, Proof } from '../model/report.js'
+import { holds, isOpen, type Check } from './check.js'
 import { NO_MEMORY } from './decide.js'
 
 /** More proved resources than this are one line. */
@@ -18,9 +18,9 @@ export class Ledger {
     this.current = []
   }
 
-  get isApplied(): boolean {
-    const telling = this.#all.filter((check) => check.showsApplied)
-    return telling.length > 0 && telling.every(({ is }) => is === 'proved')
+  /** For a verdict that is red. */
+  get proved(): Proof {
+    return holds('applied', this.#all) ? 'applied' : 'nothing'
   }
 
   get awaitsPerson(): boolean {
@@ -28,8 +28,9 @@ export class Ledger {
   }
 
   get report(): CheckReport[] {
-    const [resources, others] = partition(this.#all, (it) => it.is === 'proved' && it.about !== undefined)
-    const listed = (resources.length > MOST_LISTED ? others : this.#all).map((check): CheckReport => ({
+    const all = this.#all.filter(({ isUnlisted }) => !isUnlisted)
+    const [resources, others] = partition(all, (it) => it.is === 'proved' && it.about !== undefined)
+    const listed = (resources.length > MOST_LISTED ? others : all).map((check): CheckReport => ({
       what: check.what,
       is: check.is,
       why: check.is === 'proved' ? undefined : check.why,

@@ -1,17 +1,19 @@
 import type { Clock } from '../base/clock.js'
 import { Verbatim } from '../base/errors.js'
 import type { Wakeup } from '../base/wakeup.js'
+import { partsOfGoal, type Goal } from '../model/goal.js'
 import { describe, type Ref } from '../model/objects.js'
-import type { Progress, Verdict } from '../model/report.js'
-import type { Request } from '../model/request.js'
-import { isOpen, proved, type Check, type Failing, type Gate } from './check.js'
+import type { Progress, Proof, Verdict } from '../model/report.js'
+import type { Settings } from '../model/request.js'
+import { holds, isOpen, proved, type Check, type Failing, type Gate } from './check.js'
 import { answered, decide, NO_MEMORY } from './decide.js'
 import { Ledger } from './ledger.js'
 
 /** What the loop needs of a target's run. */
 export interface Wait {
   readonly target: Ref
-  readonly request: Request
+  readonly goal: Goal
+  readonly settings: Settings
   readonly clock: Clock
   readonly signal: AbortSignal
   readonly wakeup: Wakeup
@@ -30,17 +32,42 @@ export function stage<Seen>(observe: () => Seen | Promise<Seen>, gates: readonly
   }
 }
 
-/** The only source of a green wait. `say` words it, given what was proved. */
-export async function prove(
-  wait: Wait,
-  stages: readonly Stage[],
-  say: (proved: 'healthy' | 'applied') => string,
-): Promise<Verdict> {
+/** What an operation leaves to be proved, once it has made its writes. */
+export interface Provable {
+  stages: readonly Stage[]
+  /** For what is about the target together with its members and children, which have been proved by then. */
+  afterChildren?: Stage
+  /** Words the green verdict. */
+  say(proved: Proof): string
+  /** Reads anew what the stages take from watches or from memory, for a last look after `verify`. */
+  reread(): Promise<unknown>
+  /** Adds to the report what is worth reading only after a red look. */
+  explainRed?(): Promise<void>
+  /** Why it is left alone on purpose, and so is green without the goal. */
+  exemption?: 'suspended' | 'nothing to prove'
+}
+
+/** A verdict is for an operation that has failed on its way, or has no goal. */
+export type Outcome = Provable | Verdict
+
+export function exempt(message: string, exemption: Provable['exemption'] = 'nothing to prove'): Provable {
+  return { ...unproved(message), exemption }
+}
+
+export function unproved(message: string): Provable {
+  return { stages: [], say: () => message, reread: () => Promise.resolve() }
+}
+
+/** The one way to green: in the last look, each part of the goal has a proved check. */
+export async function prove(wait: Wait, stages: readonly Stage[], say: Provable['say']): Promise<Verdict> {
   const red = await tryToEstablish(wait, stages)
   if (red) return red
-  if (!wait.ledger.isApplied) throw new Error('no check showed that the revision is applied.')
-  const state = wait.request.wait === 'healthy' ? 'healthy' : 'applied'
-  return { result: 'succeeded', proved: state, message: say(state) }
+  const checks = wait.ledger.current
+  const proved = (['healthy', 'applied'] as const).find((level) => holds(level, checks)) ?? 'nothing'
+  const lacking = partsOfGoal(wait.goal).filter((part) => !holds(part, checks))
+  if (lacking.length === 0) return { result: 'succeeded', proved, message: say(proved) }
+  const message = `${describe(wait.target)}: no check has proved this of its goal: ${lacking.join(', ')}.`
+  return { result: 'unknown', proved, message }
 }
 
 /** For a step on the way to a verdict. Throws if it is red. */
@@ -54,8 +81,8 @@ export async function tryToEstablish(
   wait: Wait,
   stages: readonly Stage[],
 ): Promise<(Verdict & { result: Failing['result'] }) | undefined> {
-  const { ledger, wakeup, clock, request } = wait
-  const policy = { waits: request.operation !== 'status', graceMs: request.grace }
+  const { ledger, wakeup, clock, settings } = wait
+  const policy = { waits: settings.role !== 'inspect', graceMs: settings.grace }
   const answers: [name: string, request: object | undefined][] = []
   ledger.turnPage()
   const decision = await wakeup.until(async () => {
@@ -83,8 +110,9 @@ export async function tryToEstablish(
   if (decision.is === 'proved') return undefined
   const { result, check, why } = decision
   const about = check.about ?? describe(wait.target)
-  const message = why.includes(about) && !check.about ? why : `${about}: ${why}`
-  return { result, message, proved: ledger.isApplied ? 'applied' : 'nothing' }
+  const message =
+    (isOpen(check) && check.isVerbatim) || (why.includes(about) && !check.about) ? why : `${about}: ${why}`
+  return { result, message, proved: ledger.proved }
 }
 
 export async function inTurn(stages: readonly Stage[]): Promise<Check[]> {
@@ -112,7 +140,7 @@ export async function during(wait: Wait, check: Check, work: Promise<unknown>): 
 }
 
 function awaitedIn(checks: readonly Check[]): string[] {
-  return checks.filter(isOpen).map(({ awaited, why }) => awaited ?? why)
+  return checks.filter(isOpen).flatMap(({ awaited, why, isUnlisted }) => (isUnlisted ? [] : (awaited ?? why)))
 }
 
 /** The same target, for a wait beside its main one. */

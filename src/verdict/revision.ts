@@ -1,6 +1,6 @@
 import { Refusal } from '../base/errors.js'
+import type { Goal } from '../model/goal.js'
 import { describe, type Ref } from '../model/objects.js'
-import type { Request } from '../model/request.js'
 import { revertSpares } from '../model/reverts.js'
 import {
   isCommit,
@@ -28,13 +28,13 @@ export type Match = { wanted: string; observed: string } & (
 
 export interface AncestrySource {
   readonly target: Ref
-  readonly request: Pick<Request, 'revisionMatch'>
+  readonly goal: Pick<Goal, 'revisionMatch'>
   readonly ancestry: Ancestry
   readonly signal: AbortSignal
 }
 
 export async function matchRevision(
-  { target, ancestry, request, signal }: AncestrySource,
+  { target, ancestry, goal, signal }: AncestrySource,
   repository: string,
   wanted: string,
   observed: string,
@@ -43,7 +43,7 @@ export async function matchRevision(
   if (sameRevision(wanted, observed)) return { is: 'same', ...pair }
   if (!isCommit(wanted) || !isCommit(observed)) return { is: 'other', ...pair }
   const relation = await ancestry(repository, wanted, observed, signal)
-  const exact = request.revisionMatch === 'exact'
+  const exact = goal.revisionMatch === 'exact'
   if (relation.is === 'reverted' && !revertSpares(relation.message, describe(target)))
     return { is: 'reverted', by: relation.by, ...pair }
   if (relation.is === 'contained' || relation.is === 'reverted')
@@ -79,34 +79,35 @@ const REFETCH_MS = 10_000
 export function revisionCheck(match: Match, { label, where, arrival, fetch, otherwise }: Sighting): Check {
   const [wanted, observed] = [short(match.wanted), short(match.observed)]
   const what = `${where} has ${wanted}`
-  if (match.is === 'same') return proved(what)
+  if (match.is === 'same') return proved(what, { proves: ['revision'] })
   if (match.is === 'contained')
     return proved(what, {
+      proves: ['revision'],
       warning: `${label}: ${where} is at the later commit ${observed}, which contains ${wanted}.`,
     })
-  if (match.is === 'reverted') return refuted(what, revertedMessage(match), { showsApplied: true })
+  if (match.is === 'reverted') return refuted(what, revertedMessage(match), { proves: ['applied'] })
   if (match.is === 'overtaken')
     return refuted(what, `${observed} has overtaken ${wanted}, and "revision-match" is exact.`, {
-      showsApplied: true,
+      proves: ['applied'],
     })
 
   const awaited = `${where} to reach ${wanted} (it is at ${observed})`.trim()
   if (arrival === 'awaited' && (match.is === 'other' || !fetch))
-    return pending(what, awaited, { showsApplied: true })
+    return pending(what, awaited, { proves: ['applied'] })
   if (match.is === 'unproven') {
     const why = `it is at ${observed}, and nothing proves that this contains ${wanted}: ${match.why}.`
     const isCertain = arrival === 'over' || (arrival === 'due' && fetch)
     return failing(what, why, {
       awaited,
-      showsApplied: true,
+      proves: ['applied'],
       result: 'unknown',
       patienceMs: isCertain ? 0 : undefined,
     })
   }
   const why = otherwise ?? `${where} is at ${observed}, and does not have ${wanted}.`
-  if (arrival === 'over') return refuted(what, why, { showsApplied: true })
+  if (arrival === 'over') return refuted(what, why, { proves: ['applied'] })
   const ask = fetch && { name: 'fetch again', send: fetch, afterMs: REFETCH_MS, backoff: 1 }
-  return failing(what, `${why} Was that published where it looks?`, { awaited, showsApplied: true, ask })
+  return failing(what, `${why} Was that published where it looks?`, { awaited, proves: ['applied'], ask })
 }
 
 export function revertedMessage({ wanted, by }: Match & { is: 'reverted' }): string {

@@ -48,7 +48,7 @@ export class Written {
   }
 
   async observe(refs: readonly Ref[]): Promise<IntactSeen> {
-    const counted = refs.filter((ref) => !matchesAny(this.task.request.ignoreResources, ref))
+    const counted = refs.filter((ref) => !matchesAny(this.task.goal.ignoreResources, ref))
     const groups = Object.values(groupBy(counted, (ref) => `${groupKind(ref)}/${ref.namespace}`))
     const samples = (await Promise.all(groups.map((group) => this.#read(group)))).flat()
     for (const { live } of samples) this.note(live)

@@ -1,8 +1,16 @@
 import { abortable, type Clock } from '../../base/clock.js'
+import {
+  groupKind,
+  refOf,
+  type ClusterId,
+  type Kind,
+  type KubeObject,
+  type Ref,
+  type Scope,
+} from '../../model/objects.js'
 import { tolerate } from '../http/api-error.js'
 import { Api } from '../http/api.js'
 import type { Peer, Transport } from '../http/transport.js'
-import { groupKind, refOf, type Kind, type KubeObject, type Ref, type Scope } from '../../model/objects.js'
 import { Collection, type Listener } from './collection.js'
 import { Discovery, NotServed, pathOf, type Resource } from './discovery.js'
 import { listAll, type ListOptions } from './list.js'
@@ -65,6 +73,10 @@ export class Cluster {
     readonly connection: Connection,
     readonly signal: AbortSignal,
   ) {}
+
+  get id(): ClusterId {
+    return this.connection.api.server
+  }
 
   within(signal: AbortSignal): Cluster {
     return new Cluster(this.connection, signal)

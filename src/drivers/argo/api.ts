@@ -1,22 +1,30 @@
 import type { Refusal } from '../../base/errors.js'
-import type { ResourceReader } from '../../health/resource-reader.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
 import type { Feed, WritableSource } from '../../clients/kube/feed.js'
+import type { Consent } from '../../deletion/door.js'
+import type { Destination } from '../../diff/sides.js'
+import type { ResourceReader } from '../../health/resource-reader.js'
 import type { Kind, KubeObject, Ref, Scope } from '../../model/objects.js'
-import type { Request } from '../../model/request.js'
+import type { Placement } from '../../target/target.js'
+import type { Reach, Task } from '../../target/task.js'
 import { pending, type Ask } from '../../verdict/check.js'
 import { aside, establish } from '../../verdict/prove.js'
-import type { Task } from '../../target/task.js'
 import type { Application, Operation } from './application.js'
 import { reconciled } from './gates/reconciled.js'
 import { isRefreshing } from './marks.js'
+import type { ArgoSettings } from './settings.js'
 
 export interface RefreshOptions {
   hard?: boolean
   hydrate?: 'normal' | 'hard'
 }
 
-/** `historyId` is there for a rollback. */
-export type Order = Operation & { historyId?: number }
+export type Order = Operation & {
+  /** There for a rollback. */
+  historyId?: number
+  /** The step has asked for `force` or `sync-options`, which a rollback through the server cannot take. */
+  hasOwnOptions?: boolean
+}
 
 /**
  * The port to Argo CD, for one target. Writes are intents, and leave what they bring about in the feed.
@@ -26,10 +34,10 @@ export interface ArgoApi extends WritableSource {
   /** What it takes to refresh an ApplicationSet. */
   readonly setPermission: string
   serves(kind: Kind): Promise<boolean>
-  /** At least their metadata. */
-  list(scope: Scope): Promise<KubeObject[]>
-  /** Says that it does not exist, with any near match. */
-  missing(ref: Ref): Promise<Refusal>
+  /** At least their metadata, unless `isWhole`. */
+  list(scope: Scope, isWhole?: boolean): Promise<KubeObject[]>
+  /** Says that it does not exist, with any near match. If it `mustBeSure`, it throws where the object may only be hidden. */
+  missing(ref: Ref, mustBeSure?: boolean): Promise<Refusal>
   /** Undefined if its destination is out of reach. */
   resourcesOf(app: Application): ResourceReader | undefined
   /** Ends after a comparison that began after this call. */
@@ -46,9 +54,16 @@ export interface ArgoApi extends WritableSource {
   ): Promise<unknown>
   /** Whether its project's sync windows let a manual sync through. Undefined if that cannot be seen. */
   allowsManualSync(app: Application): Promise<boolean | undefined>
-  /** The kinds that its settings have a health check for. It does not publish those that are built in. */
-  healthChecks(app: Application): Promise<(kind: Kind) => boolean>
-  delete(feed: Feed<Application>, cascade: Request['cascade']): Promise<void>
+  settings(app: Application): Promise<ArgoSettings>
+  /** For a diff. `cluster` is where it deploys to, if the kubeconfig reaches that. */
+  destinationOf(live: Application | undefined, cluster: Cluster | undefined): Promise<Destination>
+  /** Has the repo-server render the live Application at a revision for each source. A Secret's values are masked. */
+  manifests?: (
+    app: Application,
+    revisions: readonly string[],
+    options?: { noCache: boolean },
+  ) => Promise<KubeObject[]>
+  delete(feed: Feed<Application>, consent: Consent): Promise<void>
 }
 
 /** How long the controller may be silent before it has probably missed something. A fleet keeps it busy for longer. */
@@ -68,4 +83,12 @@ export function untilRefreshed(task: Task, argo: ArgoApi, feed: Feed<Application
     () => reconciled({ app: feed.current }),
     () => (isRefreshing(feed.current) ? [pending('it is refreshed', 'Argo CD', { ask })] : []),
   ])
+}
+
+export function placementOf(
+  task: Pick<Reach, 'clusterFor'>,
+  { spec: { destination } }: Application,
+): Placement {
+  const cluster = task.clusterFor(destination)
+  return { id: cluster?.id ?? destination.server ?? destination.name ?? '', cluster }
 }

@@ -239,3 +239,7 @@ export function commitsOf(app: Application, revisions: readonly string[]): Expec
       : []
   })
 }
+
+export function controllerNamespaceOf({ metadata, status }: Application): string {
+  return status?.controllerNamespace ?? metadata.namespace ?? ''
+}

@@ -1,6 +1,6 @@
+import type { Goal } from '../../model/goal.js'
 import { keyOf, type Ref } from '../../model/objects.js'
 import { isSelected, matchesAny } from '../../model/patterns.js'
-import type { Request } from '../../model/request.js'
 import { sameRevision } from '../../model/revisions.js'
 import {
   refTo,
@@ -36,7 +36,7 @@ export function comparesSpec(app: Application): boolean {
 }
 
 /** The resources that count and differ from Git. One that merely awaits pruning does not count. */
-export function outOfSync(app: Application, { resources, ignoreResources }: Request): Ref[] {
+export function outOfSync(app: Application, { resources, ignoreResources }: Goal): Ref[] {
   return resourcesOf(app)
     .filter((resource) => resource.status !== 'Synced' && !resource.requiresPruning)
     .map(refTo)
@@ -44,8 +44,8 @@ export function outOfSync(app: Application, { resources, ignoreResources }: Requ
 }
 
 /** Also the evidence that the controller's cache holds the applied objects, and so that its health is about them. */
-export function isInSync(app: Application, request: Request): boolean {
-  return comparesSpec(app) && outOfSync(app, request).length === 0
+export function isInSync(app: Application, goal: Goal): boolean {
+  return comparesSpec(app) && outOfSync(app, goal).length === 0
 }
 
 export function awaitingPrune(app: Application): Ref[] {
@@ -58,6 +58,6 @@ export function entryOf(parent: Application, ref: Ref): ResourceStatus | undefin
   return resourcesOf(parent).find((resource) => keyOf(refTo(resource)) === keyOf(ref))
 }
 
-export function liveRevisions(app: Application, request: Request): string[] {
-  return isInSync(app, request) ? tipOf(app) : revisionsIn(app.status?.history?.at(-1))
+export function liveRevisions(app: Application, goal: Goal): string[] {
+  return isInSync(app, goal) ? tipOf(app) : revisionsIn(app.status?.history?.at(-1))
 }

@@ -63,7 +63,7 @@ async function culpritsAmong(
 ): Promise<Culprits> {
   const { reader, task } = app
   const status = now.status?.health?.status
-  const counted = resources.filter((ref) => !matchesAny(task.request.ignoreResources, ref))
+  const counted = resources.filter((ref) => !matchesAny(task.goal.ignoreResources, ref))
   const keys = new Set(counted.map(keyOf))
   const inline = resourcesOf(now).flatMap((it) => (it.health ? { ref: refTo(it), ...it.health } : []))
   const judgements = inline.length > 0 ? inline : await reader?.judgements?.().catch(tolerate(403))
@@ -80,9 +80,9 @@ async function culpritsAmong(
   const faulty = looks.flatMap(({ ref, fault }) => (fault ? { ref, status, ...fault } : []))
   const found = uniqBy([...faulty, ...(named ?? [])], ({ ref }) => keyOf(ref))
   if (found.length > 0 || named) return { found, unseen: [] }
-  const hasOwnCheck = await app.argo.healthChecks(now)
+  const { hasHealthCheck } = await app.argo.settings(now)
   return {
     found,
-    unseen: [...looks.flatMap((it) => (it.object ? [] : it.ref)), ...counted.filter(hasOwnCheck)],
+    unseen: [...looks.flatMap((it) => (it.object ? [] : it.ref)), ...counted.filter(hasHealthCheck)],
   }
 }

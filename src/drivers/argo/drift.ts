@@ -10,7 +10,7 @@ import type { WatchedApp } from './watched-app.js'
 
 /** What has moved away from the revision that is live, with the values wherever they can be told. */
 export async function driftOf({ now, task, reader }: WatchedApp): Promise<Drift[] | undefined> {
-  if (syncOf(now, task.request) !== 'drifted') return undefined
+  if (syncOf(now, task.goal) !== 'drifted') return undefined
   const read = async (ref: Ref): Promise<Drift> => {
     if (!reader || (ref.kind === 'Secret' && ref.group === '')) return { ...ref, fields: [] }
     // The verdict does not rest on this, so an object that cannot be read only goes without values.
@@ -19,7 +19,7 @@ export async function driftOf({ now, task, reader }: WatchedApp): Promise<Drift[
       .then((live) => (live ? { ...ref, fields: fieldsOf(now, live) } : { ...ref, isGone: true, fields: [] }))
       .catch(() => ({ ...ref, fields: [] }))
   }
-  return Promise.all(outOfSync(now, task.request).map(read))
+  return Promise.all(outOfSync(now, task.goal).map(read))
 }
 
 /** Unless it applies on the server's side, Argo CD leaves what Git declared on the object itself. */

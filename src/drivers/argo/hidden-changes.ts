@@ -3,8 +3,8 @@ import { abortable } from '../../base/clock.js'
 import { messageOf } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import { driftedFields } from '../../diff/drift.js'
+import { setsOverride } from '../../model/goal.js'
 import { describe, refOf, versionOf, type KubeObject } from '../../model/objects.js'
-import { isGiven } from '../../model/request.js'
 import { short } from '../../model/revisions.js'
 import type { Task } from '../../target/task.js'
 import { revisionsIn, sourcesIn, sourcesOf, type Application, type Source } from './application.js'
@@ -22,31 +22,40 @@ import {
 } from './standing-overrides.js'
 import type { WatchedApp } from './watched-app.js'
 
-/** Keeps the report's overrides current, and after the verdict warns of any that hides a change in Git. */
+/** Keeps the report's overrides current. */
 export async function watchOverrides(app: WatchedApp): Promise<void> {
   const { task } = app
-  const isGenerated = overridesOn(app.now).length > 0 ? await generatedPaths(app) : () => false
-  const standing = (now: Application): Override[] =>
-    overridesOn(now).filter(({ kind }) => !isGenerated(pathOf(now, kind)))
+  const standing = await standingOverrides(app)
   app.feed.observe((version) => {
     const overrides = standing(versionOf(version) > versionOf(app.now) ? version : app.now).map(
       describeOverride,
     )
     task.publish({ overrides: overrides.length > 0 ? overrides : undefined })
   })
+}
 
-  const { operation, dryRun, wait } = task.request
-  if (!['sync', 'wait', 'status'].includes(operation) || dryRun || wait === 'none') return
+/** After the verdict, warns of any override that hides a change in Git. */
+export function warnLaterOfHiddenChanges(app: WatchedApp): void {
+  const { task } = app
+  if (task.goal.level === 'none') return
   task.onVerdict(async ({ proved }, after) => {
-    const old = standing(app.now).filter((override) => !isGiven(task.request, override))
-    if (proved !== 'nothing') await warnOfHiddenChanges(app, old, after)
+    if (proved === 'nothing') return
+    const standing = await abortable(standingOverrides(app), after.signal).catch(() => undefined)
+    const old = standing?.(app.now).filter((override) => !setsOverride(task.goal.overrides, override))
+    await warnOfHiddenChanges(app, old ?? [], after)
   })
+}
+
+/** Without those that the Application's set has generated. */
+async function standingOverrides(app: WatchedApp): Promise<(now: Application) => Override[]> {
+  const isGenerated = overridesOn(app.now).length > 0 ? await generatedPaths(app) : () => false
+  return (now) => overridesOn(now).filter(({ kind }) => !isGenerated(pathOf(now, kind)))
 }
 
 /** Argo CD renders only with the overrides, so what Git says without them is rendered here. */
 async function warnOfHiddenChanges(app: WatchedApp, overrides: Override[], task: Task): Promise<void> {
   const { now, first, label } = app
-  const live = liveRevisions(now, task.request)
+  const live = liveRevisions(now, task.goal)
   const render = memoize((parts: Source[]) => task.renderer.render({ ...sourceOfApplication(now), parts }), {
     getCacheKey: (parts) => JSON.stringify(parts),
   })
@@ -77,7 +86,7 @@ async function warnOfHiddenChanges(app: WatchedApp, overrides: Override[], task:
   }
   await abortable(Promise.all(overrides.map(examine)), task.signal).catch((error: unknown) => {
     const hadNoEffect =
-      app.memory.differed.size === 0 && !sameRevisions(liveRevisions(first, task.request), live)
+      app.memory.differed.size === 0 && !sameRevisions(liveRevisions(first, task.goal), live)
     const why = task.signal.aborted ? 'rendering took too long.' : messageOf(error)
     if (hadNoEffect)
       task.warn(

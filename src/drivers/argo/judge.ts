@@ -17,8 +17,8 @@ export const beforeArgoCd: Judge = (ref, own) =>
 /** Which kinds Argo CD is known to judge. It has more checks built in, but does not publish which. */
 export async function knownChecks(argo: ArgoApi, app: Application, refs: readonly Ref[]): Promise<HasCheck> {
   if (!refs.some((ref) => isCustom(ref) && !hasBuiltInRule(ref) && !deploysOthers(ref))) return hasBuiltInRule
-  const isConfigured = await argo.healthChecks(app)
-  return (ref) => hasBuiltInRule(ref) || isConfigured(ref)
+  const { hasHealthCheck } = await argo.settings(app)
+  return (ref) => hasBuiltInRule(ref) || hasHealthCheck(ref)
 }
 
 /** For an Application whose health is known to be about the applied objects. */

@@ -1,8 +1,9 @@
+import { omit } from 'es-toolkit/object'
+import { abortable } from '../../base/clock.js'
 import { timestamp } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Patch } from '../../clients/kube/feed.js'
 import { missing } from '../../clients/kube/missing.js'
-import { withArgoCascade } from '../../deletion/cascade.js'
 import { deleteTarget } from '../../deletion/door.js'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { APPLICATION } from '../../model/kinds.js'
@@ -10,11 +11,12 @@ import { ARGO_FINALIZER } from '../../model/marks/argo.js'
 import type { KubeObject } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
 import { untilRefreshed, type ArgoApi } from './api.js'
-import type { Application } from './application.js'
+import { controllerNamespaceOf, type Application } from './application.js'
+import { withArgoCascade } from './fate.js'
 import { HYDRATE, isRefreshing, REFRESH } from './marks.js'
 import { hasEnded, isParked } from './operation-memory.js'
+import { SettingsInCluster } from './settings.js'
 
-type Settings = KubeObject & { data?: Record<string, string> }
 type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
 
 const FINALIZERS = { foreground: [ARGO_FINALIZER], background: [`${ARGO_FINALIZER}/background`], orphan: [] }
@@ -28,7 +30,7 @@ export function kubernetesArgo(task: Task): ArgoApi {
     patch: (ref, patch) => cluster.patch(ref, patch),
     setPermission: '"patch"',
     serves: async (kind) => Boolean(await cluster.find(kind)),
-    list: (scope) => cluster.list(scope, { metadataOnly: true }),
+    list: (scope, isWhole) => cluster.list(scope, { metadataOnly: !isWhole }),
     missing: (ref) => missing(cluster, ref),
 
     resourcesOf({ spec }) {
@@ -56,33 +58,40 @@ export function kubernetesArgo(task: Task): ArgoApi {
       feed.update((app) => {
         const order = app && build(app)
         // The controller merges into the old state, and would inherit its prune, dry run and selection.
-        return order && { operation: { ...order, historyId: undefined }, status: { operationState: null } }
+        return (
+          order && {
+            operation: omit(order, ['historyId', 'hasOwnOptions']),
+            status: { operationState: null },
+          }
+        )
       }),
 
     terminate: (feed, isTheOne, mayRemove) =>
       feed.update((app) => (app && isTheOne(app) ? termination(app, mayRemove, clock.now()) : undefined)),
 
-    async allowsManualSync({ metadata, spec, status }) {
-      const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
-      const ref = { group: APPLICATION.group, kind: 'AppProject', namespace, name: spec.project ?? 'default' }
+    async allowsManualSync(app) {
+      const namespace = controllerNamespaceOf(app)
+      const ref = {
+        group: APPLICATION.group,
+        kind: 'AppProject',
+        namespace,
+        name: app.spec.project ?? 'default',
+      }
       const windows = (await cluster.get<Project>(ref).catch(tolerate(403)))?.spec?.syncWindows ?? []
       // A global project can add windows that this one does not show.
       return windows.length > 0 ? windows.some(({ manualSync }) => manualSync) : undefined
     },
 
-    async healthChecks({ metadata, status }) {
-      const namespace = status?.controllerNamespace ?? metadata.namespace ?? ''
-      const ref = { group: '', kind: 'ConfigMap', namespace, name: 'argocd-cm' }
-      const { data = {} } = (await cluster.get<Settings>(ref).catch(tolerate(403))) ?? {}
-      return ({ group, kind }) =>
-        `resource.customizations.health.${group}_${kind}` in data ||
-        new RegExp(`${group}/${kind}"?:\\s+health\\.lua`).test(data['resource.customizations'] ?? '')
-    },
+    settings: (app) => abortable(task.shared(SettingsInCluster).in(controllerNamespaceOf(app)), task.signal),
+    destinationOf: async (_, destination) =>
+      (await import('../../diff/dry-run.js')).destinationIn(destination),
 
-    delete: (feed, cascade) =>
+    delete: (feed, consent) =>
       deleteTarget(task, feed, {
+        consent,
         foresee: withArgoCascade,
         prepare: ({ metadata: { finalizers: old = [], deletionTimestamp } }) => {
+          const { cascade } = consent
           const finalizers = [
             ...old.filter((name) => !name.startsWith(ARGO_FINALIZER)),
             ...FINALIZERS[cascade],

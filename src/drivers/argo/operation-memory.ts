@@ -1,5 +1,5 @@
 import { keyOf, versionOf, type Ref } from '../../model/objects.js'
-import type { Request } from '../../model/request.js'
+import type { Settings } from '../../model/request.js'
 import { short } from '../../model/revisions.js'
 import {
   refTo,
@@ -83,7 +83,7 @@ export function awaitsRetry(state: OperationState | undefined): boolean {
 }
 
 /** Whether more attempts have failed than this step waits for. */
-export function hasRetriedEnough({ retryCount = 0 }: OperationState, { retryLimit = -1 }: Request): boolean {
+export function hasRetriedEnough({ retryCount = 0 }: OperationState, { retryLimit = -1 }: Settings): boolean {
   return retryLimit >= 0 && retryCount > retryLimit
 }
 

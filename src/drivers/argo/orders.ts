@@ -1,7 +1,8 @@
 import { Refusal } from '../../base/errors.js'
 import type { Ref } from '../../model/objects.js'
 import { isSelected, requireMatches, type ResourcePattern } from '../../model/patterns.js'
-import type { Request } from '../../model/request.js'
+import type { IntentTo } from '../../model/request.js'
+import type { Task } from '../../target/task.js'
 import type { Order } from './api.js'
 import {
   isMultiSource,
@@ -15,8 +16,16 @@ import {
 import { comparisonError } from './comparison.js'
 import type { Pins } from './pins.js'
 
-export function syncOrder(request: Request, app: Application, revisions: Pins, dryRun = false): Order {
-  const { prune, force, skipHooks, retryLimit } = request
+/** What a sync and a rollback both take from the step. */
+export type OperationIntent = Omit<IntentTo<'rollback'>, 'is' | 'rollbackTo'>
+
+export function syncOrder(
+  { goal, settings: { retryLimit } }: Pick<Task, 'goal' | 'settings'>,
+  intent: IntentTo<'sync'>,
+  app: Application,
+  revisions: Pins,
+): Order {
+  const { prune, force, skipHooks, dryRun } = intent
   const sources = sourcesOf(app)
   const pinned = sources.map((source, index) => revisions[index] || source.targetRevision || 'HEAD')
   // retry.refresh would drop the pin, and deploy whatever is newest.
@@ -32,15 +41,15 @@ export function syncOrder(request: Request, app: Application, revisions: Pins, d
       ...(isMultiSource(app) ? { revisions: pinned, sources } : { revision: pinned[0] }),
       prune,
       dryRun,
-      syncOptions: syncOptionsFor(app, request),
+      syncOptions: syncOptionsFor(app, intent),
       syncStrategy: skipHooks ? { apply: { force } } : { hook: { force } },
-      resources: selection(app, request.resources),
+      resources: selection(app, goal.resources),
     },
   }
 }
 
-export function rollbackOrder(request: Request, app: Application, entry: Deployment): Order {
-  const { prune, dryRun, force } = request
+export function rollbackOrder(intent: OperationIntent, app: Application, entry: Deployment): Order {
+  const { prune, dryRun, force } = intent
   const { id = 0, revision, revisions, source, sources } = entry
   if (sourcesIn(entry).length === 0)
     throw new Refusal(
@@ -49,11 +58,12 @@ export function rollbackOrder(request: Request, app: Application, entry: Deploym
   const pinned = sources?.length ? { revisions, sources } : { revision, source }
   return {
     historyId: id,
+    hasOwnOptions: force || intent.syncOptions.length > 0,
     sync: {
       ...pinned,
       prune,
       dryRun,
-      syncOptions: syncOptionsFor(app, request),
+      syncOptions: syncOptionsFor(app, intent),
       syncStrategy: { apply: { force } },
     },
   }
@@ -68,8 +78,8 @@ function selection(app: Application, patterns: readonly ResourcePattern[]): Ref[
   return refs.filter((ref) => isSelected(patterns, ref))
 }
 
-/** The request's options replace the Application's by key. The controller copies neither. */
-function syncOptionsFor(app: Application, { syncOptions }: Request): string[] {
+/** The step's options replace the Application's by key. The controller copies neither. */
+function syncOptionsFor(app: Application, { syncOptions }: OperationIntent): string[] {
   const all = [...(app.spec.syncPolicy?.syncOptions ?? []), ...syncOptions]
   return [...new Map(all.map((option) => [option.split('=')[0], option])).values()]
 }

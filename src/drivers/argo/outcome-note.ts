@@ -13,14 +13,14 @@ import { WatchedApp, watchObject } from './watched-app.js'
 
 /** Has the verdict on this deployment noted on the Application, for a later rollback or `resume`. */
 export function noteOutcomeOf(app: WatchedApp, deployment: Pinned | undefined): void {
-  const { request, ledger } = app.task
-  if (revisionsIn(deployment).length === 0 || request.dryRun || request.operation === 'status') return
+  const { goal, settings, ledger } = app.task
+  if (revisionsIn(deployment).length === 0 || settings.role === 'inspect') return
   if (!app.judged)
     app.task.onVerdict(async (verdict, task) => {
       const { now, judged = {} } = app
       const hasFailed = isItsFault(verdict, ledger.current)
       const isRedeemed =
-        verdict.result === 'succeeded' && verdict.proved === 'healthy' && request.resources.length === 0
+        verdict.result === 'succeeded' && verdict.proved === 'healthy' && goal.resources.length === 0
       if (hasFailed || (isRedeemed && failedAt(now, judged))) await note(task, judged, hasFailed)
     })
   app.judged = deployment

@@ -2,8 +2,9 @@ import { uniq } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Survey } from '../../health/survey.js'
-import { imageName } from '../../model/objects.js'
-import { hasOverrides, isGiven, type ImageOverride, type Request } from '../../model/request.js'
+import { hasOverrides, setsOverride, type Goal, type Overrides } from '../../model/goal.js'
+import { imageName, runsImage } from '../../model/images.js'
+import type { ImageOverride } from '../../model/inputs.js'
 import { proved, refuted, type Gate } from '../../verdict/check.js'
 import {
   isMultiSource,
@@ -29,28 +30,28 @@ import {
 import type { WatchedApp } from './watched-app.js'
 
 export async function checkOverrides(app: WatchedApp): Promise<void> {
-  const { request } = app.task
+  const { overrides } = app.task.goal
   if (app.now.spec.sourceHydrator)
     throw new Refusal('a hydrated Application takes no "images", "parameters" or "unset". Commit the change.')
   const kinds = [
-    ...(request.images.length > 0 ? (['image'] as const) : []),
-    ...(request.parameters.size > 0 ? (['parameter'] as const) : []),
-    ...toRemove(app.now, request).map(({ kind }) => kind),
+    ...(overrides.images.length > 0 ? (['image'] as const) : []),
+    ...(overrides.parameters.size > 0 ? (['parameter'] as const) : []),
+    ...toRemove(app.now, overrides).map(({ kind }) => kind),
   ]
   for (const path of uniq(kinds.map((kind) => pathOf(app.now, kind)))) await refuseIfReverted(app, path)
 }
 
-function toRemove(app: Application, request: Request): Override[] {
+function toRemove(app: Application, overrides: Overrides): Override[] {
   const isNamed = (override: Override): boolean =>
-    request.unset.some((it) => it === 'all' || hasName(override, it))
-  return overridesOn(app).filter((override) => isNamed(override) && !isGiven(request, override))
+    overrides.unset.some((it) => it === 'all' || hasName(override, it))
+  return overridesOn(app).filter((override) => isNamed(override) && !setsOverride(overrides, override))
 }
 
 /** Only a warning, so that a job can be run again. */
 function warnOfAbsent({ task, now, label }: WatchedApp): void {
   const standing = overridesOn(now)
   const known = joinNames(standing.map(({ kind, name }) => `${kind} ${name}`)) || 'none'
-  for (const it of task.request.unset)
+  for (const it of task.goal.overrides.unset)
     if (it !== 'all' && !standing.some((override) => hasName(override, it)))
       task.warn(
         `${label}: "unset" names the ${it.kind} ${it.name}, which is no override of it. It has ${known}.`,
@@ -62,13 +63,13 @@ export async function writeOverrides(
   app: WatchedApp,
   onWrite: (before: Pinned, after: Pinned) => void,
 ): Promise<void> {
-  const { request } = app.task
-  if (!hasOverrides(request)) return
+  const { overrides } = app.task.goal
+  if (!hasOverrides(overrides)) return
   const known = imagesIn(app.now)
   // Only an Application that is in sync is known to run every image that Git names.
-  if (known.length > 0 && isInSync(app.now, request)) {
+  if (known.length > 0 && isInSync(app.now, app.task.goal)) {
     const names = known.map(imageName)
-    const idle = request.images.find(
+    const idle = overrides.images.find(
       ({ name, image }) => !names.includes(name) && !names.includes(imageName(image)),
     )
     if (idle) throw new Refusal(matchesNothing(idle, known))
@@ -78,7 +79,7 @@ export async function writeOverrides(
   let changed = false
   await app.feed.update(() => {
     const before = sourcesOf(app.now)
-    const after = overridden(app.now, request)
+    const after = overridden(app.now, overrides)
     if (sameSources(before, after)) return undefined
     const asSpec = (sources: Source[]): Pinned =>
       isMultiSource(app.now) ? { sources } : { source: sources[0] }
@@ -90,7 +91,7 @@ export async function writeOverrides(
   app.task.publish({ changed })
   await app.refresh()
   const fresh = overridesOn(app.now).filter(
-    (it) => isGiven(request, it) && !overridesOn(earlier).some((old) => isSame(old, it)),
+    (it) => setsOverride(overrides, it) && !overridesOn(earlier).some((old) => isSame(old, it)),
   )
   // Auto-sync may have been quick enough to apply them already.
   const wasSynced =
@@ -109,9 +110,9 @@ function imagesIn(app: Application): string[] {
   return [...(app.status?.summary?.images ?? []), ...appliedImages(app)]
 }
 
-function overridden(app: Application, request: Request): Source[] {
-  const { images, parameters } = request
-  const sources = sourcesWithout(app, toRemove(app, request))
+function overridden(app: Application, overrides: Overrides): Source[] {
+  const { images, parameters } = overrides
+  const sources = sourcesWithout(app, toRemove(app, overrides))
   if (images.length > 0) {
     for (const source of sourcesOfType(app, sources, 'Kustomize', 'images')) {
       const kept = (source.kustomize?.images ?? []).filter(
@@ -162,19 +163,20 @@ function sourcesOfType(
 }
 
 /** The verdict must be about the new values. */
-export const overridesLive: Gate<{ app: Application; request: Request; survey: Survey }> = ({
+export const overridesLive: Gate<{ app: Application; goal: Goal; survey: Survey }> = ({
   app,
-  request,
+  goal,
   survey,
 }) => {
-  if (!hasOverrides(request) || request.operation !== 'sync' || request.wait === 'none') return []
+  const { overrides } = goal
+  if (!hasOverrides(overrides) || goal.level === 'none') return []
   const what = "this run's overrides are live"
   const { status } = app
   const deployed = [
     status?.operationState?.syncResult,
-    isInSync(app, request) ? status?.sync?.comparedTo : undefined,
+    isInSync(app, goal) ? status?.sync?.comparedTo : undefined,
   ]
-  if (!deployed.some((pinned) => sameSources(sourcesIn(pinned), overridden(app, request))))
+  if (!deployed.some((pinned) => sameSources(sourcesIn(pinned), overridden(app, overrides))))
     return [
       refuted(
         what,
@@ -182,13 +184,13 @@ export const overridesLive: Gate<{ app: Application; request: Request; survey: S
       ),
     ]
   const known = [...survey.that('fine').flatMap(({ images = [] }) => images), ...imagesIn(app)]
-  const idle = request.images.find(({ image }) => !known.includes(image))
+  const idle = overrides.images.find(({ image }) => !known.some((it) => runsImage(image, it, [image])))
   const canTell =
-    request.resources.length === 0 && (request.wait === 'healthy' ? known : appliedImages(app)).length > 0
+    goal.resources.length === 0 && (goal.level === 'healthy' ? known : appliedImages(app)).length > 0
   return [
     idle && canTell
       ? refuted(what, `${matchesNothing(idle, known)} The override stays in its spec.`)
-      : proved(what),
+      : proved(what, { proves: ['overrides'] }),
   ]
 }
 

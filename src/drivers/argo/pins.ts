@@ -1,6 +1,6 @@
 import { Refusal } from '../../base/errors.js'
+import type { RevisionInput } from '../../model/inputs.js'
 import { describe } from '../../model/objects.js'
-import type { RevisionInput } from '../../model/request.js'
 import {
   isCommit,
   isFullCommit,
@@ -10,8 +10,8 @@ import {
   short,
   type Origin,
 } from '../../model/revisions.js'
-import { expectationFor, matchRevision, refuseForeignCommit, type Match } from '../../verdict/revision.js'
 import type { Task } from '../../target/task.js'
+import { expectationFor, matchRevision, refuseForeignCommit, type Match } from '../../verdict/revision.js'
 import {
   isAutomated,
   isGit,
@@ -22,6 +22,7 @@ import {
   type Source,
 } from './application.js'
 import { revisionsAskedIn } from './operation-memory.js'
+import { declaredSourcesOf } from './source.js'
 
 /** For each source, the revision that must end up live. Undefined: its tip. */
 export type Pins = readonly (string | undefined)[]
@@ -30,13 +31,13 @@ const EXACT_VERSION = /^v?\d+\.\d+\.\d+\S*$/
 const WORST_FIRST: Match['is'][] = ['reverted', 'overtaken', 'other', 'unproven', 'contained']
 
 export function pinsFor(task: Task, app: Application, headMatchesAny = false): Pins {
-  const sources = app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
+  const sources = declaredSourcesOf(app)
   const pins = sources.map((source) =>
     isGit(source)
-      ? expectationFor(task.expectations, source.repoURL, source.targetRevision ?? '', headMatchesAny)?.commit
+      ? expectationFor(task.goal.commits, source.repoURL, source.targetRevision ?? '', headMatchesAny)?.commit
       : undefined,
   )
-  const bareFirst = task.request.revision.toSorted(
+  const bareFirst = task.goal.revisions.toSorted(
     (a, b) => Number(Boolean(a.source)) - Number(Boolean(b.source)),
   )
   for (const input of bareFirst) {
@@ -83,15 +84,20 @@ export function refuseForeignPins(origin: Origin, app: Application, pins: Pins):
   }
 }
 
-/** argocd-server refuses these too: auto-sync would undo the pin at once. */
-export function refusePinAgainstAutoSync(app: Application, pins: Pins): void {
+/** For an Application that something else syncs to what its sources follow. argocd-server refuses these pins too. */
+export function refuseUnreachablePins(
+  app: Application,
+  pins: Pins,
+  holder: 'auto-sync' | 'its RollingSync',
+): void {
   for (const [index, source] of sourcesOf(app).entries()) {
     const [pin, follows] = [pins[index], source.targetRevision || 'HEAD']
     if (!pin || sameRevision(pin, follows)) continue
     const mayReach = isGit(source) ? isCommit(pin) && !isFullCommit(follows) : !EXACT_VERSION.test(follows)
     if (mayReach) continue
+    const or = holder === 'auto-sync' ? ', or run "suspend" first' : ''
     throw new Refusal(
-      `auto-sync holds it at "${follows}", so it cannot be pinned to "${pin}". Change targetRevision, or run "suspend" first.`,
+      `${holder} holds it at "${follows}", so it cannot be pinned to "${pin}". Change targetRevision${or}.`,
     )
   }
 }
@@ -130,12 +136,12 @@ export async function matchPins(
     const match = await matchRevision(task, source.repoURL, wanted, seen)
     const pin = pins[index]
     if (pin && !isCommit(pin) && isGit(source)) {
-      const { operation } = task.request
-      if (match.is === 'same' && pin !== wanted && operation !== 'sync')
+      const { role } = task.settings
+      if (match.is === 'same' && pin !== wanted && role !== 'deploy')
         task.warn(
           `"${pin}" was ${short(wanted)} when ${describe(task.target)} was synced to it, and may have moved since.`,
         )
-      if (match.is === 'other' && pin === wanted && (isAutomated(app) || operation === 'status'))
+      if (match.is === 'other' && pin === wanted && (isAutomated(app) || role === 'inspect'))
         return { is: 'unproven', why: 'Argo CD reports commits, so pass the commit', wanted, observed: seen }
     }
     return match
@@ -148,4 +154,8 @@ export async function matchPins(
       observed: '',
     }
   )
+}
+
+export function wantedPins({ task, now }: { task: Task; now: Application }): Pins {
+  return withoutBranches(now, pinsFor(task, now))
 }

@@ -31,7 +31,7 @@ export function rowsOf(watched: WatchedApp, state: OperationState | undefined): 
   const rows = new Map<string, ResourceReport>()
   for (const resource of resourcesOf(app)) {
     const ref = refTo(resource)
-    if (!isSelected(watched.task.request.resources, ref)) continue
+    if (!isSelected(watched.task.goal.resources, ref)) continue
     const health = resource.health?.status?.toLowerCase() as HealthStatus | undefined
     const row = { ...ref, health, wave: resource.syncWave }
     if (resource.requiresPruning) rows.set(keyOf(ref), { ...row, action: 'skipped', message: NOT_PRUNED })
@@ -123,7 +123,7 @@ export function publishRows(app: WatchedApp, state: OperationState | undefined, 
       message: filled.diagnosis ? filled.message : `${row.message} ${GONE}`,
     }
   })
-  const isOnlyAsking = state && isDryRun(state) && !app.task.request.dryRun
+  const isOnlyAsking = state && isDryRun(state) && !app.isDryRun
   const changed = !isOnlyAsking && resources.some((row) => !row.hook && isChange(row))
   const url = survey?.url ?? app.now.status?.summary?.externalURLs?.find((it) => /^https?:\/\//.test(it))
   app.task.publish({ resources, url, ...(changed && { changed }) })

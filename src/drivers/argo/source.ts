@@ -1,4 +1,4 @@
-import type { ApplicationSource } from '../../model/source.js'
+import type { ApplicationSource, ArgoSource } from '../../model/source.js'
 import { sourcesOf, type Application } from './application.js'
 
 export function sourceOfApplication(app: Application, buildOptions?: string): ApplicationSource {
@@ -8,7 +8,12 @@ export function sourceOfApplication(app: Application, buildOptions?: string): Ap
     name: app.metadata.name,
     project,
     namespace: destination.namespace ?? '',
-    parts: sourcesOf(app),
+    parts: declaredSourcesOf(app),
     buildOptions,
   }
+}
+
+/** The sources that people change. Under the hydrator that is the dry one, and not what Argo CD syncs. */
+export function declaredSourcesOf(app: Application): ArgoSource[] {
+  return app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
 }

@@ -1,6 +1,6 @@
 import { lastAppliedTo } from '../../model/fields.js'
-import { imageName } from '../../model/objects.js'
-import type { OverrideName } from '../../model/request.js'
+import { imageName } from '../../model/images.js'
+import type { OverrideName } from '../../model/inputs.js'
 import { isMultiSource, sourcesIn, sourcesOf, type Application, type Source } from './application.js'
 
 /** A Kustomize image or a Helm parameter in an Application's spec. */

@@ -1,11 +1,10 @@
 import { compact } from 'es-toolkit/array'
 import type { Feed } from '../../clients/kube/feed.js'
 import { APPLICATION_SET, familyOf, isKind } from '../../model/kinds.js'
-import { appliersOf } from '../../model/marks/owners.js'
-import { keyOf, kindOf, refOf, type KubeObject } from '../../model/objects.js'
+import { keyOf, kindOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
-import { findSuppliers, warnOfSupplier } from '../../target/suppliers.js'
-import type { Supplier, SupplierKind, Task } from '../../target/task.js'
+import { findSuppliers, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
+import type { Task } from '../../target/task.js'
 import { isOpen, pending, proved, refuted, type Check } from '../../verdict/check.js'
 import { aside, establish } from '../../verdict/prove.js'
 import { expectationFor, matchRevision, revisionCheck } from '../../verdict/revision.js'
@@ -18,21 +17,23 @@ import { errorOf, refreshParent, refreshSet } from './shared-refreshes.js'
 import { argoOf, WatchedApp, watchObject } from './watched-app.js'
 
 /** Argo CD marks what an Application applies, and an ApplicationSet owns what it generates. */
-export const ARGO_SUPPLIERS: SupplierKind = {
-  applierOf: (object) => appliersOf(object).find((it) => familyOf(it) === 'argo'),
-  async open(task, ref, supplied, commits) {
-    if (keyOf(ref) === keyOf(task.target)) return undefined
-    const feed = (await argoOf(task).serves(ref)) ? await watchObject(task, ref) : undefined
-    const isForeign = supplied.some((object) => familyOf(kindOf(object)) !== 'argo')
-    if (!feed?.current)
-      return isForeign ? warnOfSupplier(task, ref, 'it is not in this cluster and namespace') : undefined
-    const { current } = feed
-    if (isKind(ref, APPLICATION_SET)) return setSupplier(task, feed, commits)
-    if (current.metadata.deletionTimestamp || !supplied.some((object) => entryOf(current, refOf(object))))
-      return undefined
-    if (skipsReconcile(current)) return warnOfSupplier(task, ref, 'Argo CD is told to skip it')
-    return parentSupplier(task, new WatchedApp(aside(task), feed), supplied, commits)
-  },
+export async function openArgoSupplier(
+  task: Task,
+  ref: Ref,
+  supplied: readonly KubeObject[],
+  commits?: readonly Expectation[],
+): Promise<Supplier | undefined> {
+  if (keyOf(ref) === keyOf(task.target)) return undefined
+  const feed = (await argoOf(task).serves(ref)) ? await watchObject(task, ref) : undefined
+  const isForeign = supplied.some((object) => familyOf(kindOf(object)) !== 'argo')
+  if (!feed?.current)
+    return isForeign ? warnOfSupplier(task, ref, 'it is not in this cluster and namespace') : undefined
+  const { current } = feed
+  if (isKind(ref, APPLICATION_SET)) return setSupplier(task, feed, commits)
+  if (current.metadata.deletionTimestamp || !supplied.some((object) => entryOf(current, refOf(object))))
+    return undefined
+  if (skipsReconcile(current)) return warnOfSupplier(task, ref, 'Argo CD is told to skip it')
+  return parentSupplier(task, new WatchedApp(aside(task), feed), supplied, commits)
 }
 
 /** `commits` are the target's own, to hold a parent to when it cannot be refreshed. */
@@ -41,8 +42,7 @@ export async function awaitSuppliers(
   feed: Pick<Feed, 'current' | 'reread'>,
   commits?: Expectation[],
 ): Promise<void> {
-  const { operation, dryRun, wait } = task.request
-  if (task.isChild || !['sync', 'wait'].includes(operation) || dryRun || wait === 'none') return
+  if (task.isChild || task.goal.level === 'none') return
   const suppliers = await findSuppliers(task, compact([feed.current]), commits)
   await establish(task, suppliers)
   if (suppliers.length > 0) await feed.reread()
@@ -70,14 +70,14 @@ function parentSupplier(
   supplied: readonly KubeObject[],
   commits?: readonly Expectation[],
 ): Supplier {
-  const { request } = task
+  const { goal, settings } = task
   let refreshing: Promise<boolean> | undefined
   let wasBehind = false
   const isCurrent = async (): Promise<Check[]> => {
     const isRefreshed =
-      request.operation === 'status' || (await (refreshing ??= refreshParent(task, parent.feed, commits)))
+      settings.role === 'inspect' || (await (refreshing ??= refreshParent(task, parent.feed, commits)))
     const look = (): ParentSeen[] =>
-      supplied.map((child) => ({ parent: parent.now, child, request, patienceMs: patienceOf(task) }))
+      supplied.map((child) => ({ parent: parent.now, child, goal, settings, patienceMs: patienceOf(task) }))
     const isBehind = look().some((seen) => isAboutToApplyOther(seen, parent.memory))
     if (wasBehind && !isBehind) await parent.refreshIfAllowed()
     wasBehind = isBehind
@@ -108,7 +108,7 @@ async function hasCommits(
     const commit = expectationFor(commits ?? [], repoURL, targetRevision, true)?.commit
     return commit
       ? matchRevision(
-          { ...task, request: { revisionMatch: 'contains' } },
+          { ...task, goal: { revisionMatch: 'contains' } },
           repoURL,
           commit,
           tipOf(now)[index] ?? '',

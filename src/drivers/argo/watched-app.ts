@@ -1,17 +1,17 @@
-import { compact } from 'es-toolkit/array'
 import { isDeepStrictEqual } from 'node:util'
+import { compact } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
-import { HealthMonitor } from '../../health/monitor.js'
-import type { ResourceReader } from '../../health/resource-reader.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import { Feed, type Patch } from '../../clients/kube/feed.js'
+import { HealthMonitor } from '../../health/monitor.js'
+import type { ResourceReader } from '../../health/resource-reader.js'
 import { describe, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { awaiting, type Task } from '../../target/task.js'
+import { followChildren } from '../../target/walk.js'
 import { pending, type Ask } from '../../verdict/check.js'
 import { during, establish, type Stage } from '../../verdict/prove.js'
-import { followChildren } from '../../target/children.js'
-import { awaiting, type Task } from '../../target/task.js'
 import { Written } from '../../verdict/written.js'
-import { reminderOf, type ArgoApi, type RefreshOptions } from './api.js'
+import { placementOf, reminderOf, type ArgoApi, type RefreshOptions } from './api.js'
 import {
   commitsOf,
   isGit,
@@ -22,7 +22,6 @@ import {
 } from './application.js'
 import { deployerOf } from './deployer.js'
 import { reconciled } from './gates/reconciled.js'
-import { overviewOf } from './overview.js'
 import { kubernetesArgo } from './kubernetes.js'
 import { isRefreshing, wouldLoseAnnotation } from './marks.js'
 import {
@@ -34,6 +33,7 @@ import {
   resultsOf,
   runIdOf,
 } from './operation-memory.js'
+import { overviewOf } from './overview.js'
 import { serverArgo } from './server/adapter.js'
 
 export function argoOf(task: Task): ArgoApi {
@@ -61,6 +61,8 @@ export class WatchedApp {
   readonly written: Written
   readonly reminder: Ask
   memory = NO_OPERATIONS
+  /** The step is itself a dry run, so what one would change counts as its change. */
+  isDryRun = false
   /** The deployment that the verdict is about. */
   judged?: Pinned
 
@@ -83,9 +85,7 @@ export class WatchedApp {
     feed.observe((app) => {
       this.memory = remember(this.memory, app)
       this.#noteApplied(app)
-      task.publish(
-        overviewOf(this.first, versionOf(app) > versionOf(this.now) ? app : this.now, task.request),
-      )
+      task.publish(overviewOf(this.first, versionOf(app) > versionOf(this.now) ? app : this.now, task.goal))
       task.publish({ conditions: app.status?.conditions?.map(({ type, message }) => ({ type, message })) })
     })
   }
@@ -172,9 +172,8 @@ export class WatchedApp {
   /** Children live in the destination cluster, and those on the parent's branch must reach its commit. */
   followChildren(resources: readonly Ref[], revisions: readonly string[]): void {
     const { task, now } = this
-    void followChildren(task, resources, {
-      expectations: [...commitsOf(now, revisions), ...task.expectations],
-      cluster: task.clusterFor(now.spec.destination) ?? null,
+    void followChildren(task, placementOf(task, now), resources, {
+      commits: [...commitsOf(now, revisions), ...task.goal.commits],
     })
   }
 

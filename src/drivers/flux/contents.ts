@@ -1,25 +1,17 @@
 import { compact, uniq, uniqBy } from 'es-toolkit/array'
 import { joinNames } from '../../base/text.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
 import type { Survey } from '../../health/survey.js'
-import type { Cluster } from '../../clients/kube/cluster.js'
-import {
-  describe,
-  identityOf,
-  imagesOf,
-  isTrue,
-  keyOf,
-  refOf,
-  type KubeObject,
-  type Ref,
-} from '../../model/objects.js'
+import { imagesOf } from '../../model/images.js'
+import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isSelected, matchesAny, requireMatches } from '../../model/patterns.js'
 import { isChange, type Action, type ResourceReport, type Verdict } from '../../model/report.js'
 import type { Expectation } from '../../model/revisions.js'
-import { followChildren } from '../../target/children.js'
 import type { Task } from '../../target/task.js'
+import { followChildren } from '../../target/walk.js'
 import { Written } from '../../verdict/written.js'
 import { FLUX_DEPLOYER } from './deployer.js'
 import { HelmHooks } from './helm-hooks.js'
@@ -27,19 +19,20 @@ import {
   fingerprintOf,
   fingerprintsOf,
   inventoryOf,
+  placementOf,
   readOwned,
   WORKLOADS,
   type Fingerprints,
   type Owned,
 } from './inventory.js'
 import { Labelled } from './labelled.js'
-import { newestRelease, progressOf, type FluxObject } from './objects.js'
+import { isSuspended, newestRelease, progressOf, type FluxObject } from './objects.js'
 import { NEVER_MADE, readPaused, readSkipped, readSurvivors, type Paused } from './passed-over.js'
 import { hasTaken } from './phase.js'
 import { SharedRequests, type WatchedObject } from './watched-object.js'
 
 interface Place {
-  /** Undefined with `spec.kubeConfig`: the objects are elsewhere, and namesakes here mean nothing. */
+  /** Undefined where it is out of reach. */
   cluster?: Cluster
   monitor: HealthMonitor
   written: Written
@@ -71,7 +64,7 @@ export class Contents {
   get place(): Place {
     const { task } = this
     const { object } = this.owner
-    const cluster = object.spec.kubeConfig ? undefined : task.cluster
+    const { cluster } = placementOf(task, object)
     const key = cluster ? `here, in ${object.spec.targetNamespace}` : 'elsewhere'
     const reader = cluster && clusterReader(cluster)
     const place = this.#places.get(key) ?? {
@@ -129,11 +122,11 @@ export class Contents {
   async noteAfter(isFresh: boolean): Promise<void> {
     const { object } = this.owner
     if (object.kind === 'HelmRelease' && !inventoryOf(object)) await this.place.workloads.relist()
-    requireMatches(this.task.request.resources, this.refs)
+    requireMatches(this.task.goal.resources, this.refs)
     const rereading = this.place.monitor.reread()
     this.track(this.refs)
     const owned = readOwned(this.place.cluster, object, this.refs)
-    const isStatus = this.task.request.operation === 'status'
+    const isStatus = this.task.settings.role === 'inspect'
     await Promise.all([
       isStatus || this.noteChanges(owned),
       this.noteSkipped(isFresh, owned),
@@ -149,7 +142,7 @@ export class Contents {
     const { cluster } = this.place
     const { refs, owner } = this
     const now = await (owned ?? readOwned(cluster, owner.object, refs.filter(mayHaveHealth)))
-    const isStatus = this.task.request.operation === 'status'
+    const isStatus = this.task.settings.role === 'inspect'
     const existed = (ref: Ref): boolean => isStatus || Boolean(this.#before.get(keyOf(ref)))
     const skips = cluster && owner.ref.kind === 'Kustomization'
     this.#skipped = skips
@@ -161,7 +154,7 @@ export class Contents {
     const { owner } = this
     const { cluster } = this.place
     if (!cluster || owner.ref.kind !== 'Kustomization') return
-    const { resources, ignoreResources } = this.task.request
+    const { resources, ignoreResources } = this.task.goal
     const paused = await readPaused(cluster, owner.object, [...this.refs, ...this.#departed])
     this.paused = paused.filter(({ ref }) => isSelected(resources, ref) && !matchesAny(ignoreResources, ref))
   }
@@ -172,22 +165,20 @@ export class Contents {
   }
 
   #counted(refs: readonly Ref[]): Ref[] {
-    return refs.filter(
-      (ref) => isSelected(this.task.request.resources, ref) && !this.#skipped.has(keyOf(ref)),
-    )
+    return refs.filter((ref) => isSelected(this.task.goal.resources, ref) && !this.#skipped.has(keyOf(ref)))
   }
 
   track(refs: readonly Ref[]): void {
-    const { wait, operation } = this.task.request
-    const counted = wait === 'healthy' || operation === 'status' ? this.#counted(refs) : []
+    const { goal, settings } = this.task
+    const counted = goal.level === 'healthy' || settings.role === 'inspect' ? this.#counted(refs) : []
     this.place.monitor.keepOnly(counted)
     for (const ref of counted) this.place.monitor.track(ref)
   }
 
-  followChildren(expectations: Expectation[], refs = this.refs): Promise<Verdict>[] {
-    return followChildren(this.task, this.#counted(refs), {
-      expectations: [...expectations, ...this.task.expectations],
-      cluster: this.place.cluster ?? null,
+  followChildren(commits: Expectation[], refs = this.refs): Promise<Verdict>[] {
+    const { task, owner } = this
+    return followChildren(task, placementOf(task, owner.object), this.#counted(refs), {
+      commits: [...commits, ...task.goal.commits],
     })
   }
 
@@ -210,12 +201,13 @@ export class Contents {
       ...(isApplied ? this.#departed : []).map((ref) => this.#departedRow(ref)),
     ]
     const resources = uniqBy(all, keyOf)
-      .filter((row) => isSelected(this.task.request.resources, row))
+      .filter((row) => isSelected(this.task.goal.resources, row))
       .map((row) => survey.fill(row))
     const isUnclear = resources.some(({ action }) => action === 'unknown') && this.#hasMoved()
     const changed =
       resources.some((row) => !row.hook && isChange(row)) ||
       isUnclear ||
+      (isSuspended(this.first) && !isSuspended(object)) ||
       newestRelease(object)?.version !== newestRelease(this.first)?.version
     this.task.publish({ resources, changed, url: survey.url })
   }
@@ -246,7 +238,7 @@ export class Contents {
   }
 
   #actionOn(ref: Ref, known: Set<string> | undefined, mayHaveMissed: boolean): Action {
-    if (this.task.request.operation === 'status') return 'unchanged'
+    if (this.task.settings.role === 'inspect') return 'unchanged'
     const [before, after] = [this.#before.get(keyOf(ref)), this.#after?.get(keyOf(ref))]
     if (before === undefined && (after || (known && !known.has(keyOf(ref))) || !this.first.status?.inventory))
       return 'created'

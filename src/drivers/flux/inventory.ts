@@ -4,6 +4,9 @@ import type { Cluster } from '../../clients/kube/cluster.js'
 import { runsPods } from '../../health/diagnosis/troubles.js'
 import { ownerLabelsOf } from '../../model/marks/flux.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Placement } from '../../target/target.js'
+import type { Reach } from '../../target/task.js'
+import { placementIn } from '../../target/walk.js'
 import type { FluxObject } from './objects.js'
 
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
@@ -65,4 +68,10 @@ export function parseInventoryId(id: string): Ref {
   const [namespace = '', ...rest] = id.split('_')
   const [group = '', kind = ''] = rest.splice(-2)
   return { group, kind, namespace, name: rest.join('_').replaceAll('__', ':') }
+}
+
+/** With `spec.kubeConfig` its objects are elsewhere, and namesakes here mean nothing. */
+export function placementOf({ cluster }: Pick<Reach, 'cluster'>, { spec, metadata }: FluxObject): Placement {
+  if (!spec.kubeConfig) return placementIn(cluster)
+  return { id: `${cluster.id} ${metadata.namespace} ${JSON.stringify(spec.kubeConfig)}`, cluster: undefined }
 }

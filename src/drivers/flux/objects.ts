@@ -16,6 +16,7 @@ export interface ChartSpec {
 
 interface HelmAction {
   disableWait?: boolean
+  disableHooks?: boolean
   disableWaitForJobs?: boolean
   remediation?: { retries?: number }
 }
@@ -38,6 +39,8 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
   kubeConfig?: object
   targetNamespace?: string
   prune?: boolean
+  force?: boolean
+  deletionPolicy?: string
   wait?: boolean
   healthCheckExprs?: { apiVersion: string; kind?: string }[]
   healthChecks?: Reference[]

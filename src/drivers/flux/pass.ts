@@ -1,19 +1,19 @@
 import type { Survey } from '../../health/survey.js'
+import { requiresSoak } from '../../model/goal.js'
 import { conditionOf, isTrue, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Verdict } from '../../model/report.js'
-import { requiresSoak } from '../../model/request.js'
 import { isCommit } from '../../model/revisions.js'
+import type { Task } from '../../target/task.js'
+import { followChildren, placementIn } from '../../target/walk.js'
 import { intact } from '../../verdict/intact.js'
 import { inTurn, stage, type Stage } from '../../verdict/prove.js'
-import { followChildren } from '../../target/children.js'
-import type { Task } from '../../target/task.js'
 import { activeObjects } from './chain.js'
 import type { Contents } from './contents.js'
-import { overviewOf } from './overview.js'
 import { byFlux, claimsBindable, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
 import { passEnded, revisionApplied } from './gates/progress.js'
 import { isAcknowledged } from './handshake.js'
 import { isSuspended, newestRelease, progressOf } from './objects.js'
+import { overviewOf } from './overview.js'
 import {
   awaitsWorkloads,
   hasApplied,
@@ -61,7 +61,7 @@ export class Pass {
   }
 
   get stage(): Stage {
-    const health = this.task.request.wait === 'healthy' ? [workloadsHealthy, claimsBindable, healthKnown] : []
+    const health = this.task.goal.level === 'healthy' ? [workloadsHealthy, claimsBindable, healthKnown] : []
     const { contents } = this
     const stages = [
       stage(() => this.observe(), [revisionApplied, passEnded, ...health]),
@@ -78,7 +78,7 @@ export class Pass {
     const { object: held, handshake } = owner
     const { revision } = upstream
     const phase = this.#phase()
-    const isAtRest = phase.is === 'ready' || task.request.operation === 'status'
+    const isAtRest = phase.is === 'ready' || task.settings.role === 'inspect'
     if (isAtRest) await this.#trackAll()
     else this.#readAt = undefined
     if (phase.is === 'held') this.#followDependencies()
@@ -110,10 +110,14 @@ export class Pass {
       missed,
       paused: isAtRest ? contents.paused : [],
       nudge: this.requests?.nudge,
-      isSoakRequired: requiresSoak(this.task.request),
+      isSoakRequired: requiresSoak(this.task.goal),
       isLocal: contents.place.cluster !== undefined,
       labelled: workloads.isIncomplete ? 'unreadable' : workloads.all.length > 0 ? 'some' : 'none',
     }
+  }
+
+  async reread(): Promise<void> {
+    await Promise.all([this.prerequisites.upstream.reread(), this.contents.place.monitor.reread()])
   }
 
   /** Fills in the action column of a failed run, as far as it can be told. */
@@ -158,6 +162,7 @@ export class Pass {
     )
     void followChildren(
       this.task,
+      placementIn(this.task.cluster),
       rolling.map(({ ref }) => ref),
       {},
     )

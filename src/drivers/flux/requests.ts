@@ -1,9 +1,10 @@
-import { compact } from 'es-toolkit/array'
 import { isDeepStrictEqual } from 'node:util'
+import { compact } from 'es-toolkit/array'
 import { tolerate } from '../../clients/http/api-error.js'
 import { conditionOf, isTrue } from '../../model/objects.js'
-import { pending, refuted, type Ask, type Check } from '../../verdict/check.js'
+import type { IntentTo } from '../../model/request.js'
 import type { Task } from '../../target/task.js'
+import { pending, refuted, type Ask, type Check } from '../../verdict/check.js'
 import { newestRelease, type FluxObject } from './objects.js'
 import { isActing, type Phase } from './phase.js'
 import type { WatchedObject } from './watched-object.js'
@@ -13,7 +14,9 @@ const NUDGE_MS = 1_000
 /** How long helm-controller gets to start by itself on a new chart or spec. */
 const START_MS = 10_000
 
-/** This run's requests to its target, with the orders `force` and `reset`. */
+export type Orders = Pick<IntentTo<'sync'>, 'force' | 'reset'>
+
+/** This run's requests to its target. */
 export class Requests {
   isOwed = false
   #count = 0
@@ -23,6 +26,7 @@ export class Requests {
     private readonly task: Task,
     private readonly target: WatchedObject,
     private readonly first: FluxObject,
+    private readonly orders: Orders,
   ) {}
 
   /** Asks again, at doubling intervals, if it has asked before. */
@@ -39,7 +43,7 @@ export class Requests {
       this.#orders.length > 0 &&
       !this.#hasReleasedAnew &&
       (phase.is === 'ready'
-        ? this.task.request.force
+        ? this.orders.force
         : phase.is === 'failed' && isTrue(this.target.object, 'Stalled'))
     if (this.isOwed || (isLost && this.#count < MOST_FORCE_ATTEMPTS))
       return [pending(what, 'Flux to take the request', { ask: this.#request })]
@@ -52,7 +56,7 @@ export class Requests {
    * failed. So one that Flux is making, or is about to, ends first.
    */
   #later(what: string): Check[] {
-    if (this.task.request.wait === 'none' && this.#orders.length === 0) return []
+    if (this.task.goal.level === 'none' && this.#orders.length === 0) return []
     const ask = isActing(this.target.object)
       ? undefined
       : { ...this.#request, name: 'start', afterMs: START_MS }
@@ -61,9 +65,9 @@ export class Requests {
 
   get #request(): Ask {
     const send = async (): Promise<void> => {
-      const { isChild, request } = this.task
+      const { settings } = this.task
       const sending = this.target.request(this.#hasReleasedAnew && this.#count > 0 ? [] : this.#orders)
-      await (isChild || request.operation === 'wait' ? sending.catch(tolerate(403)) : sending)
+      await (settings.role === 'await' ? sending.catch(tolerate(403)) : sending)
       this.isOwed = false
       this.#count++
     }
@@ -71,7 +75,7 @@ export class Requests {
   }
 
   get #orders(): string[] {
-    const { force, reset } = this.task.request
+    const { force, reset } = this.orders
     if (this.target.ref.kind !== 'HelmRelease') return []
     return compact([force && 'reconcile.fluxcd.io/forceAt', reset && 'reconcile.fluxcd.io/resetAt'])
   }

@@ -49,10 +49,10 @@ export function expectationsOf(source: FluxObject | undefined): Expectation[] {
   return source && commit && branch ? [{ repository: repositoryOf(source), branch, commit }] : []
 }
 
-export function wantedRevision({ request }: Task): string | undefined {
-  if (request.revision.some(({ source }) => source))
+export function wantedRevision({ goal }: Pick<Task, 'goal'>): string | undefined {
+  if (goal.revisions.some(({ source }) => source))
     throw new Refusal('a Flux object has one source, so "revision" takes no source=revision lines.')
-  return request.revision[0]?.revision
+  return goal.revisions[0]?.revision
 }
 
 /** `chain` runs from the furthest source to the target itself. Refuses what no amount of waiting could prove. */
@@ -94,7 +94,7 @@ export function comparisonOf(
   // A chart in Git is at a branch or commit only as far as its version says.
   const hasCommit = !chart || chart.spec.reconcileStrategy === 'Revision'
   if (!wanted) {
-    const expected = branch ? expectationFor(task.expectations, repository, branch) : undefined
+    const expected = branch ? expectationFor(task.goal.commits, repository, branch) : undefined
     if (!hasCommit && source.kind === 'GitRepository') {
       if (expected?.isStrict)
         throw new Refusal(`nothing proves that it runs the head commit: ${REPACKAGING}`, 'unknown')

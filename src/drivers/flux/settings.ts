@@ -22,7 +22,7 @@ export async function readSettings(task: Task, object: FluxObject): Promise<Kube
   const reading = settingRefsOf(object).map((ref) =>
     task.cluster.get<Settings>(ref).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error
-      if (!matchesAny(task.request.ignoreResources, ref))
+      if (!matchesAny(task.goal.ignoreResources, ref))
         task.warn(
           `Flux takes values from ${describe(ref)}, and without "get" on it nothing shows that they are this commit's. If Git does not supply it, add it to "ignore-resources".`,
         )

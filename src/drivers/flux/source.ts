@@ -212,3 +212,10 @@ function releaseNameOf({ spec, metadata }: KubeObject): string {
   if (name.length <= MOST_RELEASE_NAME) return name
   return `${name.slice(0, 40)}-${createHash('sha256').update(name).digest('hex').slice(0, 12)}`
 }
+
+export function fluxSourceOf(
+  object: KubeObject,
+  lookup: Lookup,
+): Promise<KustomizationSource | HelmReleaseSource> {
+  return (object.kind === 'HelmRelease' ? sourceOfHelmRelease : sourceOfKustomization)(object, lookup)
+}

@@ -2,8 +2,8 @@ import { hasStatus, tolerate } from '../../clients/http/api-error.js'
 import { RESOURCE_SET } from '../../model/kinds.js'
 import { appliersOf } from '../../model/marks/owners.js'
 import { keyOf, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { findSuppliers, warnOfSupplier } from '../../target/suppliers.js'
-import type { Supplier, Task } from '../../target/task.js'
+import { findSuppliers, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
+import type { Task } from '../../target/task.js'
 import { isOpen, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
 import { activeObjects, readChain, readDependencies } from './chain.js'
@@ -28,7 +28,7 @@ export async function openSupplier(task: Task, ref: Ref): Promise<Supplier | und
     task,
     supplier,
     chain,
-    () => task.request.operation !== 'status',
+    () => task.settings.role !== 'inspect',
     (link, error) => warnOfRefusal(task, ref, link, error),
   )
   if (!source || sources.all.some((it) => it.isSuspended))
@@ -120,7 +120,7 @@ class SupplyingKustomization implements Supplier {
 
   async fetch(): Promise<void> {
     const { task, source, watched } = this
-    if (task.request.operation === 'status' || neverAcknowledges(source.object) || source.inputs.length > 0)
+    if (task.settings.role === 'inspect' || neverAcknowledges(source.object) || source.inputs.length > 0)
       return
     await source.requestOnce().catch((error: unknown) => warnOfRefusal(task, watched.ref, source, error))
   }
@@ -137,7 +137,7 @@ class SupplyingKustomization implements Supplier {
     this.settings = await readSettings(task, watched.object)
     const isStale =
       this.sources.isComposed || this.settings.length < known || mayHaveMissed(watched.object, this.settings)
-    if (isStale && task.request.operation !== 'status')
+    if (isStale && task.settings.role !== 'inspect')
       await watched
         .requestOnce([source.object.status?.artifact?.digest, ...this.settings.map(versionOf)].join())
         .catch(tolerate(403))
@@ -152,6 +152,6 @@ export function suppliersOf(
 ): Promise<Stage[]> {
   // A child's spec has come from its parent already, and one that applies its own shows that in its generation.
   const isCurrent = task.isChild || appliersOf(object).some((it) => keyOf(it) === keyOf(ref))
-  const isWanted = task.request.withSource && task.request.wait !== 'none'
+  const isWanted = task.settings.withSource && task.goal.level !== 'none'
   return findSuppliers(task, !isWanted ? [] : isCurrent ? others : [object, ...others])
 }

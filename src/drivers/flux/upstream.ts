@@ -1,10 +1,11 @@
 import { compact } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
 import { hasStatus } from '../../clients/http/api-error.js'
-import { isOpen, type Check } from '../../verdict/check.js'
+import { short } from '../../model/revisions.js'
+import type { Task } from '../../target/task.js'
+import { isOpen, proved, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
 import { isAccepted, matchRevision, refuseForeignCommit, revisionCheck } from '../../verdict/revision.js'
-import type { Task } from '../../target/task.js'
 import type { FluxObject } from './objects.js'
 import { comparisonOf, refuseUnprovable, wantedRevision } from './revisions.js'
 import { Sources } from './sources.js'
@@ -66,6 +67,10 @@ export class Upstream {
     return compact([...sources, this.#lacking])
   }
 
+  reread(): Promise<unknown> {
+    return Promise.all([this.target, ...this.sources.all].map(({ feed }) => feed.reread()))
+  }
+
   /** All that Git may have configured. */
   get configuration(): FluxObject[] {
     return this.sources.all.flatMap(({ feed }) => feed.current ?? [])
@@ -73,7 +78,7 @@ export class Upstream {
 
   #refused(link: WatchedObject, error: unknown): void {
     const { task } = this
-    if (!hasStatus(error, 403) || task.request.operation !== 'wait') throw error
+    if (!hasStatus(error, 403) || task.settings.role !== 'await') throw error
     if (!this.wanted && !task.isChild)
       throw new Refusal(
         `without "patch" on ${link.label} it cannot be fetched, so it may be old. Set "revision".`,
@@ -85,7 +90,11 @@ export class Upstream {
     const { task, links } = this
     const comparison = comparisonOf(task, this.wanted, this.objects)
     const [first] = links
-    if (!comparison || !first) return undefined
+    if (!first) return undefined
+    if (!comparison)
+      return this.wanted
+        ? proved(`${first.label} has ${short(this.wanted)}`, { proves: ['revision'], isUnlisted: true })
+        : undefined
     const { wanted, observed, repository } = comparison
     const match = await matchRevision(task, repository, wanted, observed)
     if (!isAccepted(match) && first.ref.kind === 'GitRepository')
@@ -94,7 +103,7 @@ export class Upstream {
       label: this.target.label,
       where: first.label,
       // A plain wait is for what others have yet to publish.
-      arrival: task.request.operation === 'wait' && !task.isChild ? 'awaited' : 'due',
+      arrival: task.settings.role === 'await' && !task.isChild ? 'awaited' : 'due',
       fetch: first.handshake && this.sources.fetchAgain,
     })
   }

@@ -1,12 +1,14 @@
 import { clip, count } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
-import { describe, identityOf, imagesOf, keyOf } from '../../model/objects.js'
+import { imagesOf } from '../../model/images.js'
+import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { isChange, succeeded, type Verdict } from '../../model/report.js'
-import { prove } from '../../verdict/prove.js'
-import type { Task } from '../../target/task.js'
+import type { Check } from '../../verdict/check.js'
+import { inTurn, tryToEstablish, type Outcome } from '../../verdict/prove.js'
 import type { Planned } from './dry-run.js'
 import { APPLIED } from './gates.js'
 import { isNamespace } from './items.js'
+import type { ReleaseTask } from './options.js'
 import { stepsOf } from './order.js'
 import { makePlan, type Plan, type Policy } from './plan.js'
 import { Pruning, warnOfKept } from './prune.js'
@@ -17,12 +19,12 @@ import { versioned } from './write.js'
 
 const MOST_ERROR_LENGTH = 300
 
-export async function applyRelease(task: Task, policy: Policy = {}): Promise<Verdict> {
-  const { request } = task
-  if (request.pruneKinds.length > 0 && !request.prune)
+export async function applyRelease(task: ReleaseTask, policy: Policy = {}): Promise<Outcome> {
+  const { goal, options } = task
+  if (options.pruneKinds.length > 0 && !options.prune)
     task.warn('"prune-kinds" does nothing without "prune: true".')
   const plan = await makePlan(task, policy)
-  const isDry = request.dryRun || request.operation === 'diff'
+  const isDry = options.dryRun
   const resources = plan.removals.filter(({ entry }) => !entry.hook)
   if (isDry) await new Remover(task, 'prune', plan.removals).foresee(resources)
   warnOfKept(task, plan.removals)
@@ -43,36 +45,39 @@ export async function applyRelease(task: Task, policy: Policy = {}): Promise<Ver
 
   const waves = new Waves(task, items, record)
   const pruning = new Pruning(task, plan, waves)
-  const needsHealth = request.wait === 'healthy'
-  const proveRelease = (): Promise<Verdict> =>
-    prove(
-      task,
-      [() => [APPLIED], ...(needsHealth ? [waves.health] : []), waves.intact],
-      (state) => `${describe(task.target)} (version ${releaseVersion}) is ${state}.`,
-    )
-  const verdict =
-    (await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), needsHealth)) ?? (await proveRelease())
-  let failure = verdict.result === 'succeeded' ? undefined : verdict
+  const needsHealth = goal.level === 'healthy'
+  const stages = [() => [APPLIED], ...(needsHealth ? [waves.health] : []), waves.intact]
+  // What follows destroys, so it must not run on a release that is broken.
+  let failure =
+    (await waves.run(stepsOf(items, ['PreSync', 'Sync', 'PostSync']), needsHealth)) ??
+    (await tryToEstablish(task, stages))
   if (failure) {
     await runFailureHooks(task, waves, items)
   } else {
     await waves.deleteHooks('HookSucceeded')
     failure = await pruning.run()
     // Pruning takes time, and what it removes may take more with it.
-    const again = !failure && waves.otherRows.some(isChange) ? await proveRelease() : verdict
-    if (again.result !== 'succeeded') failure = again
+    if (!failure && waves.otherRows.some(isChange)) failure = await tryToEstablish(task, stages)
   }
   // A part that applies does not mend a whole that did not.
-  const isStillBroken = request.resources.length > 0 && (earlierPhase ?? 'deployed') !== 'deployed'
+  const isStillBroken = goal.resources.length > 0 && (earlierPhase ?? 'deployed') !== 'deployed'
   await record.finish(
     failure || isStillBroken ? 'failed' : 'deployed',
     finalEntries(plan, waves, pruning.stillTracked, intended),
   )
-  return failure ?? verdict
+  if (failure) return failure
+
+  // Only the record has been written since that look, so reading every object once more would show nothing new.
+  let lastLook: Check[] | undefined = [...task.ledger.current]
+  return {
+    stages: [() => lastLook ?? inTurn(stages)],
+    say: (state) => `${describe(task.target)} (version ${releaseVersion}) is ${state}.`,
+    reread: () => waves.reread().then(() => (lastLook = undefined)),
+  }
 }
 
-function showPlan(task: Task, { items, removals }: Plan): Verdict {
-  const withDiff = task.request.operation === 'diff'
+function showPlan(task: ReleaseTask, { items, removals }: Plan): Verdict {
+  const withDiff = task.options.showsDiff
   const rows = items.map((item) =>
     item.isHook ? { ...rowOf(item), action: 'skipped' as const, message: 'would run' } : rowOf(item),
   )
@@ -89,7 +94,7 @@ function showPlan(task: Task, { items, removals }: Plan): Verdict {
 
 /** The record lives in the namespace, so that one object has to come before it. */
 async function provideNamespace(
-  { cluster, target }: Task,
+  { cluster, target }: ReleaseTask,
   { items, isNamespaceMissing }: Plan,
 ): Promise<void> {
   if (!isNamespaceMissing) return
@@ -100,7 +105,7 @@ async function provideNamespace(
   )
 }
 
-async function runFailureHooks(task: Task, waves: Waves, items: readonly Planned[]): Promise<void> {
+async function runFailureHooks(task: ReleaseTask, waves: Waves, items: readonly Planned[]): Promise<void> {
   waves.setAside()
   const failure = await waves.run(stepsOf(items, ['SyncFail']), true)
   if (failure) task.warn(failure.message)

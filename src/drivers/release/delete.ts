@@ -1,14 +1,15 @@
 import { uniqBy } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
 import { count, joinNames } from '../../base/text.js'
+import type { Inputs } from '../../model/inputs.js'
 import { deploysOthers } from '../../model/kinds.js'
 import { describe, keyOf, type Ref } from '../../model/objects.js'
 import { succeeded, type Verdict } from '../../model/report.js'
-import type { Task } from '../../target/task.js'
 import { entryOf, merge } from './apply.js'
 import { isRecreated, type Planned } from './dry-run.js'
 import { isNamespace, type Item } from './items.js'
 import { readLive } from './live.js'
+import type { ReleaseTask } from './options.js'
 import { stepsOf } from './order.js'
 import { hasMarkOf } from './ownership.js'
 import { loadItems } from './plan.js'
@@ -17,29 +18,33 @@ import { isVolume, planRemovals, removalRow, Remover, type Removal } from './rem
 import { Waves } from './waves.js'
 
 /** `given` are the manifests to take delete hooks from, since the record holds no contents. */
-export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict> {
-  const { request, target } = task
+export async function deleteRelease(
+  task: ReleaseTask,
+  cascade: Inputs['cascade'],
+  given?: Item[],
+): Promise<Verdict> {
+  const { options, target } = task
   const label = describe(target)
   const [record, items] = await Promise.all([
     ReleaseRecord.read(task),
-    given ?? (request.manifests.length > 0 ? loadItems(task) : []),
+    given ?? (options.manifests.length > 0 ? loadItems(task) : []),
   ])
   const release = record.release
   if (!release) {
     task.warn(`${label} does not exist. Check "release" and "namespace".`)
     return succeeded(`${label} does not exist, so there was nothing to delete.`)
   }
-  const hooks = request.skipHooks ? [] : await planHooks(task, items)
-  if (release.hasDeleteHooks && hooks.length === 0 && !request.skipHooks)
+  const hooks = options.skipHooks ? [] : await planHooks(task, items)
+  if (release.hasDeleteHooks && hooks.length === 0 && !options.skipHooks)
     task.warn(`${label} has delete hooks, which run only if "manifests" is given.`)
 
-  const isOrphaning = request.cascade === 'orphan'
+  const isOrphaning = cascade === 'orphan'
   const planned = await planRemovals(task, release.objects, 'delete', new Set())
   const removals = planned.map((removal) =>
     isOrphaning ? { ...removal, keptBecause: '"cascade" is orphan' } : removal,
   )
   const remover = new Remover(task, 'delete', removals)
-  if (request.dryRun) {
+  if (options.dryRun) {
     await remover.foresee(removals)
     const doomed = removals.filter((it) => !it.keptBecause)
     task.publish({ resources: removals.map((removal) => removalRow(removal)), changed: true })
@@ -57,15 +62,15 @@ export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict
     waves.publish()
   }
   showRemovals()
-  const options = {
-    propagation: request.cascade === 'background' ? ('Background' as const) : ('Foreground' as const),
+  const steps = {
+    propagation: cascade === 'background' ? ('Background' as const) : ('Foreground' as const),
     beforeStep: () => record.confirmHeld(),
     afterStep: showRemovals,
   }
   const remove = (which: (ref: Ref) => boolean): Promise<void> =>
     remover.remove(
       removals.filter(({ ref }) => which(ref)),
-      options,
+      steps,
     )
   const runHooks = async (phase: 'PreDelete' | 'PostDelete'): Promise<Verdict | undefined> => {
     const failure = await waves.run(stepsOf(hooks, [phase]), true)
@@ -83,7 +88,7 @@ export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict
   // A hook that ran is another object than the one that was planned for.
   const leftOfHooks = await planRemovals(task, uniqBy(intended, keyOf), 'delete', new Set([target.namespace]))
   await new Remover(task, 'delete', leftOfHooks).remove(leftOfHooks, {
-    ...options,
+    ...steps,
     propagation: 'Background',
   })
 
@@ -106,7 +111,7 @@ export async function deleteRelease(task: Task, given?: Item[]): Promise<Verdict
   return succeeded(`${label} is deleted.`)
 }
 
-async function planHooks(task: Task, items: readonly Item[]): Promise<Planned[]> {
+async function planHooks(task: ReleaseTask, items: readonly Item[]): Promise<Planned[]> {
   const hooks = items.filter(({ phase }) => phase.endsWith('Delete'))
   const found = await readLive(
     task.cluster,

@@ -1,12 +1,12 @@
-import { keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { DeletionPolicy } from '../../deletion/protection.js'
 import { isMadeBy } from '../../model/marks/owners.js'
-import type { Task } from '../../target/task.js'
+import { keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import type { ReleaseOptions } from './options.js'
 import { foreignOwnerOf, hasMarkOf, recordRefOf } from './ownership.js'
 
 /** What a release may delete. `going` is what the same run removes, by key, and may change until it is asked. */
 export function releasePolicy(
-  { target, request }: Pick<Task, 'target' | 'request'>,
+  { target, options }: { target: Ref; options?: Pick<ReleaseOptions, 'pruneKinds'> },
   purpose: DeletionPolicy['purpose'],
   going: ReadonlyMap<string, Ref> = new Map(),
 ): DeletionPolicy {
@@ -14,7 +14,7 @@ export function releasePolicy(
     hasMarkOf(target, object) && going.has(keyOf(refOf(object)))
   return {
     purpose,
-    mayLose: request.pruneKinds,
+    mayLose: options?.pruneKinds ?? [],
     goesFirst,
     whyNotOwn(object) {
       const owner = foreignOwnerOf(target, object)

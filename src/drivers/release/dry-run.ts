@@ -10,10 +10,10 @@ import { hasSyncOption } from '../../model/marks/argo.js'
 import { deletePoliciesOf } from '../../model/marks/hooks.js'
 import { describe, groupKind, keyOf, refOf, type KubeObject } from '../../model/objects.js'
 import type { Action } from '../../model/report.js'
-import type { Task } from '../../target/task.js'
 import type { Handover } from './field-owners.js'
 import { dryApply, Handovers } from './handover.js'
 import { definedBy, isDefinition, isNamespace, type Item } from './items.js'
+import type { ReleaseTask } from './options.js'
 import { addressesOf, replacementPolicy, validateAnew, validateCreation } from './replacement.js'
 import { strategyChange } from './strategy.js'
 
@@ -46,7 +46,7 @@ interface Neighbours {
 
 /** The dry run of everything. Refusals come back as `failed`, so that all of them can be shown. */
 export async function dryRun(
-  task: Task,
+  task: ReleaseTask,
   { items, declared, live, departed, newNamespaces }: Situation,
 ): Promise<Planned[]> {
   const created = items.filter(({ ref }) => !live.has(keyOf(ref)))
@@ -72,7 +72,7 @@ export async function dryRun(
 }
 
 async function planOne(
-  task: Task,
+  task: ReleaseTask,
   item: Item,
   live: KubeObject | undefined,
   { arriving, handovers, departed }: Neighbours,
@@ -80,7 +80,7 @@ async function planOne(
   const { ref, object, isHook } = item
   const handover = await handovers.of(item, live)
   const planned = (action: Action, after: KubeObject, more?: Partial<Planned>): Planned => {
-    const showsDiff = task.request.operation === 'diff' && action !== 'unchanged' && !isHook
+    const showsDiff = task.options.showsDiff && action !== 'unchanged' && !isHook
     return {
       ...item,
       live,
@@ -136,7 +136,7 @@ async function planOne(
     if (!fields) return refused(error)
     const obstacle = await whyStays(live)
     if (obstacle) return failure(`${fields} cannot be changed, and ${obstacle}.`)
-    if (task.request.force || hasSyncOption(object, 'Force=true')) return replacing(live, 'replaced')
+    if (task.options.force || hasSyncOption(object, 'Force=true')) return replacing(live, 'replaced')
     return failure(`${fields} cannot be changed. Set "force: true" to delete the object and create it again.`)
   }
 }

@@ -14,7 +14,7 @@ export interface WaveSeen {
   children: number
 }
 
-export const APPLIED = proved('every object is applied', { showsApplied: true })
+export const APPLIED = proved('every object is applied', { proves: ['applied'] })
 
 export function endsApply([first]: readonly Planned[], isLast: boolean): boolean {
   return isLast && (first?.phase === 'Sync' || first?.phase === 'PostSync')
@@ -58,7 +58,7 @@ export const resourcesReadable: Gate<{ survey: Survey }> = ({ survey: { unreadab
           `Permission to read ${unreadableKinds} would prove its health.`,
         ),
       ]
-    : []
+    : [proved('its resources can be read', { proves: ['healthy'], isUnlisted: true })]
 
 /** What the record says of the last run, and whether its objects are still there. */
 export const releaseDeployed: Gate<{ phase: string; resources: ResourceReport[] }> = ({

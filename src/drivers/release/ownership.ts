@@ -13,8 +13,8 @@ import {
   type Metadata,
   type Ref,
 } from '../../model/objects.js'
-import type { Task } from '../../target/task.js'
 import { isOurs, without } from './field-owners.js'
+import type { ReleaseTask } from './options.js'
 
 export function recordRefOf(release: Ref): Ref {
   return { group: '', kind: 'ConfigMap', namespace: release.namespace, name: `gitops-sync-${release.name}` }
@@ -93,17 +93,15 @@ export function admissionOf(release: Ref, { ref, object }: Declared, live: KubeO
 
 /** The end of a sentence about an existing object that this run may not write. */
 export function whyNotAdmitted(
-  { target, request }: Pick<Task, 'target' | 'request'>,
+  { target, options }: Pick<ReleaseTask, 'target' | 'options'>,
   item: Declared,
   live: KubeObject,
 ): string | undefined {
   if (!admissionOf(target, item, live)) return undefined
   const owner = foreignOwnerOf(target, live, item.object)
-  if (request.operation !== 'apply' && request.operation !== 'diff') {
-    const adopter = request.operation === 'preview' ? 'a preview' : 'deleting'
-    return `already exists${owner ? ` and belongs to ${owner}` : ''}, and ${adopter} adopts nothing`
-  }
-  return owner && !request.takeOwnership
+  if (options.neverAdopts)
+    return `already exists${owner ? ` and belongs to ${owner}` : ''}, and ${options.neverAdopts} adopts nothing`
+  return owner && !options.takeOwnership
     ? `belongs to ${owner}. To take it over, set "take-ownership: true"`
     : undefined
 }

@@ -9,12 +9,12 @@ import { isSelected, requireMatches } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
 import { OutOfTime } from '../../render/allowance.js'
 import type { ManifestText } from '../../render/files.js'
-import type { Task } from '../../target/task.js'
 import { dryRun, type Planned } from './dry-run.js'
 import { isNamespace, toItems, type Item } from './items.js'
 import { readLive } from './live.js'
 import { withLiveMadeUpValues } from './made-up.js'
 import { renderManifests } from './manifests.js'
+import type { ReleaseTask } from './options.js'
 import { hoistPrerequisites } from './order.js'
 import { admissionOf, hasMarkOf, recordRefOf, whyNotAdmitted } from './ownership.js'
 import { ReleaseRecord } from './record.js'
@@ -41,12 +41,12 @@ export interface Plan {
   isNamespaceMissing: boolean
 }
 
-export async function loadItems(task: Task, texts?: readonly ManifestText[]): Promise<Item[]> {
-  const { variables, images, operation } = task.request
+export async function loadItems(task: ReleaseTask, texts?: readonly ManifestText[]): Promise<Item[]> {
+  const { variables, images, isPreview } = task.options
   texts ??= await readSources(task)
-  const moveTo = operation === 'preview' ? task.target.namespace : undefined
-  const { clock, secrets, request } = task
-  const stopAt = clock.now() + request.timeout
+  const moveTo = isPreview ? task.target.namespace : undefined
+  const { clock, secrets, settings } = task
+  const stopAt = clock.now() + settings.timeout
   const rendering = { variables, images, secrets, moveTo, isLate: () => clock.now() > stopAt }
   try {
     return hoistPrerequisites(await toItems(task, renderManifests(texts, rendering)))
@@ -57,31 +57,31 @@ export async function loadItems(task: Task, texts?: readonly ManifestText[]): Pr
   }
 }
 
-async function loadSources(task: Task): Promise<{ all: Item[]; empty: string[]; hasChart: boolean }> {
+async function loadSources(task: ReleaseTask): Promise<{ all: Item[]; empty: string[]; hasChart: boolean }> {
   const texts = await readSources(task)
   const empty = texts.filter(({ text }) => text.trim() === '').map(({ name }) => name)
   return { all: await loadItems(task, texts), empty, hasChart: texts.some(({ isChart }) => isChart) }
 }
 
 /** Everything that can be known and refused without a write. */
-export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
-  const { request, cluster, target } = task
+export async function makePlan(task: ReleaseTask, policy: Policy): Promise<Plan> {
+  const { goal, options, cluster, target } = task
   const [record, { all, empty, hasChart }] = await Promise.all([ReleaseRecord.read(task), loadSources(task)])
   const isDeleteHook = ({ phase }: Item): boolean => phase.endsWith('Delete')
-  if (all.every(({ isHook }) => isHook) && (request.prune || all.length === 0)) {
+  if (all.every(({ isHook }) => isHook) && (options.prune || all.length === 0)) {
     throw new Refusal(
-      `the manifests hold no resources${empty.length > 0 ? ` (empty: ${joinNames(empty)})` : ''}${request.prune ? ', and pruning would remove the whole release. To do that, use "delete"' : ''}.`,
+      `the manifests hold no resources${empty.length > 0 ? ` (empty: ${joinNames(empty)})` : ''}${options.prune ? ', and pruning would remove the whole release. To do that, use "delete"' : ''}.`,
     )
   }
   for (const item of all) admit(task, item, policy)
   requireMatches(
-    request.resources,
+    goal.resources,
     all.flatMap(({ ref, isHook }) => (isHook ? [] : ref)),
   )
   // As in Argo CD, a selective sync runs no hooks.
-  const runsHooks = !request.skipHooks && request.resources.length === 0
+  const runsHooks = !options.skipHooks && goal.resources.length === 0
   const items = all.filter((item) =>
-    item.isHook ? runsHooks && !isDeleteHook(item) : isSelected(request.resources, item.ref),
+    item.isHook ? runsHooks && !isDeleteHook(item) : isSelected(goal.resources, item.ref),
   )
 
   const declared = new Set(all.map(({ ref }) => keyOf(ref)))
@@ -101,7 +101,7 @@ export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
           .then(Boolean, (error) => tolerate(403)(error) ?? true),
   ])
   const arrives =
-    request.createNamespace ||
+    options.createNamespace ||
     policy.provideNamespace ||
     items.some(({ ref }) => isNamespace(ref) && ref.name === target.namespace)
   if (!namespace && !arrives)
@@ -116,7 +116,7 @@ export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
     'If that is meant, put a comment in the file, or take it out of "manifests".',
   )
   await checkOwners(task, items, live)
-  if (request.operation === 'diff') await learnSecretsNear(task, all, live)
+  if (options.showsDiff) await learnSecretsNear(task, all, live)
   const planned = await dryRun(task, {
     items: hasChart && live.size > 0 ? withLiveMadeUpValues(items, await loadItems(task), live) : items,
     declared: all,
@@ -135,11 +135,11 @@ export async function makePlan(task: Task, policy: Policy): Promise<Plan> {
   }
 }
 
-function admit({ request, target }: Task, item: Item, policy: Policy): void {
+function admit({ options, target }: ReleaseTask, item: Item, policy: Policy): void {
   const { ref, place } = item
   if (keyOf(ref) === keyOf(recordRefOf(target)))
     throw new Refusal(`${place}: ${describe(ref)} is the name of this release's own record.`)
-  if (request.restrictNamespace && (isNamespace(ref) ? ref.name : ref.namespace) !== target.namespace) {
+  if (options.restrictNamespace && (isNamespace(ref) ? ref.name : ref.namespace) !== target.namespace) {
     throw new Refusal(
       `${place}: ${describe(ref)} is outside the namespace ${target.namespace}, and "restrict-namespace" is set.`,
     )
@@ -148,7 +148,7 @@ function admit({ request, target }: Task, item: Item, policy: Policy): void {
 }
 
 async function checkOwners(
-  task: Task,
+  task: ReleaseTask,
   items: readonly Item[],
   live: ReadonlyMap<string, KubeObject>,
 ): Promise<void> {
@@ -173,7 +173,7 @@ async function checkOwners(
     )
 }
 
-function refuseFailures(task: Task, planned: readonly Planned[]): void {
+function refuseFailures(task: ReleaseTask, planned: readonly Planned[]): void {
   const [first, ...others] = planned.filter(({ action }) => action === 'failed')
   if (!first) return
   const unwritten = (item: Planned): ResourceReport => ({

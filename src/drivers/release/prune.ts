@@ -2,7 +2,7 @@ import { messageOf } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import { describe, keyOf } from '../../model/objects.js'
 import type { Verdict } from '../../model/report.js'
-import type { Task } from '../../target/task.js'
+import type { ReleaseTask } from './options.js'
 import type { Plan } from './plan.js'
 import { Superseded } from './record.js'
 import { planRemovals, removalRow, Remover, type Removal } from './removal.js'
@@ -12,7 +12,7 @@ import type { Waves } from './waves.js'
 const isDoomed = ({ entry, keptBecause }: Removal): boolean => !keptBecause && !entry.hook
 const isKept = ({ entry, keptBecause }: Removal): boolean => Boolean(keptBecause) && !entry.hook
 
-export function warnOfKept(task: Task, removals: readonly Removal[]): void {
+export function warnOfKept(task: ReleaseTask, removals: readonly Removal[]): void {
   const kept = removals.filter(isKept).map(({ ref }) => describe(ref))
   if (kept.length > 0)
     task.warn(`${describe(task.target)}: no longer in the manifests, and not pruned: ${joinNames(kept)}.`)
@@ -23,7 +23,7 @@ export class Pruning {
   #removals: Removal[]
 
   constructor(
-    private readonly task: Task,
+    private readonly task: ReleaseTask,
     private readonly plan: Plan,
     private readonly waves: Waves,
   ) {

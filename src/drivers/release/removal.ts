@@ -1,19 +1,19 @@
 import { joinNames } from '../../base/text.js'
+import { deleteAndWait, type Kept, type Propagation } from '../../deletion/door.js'
+import { Guard } from '../../deletion/guard.js'
+import { whyProtected, type DeletionPolicy } from '../../deletion/protection.js'
 import { changeOf } from '../../diff/change.js'
 import { isKind, VOLUME } from '../../model/kinds.js'
 import { identityOf, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isSelected } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
-import { deleteAndWait, type Kept, type Propagation } from '../../deletion/door.js'
-import { Guard } from '../../deletion/guard.js'
-import { whyProtected, type DeletionPolicy } from '../../deletion/protection.js'
-import type { Task } from '../../target/task.js'
+import { NOT_OURS, releasePolicy } from './deletion-policy.js'
 import { isNamespace } from './items.js'
 import { readLive } from './live.js'
+import type { ReleaseTask } from './options.js'
 import { byKind, byWave } from './order.js'
 import { hasMarkOf } from './ownership.js'
 import { otherReleasesIn, type Entry } from './record.js'
-import { NOT_OURS, releasePolicy } from './deletion-policy.js'
 
 /** A tracked object that still exists, and is no longer wanted. */
 export interface Removal {
@@ -35,17 +35,17 @@ type Purpose = 'prune' | 'delete'
  * `inUse` are the namespaces that remaining objects live in.
  */
 export async function planRemovals(
-  task: Task,
+  task: ReleaseTask,
   entries: readonly Entry[],
   purpose: Purpose,
   inUse: ReadonlySet<string>,
 ): Promise<Removal[]> {
-  const { request, target } = task
+  const { goal, options, target } = task
   const found = await readLive(task.cluster, entries.map(identityOf))
   const policy = releasePolicy(task, purpose)
   const whyUnwanted = (entry: Entry): string | undefined => {
-    if (purpose === 'prune' && !request.prune) return 'no longer in the manifests, and "prune" is off'
-    return isSelected(request.resources, entry) ? undefined : 'it is outside "resources"'
+    if (purpose === 'prune' && !options.prune) return 'no longer in the manifests, and "prune" is off'
+    return isSelected(goal.resources, entry) ? undefined : 'it is outside "resources"'
   }
   const removals = entries.flatMap((entry): Removal | [] => {
     const live = found.get(keyOf(entry))
@@ -74,7 +74,7 @@ export class Remover {
   readonly #policy: DeletionPolicy
 
   constructor(
-    private readonly task: Task,
+    private readonly task: ReleaseTask,
     purpose: Purpose,
     removals: readonly Removal[],
   ) {

@@ -2,9 +2,9 @@ import { ApiError, hasStatus } from '../../clients/http/api-error.js'
 import type { DeletionPolicy } from '../../deletion/protection.js'
 import { hasSyncOption } from '../../model/marks/argo.js'
 import type { KubeObject } from '../../model/objects.js'
-import type { Task } from '../../target/task.js'
 import { releasePolicy } from './deletion-policy.js'
 import type { Item } from './items.js'
+import type { ReleaseTask } from './options.js'
 import { whyNotAdmitted } from './ownership.js'
 
 interface ServiceSpec {
@@ -15,7 +15,7 @@ interface ServiceSpec {
 }
 
 /** An item may replace whatever it may overwrite. */
-export function replacementPolicy(task: Task, item: Item): DeletionPolicy {
+export function replacementPolicy(task: ReleaseTask, item: Item): DeletionPolicy {
   return {
     ...releasePolicy(task, item.isHook ? 'tidy' : 'replace'),
     mayLose: [],
@@ -27,7 +27,11 @@ export function replacementPolicy(task: Task, item: Item): DeletionPolicy {
 }
 
 /** Throws what the server would say to the object once the old one has gone. */
-export async function validateAnew({ cluster }: Task, { object }: Item, old: KubeObject): Promise<void> {
+export async function validateAnew(
+  { cluster }: ReleaseTask,
+  { object }: Item,
+  old: KubeObject,
+): Promise<void> {
   const options = { dryRun: true, validate: !hasSyncOption(object, 'Validate=false') }
   // Only an apply checks the keys of lists. What it says of values is about the old and the new one merged.
   const asApply = cluster.apply(object, options).catch((error: unknown) => {
@@ -38,7 +42,7 @@ export async function validateAnew({ cluster }: Task, { object }: Item, old: Kub
 
 /** The server notices that the name is taken only after validation and admission have passed. */
 export async function validateCreation(
-  cluster: Task['cluster'],
+  cluster: ReleaseTask['cluster'],
   object: KubeObject,
   old: KubeObject,
 ): Promise<void> {

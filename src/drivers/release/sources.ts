@@ -1,32 +1,31 @@
-import { mapValues } from 'es-toolkit/object'
-import { isPlainObject } from 'es-toolkit/predicate'
 import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { mapValues } from 'es-toolkit/object'
+import { isPlainObject } from 'es-toolkit/predicate'
 import { Refusal } from '../../base/errors.js'
 import { decode } from '../../base/text.js'
 import { fillVariables } from '../../base/variables.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
-import type { Request } from '../../model/request.js'
 import { readManifestTexts, type ManifestText, type RenderChart } from '../../render/files.js'
 import { helmTemplate, lacksDependency } from '../../render/helm.js'
 import { parseDocuments } from '../../render/kubectl-yaml.js'
 import { isFile } from '../../render/tree.js'
-import type { Task } from '../../target/task.js'
 import { unusedVariableWarnings } from './manifests.js'
+import type { ReleaseOptions, ReleaseTask } from './options.js'
 
 /** The texts of the input `manifests`, with its kustomizations built and its charts rendered. */
-export async function readSources(task: Task): Promise<ManifestText[]> {
-  const { manifests, variables, operation } = task.request
-  const values = readValues(task.request)
+export async function readSources(task: ReleaseTask): Promise<ManifestText[]> {
+  const { manifests, variables, isPreview } = task.options
+  const values = readValues(task.options)
   const texts = await readManifestTexts(manifests, task.signal, chartRenderer(task, values))
   if (values.length > 0 && !texts.some(({ isChart }) => isChart))
     throw new Refusal('"values" is for a Helm chart, but "manifests" names no folder with a Chart.yaml.')
   // A preview has variables of its own, and also fills them into other inputs.
-  if (operation !== 'preview') unusedVariableWarnings([...texts, ...values], variables).forEach(task.warn)
+  if (!isPreview) unusedVariableWarnings([...texts, ...values], variables).forEach(task.warn)
   return texts
 }
 
-function readValues({ values = [] }: Request): ManifestText[] {
+function readValues({ values = [] }: ReleaseOptions): ManifestText[] {
   if (typeof values === 'string') return [{ name: '"values"', text: values }]
   return values.map((name) => {
     if (!isFile(name))
@@ -36,12 +35,12 @@ function readValues({ values = [] }: Request): ManifestText[] {
 }
 
 function chartRenderer(
-  { target, cluster, renderer, request }: Task,
+  { target, cluster, renderer, options }: ReleaseTask,
   values: readonly ManifestText[],
 ): RenderChart {
   // Before the chart sees them, since it may encode or cut a value. In parsed strings, so none can change the structure.
   const filled = (value: unknown): unknown => {
-    if (typeof value === 'string') return fillVariables(value, request.variables)
+    if (typeof value === 'string') return fillVariables(value, options.variables)
     if (Array.isArray(value)) return value.map(filled)
     return isPlainObject(value) ? mapValues(value, filled) : value
   }

@@ -9,11 +9,12 @@ import { failed, progressing } from '../../health/health.js'
 import { HealthMonitor, type Judge } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
 import { Survey } from '../../health/survey.js'
+import { imagesOf } from '../../model/images.js'
 import { deletePoliciesOf, type DeletePolicy } from '../../model/marks/hooks.js'
 import { describe, identityOf, keyOf, type KubeObject } from '../../model/objects.js'
 import { isChange, type ResourceReport, type Verdict } from '../../model/report.js'
-import { followChildren } from '../../target/children.js'
-import { awaiting, type Task } from '../../target/task.js'
+import { awaiting } from '../../target/task.js'
+import { followChildren, placementIn } from '../../target/walk.js'
 import { intact } from '../../verdict/intact.js'
 import { stage, tryToEstablish, type Stage } from '../../verdict/prove.js'
 import { resourcesHealthy } from '../../verdict/resources.js'
@@ -22,11 +23,12 @@ import { stepDeployer } from './deployer.js'
 import { isRecreated, type Planned } from './dry-run.js'
 import { endsApply, resourcesReadable, WAVE_GATES, type WaveSeen } from './gates.js'
 import { deleteHooks } from './hooks.js'
+import type { ReleaseTask } from './options.js'
 import { byKind } from './order.js'
 import type { ReleaseRecord } from './record.js'
 import { NotWritten, writeItem } from './write.js'
 
-export interface Outcome {
+export interface ItemOutcome {
   uid?: string
   error?: string
   /** A hook's row as it was when the hook ended. */
@@ -37,22 +39,24 @@ const DISCOVERY_POLL_MS = 100
 
 /** Applies waves of items, and waits for their hooks and health. */
 export class Waves {
-  readonly outcomes = new Map<Planned, Outcome>()
+  readonly outcomes = new Map<Planned, ItemOutcome>()
   survey = new Survey(new Map())
   /** Rows for what is being removed. */
   otherRows: ResourceReport[] = []
   readonly #monitor: HealthMonitor
   readonly #written: Written
+  readonly #declaredImages: string[]
   readonly #tracked: Planned[] = []
   readonly #hookObjects = new Map<string, KubeObject>()
   readonly #runningHooks = new Map<Planned, () => void>()
 
   constructor(
-    private readonly task: Task,
+    private readonly task: ReleaseTask,
     private readonly items: readonly Planned[],
     private readonly record: ReleaseRecord,
   ) {
     const reader = clusterReader(task.cluster)
+    this.#declaredImages = items.flatMap(({ object }) => imagesOf(object))
     this.#monitor = new HealthMonitor(task, reader)
     this.#written = new Written(task, reader, stepDeployer(items.map(({ object }) => object)))
   }
@@ -160,8 +164,8 @@ export class Waves {
 
   /** Discovery cannot be watched. */
   async #awaitServed({ ref }: Planned): Promise<void> {
-    const { cluster, clock, signal, request } = this.task
-    const giveUpAt = clock.now() + Math.max(request.grace, 10_000)
+    const { cluster, clock, signal, settings } = this.task
+    const giveUpAt = clock.now() + Math.max(settings.grace, 10_000)
     for (let pause = DISCOVERY_POLL_MS; !(await cluster.find(ref)); pause = Math.min(pause * 2, 2_000)) {
       if (clock.now() > giveUpAt)
         throw new ApiError(404, {
@@ -177,10 +181,14 @@ export class Waves {
   get health(): Stage {
     const observe = async (): Promise<{ survey: Survey }> => {
       const seen = await this.#observe()
-      this.task.noteDeployed(seen.survey)
+      this.task.noteDeployed(seen.survey, this.#declaredImages)
       return seen
     }
     return stage(observe, [resourcesHealthy, resourcesReadable])
+  }
+
+  reread(): Promise<void> {
+    return this.#monitor.reread()
   }
 
   get intact(): Stage {
@@ -191,7 +199,10 @@ export class Waves {
   async #await(step: readonly Planned[], awaitLast: boolean, isLast: boolean): Promise<Verdict | undefined> {
     const { task } = this
     const refs = step.flatMap(({ ref, isHook }) => (isHook ? [] : identityOf(ref)))
-    const children = followChildren(task, refs, { role: 'awaited', expectations: [...task.expectations] })
+    const children = followChildren(task, placementIn(task.cluster), refs, {
+      isAwaited: true,
+      commits: task.goal.commits,
+    })
     const verdicts: Verdict[] = []
     for (const child of children) task.wakeup.background(child.then((verdict) => verdicts.push(verdict)))
     const hooks = new Set(step.filter(({ isHook }) => isHook).map(({ ref }) => keyOf(ref)))
@@ -202,7 +213,11 @@ export class Waves {
     }
     const observe = async (): Promise<WaveSeen> => {
       const { survey } = await this.#observe(judge)
-      if (endsApply(step, isLast)) task.noteDeployed(survey.only(({ ref }) => !hooks.has(keyOf(ref))))
+      if (endsApply(step, isLast))
+        task.noteDeployed(
+          survey.only(({ ref }) => !hooks.has(keyOf(ref))),
+          this.#declaredImages,
+        )
       const counted = survey.only(({ ref }) => awaitLast || !isLast || hooks.has(keyOf(ref)))
       return { step, isLast, survey: counted, verdicts, children: children.length }
     }

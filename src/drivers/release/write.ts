@@ -5,9 +5,9 @@ import { deleteAndWait } from '../../deletion/door.js'
 import { Guard } from '../../deletion/guard.js'
 import { hasSyncOption } from '../../model/marks/argo.js'
 import { describe, type KubeObject } from '../../model/objects.js'
-import type { Task } from '../../target/task.js'
 import type { Planned } from './dry-run.js'
 import { handOver, withManagers } from './field-owners.js'
+import type { ReleaseTask } from './options.js'
 import { admissionOf, takeOver, whyNotAdmitted } from './ownership.js'
 import { replacementPolicy, validateAnew } from './replacement.js'
 import { strategyChange } from './strategy.js'
@@ -32,7 +32,7 @@ export function versioned(object: KubeObject, live: KubeObject | undefined): Kub
  * after a conflict, both are done again. `old` is an object to delete first, and `beforeApply` may throw.
  */
 export async function writeItem(
-  task: Task,
+  task: ReleaseTask,
   item: Planned,
   old: KubeObject | undefined,
   beforeApply: () => Promise<void>,
@@ -59,14 +59,19 @@ export async function writeItem(
   }
 }
 
-async function makeWay(task: Task, item: Planned, old: KubeObject): Promise<void> {
+async function makeWay(task: ReleaseTask, item: Planned, old: KubeObject): Promise<void> {
   if (!old.metadata.deletionTimestamp) await validateAnew(task, item, old)
   const guard = new Guard(task, replacementPolicy(task, item))
   const [kept] = await deleteAndWait(task, guard, [old], 'Foreground')
   if (kept) throw new NotWritten(`it was not replaced: ${kept.why}.`)
 }
 
-function requireAdmitted(task: Task, item: Planned, found: KubeObject, before: KubeObject | undefined): void {
+function requireAdmitted(
+  task: ReleaseTask,
+  item: Planned,
+  found: KubeObject,
+  before: KubeObject | undefined,
+): void {
   const why = whyNotAdmitted(task, item, found)
   if (why) throw new NotWritten(`it changed hands during this run, and was left as it is: it ${why}.`)
   const adoption = admissionOf(task.target, item, found)
@@ -75,7 +80,7 @@ function requireAdmitted(task: Task, item: Planned, found: KubeObject, before: K
 }
 
 async function applyOver(
-  task: Task,
+  task: ReleaseTask,
   item: Planned,
   read: KubeObject | undefined,
   first: KubeObject | undefined,

@@ -29,7 +29,7 @@ export class Evidence {
     const key = `${subject} ${cause} ${container}`
     const [pod] = pods
     const run = `${pod?.metadata.uid} ${summary}`
-    if (pod && trouble.log && this.task.request.logs && this.#logs.get(key)?.run !== run) {
+    if (pod && trouble.log && this.task.settings.logs && this.#logs.get(key)?.run !== run) {
       this.#logs.set(key, { ...this.#logs.get(key), run })
       const fetching = this.#fetch(key, pod, trouble).finally(() => this.#fetching.delete(fetching))
       this.#fetching.add(fetching)

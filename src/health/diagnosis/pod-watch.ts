@@ -1,8 +1,9 @@
 import { compact, uniq } from 'es-toolkit/array'
 import { tolerate } from '../../clients/http/api-error.js'
-import { annotationOf, containersOf, kindOf, type KubeObject } from '../../model/objects.js'
+import { containersOf } from '../../model/images.js'
+import { annotationOf, kindOf, type KubeObject } from '../../model/objects.js'
 import type { ContainerSpec } from '../../model/pods.js'
-import type { ResourceReader, RelatedWatch, Watcher } from '../resource-reader.js'
+import type { RelatedWatch, ResourceReader, Watcher } from '../resource-reader.js'
 import { runsToCompletion } from '../rules/assess.js'
 import type { Workload } from '../rules/workloads.js'
 import { Lookups } from './lookups.js'
@@ -42,8 +43,8 @@ export class PodWatch {
     private readonly task: Watcher,
     private readonly reader: ResourceReader,
   ) {
-    const { soak, wait, operation } = task.request
-    this.#soak = new Soak(wait === 'healthy' && operation !== 'status' ? soak : 0)
+    const { soak, level } = task.goal
+    this.#soak = new Soak(level === 'healthy' && task.settings.role !== 'inspect' ? soak : 0)
     this.#scaleDowns = new ScaleDowns(task, reader)
     this.#classes = new Lookups(task.wakeup)
   }

@@ -6,11 +6,11 @@ import { messageOf, Refusal } from '../../base/errors.js'
 import { Secrets } from '../../base/secrets.js'
 import { mintOidcToken } from '../../forge/oidc.js'
 import type { Report } from '../../model/report.js'
+import { listEverything } from '../../plans/selection/everything.js'
 import { emptyReport } from '../../run/dispatch.js'
-import { planEverything } from '../../run/everything.js'
 import { cancellation, type Host } from '../host.js'
 import { runStep } from '../step.js'
-import { FORMATS, inputsOf, intentOf, type Intent } from './flags.js'
+import { argumentsOf, FORMATS, inputsOf, type Arguments } from './flags.js'
 import { outputOf } from './output.js'
 import { inFlags } from './wording.js'
 
@@ -18,26 +18,23 @@ const WIDEST_HELP = 110
 
 export async function runCommand(args: string[]): Promise<number> {
   const { stdout, stderr } = process
-  const intent = intentOf(args)
-  if (intent.shows === 'version') {
+  const given = argumentsOf(args)
+  if (given.shows === 'version') {
     print(stdout, `gitops-sync ${version()}`)
     return 0
   }
-  if (intent.shows === 'help' || args.length === 0) {
+  if (given.shows === 'help' || args.length === 0) {
     const { helpFor, overview } = await import('./help.js')
     const width = Math.min(stdout.columns || WIDEST_HELP, WIDEST_HELP)
-    print(
-      intent.shows ? stdout : stderr,
-      intent.operation ? helpFor(intent.operation, width) : overview(width),
-    )
-    return intent.shows ? 0 : 1
+    print(given.shows ? stdout : stderr, given.operation ? helpFor(given.operation, width) : overview(width))
+    return given.shows ? 0 : 1
   }
 
-  const report = await run(args, intent).catch((error: unknown) => {
-    const help = ['gitops-sync', intent.operation, '--help'].filter(Boolean).join(' ')
+  const report = await run(args, given).catch((error: unknown) => {
+    const help = ['gitops-sync', given.operation, '--help'].filter(Boolean).join(' ')
     return emptyReport('step', 'failed', `${messageOf(error)} See ${help}.`)
   })
-  const format = FORMATS.find((it) => it === intent.output)
+  const format = FORMATS.find((it) => it === given.output)
   const output = outputOf(report, format, { stdout: coloursOf(stdout), stderr: coloursOf(stderr) })
   print(stderr, output.stderr)
   print(stdout, output.stdout)
@@ -45,7 +42,7 @@ export async function runCommand(args: string[]): Promise<number> {
 }
 
 /** Throws only for a mistake in the arguments. */
-async function run(args: string[], { operation, output }: Intent): Promise<Report> {
+async function run(args: string[], { operation, output }: Arguments): Promise<Report> {
   const { env, stderr } = process
   const inputs = inputsOf(args)
   if (output !== undefined && !FORMATS.some((it) => it === output))
@@ -71,7 +68,9 @@ async function run(args: string[], { operation, output }: Intent): Promise<Repor
     save: () => {},
     // What `status` has found so far is the very table that follows.
     progress: live ?? (operation === 'status' ? { changed: () => {}, close: () => {} } : undefined),
-    plan: isListing ? planEverything(inputs.has('kind')) : undefined,
+    findTargets: isListing
+      ? (task, selection) => listEverything(task, selection, inputs.has('kind'))
+      : undefined,
   }
   return runStep(host, () => {}).finally(() => live?.close())
 }

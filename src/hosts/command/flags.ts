@@ -3,7 +3,7 @@ import { messageOf, Refusal } from '../../base/errors.js'
 import { didYouMean } from '../../base/text.js'
 import * as parsers from '../../inputs/parsers.js'
 import { INPUT_LIST, parseOperation } from '../../inputs/table.js'
-import { EVERY_NAMESPACE, OPERATIONS, type Operation } from '../../model/request.js'
+import { EVERY_NAMESPACE, OPERATIONS, type Operation } from '../../model/inputs.js'
 
 export const FORMATS = ['wide', 'name', 'json', 'yaml'] as const
 export type Format = (typeof FORMATS)[number]
@@ -28,14 +28,14 @@ const INPUT_FLAGS = Object.fromEntries(
 )
 
 /** What can be told even from arguments that hold a mistake. */
-export interface Intent {
+export interface Arguments {
   shows?: 'help' | 'version'
   operation?: Operation
   /** As it was typed. */
   output?: string
 }
 
-export function intentOf(args: string[]): Intent {
+export function argumentsOf(args: string[]): Arguments {
   const { values, positionals } = parseArgs({
     args: normalised(args),
     options: { ...INPUT_FLAGS, ...OWN_FLAGS },

@@ -1,6 +1,6 @@
 import wrapAnsi from 'wrap-ansi'
 import { INPUT_GROUPS, INPUT_LIST, type Input } from '../../inputs/table.js'
-import { OPERATIONS, type Operation } from '../../model/request.js'
+import { OPERATIONS, type Operation } from '../../model/inputs.js'
 import { FORMATS, SHORT_FLAGS, SWITCHES } from './flags.js'
 
 type Entry = [term: string, meaning: string]

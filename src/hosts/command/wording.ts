@@ -1,4 +1,4 @@
-import { EVERY_NAMESPACE } from '../../model/request.js'
+import { EVERY_NAMESPACE } from '../../model/inputs.js'
 import { INPUT_LIST } from '../../inputs/table.js'
 import { SWITCHES } from './flags.js'
 

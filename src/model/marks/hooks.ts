@@ -1,4 +1,4 @@
-import { annotationOf, listIn, type KubeObject } from '../../model/objects.js'
+import { annotationOf, listIn, type KubeObject } from '../objects.js'
 import { helmHooksOf } from './helm.js'
 
 // Hooks and waves as Argo CD reads them, Helm's included. Releases of manifests follow the same rules.

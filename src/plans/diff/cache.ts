@@ -1,9 +1,9 @@
-import { manifestSetOf, type ManifestSet } from '../../diff/manifest-set.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
+import { manifestSetOf, type ManifestSet } from '../../diff/manifest-set.js'
+import { deploysOthers } from '../../model/kinds.js'
 import { keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Source } from '../../model/source.js'
-import type { Diffable } from '../../target/diffable.js'
 import type { Task } from '../../target/task.js'
 
 /** What the diffs of one step share in one cluster: each object is read once, and each source rendered once. */
@@ -15,10 +15,11 @@ export class DiffCache {
 
   constructor(readonly taskFor: (target: Ref) => Task) {}
 
-  read(ref: Ref, diffable: Diffable | undefined): Promise<KubeObject | undefined> {
-    return remembered(this.#objects, keyOf(ref), () => {
+  read(ref: Ref): Promise<KubeObject | undefined> {
+    return remembered(this.#objects, keyOf(ref), async () => {
       const task = this.taskFor(ref)
-      return diffable ? diffable.read(task, ref) : task.cluster.get(ref)
+      if (!deploysOthers(ref)) return task.cluster.get(ref)
+      return (await (await task.drivers.ofController(ref)).read(task))?.object
     })
   }
 

@@ -1,31 +1,46 @@
+import { Refusal } from '../../base/errors.js'
 import { count } from '../../base/text.js'
 import { compare } from '../../diff/compare.js'
-import { missing } from '../../clients/kube/missing.js'
-import { APPLICATION_SET, deploysOthers, isKind } from '../../model/kinds.js'
+import { APPLICATION_SET, deploysOthers, isKind, RESOURCE_SET } from '../../model/kinds.js'
 import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import { isChange, succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
-import { Refusal } from '../../base/errors.js'
-import type { Diffable, ProposedChange } from '../../target/diffable.js'
-import type { Engine, Task } from '../../target/task.js'
+import { goalFor, type IntentTo, type Request } from '../../model/request.js'
+import type { Plan } from '../../run/dispatch.js'
+import type { ProposedChange } from '../../target/change.js'
+import type { Task, Work } from '../../target/task.js'
+import { edgeTo } from '../../target/walk.js'
+import { checkingNames } from '../deploy.js'
+import { repositoryNamed } from '../selection/from-repository.js'
+import { resolveTargets } from '../selection/resolve.js'
 import { DiffCache } from './cache.js'
 import { proposalFor } from './proposal.js'
 import { ProposedObject } from './proposed-object.js'
 
 /** What a revision would change in a controller's target, and in all that it deploys in turn. It writes nothing. */
-export function diffEngine(diffables: readonly Diffable[]): Engine {
-  return async (task) => {
+export function planDiff(request: Request, { prune }: IntentTo<'diff'>): Plan {
+  const { selection } = request
+  const start: Work['start'] = async (task) => {
     const cache = task.shared(DiffCache)
     cache.targets.set(keyOf(task.target), task.target)
-    const diffable = diffables.find(({ kind }) => isKind(kind, task.target))
-    if (!diffable) throw new Refusal('it deploys nothing, so it has no diff. Target what uses it.')
-    const live = await cache.read(task.target, diffable)
-    if (!live) throw await missing(task.cluster, task.target)
-    const proposal = await proposalFor(
-      task,
-      await new ProposedObject({ diffables, cache, proposal: [] }, task.target).moves(),
-    )
-    return diff(task, new ProposedObject({ diffables, cache, proposal }, task.target))
+    const driver = await task.drivers.ofController(task.target)
+    const live = await cache.read(task.target)
+    if (!live) throw await driver.missing(task)
+    if (!driver.targetOf(task, live).change)
+      throw new Refusal('it deploys nothing, so it has no diff. Target what uses it.')
+    const repository = repositoryNamed(selection, task.origin)
+    const setting = { cache, prunes: prune, isFound: selection.fromRepository !== undefined, proposal: [] }
+    const asked = await new ProposedObject(setting, task.target).moves(repository)
+    const proposal = await proposalFor(task, asked, setting.isFound)
+    return diff(task, new ProposedObject({ ...setting, proposal }, task.target))
+  }
+  return {
+    find: async (task) =>
+      (await resolveTargets(task, selection, true)).map((ref) => ({
+        ref,
+        goal: goalFor(ref, request),
+        work: checkingNames({ start }),
+      })),
   }
 }
 
@@ -39,7 +54,7 @@ async function diff(task: Task, object: ProposedObject): Promise<Verdict> {
   const rows = change.isTouched
     ? await compare(change)
     : [...listed.values()].map(({ ref }): ResourceReport => ({ ...identityOf(ref), action: 'unchanged' }))
-  const resources = rows.filter((row) => !matchesAny(task.request.ignoreResources, row))
+  const resources = rows.filter((row) => !matchesAny(task.goal.ignoreResources, row))
   task.publish({ resources, changed: resources.some(isChange), awaiting: [] })
   if (change.isSuspended && resources.some(isChange))
     task.warn(`${describe(task.target)} is suspended, so it changes only once it is resumed.`)
@@ -51,22 +66,22 @@ async function diff(task: Task, object: ProposedObject): Promise<Verdict> {
 function follow(
   task: Task,
   parent: ProposedObject,
-  { cluster }: ProposedChange,
+  { placement }: ProposedChange,
   row: ResourceReport,
 ): Promise<Verdict> | undefined {
   const ref = identityOf(row)
   const isMember = isKind(task.target, APPLICATION_SET)
-  if (!deploysOthers(ref) || row.hook || row.action === 'skipped' || !(task.request.recursive || isMember))
+  if (!deploysOthers(ref) || row.hook || row.action === 'skipped' || !(task.goal.recursive || isMember))
     return undefined
-  if (!parent.setting.diffables.some(({ kind }) => isKind(kind, ref)))
+  if (isKind(ref, RESOURCE_SET))
     return void task.warn(
       `What ${describe(ref)} deploys was not compared, as only its controller renders it.`,
     )
-  if (cluster === null && row.action === 'unchanged')
+  if (!placement.cluster && row.action === 'unchanged')
     return void task.warn(`${describe(ref)} was not compared, as the credentials do not reach its cluster.`)
-  const engine: Engine = (child) =>
+  const start: Work['start'] = (child) =>
     diff(child, new ProposedObject({ ...parent.setting, cache: child.shared(DiffCache) }, ref, parent))
-  return task.followChild(ref, { role: 'member', cluster, engine })
+  return task.followChild(edgeTo('member', placement, ref), { work: { start } })
 }
 
 function verdictOn(

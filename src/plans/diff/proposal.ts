@@ -3,12 +3,11 @@ import { isSameRepository } from '../../model/revisions.js'
 import type { Task } from '../../target/task.js'
 
 /** What `revision` asks for, or else the merge of the pull request that the run is about. */
-export async function proposalFor(task: Task, asked: readonly Move[]): Promise<Proposal> {
+export async function proposalFor(task: Task, asked: readonly Move[], isFound: boolean): Promise<Proposal> {
   const merge = await task.pendingMerge()
-  if (task.request.revision.length === 0) return merge ? [merge] : []
+  if (task.goal.revisions.length === 0) return merge ? [merge] : []
   // A commit of the pull request does not reach what follows another branch.
-  const isOwn = (move: Move): boolean =>
-    task.request.fromRepository !== undefined && isSameRepository(move.url, merge?.url ?? '')
+  const isOwn = (move: Move): boolean => isFound && isSameRepository(move.url, merge?.url ?? '')
   return Promise.all(
     asked.map(async (move) => ({
       ...move,

@@ -5,23 +5,25 @@ import { patched } from '../../base/merge-patch.js'
 import { hasStatus } from '../../clients/http/api-error.js'
 import { isEncrypted } from '../../diff/manifest-set.js'
 import { declaredPartOf, manifestPatch } from '../../diff/real-changes.js'
-import { APPLICATION_SET, FLUX_SOURCES, HELM_RELEASE, isKind } from '../../model/kinds.js'
+import { APPLICATION_SET, FLUX_SOURCES, HELM_RELEASE, isKind, RESOURCE_SET } from '../../model/kinds.js'
+import { fluxApplierOf } from '../../model/marks/flux.js'
+import { appliersOf } from '../../model/marks/owners.js'
 import { describe, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import type { Move, Proposal } from '../../model/proposal.js'
 import { Unrenderable } from '../../render/errors.js'
-import type { Diffable, ProposedChange } from '../../target/diffable.js'
+import type { DiffQuery, ProposedChange } from '../../target/change.js'
+import { controllerOf } from '../../target/target.js'
 import type { DiffCache } from './cache.js'
 
-export interface Setting {
-  diffables: readonly Diffable[]
+export interface Setting extends Pick<DiffQuery, 'prunes' | 'isFound'> {
   cache: DiffCache
   proposal: Proposal
 }
 
 /**
  * An object, and what a proposal makes of it. That depends on what applies it, and a target's objects depend on its
- * source and settings, which others apply in turn. So each subject asks the ones above it.
+ * source and settings, which others apply in turn. So each asks the ones above it.
  */
 export class ProposedObject {
   constructor(
@@ -33,33 +35,31 @@ export class ProposedObject {
     private readonly askers: readonly string[] = [],
   ) {}
 
-  private get diffable(): Diffable | undefined {
-    return this.setting.diffables.find(({ kind }) => isKind(kind, this.ref))
-  }
-
   live(): Promise<KubeObject | undefined> {
-    return this.setting.cache.read(this.ref, this.diffable)
+    return this.setting.cache.read(this.ref)
   }
 
   /** What `revision` asks of this target, or of the nearest one above it that reads Git. */
-  async moves(): Promise<Move[]> {
+  async moves(repository: string | undefined): Promise<Move[]> {
     const [task, live] = [this.setting.cache.taskFor(this.ref), await this.live()]
-    if (task.request.revision.length === 0) return []
-    const own = (live && (await this.diffable?.movesFor(task, live))) ?? []
+    if (task.goal.revisions.length === 0) return []
+    const own = (live && (await (await controllerOf(task, live)).moves(repository))) ?? []
     const applier = own.length === 0 ? await this.#applier() : undefined
-    if (own.length > 0 || applier) return applier ? applier.moves() : own
+    if (own.length > 0 || applier) return applier ? applier.moves(repository) : own
     throw new Refusal('"revision" is a commit or a branch, but neither it nor what applies it reads Git.')
   }
 
   readonly change: () => Promise<ProposedChange> = once(async () => {
-    const { ref, parent, diffable, setting } = this
-    const { cache, proposal } = setting
+    const { ref, parent, setting } = this
+    const { cache, ...asked } = setting
     const task = cache.taskFor(ref)
     const [live, proposed] = await Promise.all([this.live(), this.#proposed()])
-    if (!diffable || !(live ?? proposed)) throw new Refusal(`${describe(ref)} does not exist.`)
-    return diffable.change({
+    const either = proposed ?? live
+    const target = either && (await controllerOf(task, either))
+    if (!target?.change) throw new Refusal(`${describe(ref)} does not exist.`)
+    return target.change({
+      ...asked,
       task,
-      proposal,
       live,
       proposed,
       isTarget: this.askers.length === 0 && (!parent || isKind(parent.ref, APPLICATION_SET)),
@@ -79,8 +79,10 @@ export class ProposedObject {
     const live = await this.live()
     if (this.parent || !live) return this.parent
     const task = this.setting.cache.taskFor(this.ref)
-    for (const ref of compact(this.setting.diffables.map((diffable) => diffable.applierOf(live)))) {
-      if (this.askers.includes(keyOf(ref)) || matchesAny(task.request.ignoreResources, ref)) continue
+    // A chart may make it too. Only its operator can render a ResourceSet.
+    const appliers = compact([...appliersOf(live), fluxApplierOf(live, HELM_RELEASE)])
+    for (const ref of appliers.filter((it) => !isKind(it, RESOURCE_SET))) {
+      if (this.askers.includes(keyOf(ref)) || matchesAny(task.goal.ignoreResources, ref)) continue
       const applier = this.#ask(ref)
       const exists = await applier.live().catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error

@@ -1,8 +1,14 @@
 import { uniq, uniqBy } from 'es-toolkit/array'
 import { messageOf } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
+import type { Right } from '../../clients/argocd/answers.js'
+import type { Applications } from '../../clients/argocd/applications.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
 import type { Finding, Remedy } from '../../model/checkup.js'
-import { ORDER, type Use } from './uses.js'
+import type { Needs, Program, RightScope } from '../../target/needs.js'
+import { ORDER, type Use } from '../../target/uses.js'
+import { accessTo, grantorOf } from './rights.js'
+import { Policy } from './server.js'
 
 /** Something that decides on rights: a cluster's RBAC, Argo CD's, or GitHub. */
 export interface Grantor<Right> {
@@ -11,8 +17,6 @@ export interface Grantor<Right> {
   remedy(lacking: Right[]): Promise<Omit<Remedy, 'purpose'>>
 }
 
-export type Program = 'git' | 'kustomize' | 'helm' | 'flux'
-
 interface Need {
   grantor: Grantor<unknown>
   use: Use
@@ -20,15 +24,27 @@ interface Need {
 }
 
 /** What the targets turn out to need. Rights are asked about at the end, so that a fleet shares its lines. */
-export class Checkup {
+export class Checkup implements Needs {
   readonly findings: Finding[] = []
   readonly programs = new Set<Program>()
   /** The URLs of the targets' Git repositories. */
   readonly repositories = new Set<string>()
   readonly #needs: Need[] = []
+  #policy?: Policy
+
+  constructor(private readonly signal: AbortSignal) {}
 
   note(what: string, is: Finding['is'], detail: string): void {
     this.findings.push({ what, is, detail })
+  }
+
+  async inCluster(cluster: Cluster, uses: Use[], verbs: string[], scope: RightScope): Promise<void> {
+    for (const access of await accessTo(cluster, verbs, scope))
+      this.need(grantorOf(cluster.connection), uses, access)
+  }
+
+  onServer(server: Applications, use: Use, right: Right): void {
+    this.need((this.#policy ??= new Policy(server.client, this.signal)), [use], right)
   }
 
   need<Right>(grantor: Grantor<Right>, uses: readonly Use[], right: Right): void {

@@ -1,33 +1,29 @@
 import { partition, uniqBy } from 'es-toolkit/array'
 import { messageOf } from '../../base/errors.js'
+import { FINISHED, lifetime } from '../../base/lifetime.js'
 import { count, joinNames } from '../../base/text.js'
-import type { Task } from '../../target/task.js'
-import type { GitHub } from '../../forge/client.js'
 import { hasStatus } from '../../clients/http/api-error.js'
 import { isAbsent } from '../../clients/kube/absent.js'
 import { asMisnamed } from '../../clients/kube/missing.js'
+import type { GitHub } from '../../forge/client.js'
 import type { Finding, Remedy } from '../../model/checkup.js'
+import { ownPartOf } from '../../model/goal.js'
+import { findsTargets, namesTargets } from '../../model/inputs.js'
 import { familyOf, RELEASE } from '../../model/kinds.js'
 import { describe, type Ref } from '../../model/objects.js'
 import { succeeded, type Report } from '../../model/report.js'
-import {
-  findsTargets,
-  isAboutPreviews,
-  isAboutRelease,
-  namesTargets,
-  type Request,
-} from '../../model/request.js'
+import type { IntentTo, Request } from '../../model/request.js'
 import { dispatch } from '../../run/dispatch.js'
-import { resolveTargets, scopeOf } from '../../run/resolve-targets.js'
 import type { Services } from '../../run/run.js'
+import type { Task } from '../../target/task.js'
+import { SELECTING } from '../../target/uses.js'
+import { resolveTargets, scopeOf } from '../selection/resolve.js'
 import { Checkup } from './checkup.js'
 import { examinePrograms } from './programs.js'
-import { examinePreviews, examineRelease } from './release.js'
 import { examineRepository } from './repositories.js'
 import { examineServer } from './server.js'
-import { Walk } from './targets.js'
+import { examinePreviews, examineTarget } from './targets.js'
 import { examineToken } from './token.js'
-import { SELECTING } from './uses.js'
 import { examineCluster } from './versions.js'
 import { examineWriteBack } from './write-back.js'
 
@@ -36,16 +32,19 @@ const SET_UP: Ref = { group: 'gitops-sync', kind: 'The', namespace: '', name: 'c
 /** Checks what a step with these inputs would need, and writes nothing. It proves nothing about a deploy. */
 export async function doctor(
   request: Request,
+  intent: IntentTo<'doctor'>,
   services: Services & { sourceGitHub: GitHub },
   github: GitHub,
   env: NodeJS.ProcessEnv,
 ): Promise<Report> {
-  const checkup = new Checkup()
+  const life = lifetime()
+  const checkup = new Checkup(life.signal)
   let remedies: Remedy[] = []
   const examine = async (task: Task): Promise<void> => {
     task.publish({ awaiting: ['answers'] })
-    if (await examineConnection(checkup, task)) await examineTargets(checkup, task, services.sourceGitHub)
-    await examineToken(checkup, github, request)
+    if (await examineConnection(checkup, task))
+      await examineTargets(checkup, task, { ...request, intent: intent.step }, services)
+    await examineToken(checkup, github, intent)
     const [rights, programs, ...repositories] = await Promise.all([
       checkup.rights(),
       examinePrograms(checkup.programs, env, task.signal),
@@ -55,13 +54,11 @@ export async function doctor(
     remedies = rights.remedies
   }
   // As the one target of a run, it has that run's deadline and cancellation.
-  const plan = [{ ref: SET_UP, engine: (task: Task) => examine(task).then(() => succeeded('')) }]
-  const report = await dispatch(
-    { ...request, expectImages: [] },
-    { ...services, log: () => {} },
-    () => {},
-    () => Promise.resolve(plan),
-  )
+  const work = { start: (task: Task) => examine(task).then(() => succeeded('')) }
+  const goal = { ...ownPartOf(request.goal), level: 'none' } as const
+  const plan = { find: () => Promise.resolve([{ ref: SET_UP, goal, work }]) }
+  const { report } = await dispatch({ ...request, goal }, { ...services, log: () => {} }, plan)
+  life.abort(FINISHED)
   const findings = uniqBy(checkup.findings, (it) => JSON.stringify(it))
   return {
     ...report,
@@ -87,9 +84,14 @@ async function examineConnection(checkup: Checkup, task: Task): Promise<boolean>
   return checkup.findings.every(({ is }) => is !== 'failed')
 }
 
-async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Promise<void> {
-  const { request, cluster, argoServer } = task
-  const walk = new Walk(checkup, task)
+async function examineTargets(
+  checkup: Checkup,
+  task: Task,
+  request: Request,
+  services: Services & { sourceGitHub: GitHub },
+): Promise<void> {
+  const { cluster, argoServer } = task
+  const { selection, intent } = request
   const failed = (what: string, error: unknown): Finding => {
     task.signal.throwIfAborted()
     return {
@@ -102,35 +104,32 @@ async function examineTargets(checkup: Checkup, task: Task, github: GitHub): Pro
     }
   }
   const examine = async (ref: Ref): Promise<Finding> => {
-    const own = { ...task, target: ref }
-    const what = isAboutPreviews(request) ? 'Previews' : describe(ref)
+    const what = intent.is === 'preview' ? 'Previews' : describe(ref)
     try {
-      if (familyOf(ref) === 'release')
-        return {
-          what,
-          is: 'ok',
-          detail: await (isAboutPreviews(request)
-            ? examinePreviews(walk, own, github.context)
-            : examineRelease(walk, own)),
-        }
-      await walk.target(ref)
-      if (request.writeBack) await examineWriteBack(checkup, own, github)
-      return { what, is: 'ok', detail: 'exists' }
+      const detail = await (intent.is === 'preview'
+        ? examinePreviews(checkup, task, intent, services.sourceGitHub.context)
+        : examineTarget(checkup, task.beside(ref), intent))
+      return { what, is: 'ok', detail }
     } catch (error) {
       return failed(what, await asMisnamed(cluster, ref, error))
     }
   }
 
-  if (!namesTargets(request) && !isAboutRelease(request))
+  if (!namesTargets(selection) && !selection.isRelease)
     return checkup.note('Targets', 'skipped', 'none is named, so no permission is checked')
   try {
-    if (findsTargets(request) && !(argoServer && familyOf(request.kind) === 'argo'))
-      await walk.need([SELECTING], ['list'], await scopeOf(request, cluster))
-    const refs = isAboutPreviews(request)
-      ? [{ ...RELEASE, namespace: '', name: 'preview' }]
-      : await resolveTargets(request, cluster, argoServer, task)
+    if (findsTargets(selection) && !(argoServer && familyOf(selection.kind) === 'argo'))
+      await checkup.inCluster(cluster, [SELECTING], ['list'], await scopeOf(task, selection))
+    const refs =
+      intent.is === 'preview'
+        ? [{ ...RELEASE, namespace: '', name: 'preview' }]
+        : await resolveTargets(task, selection)
     const [well, unwell] = partition(await Promise.all(refs.map(examine)), ({ is }) => is === 'ok')
     checkup.findings.push(...unwell)
+    if (intent.is === 'commit' && unwell.length === 0) {
+      const written = examineWriteBack(checkup, task, refs, request, intent, services)
+      await written.catch((error: unknown) => checkup.findings.push(failed('The commit', error)))
+    }
     if (well.length === 1) checkup.findings.push(...well)
     else if (well.length > 1)
       checkup.note(

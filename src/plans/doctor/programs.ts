@@ -2,7 +2,7 @@ import { withoutInputs } from '../../base/environment.js'
 import { runProgram } from '../../base/program.js'
 import type { Finding } from '../../model/checkup.js'
 import { INSTALL } from '../../render/programs.js'
-import type { Program } from './checkup.js'
+import type { Program } from '../../target/needs.js'
 
 const WHERE: Record<Program, string> = {
   git: 'https://git-scm.com/downloads',

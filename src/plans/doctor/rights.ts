@@ -5,16 +5,12 @@ import { Document, visit } from 'yaml'
 import { isAllowed, whoAmI, type Access, type Rule } from '../../clients/kube/access.js'
 import type { Cluster, Connection } from '../../clients/kube/cluster.js'
 import type { Remedy } from '../../model/checkup.js'
-import type { Kind } from '../../model/objects.js'
-import type { Checkup, Grantor } from './checkup.js'
-import type { Use } from './uses.js'
-
-/** With no namespace, the whole cluster. With no name, every object of the kind. */
-export type Place = Kind & { namespace: string; name?: string; subresource?: string }
+import type { RightScope } from '../../target/needs.js'
+import type { Grantor } from './checkup.js'
 
 const RBAC = 'rbac.authorization.k8s.io'
 
-const grantorOf = memoize(({ api, signal }: Connection): Grantor<Access> => {
+export const grantorOf = memoize(({ api, signal }: Connection): Grantor<Access> => {
   const ask = memoize((key: string) => isAllowed(api, JSON.parse(key) as Access, signal))
   return {
     // One question settles a whole fleet, unless its Role names each member.
@@ -31,26 +27,17 @@ const grantorOf = memoize(({ api, signal }: Connection): Grantor<Access> => {
   }
 })
 
-/** Notes that these uses need these verbs. A kind that the cluster does not serve needs none. */
-export async function need(
-  checkup: Checkup,
+/** A kind that the cluster does not serve needs none. */
+export async function accessTo(
   cluster: Cluster,
-  uses: Use[],
   verbs: string[],
-  { subresource, name, ...place }: Place,
-): Promise<void> {
-  const served = await cluster.find({ group: place.group, kind: place.kind })
-  if (!served) return
+  { subresource, name, ...scope }: RightScope,
+): Promise<Access[]> {
+  const served = await cluster.find({ group: scope.group, kind: scope.kind })
+  if (!served) return []
   const resource = [served.plural, subresource].filter(Boolean).join('/')
-  const namespace = served.namespaced ? place.namespace : ''
-  for (const verb of verbs)
-    checkup.need(grantorOf(cluster.connection), uses, {
-      group: served.group,
-      resource,
-      namespace,
-      verb,
-      name,
-    })
+  const namespace = served.namespaced ? scope.namespace : ''
+  return verbs.map((verb) => ({ group: served.group, resource, namespace, verb, name }))
 }
 
 /** A Role and its binding for each namespace, ready for `kubectl apply`. */

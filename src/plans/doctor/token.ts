@@ -1,7 +1,7 @@
 import { memoize } from 'es-toolkit/function'
 import { messageOf } from '../../base/errors.js'
 import type { GitHub, GitHubError } from '../../forge/client.js'
-import { isAboutPreviews, type Request } from '../../model/request.js'
+import type { IntentTo } from '../../model/request.js'
 import type { Checkup, Grantor } from './checkup.js'
 
 /**
@@ -20,14 +20,18 @@ const PROBES = {
 type Permission = keyof typeof PROBES
 
 /** Checks the permissions that this step's own inputs call for. */
-export async function examineToken(checkup: Checkup, github: GitHub, request: Request): Promise<void> {
+export async function examineToken(
+  checkup: Checkup,
+  github: GitHub,
+  intent: IntentTo<'doctor'>,
+): Promise<void> {
   const wanted = (
     [
-      [request.comment, 'comment', 'pull-requests: write'],
-      [request.check, 'check', 'checks: write'],
-      [request.commitStatus, 'commit-status', 'statuses: write'],
-      [request.githubEnvironment, 'github-environment', 'deployments: write'],
-      [isAboutPreviews(request), 'preview, sweep', 'pull-requests: read'],
+      [intent.comment, 'comment', 'pull-requests: write'],
+      [intent.check, 'check', 'checks: write'],
+      [intent.commitStatus, 'commit-status', 'statuses: write'],
+      [intent.githubEnvironment, 'github-environment', 'deployments: write'],
+      [intent.step.is === 'preview', 'preview, sweep', 'pull-requests: read'],
     ] as const
   ).filter(([isUsed]) => isUsed)
   try {

@@ -3,8 +3,9 @@ import { tolerate } from '../../clients/http/api-error.js'
 import { whoAmI } from '../../clients/kube/access.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
 import type { Finding } from '../../model/checkup.js'
+import { imagesOf } from '../../model/images.js'
 import { APPLICATION, HELM_RELEASE, KUSTOMIZATION } from '../../model/kinds.js'
-import { imagesOf, type Kind } from '../../model/objects.js'
+import type { Kind } from '../../model/objects.js'
 
 const OLDEST = { 'Argo CD': '2.12', Flux: '2.3' }
 

@@ -4,7 +4,8 @@ import { joinNames } from '../../base/text.js'
 import { fillVariables } from '../../base/variables.js'
 import type { GitHubContext, PullRequest } from '../../forge/context.js'
 import { parseImage } from '../../model/images.js'
-import type { ImageOverride, Request } from '../../model/request.js'
+import type { ImageOverride } from '../../model/inputs.js'
+import type { IntentTo } from '../../model/request.js'
 
 export const LABELS = {
   repository: 'gitops-sync/repository',
@@ -32,7 +33,7 @@ export interface Preview {
   images: ImageOverride[]
   expectImages: string[]
   isClosing: boolean
-  /** It is to go whatever the state of its pull request. */
+  /** It is to go whatever the state of its pull intent. */
   isUnwanted: boolean
   /** Its files are a stranger's, and it was asked for, from an event that may have the secrets. */
   isUntrusted: boolean
@@ -51,10 +52,10 @@ export function repositoryLabel({ serverUrl, repository }: GitHubContext): strin
   return hash(`${new URL(serverUrl).hostname}/${repository}`.toLowerCase(), 32)
 }
 
-export function previewOf(request: Request, context: GitHubContext, isOwnEvent = true): Preview {
+export function previewOf(intent: IntentTo<'preview'>, context: GitHubContext, isOwnEvent = true): Preview {
   const { pullRequest, repository = '' } = context
-  if (!pullRequest) throw new Refusal('Operation "preview" needs a pull request.')
-  const release = request.release ?? 'preview'
+  if (!pullRequest) throw new Refusal('Operation "preview" needs a pull intent.')
+  const release = intent.release ?? 'preview'
   const labels = {
     [LABELS.repository]: repositoryLabel(context),
     [LABELS.pullRequest]: String(pullRequest.number),
@@ -66,18 +67,18 @@ export function previewOf(request: Request, context: GitHubContext, isOwnEvent =
     ['REPOSITORY', repository.split('/')[1] ?? ''],
     ['RELEASE', release],
   ])
-  const namespace = namespaceName(request.namespace, names, Object.values(labels).join())
+  const namespace = namespaceName(intent.namespace, names, Object.values(labels).join())
   const own = new Map([
     ['PR_NUMBER', String(pullRequest.number)],
     ['SHA', pullRequest.head.sha],
     ['NAMESPACE', namespace],
   ])
-  const taken = [...own.keys()].find((name) => request.variables.has(name))
+  const taken = [...own.keys()].find((name) => intent.variables.has(name))
   if (taken) throw new Refusal(`"variables" sets ${taken}, which a preview sets itself.`)
-  const variables = new Map([...request.variables, ...own])
-  const isUnwanted = request.previewState === 'absent'
-  const isClosing = isUnwanted || (!request.previewState && context.activity === 'closed')
-  const isRequested = !isOwnEvent || Boolean(request.pullRequest ?? request.previewState)
+  const variables = new Map([...intent.variables, ...own])
+  const isUnwanted = intent.previewState === 'absent'
+  const isClosing = isUnwanted || (!intent.previewState && context.activity === 'closed')
+  const isRequested = !isOwnEvent || Boolean(intent.pullRequest ?? intent.previewState)
   // A fork that has been deleted has no name.
   const isUntrusted =
     isRequested && pullRequest.head.repo?.full_name?.toLowerCase() !== repository.toLowerCase()
@@ -85,8 +86,8 @@ export function previewOf(request: Request, context: GitHubContext, isOwnEvent =
     throw new Refusal(
       `Pull request ${pullRequest.number} comes from a fork, and so gets no preview: its manifests would run with your kubeconfig's rights.`,
     )
-  const images = request.images.map((it) => (it.name ? it : filledImage('images', it.image, variables)))
-  const expected = request.expectImages.map((it) => filledImage('expect-images', it, variables).image)
+  const images = intent.images.map((it) => (it.name ? it : filledImage('images', it.image, variables)))
+  const expected = intent.expectImages.map((it) => filledImage('expect-images', it, variables).image)
   return {
     pullRequest,
     release,

@@ -1,16 +1,22 @@
 import { filterAsync } from 'es-toolkit/array'
 import { messageOf, Refusal } from '../../base/errors.js'
+import { hasStatus, tolerate } from '../../clients/http/api-error.js'
 import { awaitGone } from '../../deletion/door.js'
 import { applyRelease } from '../../drivers/release/apply.js'
+import { withOptions, type ReleaseTask } from '../../drivers/release/options.js'
 import { loadItems } from '../../drivers/release/plan.js'
-import type { Task } from '../../target/task.js'
 import type { GitHub } from '../../forge/client.js'
 import type { PullRequest } from '../../forge/context.js'
 import { currentPullRequest } from '../../forge/pull-request.js'
-import { hasStatus, tolerate } from '../../clients/http/api-error.js'
+import type { Goal } from '../../model/goal.js'
+import { RELEASE } from '../../model/kinds.js'
 import { annotationOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { succeeded, type Report, type Verdict } from '../../model/report.js'
+import type { IntentTo, Request } from '../../model/request.js'
 import { short, type Expectation } from '../../model/revisions.js'
+import type { Plan } from '../../run/dispatch.js'
+import type { Task } from '../../target/task.js'
+import type { Outcome } from '../../verdict/prove.js'
 import { admitTo } from './admit.js'
 import { ANNOTATIONS, LABELS, type Preview } from './identity.js'
 import { ownership, type Belongs } from './ownership.js'
@@ -30,6 +36,7 @@ export class PreviewRun {
    * `onCurrent` is called once the run is known not to be a late one.
    */
   constructor(
+    private readonly intent: IntentTo<'preview'>,
     private readonly preview: Preview,
     private readonly github: GitHub,
     private readonly notes: { comment?: string; environment?: string },
@@ -39,15 +46,29 @@ export class PreviewRun {
     this.#ref = { group: '', kind: 'Namespace', namespace: '', name: preview.namespace }
   }
 
-  readonly engine = async (given: Task): Promise<Verdict> => {
-    const { preview } = this
-    const task: Task = {
-      ...given,
-      request: { ...given.request, variables: preview.variables, images: preview.images, prune: true },
-      expectations: this.#expectations(),
+  plan({ goal }: Request): Plan {
+    const { preview, intent } = this
+    const { variables, images, namespace, release: name } = preview
+    const options = {
+      ...intent,
+      variables,
+      images,
+      prune: true,
+      isPreview: true,
+      neverAdopts: 'a preview',
+    } as const
+    const own: Goal = {
+      ...goal,
+      level: preview.isClosing ? 'none' : goal.level,
+      commits: this.#commits(),
     }
+    const work = { start: (task: Task) => this.#start(withOptions(task, options)) }
+    return { find: () => Promise.resolve([{ ref: { ...RELEASE, namespace, name }, goal: own, work }]) }
+  }
+
+  async #start(task: ReleaseTask): Promise<Outcome> {
     try {
-      return await (preview.isClosing ? this.#close(task) : this.#deploy(task))
+      return await (this.preview.isClosing ? this.#close(task) : this.#deploy(task))
     } catch (error) {
       if (!(error instanceof Outdated)) throw error
       this.state = 'skipped'
@@ -56,7 +77,7 @@ export class PreviewRun {
   }
 
   /** Whatever follows the pull request's branch must reach its head. */
-  #expectations(): Expectation[] {
+  #commits(): Expectation[] {
     const { serverUrl, repository } = this.github.context
     const { number, head } = this.preview.pullRequest
     const commit = head.sha
@@ -85,7 +106,7 @@ export class PreviewRun {
     }
   }
 
-  async #close(task: Task): Promise<Verdict> {
+  async #close(task: ReleaseTask): Promise<Verdict> {
     const { preview } = this
     const [current, namespace, renamed] = await Promise.all([
       this.#ask(task),
@@ -135,23 +156,21 @@ export class PreviewRun {
     return (this.#ownership ??= ownership(this.github, this.preview.labels, task.warn))(namespace)
   }
 
-  async #deploy(task: Task): Promise<Verdict> {
+  async #deploy(task: ReleaseTask): Promise<Outcome> {
     const { preview } = this
     const [current, namespace] = await Promise.all([this.#ask(task), task.cluster.get(this.#ref)])
     await this.#requireCurrent(task, current, namespace)
     this.onCurrent()
     if (namespace?.metadata.deletionTimestamp) await awaitGone(task, [namespace])
 
-    const verdict = await applyRelease(task, {
+    const outcome = await applyRelease(task, {
       admit: admitTo(preview.namespace),
       provideNamespace: () => this.#provideNamespace(task),
     })
-    if (verdict.result !== 'succeeded') return verdict
-    task.publish({ revision: preview.pullRequest.head.sha })
-    return {
-      ...verdict,
-      message: `The preview of ${short(preview.pullRequest.head.sha)} in ${preview.namespace} is ${verdict.proved}.`,
-    }
+    if (!('stages' in outcome)) return outcome
+    const { sha } = preview.pullRequest.head
+    task.publish({ revision: sha })
+    return { ...outcome, say: (state) => `The preview of ${short(sha)} in ${preview.namespace} is ${state}.` }
   }
 
   async #requireCurrent(

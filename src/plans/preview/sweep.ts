@@ -2,16 +2,16 @@ import { filterAsync } from 'es-toolkit/array'
 import { messageOf, Refusal } from '../../base/errors.js'
 import { inline } from '../../base/escape.js'
 import { duration } from '../../base/text.js'
-import type { Task } from '../../target/task.js'
 import type { GitHub } from '../../forge/client.js'
 import { writeComment } from '../../forge/comment.js'
 import { pullRequestIfAny } from '../../forge/pull-request.js'
 import { RELEASE } from '../../model/kinds.js'
 import { annotationOf, type KubeObject } from '../../model/objects.js'
 import { succeeded, type Verdict } from '../../model/report.js'
-import type { Request } from '../../model/request.js'
+import { goalFor, type IntentTo, type Request } from '../../model/request.js'
 import { attempt } from '../../report/github-reporter.js'
-import type { Planner } from '../../run/dispatch.js'
+import type { Plan } from '../../run/dispatch.js'
+import type { Task } from '../../target/task.js'
 import { ANNOTATIONS, LABELS } from './identity.js'
 import { ownership } from './ownership.js'
 import { tearDown } from './teardown.js'
@@ -20,11 +20,11 @@ const pullRequestOf = (namespace: KubeObject): number =>
   Number(namespace.metadata.labels?.[LABELS.pullRequest])
 
 /** A target for each of this repository's previews. */
-export function planSweep(github: GitHub, warn: (message: string) => void): Planner {
-  return async (request, cluster) => {
+export function planSweep(request: Request, intent: IntentTo<'sweep'>, github: GitHub): Plan {
+  const find: Plan['find'] = async ({ cluster, warn }) => {
     const labelSelector = [
       LABELS.repository,
-      request.release ? `${LABELS.release}=${request.release}` : LABELS.release,
+      intent.release ? `${LABELS.release}=${intent.release}` : LABELS.release,
     ].join()
     const all = await cluster.list({ group: '', kind: 'Namespace', namespace: '', labelSelector })
     const namespaces = await filterAsync(all, ownership(github, {}, warn))
@@ -45,13 +45,16 @@ export function planSweep(github: GitHub, warn: (message: string) => void): Plan
         namespace: namespace.metadata.name,
         name: namespace.metadata.labels?.[LABELS.release] ?? '',
       },
-      engine: (task) => sweep(task, github, namespace, states.get(pullRequestOf(namespace))),
+      goal: goalFor(RELEASE, request),
+      work: { start: (task) => sweep(task, intent, github, namespace, states.get(pullRequestOf(namespace))) },
     }))
   }
+  return { find }
 }
 
 async function sweep(
   task: Task,
+  intent: IntentTo<'sweep'>,
   github: GitHub,
   namespace: KubeObject,
   state: string | undefined,
@@ -60,13 +63,13 @@ async function sweep(
   const keep = namespace.metadata.labels?.[LABELS.keep]
   if (keep !== undefined && keep !== 'false')
     return succeeded(`${about} stays: it has the label ${LABELS.keep}.`)
-  const why = reasonToRemove(task.request, namespace, state, task.clock.now())
+  const why = reasonToRemove(intent, namespace, state, task.clock.now())
   if (!why) {
     const stays = `${about} stays: pull request ${pullRequestOf(namespace)} ${state ? 'is open' : 'does not exist'}.`
     if (!state) task.warn(`${stays} Only "ttl" will remove it.`)
     return succeeded(stays)
   }
-  if (task.request.dryRun) {
+  if (intent.dryRun) {
     task.publish({ changed: true })
     return succeeded(`${about} would be removed: ${why}.`)
   }
@@ -83,7 +86,7 @@ async function sweep(
 }
 
 function reasonToRemove(
-  { ttl }: Request,
+  { ttl }: IntentTo<'sweep'>,
   namespace: KubeObject,
   state: string | undefined,
   now: number,

@@ -4,25 +4,26 @@ import { deleteAndWait } from '../../deletion/door.js'
 import { Guard } from '../../deletion/guard.js'
 import { deleteRelease } from '../../drivers/release/delete.js'
 import type { Item } from '../../drivers/release/items.js'
+import { withOptions, type ReleaseOptions, type ReleaseTask } from '../../drivers/release/options.js'
 import { hasMarkOf, homeOf, recordRefOf } from '../../drivers/release/ownership.js'
 import { ReleaseRecord } from '../../drivers/release/record.js'
-import type { Task } from '../../target/task.js'
 import type { GitHub } from '../../forge/client.js'
 import { retireDeployments } from '../../forge/deployment.js'
 import { annotationOf, describe, identityOf, keyOf, refOf, type KubeObject } from '../../model/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
 import { attempt } from '../../report/github-reporter.js'
+import type { Task } from '../../target/task.js'
 import { previewPolicy, rowsOfContents } from './contents.js'
 import { ANNOTATIONS } from './identity.js'
 
 /** Controllers' objects go first, or they would fill the namespace again, or hang on a namespace that is going. */
 export async function tearDown(
-  task: Task,
+  task: Task & { options?: ReleaseOptions },
   github: GitHub,
   namespace: KubeObject,
   manifests: Item[] = [],
 ): Promise<Verdict> {
-  const { target } = task
+  const { target, options: { skipHooks = false } = {} } = task
   const ref = identityOf(refOf(namespace))
   const { release } = await ReleaseRecord.read(task)
   const policy = previewPolicy(target, namespace, release?.objects)
@@ -36,14 +37,12 @@ export async function tearDown(
 
   let resources: ResourceReport[] = []
   if (release) {
-    const releaseTask: Task = {
-      ...task,
-      request: {
-        ...task.request,
-        operation: 'delete',
-        resources: [],
+    const releaseTask: ReleaseTask = {
+      ...withOptions(task, {
+        skipHooks,
         pruneKinds: ['Namespace', 'PersistentVolumeClaim'],
-      },
+        neverAdopts: 'deleting',
+      }),
       // The namespace takes along what the release would keep, so its warnings would mislead.
       warn: () => {},
       publish: (progress) => {
@@ -51,7 +50,11 @@ export async function tearDown(
         task.publish(progress)
       },
     }
-    const verdict = await deleteRelease(releaseTask, namespace.metadata.deletionTimestamp ? [] : manifests)
+    const verdict = await deleteRelease(
+      releaseTask,
+      'foreground',
+      namespace.metadata.deletionTimestamp ? [] : manifests,
+    )
     if (verdict.result !== 'succeeded') return verdict
     // The record goes with the namespace, after which nothing would know of these.
     const outside =

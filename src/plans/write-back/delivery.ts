@@ -4,8 +4,8 @@ import type { Task } from '../../target/task.js'
 import type { Git } from '../../clients/git/git.js'
 import { BranchRule, push } from '../../clients/git/push.js'
 import type { Draft } from './draft.js'
-import type { Author, Plan } from './plan.js'
-import { Tips } from './tips.js'
+import type { Author, CommitPlan } from './plan.js'
+import { Tips } from '../../edit/tips.js'
 
 export interface Sent extends Draft {
   /** Then the commit is not on the branch before that is merged. */
@@ -38,7 +38,7 @@ export async function deliver(
   author: Author,
   send: Send,
   onSent: (sent: Sent) => void,
-): Promise<Plan> {
+): Promise<CommitPlan> {
   const done = new Set<Draft['branch']>()
   for (let lost = 0; ; lost++) {
     const plan = await author(new Tips(git))

@@ -1,20 +1,21 @@
-import { compact, difference, uniq } from 'es-toolkit/array'
+import { compact, difference, uniq, uniqBy } from 'es-toolkit/array'
 import { messageOf, Refusal, Verbatim } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
+import type { Branch } from '../../clients/git/repository.js'
 import { givenEdit } from '../../edit/given-place.js'
 import { Outranked } from '../../edit/helm-values.js'
+import { pinned, type Tips } from '../../edit/tips.js'
 import { applyEdit, readValue } from '../../edit/yaml-edit.js'
-import type { Branch } from '../../clients/git/repository.js'
-import { isImage, sameName } from '../../model/images.js'
-import { describe, imageName, imagesOf } from '../../model/objects.js'
+import { imageName, isImage, sameName } from '../../model/images.js'
+import type { ImageOverride } from '../../model/inputs.js'
+import { describe, keyOf } from '../../model/objects.js'
 import { spellPlace, type Place } from '../../model/places.js'
-import type { ImageOverride } from '../../model/request.js'
 import { BrokenSource } from '../../render/errors.js'
+import { imagesAt, type GitSources, type LocatedEdit } from '../../target/git-sources.js'
 import { commitOn, type Draft } from './draft.js'
-import type { GitTarget, LocatedEdit } from './git-target.js'
 import { deployMessage, type Change, type Wording } from './message.js'
-import { about, type Plan } from './plan.js'
-import { pinned, type Tips } from './tips.js'
+import { about, type CommitPlan } from './plan.js'
+import { warnOfUnsearched, type WrittenTarget } from './written-target.js'
 
 export interface ImageOrder extends Wording {
   images: readonly ImageOverride[]
@@ -25,7 +26,7 @@ export interface ImageOrder extends Wording {
 }
 
 interface Survey {
-  target: GitTarget
+  target: GitSources
   /** The images of each part. Undefined if this run cannot render it. */
   running?: string[][]
   wanted: ImageOverride[]
@@ -34,11 +35,14 @@ interface Survey {
 
 /** The commits that give the targets their images. They are rendered, and not yet pushed. */
 export async function planDeploy(
-  targets: readonly GitTarget[],
+  targets: readonly WrittenTarget[],
   order: ImageOrder,
   tips: Tips,
-): Promise<Plan> {
-  const surveys = await Promise.all(targets.map((it) => about(it, survey(it, order, tips))))
+): Promise<CommitPlan> {
+  const own = await Promise.all(
+    targets.flatMap((it) => it.own).map((it) => about(it, survey(it, order, tips))),
+  )
+  const surveys = [...own, ...(await surveyChildren(targets, own, order, tips))]
   refuseIdle(surveys, order)
   const branches = uniq(compact(surveys.flatMap(({ edits }) => edits.map(({ files }) => files.branch))))
   const drafts = compact(await Promise.all(branches.map((branch) => draftFor(branch, surveys, order, tips))))
@@ -51,15 +55,41 @@ export async function planDeploy(
   return { tips, drafts, wantedImages, reverted: [] }
 }
 
-export async function imagesAt({ parts }: GitTarget, tips: Tips): Promise<string[][]> {
-  return Promise.all(parts.map(async (part) => uniq((await part.render(tips)).flatMap(imagesOf))))
+/**
+ * Only for an image that no target has itself. A parent is often named beside one of its children, and a deploy
+ * to that child must not reach its siblings.
+ */
+async function surveyChildren(
+  targets: readonly WrittenTarget[],
+  own: readonly Survey[],
+  order: ImageOrder,
+  tips: Tips,
+): Promise<Survey[]> {
+  const used = own.flatMap(({ wanted }) => wanted)
+  const images = order.promotedFrom && used.length > 0 ? [] : difference(order.images, used)
+  if (images.length === 0) return []
+  const children = uniqBy(
+    (await Promise.all(targets.map((it) => it.ofChildren()))).flat(),
+    ({ ref, scope }) => `${keyOf(ref)} ${scope}`,
+  )
+  const surveyIfUsed = async (child: GitSources): Promise<Survey | undefined> => {
+    const running = await imagesAt(child, tips).catch((error: unknown) =>
+      warnOfUnsearched(order, child.ref, error),
+    )
+    if (!running) return undefined
+    const isUsed = images.some((it) => versionsOf(it, running.flat()).length > 0)
+    return isUsed
+      ? about(child, survey(child, { ...order, images }, tips))
+      : { target: child, running, wanted: [], edits: [] }
+  }
+  return compact(await Promise.all(children.map(surveyIfUsed)))
 }
 
 function versionsOf({ name, image }: ImageOverride, running: readonly string[]): string[] {
   return running.filter((it) => sameName(it, name) || sameName(it, image))
 }
 
-async function survey(target: GitTarget, order: ImageOrder, tips: Tips): Promise<Survey> {
+async function survey(target: GitSources, order: ImageOrder, tips: Tips): Promise<Survey> {
   const homes = await Promise.all(target.homes.map((git) => tips.of(git)))
   const [first] = target.homes
   if (!first) throw new Refusal('it reads no Git repository. Give it a values file in one.')

@@ -1,16 +1,16 @@
 import { messageOf, Refusal, Verbatim } from '../../base/errors.js'
 import { describe, type Ref } from '../../model/objects.js'
 import type { Draft } from './draft.js'
-import type { GitTarget } from './git-target.js'
-import type { Tips } from './tips.js'
+import type { GitSources } from '../../target/git-sources.js'
+import type { Tips } from '../../edit/tips.js'
 
 /** What must run in a target afterwards. */
 export interface WantedImages {
-  target: GitTarget
+  target: GitSources
   images: string[]
 }
 
-export interface Plan {
+export interface CommitPlan {
   /** What the drafts build on. */
   tips: Tips
   /** One for each branch that changes. */
@@ -23,7 +23,7 @@ export interface Plan {
 }
 
 /** Is asked again whenever another push has won. */
-export type Author = (tips: Tips) => Promise<Plan>
+export type Author = (tips: Tips) => Promise<CommitPlan>
 
 /** One target's refusal stops all, so it has to say whose it is. */
 export function about<T>({ ref }: { ref: Ref }, work: Promise<T>): Promise<T> {

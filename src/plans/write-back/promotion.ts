@@ -1,47 +1,60 @@
-import { uniq } from 'es-toolkit/array'
+import { compact, uniq } from 'es-toolkit/array'
+import { pick } from 'es-toolkit/object'
 import { Refusal } from '../../base/errors.js'
-import type { Finding } from '../../health/survey.js'
-import { describe, imageName, keyOf } from '../../model/objects.js'
+import { goalOfChild, ownPartOf } from '../../model/goal.js'
+import { imageName } from '../../model/images.js'
+import type { ImageOverride, ImageSource } from '../../model/inputs.js'
+import { describe, keyOf } from '../../model/objects.js'
 import { everyTarget } from '../../model/report.js'
-import type { ImageOverride, ImageSource, Request } from '../../model/request.js'
-import { childRequest } from '../../run/children.js'
-import { dispatch, planTargets, type Planner } from '../../run/dispatch.js'
+import type { IntentTo, Request } from '../../model/request.js'
+import { dispatch } from '../../run/dispatch.js'
 import type { Services } from '../../run/run.js'
+import type { Task } from '../../target/task.js'
+import { planForDrivers } from '../deploy.js'
+import type { ImageOrder } from './deploy.js'
 
 const ONLY_HEALTHY = '"images-from" promotes only what is healthy and at rest.'
 
-/** What is live in another target, which has to pass `status`. */
-export async function imagesLiveIn(
-  { target, context }: ImageSource,
+/** The images that a deploy by commit is to set, with how to word it. */
+export async function imageOrderOf(
+  task: Task,
   request: Request,
+  intent: IntentTo<'commit'>,
+  services: Services,
+): Promise<ImageOrder> {
+  const { images, imagesFrom, commitMessage, writeTo: places } = intent
+  const chosen = imagesFrom ? await imagesLiveIn(imagesFrom, request, services) : { images }
+  return { ...chosen, places, commitMessage, runUrl: task.origin.runUrl, warn: task.warn }
+}
+
+/** What is live in another target, which has to pass `status`. */
+async function imagesLiveIn(
+  { target, context }: ImageSource,
+  { selection, goal, settings }: Request,
   services: Services,
 ): Promise<{ images: ImageOverride[]; promotedFrom: string }> {
-  const { clusters, defaults } = services
+  const { clusters } = services
   const home = context ? clusters.forDestination({ name: context }, clusters.home) : clusters.home
   if (!home)
     throw new Refusal(`"images-from" names the context "${context}", which "kubeconfig" does not have.`)
-  const { kind, namespace, healthRules } = request
-  const judging = childRequest(
-    { ...request, operation: 'status', wait: 'healthy', soak: defaults.soak },
-    defaults,
-  )
-  let findings: readonly Finding[] = []
-  const plan: Planner = async (...args) =>
-    (await planTargets(...args)).map(({ ref, engine }) => ({
-      ref,
-      engine: (task) => engine({ ...task, noteDeployed: (survey) => (findings = survey?.all ?? []) }),
-    }))
-  const report = await dispatch(
-    { ...judging, targets: [target], kind, namespace, healthRules },
-    {
-      ...services,
-      clusters: { home, forDestination: (...args) => clusters.forDestination(...args) },
-      argoServer: context ? undefined : services.argoServer,
-      log: () => {},
-    },
-    () => {},
-    plan,
-  )
+  const status: Request = {
+    operation: 'status',
+    isDryRun: false,
+    intent: { is: 'status' },
+    selection: { ...pick(selection, ['kind', 'namespace']), targets: [target], isRelease: false },
+    goal: { ...ownPartOf(goalOfChild(goal, [])), level: 'healthy', soak: 'auto' },
+    settings: { ...settings, role: 'inspect' },
+  }
+  const there: Services = {
+    ...services,
+    clusters: { home, forDestination: (...args) => clusters.forDestination(...args) },
+    argoServer: context ? undefined : services.argoServer,
+    log: () => {},
+  }
+  const { report, targets } = await dispatch(status, there, planForDrivers(status))
+  const findings = compact(
+    await Promise.all(targets.flatMap(({ family }) => family.map((it) => it.findings()))),
+  ).flat()
   const [source] = report.targets
   if (report.result !== 'succeeded' || !source)
     throw new Refusal(`${ONLY_HEALTHY} ${report.message}`, report.result === 'failed' ? 'failed' : 'blocked')

@@ -1,16 +1,17 @@
 import { compact, uniq } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
-import { readValue, restore } from '../../edit/yaml-edit.js'
 import type { Branch } from '../../clients/git/repository.js'
+import type { Tips } from '../../edit/tips.js'
+import { readValue, restore } from '../../edit/yaml-edit.js'
 import { describe } from '../../model/objects.js'
 import { parsePlace, spellPlace, type Place } from '../../model/places.js'
 import { ONLY_FOR, revertOf, revertSpares } from '../../model/reverts.js'
 import { short } from '../../model/revisions.js'
+import type { GitSources } from '../../target/git-sources.js'
 import { commitOn, textAt, type Draft } from './draft.js'
-import type { GitTarget } from './git-target.js'
 import { changesIn, revertMessage, TRAILER, type Change, type Wording } from './message.js'
-import { about, type Plan } from './plan.js'
-import type { Tips } from './tips.js'
+import { about, type CommitPlan } from './plan.js'
+import type { WrittenTarget } from './written-target.js'
 
 /** A commit of a deploy, with what it did for all of its targets. */
 export interface Deploy {
@@ -31,16 +32,20 @@ interface Value {
 }
 
 export interface Undoing {
-  target: GitTarget
+  target: GitSources
   deploy: Deploy
 }
 
-export function changesFor({ ref, scope }: GitTarget, changes: readonly Change[]): Change[] {
+export function changesFor({ ref, scope }: GitSources, changes: readonly Change[]): Change[] {
   return changes.filter((it) => it.target === describe(ref) && it.scope === scope)
 }
 
 /** The commits that put the old values back. A value that has been changed since is refused. */
-export async function planRevert(undoings: readonly Undoing[], wording: Wording, tips: Tips): Promise<Plan> {
+export async function planRevert(
+  undoings: readonly Undoing[],
+  wording: Wording,
+  tips: Tips,
+): Promise<CommitPlan> {
   const targets = uniq(undoings.map(({ target }) => target))
   await Promise.all(targets.flatMap(({ homes }) => homes.map((git) => tips.of(git))))
   const branches = uniq(undoings.map(({ deploy }) => deploy.branch))
@@ -139,8 +144,14 @@ async function onlyFor(
     : all.flatMap(({ isUndone, line }) => (isUndone ? line : []))
 }
 
-/** The newest deploy for any of these that is still in force. */
-export async function lastDeploy(targets: readonly GitTarget[], tips: Tips): Promise<Undoing[]> {
+/** The newest deploy for the target that is still in force. As a deploy does, it turns to the children only for lack of one. */
+export async function lastDeploy(target: WrittenTarget, tips: Tips): Promise<Undoing[]> {
+  const found = (await lastAmong(target.own, tips)) ?? (await lastAmong(await target.ofChildren(), tips))
+  if (found) return found
+  throw new Refusal('no commit that "write-back" made for it is still in force, so there is none to undo.')
+}
+
+async function lastAmong(targets: readonly GitSources[], tips: Tips): Promise<Undoing[] | undefined> {
   const homes = await Promise.all(targets.flatMap(({ homes }) => homes.map((git) => tips.of(git))))
   const branches = uniq(compact(homes.map(({ branch }) => branch)))
   const found = (await Promise.all(branches.map((it) => lastOn(it, targets, tips.ofBranch(it))))).filter(
@@ -150,12 +161,10 @@ export async function lastDeploy(targets: readonly GitTarget[], tips: Tips): Pro
     throw new Refusal(
       '"write-back" has made commits for it on several branches. Revert the one that is meant in Git.',
     )
-  if (!found[0])
-    throw new Refusal('no commit that "write-back" made for it is still in force, so there is none to undo.')
   return found[0]
 }
 
-async function lastOn(branch: Branch, targets: readonly GitTarget[], tip: string): Promise<Undoing[]> {
+async function lastOn(branch: Branch, targets: readonly GitSources[], tip: string): Promise<Undoing[]> {
   const { history } = branch.repository
   const reverts = await history.mentioning('This reverts', tip)
   for (const { commit, message } of await history.mentioning(TRAILER, tip)) {

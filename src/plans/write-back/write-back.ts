@@ -1,153 +1,170 @@
+import { noop } from 'es-toolkit/function'
 import pLimit from 'p-limit'
-import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
-import type { Engine, Task } from '../../target/task.js'
 import type { Branch } from '../../clients/git/repository.js'
 import type { GitHub } from '../../forge/client.js'
-import { asMisnamed } from '../../clients/kube/missing.js'
-import { familyOf, isKind, APPLICATION_SET } from '../../model/kinds.js'
 import { describe, keyOf, type Ref } from '../../model/objects.js'
-import { succeeded, type CommitReport, type Verdict } from '../../model/report.js'
-import { syncOfCommit, type Request } from '../../model/request.js'
+import { succeeded, type CommitReport } from '../../model/report.js'
+import { goalFor, type IntentTo, type Request } from '../../model/request.js'
 import { repositoryOf, short } from '../../model/revisions.js'
-import type { Planner } from '../../run/dispatch.js'
-import { resolveTargets } from '../../run/resolve-targets.js'
+import type { Plan } from '../../run/dispatch.js'
 import type { Services } from '../../run/run.js'
+import type { GitSources } from '../../target/git-sources.js'
+import type { Task, Work } from '../../target/task.js'
 import { pending } from '../../verdict/check.js'
-import { aside, during } from '../../verdict/prove.js'
-import { argoTargets } from './argo.js'
+import { during, exempt, type Outcome } from '../../verdict/prove.js'
+import { mayGrow } from '../deploy.js'
+import { resolveTargets } from '../selection/resolve.js'
 import { deliver, pushDraft, type Send, type Sent } from './delivery.js'
 import { planDeploy, type ImageOrder } from './deploy.js'
-import { fluxTarget } from './flux.js'
-import type { GitTarget } from './git-target.js'
-import { about, type Author, type Plan } from './plan.js'
-import { imagesLiveIn } from './promotion.js'
-import { proveCommits } from './proof.js'
+import { about, type Author, type CommitPlan, type WantedImages } from './plan.js'
+import { imageOrderOf } from './promotion.js'
+import { syncCommits } from './proof.js'
 import { proposeDraft } from './pull-request.js'
 import { changesFor, lastDeploy, planRevert, type Deploy, type Undoing } from './revert.js'
+import { WrittenTarget } from './written-target.js'
 
-type Images = Pick<ImageOrder, 'images' | 'promotedFrom'>
+type WriteBackIntent = IntentTo<'commit' | 'revert'>
+
+/** What the rounds of one step share. `task` and `signal` end with the step. */
+interface Step {
+  task: Task
+  services: Services
+  github: GitHub
+  signal: AbortSignal
+  intent: WriteBackIntent
+  /** Absent for a rollback. */
+  order?: ImageOrder
+}
 
 /** One round of writing to Git. */
 interface Writing {
   /** Grows as branches take their commits. */
   sent: Sent[]
-  done: Promise<Plan>
+  done: Promise<CommitPlan>
+  hasEnded: boolean
 }
 
 /** `signal` ends with the step. */
-export function planWriteBack(services: Services, github: GitHub, signal: AbortSignal): Planner {
+export function planWriteBack(
+  request: Request,
+  intent: WriteBackIntent,
+  services: Services & { sourceGitHub: GitHub },
+  signal: AbortSignal,
+): Plan {
   const known = new Set<string>()
-  let images: Images | undefined
-  return async (request, cluster, argoServer) => {
-    // A selector is asked again at the end, and what it has gained gets a commit of its own.
-    const refs = (await resolveTargets(request, cluster, argoServer, services)).filter(
-      (ref) => !known.has(keyOf(ref)),
-    )
-    if (refs.length === 0) return []
-    for (const ref of refs) known.add(keyOf(ref))
-    images ??= request.imagesFrom ? await imagesLiveIn(request.imagesFrom, request, services) : request
-    const { engine } = new WriteBack({ services, github, signal }, request, refs, images)
-    return refs.map((ref) => ({ ref, engine, request: syncOfCommit(request) }))
+  let order: ImageOrder | undefined
+  return {
+    mayGrow: mayGrow(request),
+    undoesFailed: intent.is === 'commit' && intent.rollbackOnFailure,
+    async find(task) {
+      // A selector is asked again at the end, and what it has gained gets a commit of its own.
+      const refs = (await resolveTargets(task, request.selection)).filter((ref) => !known.has(keyOf(ref)))
+      if (refs.length === 0) return []
+      for (const ref of refs) known.add(keyOf(ref))
+      if (intent.is === 'commit') order ??= await imageOrderOf(task, request, intent, services)
+      const writeBack = new WriteBack(
+        { task, services, github: services.sourceGitHub, signal, intent, order },
+        refs,
+      )
+      return refs.map((ref) => ({ ref, goal: goalFor(ref, request), work: writeBack.work() }))
+    },
   }
 }
 
 /** Writes once for all targets. Each then proves its commit, and takes its own part of it back. */
 class WriteBack {
-  readonly #members = new Map<string, GitTarget[]>()
+  readonly #targets = new Map<string, WrittenTarget>()
   readonly #oneAtATime = pLimit(1)
   #writing?: Writing
 
   constructor(
-    private readonly around: { services: Services; github: GitHub; signal: AbortSignal },
-    private readonly request: Request,
+    private readonly step: Step,
     private readonly refs: readonly Ref[],
-    private readonly images: Images,
   ) {}
 
-  readonly engine: Engine = async (task) => {
-    // No target ends before the writing does, except at the deadline, so the first one's task serves all.
-    const writing = (this.#writing ??= this.#write(task, this.refs, this.#author(aside(task))))
+  work(): Work {
     const merged = new Map<Branch, string>()
-    const deploys = (): Deploy[] =>
+    let deploying: { task: Task; writing: Writing } | undefined
+    const deploys = ({ task, writing }: NonNullable<typeof deploying>): Deploy[] =>
       this.#own(task, writing).flatMap(({ branch, commit, changes, pullRequest }) => {
         const landed = pullRequest ? merged.get(branch) : commit
         return landed ? { branch, commit: landed, proposed: commit, changes } : []
       })
-    const revert: Engine = async (later) => {
-      // The deadline may have come in the middle of a push.
-      await writing.done.catch(() => {})
-      return this.#revert(later, deploys())
-    }
-    if (this.request.rollbackOnFailure) task.onFailure(revert)
-    try {
-      return await this.#seeThrough(task, writing, merged)
-    } finally {
-      if (deploys().length === 0 && !task.signal.aborted) task.onFailure(undefined)
+    return {
+      start: (task) => {
+        // No target ends before the writing does, except at the deadline, so the first one's task serves all.
+        const writing = (this.#writing ??= this.#write(task, this.refs, this.#author()))
+        deploying = { task, writing }
+        return this.#seeThrough(task, writing, merged)
+      },
+      undo: () => {
+        const undone = deploying
+        // The deadline may have come in the middle of a push.
+        if (!undone || (undone.writing.hasEnded && deploys(undone).length === 0)) return undefined
+        return {
+          start: (task) => undone.writing.done.catch(noop).then(() => this.#revert(task, deploys(undone))),
+        }
+      },
     }
   }
 
-  async #author(task: Task): Promise<Author> {
-    const { request, refs, images, around } = this
-    const groups = await Promise.all(refs.map((ref) => about({ ref }, readTargets(task, ref))))
-    for (const [index, ref] of refs.entries()) this.#members.set(keyOf(ref), groups[index] ?? [])
-    const wording = { commitMessage: request.commitMessage, runUrl: around.services.origin.runUrl }
-    if (request.operation === 'rollback') {
+  async #author(): Promise<Author> {
+    const { task, intent, order } = this.step
+    const targets = await Promise.all(
+      this.refs.map((ref) => about({ ref }, WrittenTarget.read(task.beside(ref)))),
+    )
+    for (const target of targets) this.#targets.set(keyOf(target.ref), target)
+    if (!order) {
+      const wording = { commitMessage: intent.commitMessage, runUrl: task.origin.runUrl }
       let undoings: Promise<Undoing[][]> | undefined
       return async (tips) => {
         // Chosen once: if another run's rollback wins the race, this one must not go a step further back.
-        undoings ??= Promise.all(refs.map((ref) => about({ ref }, lastDeploy(this.#membersOf(ref), tips))))
+        undoings ??= Promise.all(targets.map((target) => about(target, lastDeploy(target, tips))))
         return planRevert((await undoings).flat(), wording, tips)
       }
     }
-    const order = {
-      ...wording,
-      images: images.images,
-      promotedFrom: images.promotedFrom,
-      places: request.writeTo,
-      warn: task.warn,
-    }
     return async (tips) => {
-      const plan = await planDeploy(groups.flat(), order, tips)
-      const isIdle = (ref: Ref): boolean =>
-        !plan.wantedImages.some(
-          ({ target, images }) => this.#membersOf(ref).includes(target) && images.length > 0,
-        )
-      for (const ref of refs.filter(isIdle))
+      const plan = await planDeploy(targets, order, tips)
+      for (const { ref } of targets.filter((it) =>
+        wantedIn(plan, it.all).every(({ images }) => images.length === 0),
+      ))
         task.warn(`${describe(ref)} uses none of the images, so it is only synced.`)
-      return { ...plan, promotedFrom: images.promotedFrom }
+      return { ...plan, promotedFrom: order.promotedFrom }
     }
   }
 
-  #membersOf(ref: Ref): GitTarget[] {
-    return this.#members.get(keyOf(ref)) ?? []
+  #sourcesOf(ref: Ref): GitSources[] {
+    return this.#targets.get(keyOf(ref))?.all ?? []
   }
 
   #write(task: Task, refs: readonly Ref[], author: Author | Promise<Author>, isRevert = false): Writing {
-    const { request, around } = this
-    const { git, clock } = around.services
+    const { intent, services, github, signal } = this.step
+    const { git, clock } = services
     const propose: Send = (draft) => {
-      const purpose = isRevert || request.operation === 'rollback' ? 'revert' : 'deploy'
-      const targets = refs.flatMap((ref) => this.#membersOf(ref).map(({ scope }) => `${keyOf(ref)} ${scope}`))
+      const purpose = isRevert || intent.is === 'revert' ? 'revert' : 'deploy'
+      const targets = refs.flatMap((ref) => this.#sourcesOf(ref).map(({ scope }) => `${keyOf(ref)} ${scope}`))
       const name = [purpose, ...refs.map((ref) => ref.name).sort()].join('-')
-      return proposeDraft({ ...around, clock }, { name, identity: targets.sort().join() })(draft)
+      return proposeDraft({ github, signal, clock }, { name, identity: targets.sort().join() })(draft)
     }
-    const send: Send = request.dryRun
+    const send: Send = intent.dryRun
       ? (draft) => Promise.resolve(draft)
-      : { commit: pushDraft, 'pull-request': propose }[request.writeBack ?? 'commit']
+      : { commit: pushDraft, 'pull-request': propose }[intent.writeBack ?? 'commit']
     const sent: Sent[] = []
     const done = this.#oneAtATime(async () => deliver(task, git, await author, send, (it) => sent.push(it)))
-    return { sent, done }
+    const writing = { sent, done, hasEnded: false }
+    void done.catch(noop).then(() => (writing.hasEnded = true))
+    return writing
   }
 
   #own(task: Task, { sent }: Writing): Sent[] {
-    const members = this.#membersOf(task.target)
+    const members = this.#sourcesOf(task.target)
     return sent.filter(({ changes }) => members.some((it) => changesFor(it, changes).length > 0))
   }
 
   /** `landed` takes each commit that is on its branch. */
-  async #seeThrough(task: Task, writing: Writing, landed: Map<Branch, string>): Promise<Verdict> {
-    const { dryRun, wait } = this.request
+  async #seeThrough(task: Task, writing: Writing, landed: Map<Branch, string>): Promise<Outcome> {
+    const { dryRun, sync } = this.step.intent
     const label = describe(task.target)
     const publish = (): void => {
       const own = this.#own(task, writing)
@@ -161,16 +178,14 @@ class WriteBack {
     )
     await during(task, written, writing.done).finally(publish)
     const [plan, own] = [await writing.done, this.#own(task, writing)]
-    const wantedImages = plan.wantedImages.filter(({ target }) =>
-      this.#membersOf(task.target).includes(target),
-    )
+    const wantedImages = wantedIn(plan, this.#sourcesOf(task.target))
     const images = joinNames([...new Set(wantedImages.flatMap((wanted) => wanted.images))]) || 'the change'
     const urls = own.flatMap(({ pullRequest }) => pullRequest?.url ?? [])
     if (dryRun)
       return succeeded(
         `${label}: ${own.length > 0 ? `a commit would set ${images}` : 'there is nothing to commit'}.`,
       )
-    if (urls.length > 0 && wait === 'none')
+    if (urls.length > 0 && task.goal.level === 'none')
       return succeeded(`${label}: ${joinNames(urls)} proposes ${images}.`)
 
     for (const { branch, pullRequest } of own) {
@@ -186,39 +201,35 @@ class WriteBack {
       await Promise.all(wantedImages.map(async ({ target }) => target.abandon?.(task, plan.reverted)))
     const commits = joinNames([...landed.values()].map(short))
     task.log(commits ? `${commits} sets ${images}` : 'there is nothing to commit')
-    const verdict = await proveCommits(task, wantedImages, plan.tips, landed)
-    if (verdict.result !== 'succeeded') return verdict
+    const outcome = await syncCommits(task, sync, wantedImages, plan.tips, landed)
     const origin = plan.promotedFrom ? `, promoted from ${plan.promotedFrom}` : ''
     const said = commits
       ? `Commit ${commits} ${isRevert ? 'went back to' : 'set'} ${images}${origin}.`
       : 'Git needed no change.'
-    return { ...verdict, message: `${said} ${verdict.message}` }
+    if ('stages' in outcome) return { ...outcome, say: (state) => `${said} ${outcome.say(state)}` }
+    return outcome.result === 'succeeded' ? succeeded(`${said} ${outcome.message}`) : outcome
   }
 
-  async #revert(task: Task, deploys: readonly Deploy[]): Promise<Verdict> {
-    const members = this.#membersOf(task.target)
+  async #revert(task: Task, deploys: readonly Deploy[]): Promise<Outcome> {
+    const members = this.#sourcesOf(task.target)
     const undoings = deploys.flatMap((deploy) =>
       members.filter((it) => changesFor(it, deploy.changes).length > 0).map((target) => ({ target, deploy })),
     )
-    if (undoings.length === 0) return succeeded('Nothing had been committed.')
-    const { runUrl } = this.around.services.origin
+    if (undoings.length === 0) return exempt('Nothing had been committed.')
+    const { runUrl } = task.origin
     const writing = this.#write(task, [task.target], (tips) => planRevert(undoings, { runUrl }, tips), true)
     return this.#seeThrough(task, writing, new Map())
   }
 }
 
-export async function readTargets(task: Task, ref: Ref): Promise<GitTarget[]> {
-  const reading = async (): Promise<GitTarget[]> =>
-    familyOf(ref) === 'argo' ? argoTargets(task, ref) : [await fluxTarget({ ...task, target: ref }, ref)]
-  const targets = await reading().catch(async (error: unknown) => {
-    throw await asMisnamed(task.cluster, ref, error)
-  })
-  if (targets.length === 0 && isKind(ref, APPLICATION_SET) && task.request.ifNoTargets === 'fail')
-    throw new Refusal('it generates no Application.')
-  return targets
-}
-
 function reportOf({ branch, diff, pullRequest }: Sent, commit: string | undefined): CommitReport {
   const repository = repositoryOf(branch.repository.remote.url)
   return { repository, branch: branch.name, commit, pullRequest: pullRequest?.url, diff }
+}
+
+/** Two targets may share a child, and each has read it for itself. */
+function wantedIn({ wantedImages }: CommitPlan, sources: readonly GitSources[]): WantedImages[] {
+  return wantedImages.filter(({ target }) =>
+    sources.some(({ ref, scope }) => keyOf(ref) === keyOf(target.ref) && scope === target.scope),
+  )
 }

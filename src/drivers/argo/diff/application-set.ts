@@ -2,22 +2,22 @@ import { isDeepStrictEqual } from 'node:util'
 import { messageOf, Refusal } from '../../../base/errors.js'
 import { manifestSetOf, type ManifestSet } from '../../../diff/manifest-set.js'
 import type { Destination, Listed, Rules } from '../../../diff/sides.js'
-import { APPLICATION } from '../../../model/kinds.js'
 import { keyOf, refOf, type KubeObject } from '../../../model/objects.js'
 import { movedTo } from '../../../model/proposal.js'
 import { Unrenderable } from '../../../render/errors.js'
-import { NOTHING, type DiffQuery, type ProposedChange, type Reach } from '../../../target/diffable.js'
+import { NOTHING, type DiffQuery, type ProposedChange } from '../../../target/change.js'
+import { placementIn } from '../../../target/walk.js'
 import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
 import { sourcesOf, type Application } from '../application.js'
 import { ignoredIn, rulesOfSet } from '../ignored-differences.js'
+import { membersOf } from '../target.js'
 import { findingsOf, generate, type Checkout } from './generators.js'
-import { insightOf } from './ways-in.js'
 
 /** A set's objects are its Applications. */
 export async function setChange({ task, proposal, ...query }: DiffQuery): Promise<ProposedChange> {
   const [live, proposed] = [query.live, query.proposed] as (ApplicationSet | undefined)[]
   const target = (proposed ?? live) as ApplicationSet
-  const members = await setOf(live ? await membersOf(task, live) : [])
+  const members = await setOf(live ? await membersOf(task, live, true) : [])
   const destination: Destination = {
     read: (ref) => Promise.resolve(members.get(keyOf(ref))),
     dryRun: () => Promise.resolve({ is: 'accepted' }),
@@ -25,7 +25,12 @@ export async function setChange({ task, proposal, ...query }: DiffQuery): Promis
   const listed = new Map(
     [...members].map(([key, app]): [string, Listed] => [key, { ref: refOf(app), state: 'synced' }]),
   )
-  const common = { listed, destination, rules: rulesOf(target, !proposed), cluster: undefined }
+  const common = {
+    listed,
+    destination,
+    rules: rulesOf(target, !proposed),
+    placement: placementIn(task.cluster),
+  }
   const untouched = { ...common, isTouched: false, before: NOTHING, after: NOTHING }
   if (!proposed)
     return {
@@ -58,13 +63,6 @@ export async function setChange({ task, proposal, ...query }: DiffQuery): Promis
       doubt: `its Applications may change, but only Argo CD can tell how (${messageOf(error)}).`,
     }
   }
-}
-
-export async function membersOf(reach: Reach, set: KubeObject): Promise<Application[]> {
-  const all = await insightOf(reach).list({ ...APPLICATION, namespace: set.metadata.namespace ?? '' })
-  return (all as Application[]).filter(({ metadata }) =>
-    metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid),
-  )
 }
 
 function rulesOf({ spec }: ApplicationSet, isDeleted: boolean): Rules {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Listed } from '../../../diff/sides.js'
 import { isAbsent } from '../../../clients/kube/absent.js'
 import { isLocalDestination } from '../../../clients/kube/clusters.js'
+import type { Listed } from '../../../diff/sides.js'
 import { keyOf } from '../../../model/objects.js'
 import { movedTo, revisionUnder } from '../../../model/proposal.js'
 import {
@@ -11,7 +11,8 @@ import {
   type GitRevision,
 } from '../../../model/source.js'
 import { Unrenderable } from '../../../render/errors.js'
-import { NOTHING, type ProposedChange, type DiffQuery } from '../../../target/diffable.js'
+import { NOTHING, type DiffQuery, type ProposedChange } from '../../../target/change.js'
+import { placementOf } from '../api.js'
 import {
   refTo,
   resourcesOf,
@@ -22,42 +23,42 @@ import {
   tipOf,
   type Application,
 } from '../application.js'
-import { sourceOfApplication } from '../source.js'
+import { declaredSourcesOf, sourceOfApplication } from '../source.js'
+import { argoOf } from '../watched-app.js'
 import { renderHere, renderOnServer } from './renders.js'
 import { applicationRules } from './rules.js'
-import { insightOf } from './ways-in.js'
 
 export async function applicationChange(query: DiffQuery): Promise<ProposedChange> {
   const { task, proposal, isTarget } = query
-  const prunes = isTarget && task.request.prune
+  const prunes = isTarget && query.prunes
   const [live, proposed] = [query.live, query.proposed] as (Application | undefined)[]
   const target = (proposed ?? live) as Application
-  const insight = insightOf(task)
-  const { buildOptions, ignoredEverywhere } = await insight.settings(live ?? target)
-  const home = task.clusterFor(target.spec.destination)
-  const cluster = home && !isAbsent(home) ? home : undefined
+  const argo = argoOf(task)
+  const settings = await argo.settings(live ?? target)
+  const placement = placementOf(task, target)
+  const cluster = placement.cluster && !isAbsent(placement.cluster) ? placement.cluster : undefined
   const isSure = live !== undefined && isCompared(live)
   const listed = listedBy(live, isSure)
   const common = {
     listed,
-    rules: applicationRules(target, { isDeleted: !proposed, prunes, ignoredEverywhere }),
-    destination: insight.destinationOf(live, cluster),
-    cluster: home ?? null,
+    rules: applicationRules(target, { isDeleted: !proposed, prunes, settings }),
+    destination: await argo.destinationOf(live, cluster),
+    placement,
   }
 
-  const current = live ? partsOf(live) : []
+  const current = live ? declaredSourcesOf(live) : []
   const at = live ? deployedRevisionsOf(live, isSure) : []
   const sourceAt = (app: Application, revisions: string[]): ApplicationSource => ({
-    ...sourceOfApplication(app, buildOptions),
-    parts: partsOf(app).map((part, index) => ({ ...part, targetRevision: revisions[index] })),
+    ...sourceOfApplication(app, settings.buildOptions),
+    parts: declaredSourcesOf(app).map((part, index) => ({ ...part, targetRevision: revisions[index] })),
   })
-  const wanted = (proposed ? partsOf(proposed) : []).map(async (part) => {
+  const wanted = (proposed ? declaredSourcesOf(proposed) : []).map(async (part) => {
     const follows = addressOf(part)
     const deployed = at[current.findIndex((it) => isDeepStrictEqual(addressOf(it), follows))]
     const revision = revisionUnder(proposal, follows, deployed)
     const git = gitRevisionOf(part) && task.renderer.tools.commitOf({ ...follows, revision })
     // argocd-server can resolve a name in a repository that this run cannot read, though from a cache.
-    return (await (insight.manifests ? git?.catch(() => undefined) : git)) ?? revision
+    return (await (argo.manifests ? git?.catch(() => undefined) : git)) ?? revision
   })
   const next = await Promise.all(wanted)
   const before = live && at.length === current.length ? sourceAt(live, at) : undefined
@@ -71,7 +72,7 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
   // What a pull request does not reach has no place in its comment, even if it is out of sync.
   const isAsked =
     proposal.length === 0 ||
-    (isTarget && !task.request.fromRepository) ||
+    (isTarget && !query.isFound) ||
     current.some((part) => movedTo(proposal, addressOf(part)))
   const isBehind = [...listed.values()].some(({ state }) => state !== 'synced')
   if (isDeepStrictEqual([before, live?.spec], [after, proposed?.spec]) && !(isAsked && isBehind))
@@ -80,16 +81,11 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
     throw new Unrenderable('it moves to another cluster, and leaves its objects behind in the old one.')
 
   const sides = { ...common, query, cluster, before, after, isSure }
-  const { manifests } = insight
+  const { manifests } = argo
   const isServed =
     live && !live.spec.sourceHydrator && (!after || differsOnlyInRevisions(sourceAt(live, next), after))
   const renders = await (manifests && isServed ? renderOnServer(sides, live, manifests) : renderHere(sides))
   return { ...common, ...revisions, ...renders, isTouched: true }
-}
-
-/** Under the hydrator, what people change is the dry source. */
-export function partsOf(app: Application): ArgoSource[] {
-  return app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
 }
 
 /** What stands for this source in a proposal. */

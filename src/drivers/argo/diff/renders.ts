@@ -1,15 +1,15 @@
-import { once } from 'es-toolkit/function'
 import { isDeepStrictEqual } from 'node:util'
+import { once } from 'es-toolkit/function'
 import { Refusal } from '../../../base/errors.js'
+import type { Cluster } from '../../../clients/kube/cluster.js'
 import { manifestSetOf, type ManifestSet } from '../../../diff/manifest-set.js'
 import type { DiffSides, Samples } from '../../../diff/sides.js'
-import type { Cluster } from '../../../clients/kube/cluster.js'
 import { isKind } from '../../../model/kinds.js'
 import { isFullCommit } from '../../../model/revisions.js'
 import { gitRevisionOf, type ApplicationSource } from '../../../model/source.js'
-import { ifRenderable, NOTHING, samplesOf, trusted, type DiffQuery } from '../../../target/diffable.js'
+import { ifRenderable, NOTHING, samplesOf, trusted, type DiffQuery } from '../../../target/change.js'
+import type { ArgoApi } from '../api.js'
 import type { Application } from '../application.js'
-import type { Insight } from './insight.js'
 
 export interface Sides extends Pick<DiffSides, 'listed' | 'rules'> {
   query: DiffQuery
@@ -42,7 +42,7 @@ export async function renderHere({
 export async function renderOnServer(
   sides: Sides,
   app: Application,
-  manifests: NonNullable<Insight['manifests']>,
+  manifests: NonNullable<ArgoApi['manifests']>,
 ): Promise<Renders> {
   const { query, cluster, listed } = sides
   const ask = async (source: ApplicationSource | undefined, noCache = false): Promise<ManifestSet> => {

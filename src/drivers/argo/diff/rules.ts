@@ -1,48 +1,41 @@
+import { attempt } from 'es-toolkit/util'
+import { omitBy } from 'es-toolkit/object'
+import { parse } from 'yaml'
 import type { Rules } from '../../../diff/sides.js'
+import { hasSyncOption } from '../../../model/marks/argo.js'
 import { ARGO_HOOK, hookPhasesOf, isHook } from '../../../model/marks/hooks.js'
-import { annotationOf, listIn, refOf, type KubeObject } from '../../../model/objects.js'
+import { annotationOf, refOf, type Kind, type KubeObject } from '../../../model/objects.js'
 import { isAutomated, type Application } from '../application.js'
+import { fateUnder } from '../fate.js'
 import { ignoredIn, type IgnoredDifference } from '../ignored-differences.js'
+import type { ArgoSettings } from '../settings.js'
 
 export interface Circumstances {
   isDeleted: boolean
   /** The user means to sync it with `prune`. */
   prunes: boolean
-  /** From Argo CD's own settings. */
-  ignoredEverywhere: readonly IgnoredDifference[]
+  settings: ArgoSettings
 }
 
-export function applicationRules(
-  app: Application,
-  { isDeleted, prunes, ignoredEverywhere }: Circumstances,
-): Rules {
+export function applicationRules(app: Application, { isDeleted, prunes, settings }: Circumstances): Rules {
   const { syncPolicy, ignoreDifferences = [] } = app.spec
-  const optionOf = (object: KubeObject, ...wanted: string[]): string | undefined =>
-    [...listIn(object, 'argocd.argoproj.io/sync-options'), ...(syncPolicy?.syncOptions ?? [])].find((it) =>
-      wanted.includes(it),
-    )
-  const marked = (option: string | undefined): string | undefined => option && `it is marked ${option}`
-
-  const whyKeptOnSync = (object: KubeObject): string | undefined => {
-    if (!prunes && !(isAutomated(app) && syncPolicy?.automated?.prune))
+  const ignored = [...settings.ignoreDifferences.map(ignoredFrom), ...ignoreDifferences]
+  const hasOption = (object: KubeObject, option: string): boolean =>
+    hasSyncOption(object, option) || Boolean(syncPolicy?.syncOptions?.includes(option))
+  const whyKept = (object: KubeObject): string | undefined => {
+    if (!isDeleted && !prunes && !(isAutomated(app) && syncPolicy?.automated?.prune))
       return isAutomated(app) ? 'auto-sync does not prune' : 'only a sync with "prune" removes it'
-    return marked(optionOf(object, 'Prune=false'))
-  }
-  const whyKeptOnDelete = (object: KubeObject): string | undefined => {
-    if (!app.metadata.finalizers?.some((it) => it.startsWith('resources-finalizer.argocd.argoproj.io')))
-      return 'the Application has no resources-finalizer'
-    if (object.kind === 'CustomResourceDefinition') return 'Argo CD keeps CRDs'
-    const isKept = listIn(object, 'helm.sh/resource-policy').includes('keep')
-    return marked(isKept ? 'helm.sh/resource-policy: keep' : optionOf(object, 'Delete=false'))
+    const fate = fateUnder(app, refOf(object), isDeleted ? 'delete' : 'prune', object)
+    return fate.is === 'stays' ? fate.why : undefined
   }
   return {
     manager: 'argocd-controller',
     hookOf: (object) => (isExcluded(app, object) ? '' : syncPhasesOf(object)),
-    whyKept: isDeleted ? whyKeptOnDelete : whyKeptOnSync,
+    whyKept,
     whyUntouched: () => undefined,
-    replaces: (object) => Boolean(optionOf(object, 'Force=true')),
-    validates: (object) => !optionOf(object, 'Validate=false'),
-    ignoredIn: (object, live) => ignoredIn([...ignoredEverywhere, ...ignoreDifferences], object, live),
+    replaces: (object) => hasOption(object, 'Force=true'),
+    validates: (object) => !hasOption(object, 'Validate=false'),
+    ignoredIn: (object, live) => ignoredIn(ignored, object, live),
   }
 }
 
@@ -60,4 +53,9 @@ function syncPhasesOf(object: KubeObject): string | undefined {
   return hookPhasesOf(object)
     .filter((phase) => !isHelms || !phase.endsWith('Delete'))
     .join(', ')
+}
+
+function ignoredFrom([{ group, kind }, text]: [Kind, string]): IgnoredDifference {
+  const [, fields] = attempt(() => parse(text) as Record<string, unknown> | null)
+  return { ...omitBy(fields ?? {}, (list) => !Array.isArray(list)), group, kind }
 }

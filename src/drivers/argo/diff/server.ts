@@ -1,59 +1,49 @@
-import type { Applications } from '../../../clients/argocd/applications.js'
-import { serverSideDiff } from '../../../clients/argocd/server-side-diff.js'
 import { messageOf } from '../../../base/errors.js'
 import { withoutQuotations } from '../../../base/quotations.js'
 import { clip } from '../../../base/text.js'
-import type { Destination } from '../../../diff/sides.js'
+import type { Applications } from '../../../clients/argocd/applications.js'
+import { serverSideDiff } from '../../../clients/argocd/server-side-diff.js'
 import { hasStatus } from '../../../clients/http/api-error.js'
-import { APPLICATION_SET, isKind } from '../../../model/kinds.js'
+import { dryRunFrom } from '../../../diff/dry-run.js'
+import type { Destination } from '../../../diff/sides.js'
 import { refOf, type KubeObject } from '../../../model/objects.js'
 import { BrokenSource } from '../../../render/errors.js'
-import { destinationIn, dryRunFrom } from '../../../diff/dry-run.js'
 import type { Application } from '../application.js'
-import { ignoredFrom, type Insight } from './insight.js'
 
 /** What the server and its repo-server wrap around a renderer's message. */
 const WRAPPING =
   /rpc error: code = \w+ desc = |error generating manifests?: |Manifest generation error \(cached\): /g
 
-export function serverInsight(applications: Applications, signal: AbortSignal): Insight {
-  const { client, sets } = applications
-  return {
-    get: (ref) => (isKind(ref, APPLICATION_SET) ? sets : applications).get(ref, signal),
-    list: (scope) => applications.select(scope, signal),
-    destinationOf: (live, cluster) =>
-      cluster || !live ? destinationIn(cluster) : destinationThrough(applications, live, signal),
-
-    async settings() {
-      const { kustomizeOptions, resourceOverrides = {} } = await applications.settings()
-      const ignoredEverywhere = Object.entries(resourceOverrides).map(([key, { ignoreDifferences = '' }]) => {
-        const [kind = '', group = ''] = key.split('/').reverse()
-        return ignoredFrom({ group, kind }, ignoreDifferences)
-      })
-      return { buildOptions: kustomizeOptions?.BuildOptions, ignoredEverywhere }
-    },
-
-    async manifests(app, revisions, options) {
-      const at = app.spec.sources?.length
-        ? { revisions: [...revisions], sourcePositions: revisions.map((_, index) => String(index + 1)) }
-        : { revision: revisions[0] }
-      const query = { ...at, noCache: options?.noCache ? 'true' : undefined }
-      const call = await applications.about(refOf(app), 'get', { path: '/manifests', query })
-      const { manifests } = await client
-        .call<{ manifests?: string[] | null }>(call, signal)
-        .catch((error: unknown) => {
-          if (!hasStatus(error, 400)) throw error
-          throw new BrokenSource(
-            `Argo CD could not render it: ${withoutQuotations(error.message.replace(WRAPPING, ''))}`,
-          )
-        })
-      return (manifests ?? []).map((text) => JSON.parse(text) as KubeObject)
-    },
-  }
+export async function manifestsThrough(
+  applications: Applications,
+  app: Application,
+  revisions: readonly string[],
+  signal: AbortSignal,
+  options?: { noCache: boolean },
+): Promise<KubeObject[]> {
+  const { client } = applications
+  const at = app.spec.sources?.length
+    ? { revisions: [...revisions], sourcePositions: revisions.map((_, index) => String(index + 1)) }
+    : { revision: revisions[0] }
+  const query = { ...at, noCache: options?.noCache ? 'true' : undefined }
+  const call = await applications.about(refOf(app), 'get', { path: '/manifests', query })
+  const { manifests } = await client
+    .call<{ manifests?: string[] | null }>(call, signal)
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 400)) throw error
+      throw new BrokenSource(
+        `Argo CD could not render it: ${withoutQuotations(error.message.replace(WRAPPING, ''))}`,
+      )
+    })
+  return (manifests ?? []).map((text) => JSON.parse(text) as KubeObject)
 }
 
 /** The server reads and tries only the objects that an Application has already. */
-function destinationThrough(applications: Applications, app: Application, signal: AbortSignal): Destination {
+export function destinationThrough(
+  applications: Applications,
+  app: Application,
+  signal: AbortSignal,
+): Destination {
   return {
     async read({ group, version = '', kind, namespace, name }) {
       const query = { group, version, kind, namespace, resourceName: name }

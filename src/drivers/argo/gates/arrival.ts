@@ -1,6 +1,7 @@
 import { joinNames } from '../../../base/text.js'
+import type { Goal } from '../../../model/goal.js'
 import { describe } from '../../../model/objects.js'
-import type { Request } from '../../../model/request.js'
+import type { IntentTo } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
 import { failing, pending, refuted, type Ask, type Check, type Gate } from '../../../verdict/check.js'
 import { isAccepted, revisionCheck, type Match } from '../../../verdict/revision.js'
@@ -37,11 +38,13 @@ import type { Pins } from '../pins.js'
 export interface ArrivalSeen {
   app: Application
   label: string
-  request: Request
+  goal: Goal
   pins: Pins
   isChild: boolean
-  /** Whether this run syncs by itself where auto-sync will not. */
-  mayStart: boolean
+  /** There if this run syncs by itself where auto-sync will not. */
+  sync?: Pick<IntentTo<'sync'>, 'prune' | 'skipHooks'>
+  /** The revision has been pushed, and the step is to deploy it, though something else does the sync. */
+  isDue?: boolean
   /** Absent without the right to. */
   refresh?: () => Promise<unknown>
   /** How the pins stand to the tip, and to the last operation. */
@@ -63,7 +66,7 @@ const wait = (check: Check): Step => ({ to: 'wait', check })
 
 /** What one snapshot tells of the wanted revision's way in, when auto-sync or a person is to deploy it. */
 export function nextStep(seen: ArrivalSeen): Step {
-  const { app, request, tipMatch, refresh } = seen
+  const { app, goal, tipMatch, refresh } = seen
   if (app.operation) return duringOperation(seen, app.operation)
   const behindTip = liveBehindTip(seen)
   if (behindTip) return behindTip
@@ -78,8 +81,8 @@ export function nextStep(seen: ArrivalSeen): Step {
     ['overtaken', 'reverted'].includes(tipMatch.is) &&
     !isAutomated(app) &&
     !seen.isChild &&
-    !isInSync(app, request)
-  const arrival = seen.mayStart || (seen.isChild && refresh) ? 'due' : 'awaited'
+    !isInSync(app, goal)
+  const arrival = seen.sync || seen.isDue || (seen.isChild && refresh) ? 'due' : 'awaited'
   const match = mayReturn ? ({ ...tipMatch, is: 'other' } as const) : tipMatch
   return wait(revisionCheck(match, { label: seen.label, where: 'its source', arrival, fetch: refresh }))
 }
@@ -89,7 +92,7 @@ function duringOperation(seen: ArrivalSeen, operation: Operation): Step {
   if (!state || hasEnded(state))
     return wait(pending(WHAT, `${describeOperation(operation)} to begin`, { ask: seen.reminder }))
   if (isWanted(seen, state)) return { to: 'follow', state }
-  return seen.mayStart
+  return seen.sync
     ? { to: 'take turn' }
     : wait(pending(WHAT, `${describeOperation(state.operation)} to end${retryingNote(seen.app)}`))
 }
@@ -104,14 +107,14 @@ function isWanted({ app, pins, operationMatch }: ArrivalSeen, state: OperationSt
 
 /** A manual Application can be live at a revision behind its tip. */
 function liveBehindTip(seen: ArrivalSeen): Step | undefined {
-  const { app, request, pins, operationMatch: match, label } = seen
+  const { app, goal, pins, operationMatch: match, label } = seen
   const state = lastAttempt(app)
   if (!state || isAutomated(app) || !pins.some(Boolean) || !isAccepted(match)) return undefined
   const revisions = revisionsOfState(state)
   if (sameRevisions(revisions, tipOf(app))) return undefined
   if (state.phase !== 'Succeeded') return { to: 'blame', state }
-  if (isSelective(state) || (isInSync(app, request) && isAccepted(seen.tipMatch))) return undefined
-  const differing = !seen.isNew && joinNames(outOfSync(app, request).map(describe))
+  if (isSelective(state) || (isInSync(app, goal) && isAccepted(seen.tipMatch))) return undefined
+  const differing = !seen.isNew && joinNames(outOfSync(app, goal).map(describe))
   const warning = differing
     ? `${label} differs from its tip in ${differing}, which could hide a change by hand.`
     : undefined
@@ -119,12 +122,13 @@ function liveBehindTip(seen: ArrivalSeen): Step | undefined {
 }
 
 function atWantedTip(seen: ArrivalSeen): Step {
-  const { app, request, pins, mayStart, isNew, label } = seen
+  const { app, goal, pins, sync, isNew, label } = seen
+  const mayStart = sync !== undefined
   const [tip, last] = [tipOf(app), lastAttempt(app)]
   const attempted = last ? revisionsOfState(last) : []
   const atTip = last && sameRevisions(attempted, tip) ? last : undefined
   const fresh = isNew ? atTip : undefined
-  const inSync = isInSync(app, request)
+  const inSync = isInSync(app, goal)
   const failed = last?.phase === 'Succeeded' ? undefined : last
   const isAtPins =
     pins.some(Boolean) &&
@@ -141,7 +145,7 @@ function atWantedTip(seen: ArrivalSeen): Step {
   const [partial] = inSync ? wholeSync(seen) : []
   if (partial && !mayStart && (isAutomated(app) || seen.isChild)) return wait(partial)
   // Hooks are not compared, so after a failed sync even an Application that is in sync is not deployed.
-  if ((inSync || wasJustDeployed) && !partial && !(mayStart && (failed || mustPrune(app, request, fresh)))) {
+  if ((inSync || wasJustDeployed) && !partial && !(sync && (failed || mustPrune(app, sync, fresh)))) {
     const warning =
       failed && `${label}: its last sync, to ${short(attempted.join())}, failed: ${failed.message}`
     return {
@@ -155,7 +159,7 @@ function atWantedTip(seen: ArrivalSeen): Step {
   if (refusal?.includes('wipe out all resources'))
     return wait(refuted(WHAT, `${refusal}. If that is meant, set allowEmpty.`))
   if (mayStart) return { to: 'start' }
-  const differing = joinNames(outOfSync(app, request).map(describe))
+  const differing = joinNames(outOfSync(app, goal).map(describe))
   if (isAutomated(app)) {
     const why = `it is out of sync (${differing}), and auto-sync does not act: a sync window is closed, or it drifted without selfHeal.`
     return wait(
@@ -169,15 +173,19 @@ function atWantedTip(seen: ArrivalSeen): Step {
 }
 
 /** A selective sync runs no hooks, and an Application does not tell whether its revision has any. */
-export const wholeSync: Gate<Pick<ArrivalSeen, 'app' | 'request'>> = ({ app, request }) => {
+export const wholeSync: Gate<Pick<ArrivalSeen, 'app' | 'goal' | 'sync'>> = ({ app, goal, sync }) => {
   const last = lastAttempt(app)
-  if (!last || !isSelective(last) || request.resources.length > 0 || request.skipHooks) return []
+  if (!last || !isSelective(last) || goal.resources.length > 0 || sync?.skipHooks) return []
   const revisions = revisionsOfState(last)
   if (sameRevisions(revisions, revisionsIn(app.status?.history?.at(-1)))) return []
   const why = `${short(revisions.join())} came by a selective sync, which runs no hooks. "operation: sync" would run them.`
   return [refuted('a full sync has deployed it', why, { result: 'unknown' })]
 }
 
-export function mustPrune(app: Application, { prune }: Request, done: OperationState | undefined): boolean {
+export function mustPrune(
+  app: Application,
+  { prune }: { prune: boolean },
+  done: OperationState | undefined,
+): boolean {
   return prune && !done?.operation.sync?.prune && awaitingPrune(app).length > 0
 }

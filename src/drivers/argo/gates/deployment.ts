@@ -2,10 +2,11 @@ import { uniqBy } from 'es-toolkit/array'
 import { joinNames } from '../../../base/text.js'
 import { hasBuiltInRule, isCustom } from '../../../health/rules/assess.js'
 import type { Survey } from '../../../health/survey.js'
+import type { Goal } from '../../../model/goal.js'
 import { deploysOthers } from '../../../model/kinds.js'
 import { describe, keyOf, type Ref } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
-import type { Request } from '../../../model/request.js'
+import type { Settings } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
 import {
   failing,
@@ -28,7 +29,8 @@ import { NOT_PRUNED, resultsOf } from '../operation-memory.js'
 export interface DeploymentSeen {
   app: Application
   label: string
-  request: Request
+  goal: Goal
+  settings: Settings
   deployed: Deployed
   resources: readonly Ref[]
   survey: Survey
@@ -54,7 +56,7 @@ const BUSY_MS = 15_000
 
 export const comparedSince: Gate<DeploymentSeen> = ({
   app,
-  request,
+  goal,
   deployed,
   isFresh,
   isComparable,
@@ -63,29 +65,29 @@ export const comparedSince: Gate<DeploymentSeen> = ({
   const what = 'Argo CD has compared it since the operation'
   if (isFresh) return deployed.operation ? [proved(what)] : []
   const hasCompared = (app.status?.reconciledAt ?? '') >= (deployed.operation?.finishedAt ?? '')
-  const afterMs = !isComparable || isInSync(app, request) ? 0 : hasCompared ? NUDGE_MS : BUSY_MS
+  const afterMs = !isComparable || isInSync(app, goal) ? 0 : hasCompared ? NUDGE_MS : BUSY_MS
   const ask = { name: `compare after ${deployed.operation?.startedAt}`, send: barrier, afterMs }
   return [pending(what, 'Argo CD to compare it again after the operation', { ask })]
 }
 
 /** Self-healing gets `grace` to put a change back. */
-export const unaltered: Gate<DeploymentSeen> = ({ app, written, isComparable, request }) =>
+export const unaltered: Gate<DeploymentSeen> = ({ app, written, isComparable, settings }) =>
   intact(written).flatMap((check) => {
     if (!isComparable || check.is !== 'failing') return check
     // `matchesGit` words the drift that a `status` finds.
-    if (request.operation === 'status') return []
+    if (settings.role === 'inspect') return []
     return app.spec.syncPolicy?.automated?.selfHeal ? { ...check, patienceMs: undefined } : check
   })
 
 export const matchesGit: Gate<DeploymentSeen> = (seen) => {
-  const { app, request, survey, deployed } = seen
+  const { app, goal, settings, survey, deployed } = seen
   if (!seen.isFresh || !seen.isComparable) return []
   const what = 'it is in sync'
   const error = comparisonError(app)
   if (error) return [argoSays(seen, what, error, 'failed')]
   if (!comparesSpec(app)) return [argoSays(seen, what, 'it has not compared the current spec')]
   const differing = joinNames(
-    outOfSync(app, request)
+    outOfSync(app, goal)
       .filter((ref) => !hasExpired(survey, ref))
       .map(describe),
   )
@@ -93,7 +95,7 @@ export const matchesGit: Gate<DeploymentSeen> = (seen) => {
   if (missesLiveObjects(app, survey))
     return [argoSays(seen, what, `its cache is behind: it misses ${differing}`)]
   const why =
-    request.operation === 'status'
+    settings.role === 'inspect'
       ? `${differing} has drifted from ${short(deployed.revisions.join())}`
       : `${differing} stays out of sync. If something else changes it, see ignoreDifferences or "ignore-resources"`
   return [argoSays(seen, what, why, 'failed')]
@@ -101,7 +103,7 @@ export const matchesGit: Gate<DeploymentSeen> = (seen) => {
 
 /** What a fresh comparison adds to the survey of live objects. */
 export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
-  const { app, request, survey, resources, isComparable } = seen
+  const { app, goal, survey, resources, isComparable } = seen
   if (!seen.isFresh || matchesGit(seen).some(isOpen)) return []
   const what = NOTHING_UNHEALTHY
   const unreadable = survey.that('unreadable').map(({ ref }) => ref)
@@ -127,7 +129,7 @@ export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
   // Argo CD's overall health also counts what this run does not.
   const countsMore =
     !isComparable ||
-    request.resources.length > 0 ||
+    goal.resources.length > 0 ||
     survey.all.some(({ is, hasUserRule }) => is === 'ignored' || hasUserRule) ||
     resources.some((ref) => hasExpired(survey, ref)) ||
     awaitingPrune(app).length > 0
@@ -141,7 +143,7 @@ export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
   const { status = 'Unknown', message } = app.status?.health ?? {}
   if (status === 'Healthy' || (countsMore && (suspects.length === 0 || areAllSeenHealthy))) {
     const warning = `Resource health could not be read, so Argo CD's overall health stands for it. With ${seen.access}, each resource would show its health, and a failure its cause.`
-    return [proved(what, unreadable.length > 0 ? { warning } : {})]
+    return [proved(what, { proves: ['healthy'], ...(unreadable.length > 0 && { warning }) })]
   }
 
   const result = status === 'Suspended' ? 'blocked' : 'failed'
@@ -174,12 +176,12 @@ function ageOf({ app, deployed }: DeploymentSeen, failedAt: string | undefined):
 
 /** Argo CD's caches can lag or miss a change, so where its word stands alone it compares again: soon, and before red. */
 function argoSays(
-  { survey, refresh, request }: DeploymentSeen,
+  { survey, refresh, settings }: DeploymentSeen,
   what: string,
   why: string,
   result?: Failing['result'],
 ): Check {
-  const standsAlone = request.operation === 'status' || !resourcesHealthy({ survey }).some(isOpen)
+  const standsAlone = settings.role === 'inspect' || !resourcesHealthy({ survey }).some(isOpen)
   const options = { why: `${why}.`, awaited: `Argo CD (${why})`, ask: standsAlone ? refresh : undefined }
   if (!result || !standsAlone) return pending(what, options.awaited, options)
   return failing(what, options.why, {
@@ -189,10 +191,10 @@ function argoSays(
   })
 }
 
-export const nothingLeftOver: Gate<Pick<DeploymentSeen, 'app' | 'label' | 'request' | 'deployed'>> = ({
+export const nothingLeftOver: Gate<Pick<DeploymentSeen, 'app' | 'label' | 'goal' | 'deployed'>> = ({
   app,
   label,
-  request,
+  goal,
   deployed,
 }) => {
   const results = resultsOf(app, deployed.operation)
@@ -200,7 +202,7 @@ export const nothingLeftOver: Gate<Pick<DeploymentSeen, 'app' | 'label' | 'reque
   const left = [
     ...results.flatMap(({ status, ref }) => (status === 'PruneSkipped' ? ref : [])),
     ...awaitingPrune(app).filter((ref) => !handled.has(keyOf(ref))),
-  ].filter((ref) => isSelected(request.resources, ref))
+  ].filter((ref) => isSelected(goal.resources, ref))
   const warning = `${label}: ${NOT_PRUNED}: ${joinNames(left.map(describe))}. See "prune".`
   return left.length > 0 ? [proved('what is left over need not be pruned', { warning })] : []
 }

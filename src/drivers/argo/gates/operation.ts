@@ -2,8 +2,9 @@ import { compact } from 'es-toolkit/array'
 import { joinNames } from '../../../base/text.js'
 import { runsToCompletion } from '../../../health/rules/assess.js'
 import type { Finding, Survey } from '../../../health/survey.js'
+import type { Goal } from '../../../model/goal.js'
 import { describe, keyOf } from '../../../model/objects.js'
-import type { Request } from '../../../model/request.js'
+import type { Settings } from '../../../model/request.js'
 import { failing, pending, proved, refuted, type Ask, type Check, type Gate } from '../../../verdict/check.js'
 import { resourcesHealthy } from '../../../verdict/resources.js'
 import { refTo, resourcesOf, type Application, type OperationState } from '../application.js'
@@ -18,7 +19,8 @@ import {
 
 export interface OperationSeen {
   app: Application
-  request: Request
+  goal: Goal
+  settings: Settings
   /** Absent until the controller has picked it up. */
   state?: OperationState
   survey: Survey
@@ -53,16 +55,16 @@ export function despiteRetries(failure: Check, state: OperationState, more = '')
   return { ...failure, why }
 }
 
-export const operationEnded: Gate<OperationSeen> = ({ state, failure, reminder, request }) => {
+export const operationEnded: Gate<OperationSeen> = ({ state, failure, reminder, settings }) => {
   if (!state) return [pending(SUCCEEDED, "Argo CD's controller to start the operation", { ask: reminder })]
   if (state.phase === 'Succeeded') return [proved(SUCCEEDED)]
   if (failure?.is !== 'failing')
     return [pending(SUCCEEDED, `the operation (${state.message ?? state.phase})`)]
   if (hasEnded(state) || (state.finishedAt && isHopeless(state))) return [failure]
   const awaited = `a retry after ${compact([failure.about, failure.why]).join(': ')}`
-  if (awaitsRetry(state) && hasRetriedEnough(state, request))
+  if (awaitsRetry(state) && hasRetriedEnough(state, settings))
     return [despiteRetries(failure, state, ' beyond "retry-limit"')]
-  if (awaitsRetry(state) && (request.retryLimit ?? -1) < 0 && retriesForEver(state))
+  if (awaitsRetry(state) && (settings.retryLimit ?? -1) < 0 && retriesForEver(state))
     return [{ ...failure, awaited, patienceMs: undefined }]
   return [pending(SUCCEEDED, awaited, { isRetrying: true })]
 }
@@ -71,7 +73,7 @@ export const operationEnded: Gate<OperationSeen> = ({ state, failure, reminder, 
  * The controller's first pass counts as automated, so a window that allows manual syncs parks the operation too.
  * The message stays until the second pass has applied its first wave.
  */
-export const windowOpen: Gate<OperationSeen> = ({ state, request, window }) => {
+export const windowOpen: Gate<OperationSeen> = ({ state, settings, window }) => {
   if (!isParked(state)) return []
   const patience =
     !window.isKnown || window.allowsManualSync ? 60_000 : window.allowsManualSync === false ? 0 : 10_000
@@ -79,7 +81,7 @@ export const windowOpen: Gate<OperationSeen> = ({ state, request, window }) => {
   const options = {
     ask: window.lookUp,
     confirm: window.withdraw,
-    patienceMs: Math.min(patience, request.timeout / 3),
+    patienceMs: Math.min(patience, settings.timeout / 3),
   }
   return [
     failing('a sync window allows it', 'a sync window of its project holds the running operation.', {
@@ -99,10 +101,10 @@ export const pruningConfirmed: Gate<OperationSeen> = ({ app, state }) => {
 }
 
 /** A crash loop in an earlier wave, or a hook that cannot start, would hold the operation until the timeout. */
-export const wavesHealthy: Gate<OperationSeen> = ({ app, request, state, survey }) => {
+export const wavesHealthy: Gate<OperationSeen> = ({ app, goal, state, survey }) => {
   if (!state || hasEnded(state)) return []
   // The last wave also reads Running, but holds up nothing.
-  const counts = request.wait === 'healthy' || state.message?.startsWith('waiting for')
+  const counts = goal.level === 'healthy' || state.message?.startsWith('waiting for')
   const holding = new Set(
     resultsOf(app, state).flatMap((it) => (it.hookPhase === 'Running' ? keyOf(it.ref) : [])),
   )

@@ -1,7 +1,8 @@
 import { isMatch } from 'es-toolkit/compat'
 import { lastAppliedTo } from '../../../model/fields.js'
+import { hasOverrides, type Goal } from '../../../model/goal.js'
 import { describe, keyOf, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
-import { hasOverrides, type Request } from '../../../model/request.js'
+import type { Settings } from '../../../model/request.js'
 import { isCommit, sameRevision } from '../../../model/revisions.js'
 import { failing, pending, proved, refuted, type Gate } from '../../../verdict/check.js'
 import { isAutomated, isOfSpec, tipOf, type Application, type OperationState } from '../application.js'
@@ -20,19 +21,20 @@ export interface ParentSeen {
   parent: Application
   /** What it configures. */
   child: KubeObject
-  request: Request
+  goal: Goal
+  settings: Settings
   patienceMs: number
 }
 
 /** What one snapshot of a parent tells about a change that it owes its child. */
-export const parentApplied: Gate<ParentSeen> = ({ parent, child, request, patienceMs }) => {
+export const parentApplied: Gate<ParentSeen> = ({ parent, child, goal, settings, patienceMs }) => {
   const what = 'it has applied its source'
   const ref = refOf(child)
   const error = comparisonError(parent)
   if (error) return [refuted(what, error)]
   if (!comparesSpec(parent)) return [pending(what, 'to be compared with its source')]
   const entry = entryOf(parent, ref)
-  const last = wantedAttempt(request, parent)
+  const last = wantedAttempt(goal, parent)
   // The comparison can trail the operation, which may also have later waves to wait for, or fail in one.
   if (!entry || entry.status === 'Synced' || hasSynced(parent, last, ref)) return [proved(what)]
   if (parent.operation) {
@@ -41,7 +43,7 @@ export const parentApplied: Gate<ParentSeen> = ({ parent, child, request, patien
       last?.retryCount
         ? failing(what, `its sync keeps failing: ${last.message}`, {
             awaited,
-            patienceMs: hasRetriedEnough(last, request) ? 0 : undefined,
+            patienceMs: hasRetriedEnough(last, settings) ? 0 : undefined,
           })
         : pending(what, awaited),
     ]
@@ -49,7 +51,7 @@ export const parentApplied: Gate<ParentSeen> = ({ parent, child, request, patien
 
   // Someone has changed the child, so Argo CD cannot show whether Git has too.
   const isDeployed = last?.phase === 'Succeeded' && !isSelective(last)
-  if (isDeployed || entry.requiresPruning || (!isAutomated(parent) && hasDrifted(request, parent, child)))
+  if (isDeployed || entry.requiresPruning || (!isAutomated(parent) && hasDrifted(goal, parent, child)))
     return [
       proved(what, {
         warning: `${describe(ref)} differs from what ${describe(refOf(parent))} declares, which could hide a change to it in Git.`,
@@ -66,18 +68,17 @@ export const parentApplied: Gate<ParentSeen> = ({ parent, child, request, patien
         result: 'blocked',
       }),
     ]
-  if (request.operation === 'wait' || request.operation === 'status') return [pending(what, awaited)]
+  if (settings.role !== 'deploy') return [pending(what, awaited)]
   const why = `its change to ${ref.kind} ${ref.name} is not synced. Sync it, or add it to "targets"`
   return [failing(what, why, { awaited, patienceMs, result: 'blocked' })]
 }
 
 /** Whether the parent is on its way to apply an earlier commit's change, which its tip may have reverted. */
 export function isAboutToApplyOther(
-  { parent, child, request }: ParentSeen,
+  { parent, child, goal }: ParentSeen,
   { differed }: OperationMemory,
 ): boolean {
-  const isOther =
-    Boolean(parent.operation) && !parent.operation?.sync?.dryRun && !wantedAttempt(request, parent)
+  const isOther = Boolean(parent.operation) && !parent.operation?.sync?.dryRun && !wantedAttempt(goal, parent)
   return (
     isOther &&
     differed.has(keyOf(refOf(child))) &&
@@ -86,11 +87,11 @@ export function isAboutToApplyOther(
 }
 
 /** The last operation, if it was to the tip or to this step's `revision`. */
-function wantedAttempt(request: Request, app: Application): OperationState | undefined {
+function wantedAttempt(goal: Goal, app: Application): OperationState | undefined {
   const state = app.status?.operationState
   if (!state || isDryRun(state)) return undefined
   const revisions = revisionsOfState(state)
-  const isNamed = request.revision.some(
+  const isNamed = goal.revisions.some(
     ({ revision }) => isCommit(revision) && revisions.some((it) => sameRevision(it, revision)),
   )
   return (isNamed || sameRevisions(revisions, tipOf(app))) && isOfSpec(app, state.syncResult)
@@ -103,8 +104,8 @@ function hasSynced(parent: Application, state: OperationState | undefined, ref: 
 }
 
 /** A server-side apply leaves no record, and then only what this action would have changed is known. */
-function hasDrifted(request: Request, parent: Application, child: KubeObject): boolean {
+function hasDrifted(goal: Goal, parent: Application, child: KubeObject): boolean {
   const applied = lastAppliedTo(child)
   if (applied) return !isMatch(child.spec ?? {}, applied.spec ?? {})
-  return isSuspended(parent) || isSuspended(child as Application) || hasOverrides(request)
+  return isSuspended(parent) || isSuspended(child as Application) || hasOverrides(goal.overrides)
 }

@@ -29,21 +29,21 @@ export const atRest: Gate<DeploymentSeen> = ({ app }) => {
 }
 
 /** Whether a failed operation has left its mark on what is live. */
-export function hasSpoilt({ app, request, deployed }: DeploymentSeen, last: OperationState): boolean {
+export function hasSpoilt({ app, goal, deployed }: DeploymentSeen, last: OperationState): boolean {
   if (last.phase === 'Succeeded') return false
   return (
-    !isInSync(app, request) ||
+    !isInSync(app, goal) ||
     sameRevisions(revisionsOfState(last), deployed.revisions) ||
     hasFailedAfterApplying(last)
   )
 }
 
 /** Differing from Git is fine for an Application that is merely behind it. */
-export const wholeRevision: Gate<DeploymentSeen> = ({ app, label, request, deployed, isComparable }) => {
+export const wholeRevision: Gate<DeploymentSeen> = ({ app, label, goal, deployed, isComparable }) => {
   const what = 'one whole revision is synced'
   const [live, last] = [short(deployed.revisions.join()), lastAttempt(app)]
   if (deployed.revisions.length === 0) return [refuted(what, 'it has never been synced.')]
-  if (isComparable || isInSync(app, request)) return [proved(what, { showsApplied: true })]
+  if (isComparable || isInSync(app, goal)) return [proved(what, { proves: ['applied'] })]
   if (last && isSelective(last) && !sameRevisions(revisionsOfState(last), deployed.revisions))
     return [
       refuted(
@@ -52,8 +52,8 @@ export const wholeRevision: Gate<DeploymentSeen> = ({ app, label, request, deplo
         { result: 'unknown' },
       ),
     ]
-  const warning = `${label} is out of sync with ${short(tipOf(app).join())}: ${joinNames(outOfSync(app, request).map(describe))}.`
-  return [proved(what, { showsApplied: true, warning })]
+  const warning = `${label} is out of sync with ${short(tipOf(app).join())}: ${joinNames(outOfSync(app, goal).map(describe))}.`
+  return [proved(what, { proves: ['applied'], warning })]
 }
 
 export const allAccountedFor: Gate<DeploymentSeen> = ({ survey }) =>

@@ -5,21 +5,23 @@ import { awaitDeletion } from '../../../deletion/await-gone.js'
 import { applicationSetOf } from '../../../model/marks/argo.js'
 import { annotationOf, describe, type Ref } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
+import type { IntentTo } from '../../../model/request.js'
 import { failing, pending, refuted } from '../../../verdict/check.js'
 import { refTo, resourcesOf, type Application } from '../application.js'
 import { comparisonError } from '../comparison.js'
+import { fateUnder, withArgoCascade } from '../fate.js'
 import { describeOperation } from '../operation-memory.js'
 import type { WatchedApp } from '../watched-app.js'
 
-export async function deleteApplication(app: WatchedApp): Promise<Verdict> {
+export async function deleteApplication(app: WatchedApp, intent: IntentTo<'delete'>): Promise<Verdict> {
   const { task, feed } = app
-  const { cascade, wait } = task.request
+  const { cascade, wait } = intent
   const set = applicationSetOf(app.now)
   if (set && !app.now.metadata.deletionTimestamp)
     throw new Refusal(`${describe(set)} would create it again. Change that set's generator instead.`)
   const resources = cascade === 'orphan' ? [] : resourcesOf(app.now).map(refTo)
 
-  await app.argo.delete(feed, cascade)
+  await app.argo.delete(feed, intent)
   if (wait === 'none') return succeeded(`${app.label} is being deleted.`)
 
   const unconfirmed = cascade === 'orphan' ? [] : await needingConfirmation(app, feed.last ?? app.first)
@@ -43,11 +45,10 @@ async function needingConfirmation({ reader }: WatchedApp, app: Application): Pr
   const flagged = resourcesOf(app)
     .filter((resource) => resource.requiresDeletionConfirmation)
     .map(refTo)
-  if (app.spec.syncPolicy?.syncOptions?.includes('Delete=confirm')) return flagged
   const live = await Promise.all(flagged.map(async (ref) => reader?.get(ref).catch(tolerate(403))))
+  const finalized = withArgoCascade(app) as Application
   return flagged.filter(
-    (_, index) =>
-      !live[index] ||
-      annotationOf(live[index], 'argocd.argoproj.io/sync-options')?.includes('Delete=confirm'),
+    (ref, index) =>
+      !live[index] || fateUnder(finalized, ref, 'delete', live[index]).is === 'needs confirming',
   )
 }

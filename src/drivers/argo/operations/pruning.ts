@@ -1,35 +1,47 @@
 import { Refusal } from '../../../base/errors.js'
 import { keyOf } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
-import { targetPolicy } from '../../../deletion/cascade.js'
-import { Guard } from '../../../deletion/guard.js'
+import type { IntentTo } from '../../../model/request.js'
 import { refTo, resourcesOf, tipOf, type OperationState } from '../application.js'
 import { awaitingPrune, comparesSpec, sameRevisions } from '../comparison.js'
 import { resultsOf } from '../operation-memory.js'
-import { syncOrder } from '../orders.js'
+import { syncOrder, type OperationIntent } from '../orders.js'
+import { prunedBy, refuseLoss, whyNotPrune } from '../prune-guard.js'
 import type { WatchedApp } from '../watched-app.js'
 import { dryRunOf } from './dry-run.js'
 
-/** Auto-sync has this guard, and a manual sync has none. */
-export async function refuseToEmpty(app: WatchedApp, revisions: string[]): Promise<void> {
-  const { request } = app.task
-  const all = resourcesOf(app.now).map(refTo)
-  if (!request.prune || allowsEmpty(app) || !all.every((ref) => isSelected(request.resources, ref))) return
-  if (comparesSpec(app.now) && sameRevisions(revisions, tipOf(app.now)))
-    return refuseEmptying(awaitingPrune(app.now).length === all.length ? all.length : 0)
-  // The comparison is about another revision, so only a dry run can tell.
-  const tried = await dryRunOf(app, (current) => syncOrder(request, current, revisions, true))
-  refuseEmptying(emptiedBy(app, tried))
+/** Refuses a sync whose pruning would empty the Application, or lose data that the step has not named. */
+export async function refuseHarmfulPrune(
+  app: WatchedApp,
+  intent: IntentTo<'sync'>,
+  revisions: string[],
+): Promise<void> {
+  if (!intent.prune) return
+  const { task, now } = app
+  const all = resourcesOf(now).map(refTo)
+  const isWhole = all.every((ref) => isSelected(task.goal.resources, ref))
+  const isCompared = comparesSpec(now) && sameRevisions(revisions, tipOf(now))
+  // Where the comparison is about another revision, only a dry run can tell.
+  const tried = isCompared
+    ? undefined
+    : await dryRunOf(app, intent, (current) =>
+        syncOrder(task, { ...intent, dryRun: true }, current, revisions),
+      )
+  // Auto-sync has this guard, and a manual sync has none.
+  if (isWhole && !allowsEmpty(app))
+    refuseEmptying(tried ? emptiedBy(app, tried) : awaitingPrune(now).length === all.length ? all.length : 0)
+  await refuseLoss(app, intent, tried ? prunedBy(app.now, tried) : awaitingPrune(now))
 }
 
 /** Judges what the dry run of a rollback would prune. A rollback is urgent, so only emptying stops it altogether. */
-export async function mayPrune(app: WatchedApp, tried: OperationState): Promise<boolean> {
-  const { task } = app
+export async function mayPrune(
+  app: WatchedApp,
+  intent: OperationIntent,
+  tried: OperationState,
+): Promise<boolean> {
   if (!allowsEmpty(app)) refuseEmptying(emptiedBy(app, tried))
-  const refs = resultsOf(app.now, tried).flatMap(({ ref, status }) => (status === 'Pruned' ? ref : []))
-  const cascade = { deployer: app.now, stays: true, refs, spares: () => false, source: app.reader }
-  const why = await new Guard(task, targetPolicy(task)).whyNotCascade(cascade)
-  if (why) task.warn(`${app.label}: the rollback prunes nothing, since ${why}.`)
+  const why = await whyNotPrune(app, intent, prunedBy(app.now, tried))
+  if (why) app.task.warn(`${app.label}: the rollback prunes nothing, since ${why}.`)
   return !why
 }
 

@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../../../base/errors.js'
+import type { RollbackTarget } from '../../../model/inputs.js'
 import { describe } from '../../../model/objects.js'
-import { succeeded, type HistoryEntry, type Verdict } from '../../../model/report.js'
-import type { Request } from '../../../model/request.js'
+import { succeeded, type HistoryEntry } from '../../../model/report.js'
+import type { IntentTo } from '../../../model/request.js'
 import { sameRevision, short } from '../../../model/revisions.js'
+import { proved } from '../../../verdict/check.js'
+import type { Outcome } from '../../../verdict/prove.js'
 import {
   isAutomated,
   isOfSpec,
@@ -17,31 +20,32 @@ import {
 import { sameRevisions } from '../comparison.js'
 import { FAILED, failedAt } from '../failed.js'
 import { isDryRun } from '../operation-memory.js'
-import { rollbackOrder } from '../orders.js'
+import { rollbackOrder, type OperationIntent } from '../orders.js'
 import { setThatRemoves } from '../owners.js'
-import { proveDeployment } from '../waits/deployment.js'
+import { deploymentToProve } from '../waits/deployment.js'
 import { runOperation, takeTurn } from '../waits/own-operation.js'
 import type { WatchedApp } from '../watched-app.js'
 import { mayPrune } from './pruning.js'
 
-export async function rollback(app: WatchedApp): Promise<Verdict> {
-  await warnIfNotesAreLost(app)
+export async function rollback(app: WatchedApp, intent: IntentTo<'rollback'>): Promise<Outcome> {
+  app.isDryRun = intent.dryRun
+  await warnIfNotesAreLost(app, intent.rollbackTo)
   for (;;) {
     refuseUnderAutoSync(app.now)
-    chooseEntry(app)
-    await takeTurn(app)
-    const entry = chooseEntry(app)
-    const verdict = await returnTo(
+    chooseEntry(app, intent.rollbackTo)
+    await takeTurn(app, intent)
+    const entry = chooseEntry(app, intent.rollbackTo)
+    const outcome = await returnTo(
       app,
+      intent,
       entry,
-      (current) => !isAutomated(current) && chooseEntry(app).id === entry.id,
+      (current) => !isAutomated(current) && chooseEntry(app, intent.rollbackTo).id === entry.id,
     )
-    if (verdict) return verdict
+    if (outcome) return outcome
   }
 }
 
-async function warnIfNotesAreLost(app: WatchedApp): Promise<void> {
-  const { rollbackTo } = app.task.request
+async function warnIfNotesAreLost(app: WatchedApp, rollbackTo: RollbackTarget): Promise<void> {
   const set = 'previous' in rollbackTo && rollbackTo.skipsFailed && (await setThatRemoves(app, FAILED))
   if (set)
     app.task.warn(
@@ -54,9 +58,9 @@ export function refuseUnderAutoSync(app: Application): void {
     throw new Refusal('auto-sync would undo a rollback. Run "suspend" first, or revert the commit.')
 }
 
-function chooseEntry(app: WatchedApp): Deployment {
+function chooseEntry(app: WatchedApp, rollbackTo: RollbackTarget): Deployment {
   const { history = [], operationState: state } = app.now.status ?? {}
-  const { rollbackTo } = app.task.request
+
   // A sync that failed is not in the history, but it is what a rollback leaves.
   const current = state?.syncResult && !isDryRun(state) ? state.syncResult : history.at(-1)
   const entry = history.findLast((it) => {
@@ -83,45 +87,47 @@ function isSameDeployment(a: Pinned, b: Pinned | undefined): boolean {
 
 export async function returnTo(
   app: WatchedApp,
+  intent: OperationIntent,
   entry: Deployment,
   isStillRight: (current: Application) => boolean,
-): Promise<Verdict | undefined> {
+): Promise<Outcome | undefined> {
   const { task, label } = app
   const failure = failedAt(app.now, entry)
   if (failure)
     task.warn(
       `${label}: the rollback goes to ${short(app.show(revisionsIn(entry)))}, which failed at ${failure}. "rollback-to: last-good" skips such deployments.`,
     )
-  const deployed = await runRollback(app, entry, isStillRight)
+  const deployed = await runRollback(app, intent, entry, isStillRight)
   if (!deployed) return undefined
   const revision = short(app.show(deployed.revisions))
   if (isDryRun(deployed.operation)) return succeeded(`${label}: the dry run at ${revision} passed.`)
-  const verdict = await proveDeployment(app, { ...deployed, isRollback: true })
-  if (verdict.result !== 'succeeded' || verdict.proved === 'nothing') return verdict
-  if (!isOfSpec(app.now, entry))
-    task.warn(`${label}: its spec keeps its own source and overrides, which the next sync deploys.`)
+  const outcome = await deploymentToProve(app, { ...deployed, isRollback: true })
+  if (!('stages' in outcome)) return outcome
+  const warning = `${label}: its spec keeps its own source and overrides, which the next sync deploys.`
   return {
-    ...verdict,
-    message: `${label} was rolled back to ${revision} (history id ${entry.id ?? 0}), and is ${verdict.proved}.`,
+    ...outcome,
+    afterChildren: () =>
+      isOfSpec(app.now, entry) ? [] : [proved('its spec may differ', { warning, isUnlisted: true })],
+    say: (state) => `${label} was rolled back to ${revision} (history id ${entry.id ?? 0}), and is ${state}.`,
   }
 }
 
 async function runRollback(
   app: WatchedApp,
+  intent: OperationIntent,
   entry: Deployment,
   isStillRight: (current: Application) => boolean,
 ): ReturnType<typeof runOperation> {
-  const { request } = app.task
-  const run = (changes: Partial<Request>, isRight = isStillRight): ReturnType<typeof runOperation> =>
+  const run = (changes: Partial<OperationIntent>, isRight = isStillRight): ReturnType<typeof runOperation> =>
     runOperation(app, (current) =>
-      isRight(current) ? rollbackOrder({ ...request, ...changes }, current, entry) : undefined,
+      isRight(current) ? rollbackOrder({ ...intent, ...changes }, current, entry) : undefined,
     )
-  if (!request.prune) return run({})
+  if (!intent.prune) return run({})
   // Only a dry run tells what an old revision lacks. It replaces the state that the entry was chosen by.
   const tried = (await run({ dryRun: true }))?.operation
   const followsDryRun = (current: Application): boolean =>
     !isAutomated(current) && isDeepStrictEqual(current.status?.operationState?.operation, tried?.operation)
-  return tried && run({ prune: await mayPrune(app, tried) }, followsDryRun)
+  return tried && run({ prune: await mayPrune(app, intent, tried) }, followsDryRun)
 }
 
 export function historyOf(app: WatchedApp): HistoryEntry[] {

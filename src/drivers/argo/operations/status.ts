@@ -1,16 +1,17 @@
 import { requireMatches } from '../../../model/patterns.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
+import { succeeded } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
 import type { Check } from '../../../verdict/check.js'
-import { prove, type Stage } from '../../../verdict/prove.js'
+import { inTurn, type Outcome, type Stage } from '../../../verdict/prove.js'
 import { revisionCheck } from '../../../verdict/revision.js'
 import { refTo, resourcesOf, tipOf } from '../application.js'
 import { isInSync, liveRevisions, sameRevisions } from '../comparison.js'
 import { driftOf } from '../drift.js'
-import { matchesGit } from '../gates/deployment.js'
 import { wholeSync } from '../gates/arrival.js'
+import { matchesGit } from '../gates/deployment.js'
 import { despiteRetries } from '../gates/operation.js'
 import { allAccountedFor, atRest, hasSpoilt, wholeRevision } from '../gates/status.js'
+import { warnLaterOfHiddenChanges } from '../hidden-changes.js'
 import { awaitsRetry, lastAttempt } from '../operation-memory.js'
 import { matchPins, pinsFor, withoutBranches } from '../pins.js'
 import { DeploymentWatch, HEALTH_GATES } from '../waits/deployment.js'
@@ -19,14 +20,26 @@ import type { WatchedApp } from '../watched-app.js'
 import { historyOf } from './rollback.js'
 
 /** Judges what is live now by the gates of a sync, without writing or waiting. */
-export async function status(app: WatchedApp): Promise<Verdict> {
-  const { task, label, now } = app
-  const { request } = task
-  const source = isInSync(now, request) ? undefined : now.status?.history?.at(-1)
-  const revisions = liveRevisions(now, request)
+export async function status(app: WatchedApp): Promise<Outcome> {
+  const { task, label } = app
+  warnLaterOfHiddenChanges(app)
+  let look = await lookAt(app)
+  if (task.goal.level === 'none') return succeeded(`${label} is ${look.at}.`)
+  return {
+    stages: [() => inTurn(look.stages)],
+    say: (state) => `${label} is ${state} ${look.at}.`,
+    reread: () => app.feed.reread().then(async () => (look = await lookAt(app))),
+  }
+}
+
+async function lookAt(app: WatchedApp): Promise<{ at: string; stages: Stage[] }> {
+  const { task, now } = app
+  const { goal } = task
+  const source = isInSync(now, goal) ? undefined : now.status?.history?.at(-1)
+  const revisions = liveRevisions(now, goal)
   const last = lastAttempt(now)
   task.publish({ previousRevision: undefined, history: historyOf(app) })
-  requireMatches(request.resources, resourcesOf(now).map(refTo))
+  requireMatches(goal.resources, resourcesOf(now).map(refTo))
   const operation = sameRevisions(revisions, tipOf(now)) ? undefined : last
   const [seen, drift] = await Promise.all([
     new DeploymentWatch(app, { revisions, source, operation }).observe(),
@@ -35,8 +48,8 @@ export async function status(app: WatchedApp): Promise<Verdict> {
   task.publish({ drift })
 
   const at = `at ${short(app.show(revisions))}; Argo CD says ${now.status?.sync?.status ?? 'Unknown'} and ${now.status?.health?.status ?? 'Unknown'}`
-  if (request.wait === 'none') return succeeded(`${label} is ${at}.`)
-  const gates = request.wait === 'healthy' ? [...HEALTH_GATES, allAccountedFor] : [matchesGit]
+
+  const gates = goal.level === 'healthy' ? [...HEALTH_GATES, allAccountedFor] : [matchesGit]
   const stages: Stage[] = [
     app.isReconciled,
     () => failedAttempt(app),
@@ -47,7 +60,7 @@ export async function status(app: WatchedApp): Promise<Verdict> {
       ...[wholeRevision, wholeSync, ...gates].flatMap((gate) => gate(seen)),
     ],
   ]
-  return prove(task, stages, (state) => `${label} is ${state} ${at}.`)
+  return { at, stages }
 }
 
 async function failedAttempt(app: WatchedApp): Promise<Check[]> {

@@ -75,7 +75,7 @@ async function warnOfFailedTip(app: WatchedApp): Promise<void> {
   // Auto-sync does not try again what was tried last.
   const wasTriedLast =
     last && sameRevisions(revisionsOfState(last), revisions) && isOfSpec(now, last.syncResult)
-  if (at && !wasTriedLast && !isInSync(now, app.task.request))
+  if (at && !wasTriedLast && !isInSync(now, app.task.goal))
     app.task.warn(
       `${app.label}: auto-sync will deploy ${short(app.show(revisions))} again, which failed at ${at}. Push a fix, or revert it.`,
     )

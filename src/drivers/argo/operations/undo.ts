@@ -1,42 +1,44 @@
 import { Refusal } from '../../../base/errors.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
-import type { Task } from '../../../target/task.js'
+import type { Task, Work } from '../../../target/task.js'
+import { exempt, type Outcome } from '../../../verdict/prove.js'
 import { sameSources, sourcesIn, type Application, type Pinned } from '../application.js'
 import { watchOverrides } from '../hidden-changes.js'
 import { keyOfState, runIdOf, stateOfRun } from '../operation-memory.js'
+import type { OperationIntent } from '../orders.js'
 import type { Started } from '../waits/operation.js'
 import { WatchedApp, watchObject } from '../watched-app.js'
 import { refuseUnderAutoSync, returnTo } from './rollback.js'
 
-/** Under `rollback-on-failure`, remembers what a sync changed and how to take it back. */
+/** Remembers what a sync changed and how to take it back. */
 export class Undo {
   #started?: Started
   #sources?: { before: Pinned; after: Pinned }
 
-  constructor(private readonly app: WatchedApp) {}
+  #app?: WatchedApp
+
+  constructor(private readonly intent: OperationIntent) {}
+
+  watch(app: WatchedApp): void {
+    this.#app = app
+  }
 
   readonly coverOverrides = (before: Pinned, after: Pinned): void => {
     this.#sources = { before: this.#sources?.before ?? before, after }
-    this.#arm()
   }
 
   readonly coverOperation = (started: Started): void => {
     this.#started = started
-    this.#arm()
   }
 
-  #arm(): void {
-    if (this.app.task.request.rollbackOnFailure) this.app.task.onFailure((task) => this.#run(task))
+  work(): Work | undefined {
+    return (this.#started ?? this.#sources) && { start: (task) => this.#run(task) }
   }
 
-  async #run(task: Task): Promise<Verdict> {
+  async #run(task: Task): Promise<Outcome> {
     const feed = await watchObject(task)
     await feed.reread()
     // The rollback covers all resources, whichever the sync selected.
-    const app = new WatchedApp(
-      { ...task, request: { ...task.request, operation: 'rollback', resources: [] } },
-      feed,
-    )
+    const app = new WatchedApp({ ...task, goal: { ...task.goal, resources: [] } }, feed)
     await watchOverrides(app)
     const started = this.#started
     const isLatest = (current: Application): boolean => this.#isLatest(current)
@@ -44,19 +46,19 @@ export class Undo {
     if (started && !isLatest(app.now)) throw overtaken
     if (started) await app.terminate(started.id).then(started.ended)
     await this.#restoreSources(app)
-    if (!started) return succeeded(`${app.label}: nothing was synced, and its overrides are as before.`)
+    if (!started) return exempt(`${app.label}: nothing was synced, and its overrides are as before.`)
 
     const entry = started.before.status?.history?.at(-1)
     if (!entry) throw new Refusal('nothing had been deployed before.')
     refuseUnderAutoSync(app.now)
-    const verdict = await returnTo(app, entry, isLatest)
-    if (!verdict) throw overtaken
-    return verdict
+    const outcome = await returnTo(app, this.intent, entry, isLatest)
+    if (!outcome) throw overtaken
+    return outcome
   }
 
   #isLatest({ operation, status }: Application): boolean {
     const id = this.#started?.id ?? ''
-    const [state, own] = [status?.operationState, stateOfRun(this.app.memory, id)]
+    const [state, own] = [status?.operationState, this.#app && stateOfRun(this.#app.memory, id)]
     if (operation || !state || !own) return runIdOf(operation ?? state?.operation) === id
     return keyOfState(state) === keyOfState(own)
   }

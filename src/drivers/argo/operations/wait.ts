@@ -3,36 +3,46 @@ import { Refusal } from '../../../base/errors.js'
 import { hasStatus } from '../../../clients/http/api-error.js'
 import { requireMatches } from '../../../model/patterns.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
+import type { IntentTo } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
+import { establish, type Outcome } from '../../../verdict/prove.js'
 import { commitsOf, refTo, resourcesOf, tipOf } from '../application.js'
 import { comparesSpec, comparisonError, liveRevisions, sameRevisions } from '../comparison.js'
-import { pinsFor, refuseForeignPins, withoutBranches, type Pins } from '../pins.js'
+import { pinsFor, refuseForeignPins, wantedPins, withoutBranches, type Pins } from '../pins.js'
 import { publishRows } from '../rows.js'
 import { awaitSuppliers } from '../suppliers.js'
-import { proveDeployment } from '../waits/deployment.js'
+import { deploymentToProve } from '../waits/deployment.js'
 import { hydrate } from '../waits/hydration.js'
 import { awaitRevision } from '../waits/revision.js'
 import type { WatchedApp } from '../watched-app.js'
 
-export async function wait(app: WatchedApp): Promise<Verdict> {
+type Fetching = Pick<IntentTo<'wait'>, 'hardRefresh'>
+
+/** `isDue`: the revision has been pushed for this step to deploy, so its absence is no reason to wait on. */
+export async function wait(app: WatchedApp, intent: Fetching, isDue = false): Promise<Outcome> {
   const { task } = app
-  const { pins, mayRefresh } = await refreshedPins(app)
-  if (comparesSpec(app.now)) requireMatches(task.request.resources, resourcesOf(app.now).map(refTo))
+  const { pins, mayRefresh } = await refreshedPins(app, intent)
+  if (comparesSpec(app.now)) requireMatches(task.goal.resources, resourcesOf(app.now).map(refTo))
   const tip = tipOf(app.now)
-  const verdict = await proveDeployment(app, await awaitRevision(app, pins, { mayRefresh }))
-  if (verdict.result !== 'succeeded' || (mayRefresh && sameRevisions(tip, tipOf(app.now)))) return verdict
+  const outcome = await deploymentToProve(app, await awaitRevision(app, pins, { mayRefresh, isDue }), pins)
+  if (task.isChild || !('stages' in outcome)) return outcome
+  await establish(task, outcome.stages)
+  if (mayRefresh && sameRevisions(tip, tipOf(app.now))) return outcome
   // It found the commit by itself, and what configures it may not have yet.
   const { spec } = app.now
   await awaitSuppliers(task, app.feed, commitsOf(app.now, tipOf(app.now)))
-  return isDeepStrictEqual(spec, app.now.spec) ? verdict : wait(app)
+  return isDeepStrictEqual(spec, app.now.spec) ? outcome : wait(app, intent, isDue)
 }
 
-async function refreshedPins(app: WatchedApp): Promise<{ pins: Pins; mayRefresh: boolean }> {
+async function refreshedPins(
+  app: WatchedApp,
+  { hardRefresh }: Fetching,
+): Promise<{ pins: Pins; mayRefresh: boolean }> {
   const { task } = app
-  let pins = withoutBranches(app.now, pinsFor(task, app.now))
+  let pins = wantedPins(app)
   try {
     if (app.now.spec.sourceHydrator) pins = await hydrate(app, pins, true)
-    await app.refresh({ hard: task.request.hardRefresh })
+    await app.refresh({ hard: hardRefresh })
     refuseForeignPins(task.origin, app.now, pins)
     return { pins, mayRefresh: true }
   } catch (error) {
@@ -52,13 +62,13 @@ async function refreshedPins(app: WatchedApp): Promise<{ pins: Pins; mayRefresh:
   }
 }
 
-export async function refresh(app: WatchedApp): Promise<Verdict> {
+export async function refresh(app: WatchedApp, { hardRefresh }: Fetching): Promise<Verdict> {
   const { task } = app
   if (app.now.spec.sourceHydrator) await hydrate(app, [undefined], true)
-  await app.refresh({ hard: task.request.hardRefresh })
+  await app.refresh({ hard: hardRefresh })
   const error = comparisonError(app.now)
   if (error) throw new Refusal(error)
   publishRows(app, undefined)
-  task.publish({ revision: app.show(liveRevisions(app.now, task.request)) })
+  task.publish({ revision: app.show(liveRevisions(app.now, task.goal)) })
   return succeeded(`${app.label} is ${app.now.status?.sync?.status} with ${short(app.show(tipOf(app.now)))}.`)
 }

@@ -2,21 +2,15 @@ import { patched } from '../../../base/merge-patch.js'
 import type { Applications } from '../../../clients/argocd/applications.js'
 import { ApiError, tolerate } from '../../../clients/http/api-error.js'
 import type { Listener } from '../../../clients/kube/collection.js'
-import { withArgoCascade } from '../../../deletion/cascade.js'
 import { deleteTarget } from '../../../deletion/door.js'
 import { APPLICATION_SET, isKind } from '../../../model/kinds.js'
-import {
-  annotationOf,
-  groupKind,
-  refOf,
-  versionOf,
-  type KubeObject,
-  type Ref,
-} from '../../../model/objects.js'
+import { annotationOf, refOf, versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import type { Task } from '../../../target/task.js'
 import { untilRefreshed, type ArgoApi } from '../api.js'
 import { isAutomated, type Application } from '../application.js'
+import { withArgoCascade } from '../fate.js'
 import { isRefreshing, REFRESH } from '../marks.js'
+import { settingsOnServer } from '../settings.js'
 import { missingFrom } from './missing.js'
 import { Operations } from './operations.js'
 import { ServerResources } from './resources.js'
@@ -38,7 +32,7 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
     setPermission: '"applicationsets, create" and "update", or with a template for its project,',
     serves: () => Promise.resolve(true),
     list: (scope) => applications.select(scope, signal),
-    missing: (ref) => missingFrom(applications, ref, task),
+    missing: (ref, mustBeSure = false) => missingFrom(applications, ref, signal, mustBeSure),
     resourcesOf: (app) => new ServerResources(applications, refOf(app), signal),
     start: (feed, build) => operations.start(feed, build),
     terminate: (feed, isTheOne) => operations.terminate(feed, isTheOne),
@@ -89,10 +83,11 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
     },
 
     // Any write brings the controller's cache up to date, and a refresh is the only one that every token may make.
+    // During a dry run it would make auto-sync deploy.
     async remind(ref) {
       const app = await get(ref)
       const asked = annotationOf(app, REFRESH)
-      if (!app || asked === 'hard' || (task.request.dryRun && isAutomated(app))) return
+      if (!app || asked === 'hard' || (isAutomated(app) && Boolean(app.operation?.sync?.dryRun))) return
       // To ask the same again would write nothing.
       await client.send(
         await applications.about(ref, 'get', { query: { refresh: asked ? 'hard' : 'normal' } }),
@@ -100,13 +95,19 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       )
     },
 
-    async healthChecks() {
-      const { resourceOverrides = {} } = await applications.settings()
-      return (kind) => Boolean(resourceOverrides[groupKind(kind)]?.['health.lua'])
+    settings: () => settingsOnServer(applications),
+
+    async destinationOf(live, cluster) {
+      if (cluster || !live) return (await import('../../../diff/dry-run.js')).destinationIn(cluster)
+      return (await import('../diff/server.js')).destinationThrough(applications, live, signal)
     },
 
+    manifests: async (app, revisions, options) =>
+      (await import('../diff/server.js')).manifestsThrough(applications, app, revisions, signal, options),
+
     // The server takes no preconditions, so a namesake is told apart by a read just before each attempt.
-    async delete(feed, cascade) {
+    async delete(feed, consent) {
+      const { cascade } = consent
       const uid = feed.current?.metadata.uid
       const isDone = async (): Promise<object | undefined> => {
         await feed.reread()
@@ -118,8 +119,8 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
         propagationPolicy: cascade === 'background' ? cascade : undefined,
       }
       await deleteTarget(task, feed, {
+        consent,
         foresee: withArgoCascade,
-        source: new ServerResources(applications, feed.ref, signal),
         async send() {
           const call = await applications.about(feed.ref, 'delete', { method: 'DELETE', query })
           if (!(await isDone())) await client.callOnce(call, signal, isDone).catch(tolerate(404))

@@ -1,17 +1,17 @@
 import { uniq } from 'es-toolkit/array'
-import { policyLine, subjectOf, type User } from '../../../clients/argocd/answers.js'
-import type { Applications } from '../../../clients/argocd/applications.js'
 import { Refusal } from '../../../base/errors.js'
 import { didYouMean } from '../../../base/text.js'
+import { policyLine, subjectOf, type User } from '../../../clients/argocd/answers.js'
+import type { Applications } from '../../../clients/argocd/applications.js'
 import { APPLICATION, isKind } from '../../../model/kinds.js'
 import { describe, type KubeObject, type Ref } from '../../../model/objects.js'
-import type { Task } from '../../../target/task.js'
 
 /** The server does not say whether an Application is absent or hidden, but it lists those that the token may see. */
 export async function missingFrom(
   applications: Applications,
   ref: Ref,
-  { signal, request }: Task,
+  signal: AbortSignal,
+  mustBeSure: boolean,
 ): Promise<Refusal> {
   const { client } = applications
   const fields = 'items.metadata.name,items.metadata.namespace,items.spec'
@@ -37,8 +37,8 @@ export async function missingFrom(
     ? `To see it takes this line in Argo CD's policy: ${line}.`
     : 'Argo CD did not accept "argocd-token".'
   const doubt = new Refusal(`${describe(ref)} does not exist, or the token may not see it.${hint} ${remedy}`)
-  if (request.operation !== 'delete') return doubt
-  // Absence is success here, which a token that is blind to this name must not be told.
+  if (!mustBeSure) return doubt
+  // To a deletion absence is success, which a token that is blind to this name must not be told.
   if ((await Promise.all(projectsOf(user, visible).map(maySeeIn))).includes(true)) return doubt
   throw doubt
 }

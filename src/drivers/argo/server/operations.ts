@@ -116,15 +116,14 @@ export class Operations {
     const hasMoved = revisions.some(
       (it, index) => isFullCommit(it) && !sameRevisions([it], taken.slice(index, index + 1)),
     )
-    if (this.task.request.revision.length > 0 && hasMoved) {
+    if (this.task.goal.revisions.length > 0 && hasMoved) {
       const moved = `its branch moved just as the sync began, so Argo CD deploys ${short(taken.join(', '))}`
       throw new Refusal(`${moved} in place of ${short(revisions.join(', '))}.`, 'unknown')
     }
   }
 
   async #rollBack(feed: Feed<Application>, before: Application, order: Order): Promise<void> {
-    const { force, syncOptions } = this.task.request
-    if (force || syncOptions.length > 0)
+    if (order.hasOwnOptions)
       this.task.warn('Argo CD\'s server rolls back without "force" and "sync-options".')
     this.applications.amend(feed.ref, rollbackMarker(before, order))
     const { prune, dryRun } = order.sync ?? {}
@@ -135,7 +134,7 @@ export class Operations {
     feed: Feed<Application>,
     before: Application,
     order: Order,
-    request: Partial<Call>,
+    goal: Partial<Call>,
   ): Promise<Application> {
     const { applications, task } = this
     let landed: Application | undefined
@@ -150,7 +149,7 @@ export class Operations {
         'unknown',
       )
     }
-    const call = await applications.about(feed.ref, 'sync', { ...request, method: 'POST' })
+    const call = await applications.about(feed.ref, 'sync', { ...goal, method: 'POST' })
     const answer = applications.accept(await applications.client.callOnce(call, task.signal, afterSilence))
     feed.accept(answer)
     return answer

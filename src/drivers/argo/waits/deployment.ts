@@ -1,12 +1,14 @@
 import { partition, uniqBy } from 'es-toolkit/array'
 import { sleep } from '../../../base/clock.js'
 import type { Survey } from '../../../health/survey.js'
+import type { GoalPart } from '../../../model/goal.js'
+import { appliersOf } from '../../../model/marks/owners.js'
 import { keyOf, type Ref } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
+import { succeeded } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
 import { isOpen, pending, proved, refuted } from '../../../verdict/check.js'
-import { prove, stage, type Stage } from '../../../verdict/prove.js'
+import { stage, type Outcome, type Stage } from '../../../verdict/prove.js'
 import { resourcesHealthy } from '../../../verdict/resources.js'
 import { isAccepted, revisionCheck } from '../../../verdict/revision.js'
 import { patienceOf } from '../api.js'
@@ -43,10 +45,10 @@ import {
   resultsOf,
   revisionsOfState,
 } from '../operation-memory.js'
-import { overridesLive } from '../overrides.js'
-import { matchPins } from '../pins.js'
-import { publishRows } from '../rows.js'
 import { noteOutcomeOf } from '../outcome-note.js'
+import { overridesLive } from '../overrides.js'
+import { matchPins, type Pins } from '../pins.js'
+import { publishRows } from '../rows.js'
 import type { WatchedApp } from '../watched-app.js'
 import { failureOf } from './operation.js'
 
@@ -57,25 +59,36 @@ const UNASKED_MS = 1_000
 const NEXT_SECOND_MS = 250
 const UNDISTURBED = 'no other operation has taken its place'
 
-/** Waits for health that was assessed after the revisions were applied. */
-export async function proveDeployment(app: WatchedApp, deployed: Deployed): Promise<Verdict> {
+/** What must hold of revisions that were applied, with health that was assessed after that. `pins` are the goal's. */
+export async function deploymentToProve(
+  app: WatchedApp,
+  deployed: Deployed,
+  pins: Pins = [],
+): Promise<Outcome> {
   const { task, label } = app
-  const { request } = task
   if (deployed.operation && !hasEnded(deployed.operation))
     return succeeded(`${label}: the sync has started, and "wait" is none.`)
-  const watch = new DeploymentWatch(app, deployed)
+  const hasPins = task.goal.revisions.length > 0
+  const match =
+    deployed.match ?? (hasPins ? await matchPins(task, app.now, pins, deployed.revisions) : undefined)
+  const watch = new DeploymentWatch(app, { ...deployed, match })
   const health =
-    request.wait === 'healthy'
+    task.goal.level === 'healthy'
       ? [app.isReconciled, watch.isUndisturbed, stage(watch.observe, HEALTH_GATES)]
       : []
   const last = stage(
     async () => ({ ...watch.state, survey: await app.monitor.survey() }),
     [overridesLive, nothingLeftOver],
   )
-  return prove(task, [watch.isApplied, ...health, last], (state) => {
-    const quiet = !watch.shown && request.operation === 'sync' ? ' (no changes)' : ''
-    return `${label} is ${state} at ${short(app.show(watch.deployed.revisions))}${quiet}.`
-  })
+  return {
+    stages: [watch.isApplied, ...health, last],
+    // Where its resources cannot be read, only a new comparison shows a change to them.
+    reread: () => Promise.all([app.monitor.reread(), app.feed.reread().then(app.refreshIfAllowed)]),
+    say(state) {
+      const quiet = !watch.shown && task.settings.role === 'deploy' ? ' (no changes)' : ''
+      return `${label} is ${state} at ${short(app.show(watch.deployed.revisions))}${quiet}.`
+    },
+  }
 }
 
 /** Observes what was deployed, or what another operation has acceptably put in its place. */
@@ -96,11 +109,12 @@ export class DeploymentWatch {
     this.#adopt(deployed)
   }
 
-  get state(): Pick<DeploymentSeen, 'app' | 'label' | 'request' | 'deployed'> {
+  get state(): Pick<DeploymentSeen, 'app' | 'label' | 'goal' | 'settings' | 'deployed'> {
     return {
       app: this.app.now,
       label: this.app.label,
-      request: this.app.task.request,
+      goal: this.app.task.goal,
+      settings: this.app.task.settings,
       deployed: this.deployed,
     }
   }
@@ -111,7 +125,8 @@ export class DeploymentWatch {
       match && match.is !== 'same'
         ? [revisionCheck(match, { label: this.app.label, where: 'it', arrival: 'over' })]
         : []
-    return [...pinned, proved(`${short(this.app.show(revisions))} is synced`, { showsApplied: true })]
+    const proves: GoalPart[] = match?.is === 'same' ? ['applied', 'revision'] : ['applied']
+    return [...pinned, proved(`${short(this.app.show(revisions))} is synced`, { proves })]
   }
 
   readonly isUndisturbed: Stage = async () => {
@@ -153,7 +168,7 @@ export class DeploymentWatch {
     const hasCheck = await (this.#hasCheck ??= this.#readAnew())
     const { now } = app
     const isComparable = this.#isComparable
-    const inSync = isComparable && isInSync(now, task.request)
+    const inSync = isComparable && isInSync(now, task.goal)
     // Auto-sync starts only from a comparison that differs.
     const differedBefore = deployed.differedBefore ?? deployed.operation?.operation.initiatedBy?.automated
     const isFresh = this.#wasCompared || (inSync && Boolean(differedBefore))
@@ -169,7 +184,7 @@ export class DeploymentWatch {
     task.noteDeployed(survey)
     if (isFresh && !isComparable && survey.unreadableKinds && (await this.#tipHoldsTheSame(now))) {
       app.written.forget()
-      this.#adopt({ revisions: tipOf(now) })
+      this.#adopt({ revisions: tipOf(now), match: deployed.match })
       return this.observe()
     }
     const { server, name } = now.spec.destination
@@ -197,7 +212,7 @@ export class DeploymentWatch {
     const { now, task, written } = this.app
     const present = survey.only(({ isGone }) => !isGone)
     if (resourcesHealthy({ survey: present }).some(isOpen)) return []
-    const differing = new Set(outOfSync(now, task.request).map(keyOf))
+    const differing = new Set(outOfSync(now, task.goal).map(keyOf))
     // Its comparison trails the cluster.
     const isInDoubt = (ref: Ref): boolean => differing.has(keyOf(ref)) || written.hasMoved(ref, survey)
     return resources.filter((ref) => known.has(keyOf(ref)) && (!this.#isComparable || isInDoubt(ref)))
@@ -207,8 +222,8 @@ export class DeploymentWatch {
   #isSubstitute({ operation, syncResult }: OperationState): boolean {
     const { task, now } = this.app
     if (operation.sync?.manifests?.length) return true
-    const isConfigured = task.supplierKinds.some((kind) => kind.applierOf(now))
-    const mayChange = now.spec.sourceHydrator || (isConfigured && task.request.operation === 'wait')
+    const isConfigured = appliersOf(now).length > 0
+    const mayChange = now.spec.sourceHydrator || (isConfigured && task.settings.role === 'await')
     return (
       !mayChange && sourcesIn(syncResult).length > 0 && !sameSources(this.#sources, sourcesIn(syncResult))
     )
@@ -259,7 +274,7 @@ export class DeploymentWatch {
     const isWhole = this.deployed.operation && !isSelective(this.deployed.operation)
     const all = uniqBy(isWhole ? certain : [...listed.map(refTo), ...certain], keyOf)
     return {
-      resources: all.filter((ref) => isSelected(task.request.resources, ref)),
+      resources: all.filter((ref) => isSelected(task.goal.resources, ref)),
       known: new Set(certain.map(keyOf)),
     }
   }
@@ -301,9 +316,7 @@ export class DeploymentWatch {
   async #tipHoldsTheSame(now: Application): Promise<boolean> {
     const { task, first } = this.app
     const mayHave =
-      task.request.operation !== 'rollback' &&
-      isInSync(now, task.request) &&
-      !sameRevisions(tipOf(first), tipOf(now))
+      !this.deployed.isRollback && isInSync(now, task.goal) && !sameRevisions(tipOf(first), tipOf(now))
     return mayHave && (await matchPins(task, now, this.deployed.revisions, tipOf(now))).is === 'contained'
   }
 }

@@ -100,7 +100,7 @@ class OperationWatch {
     const {
       now,
       reminder,
-      task: { request },
+      task: { goal, settings },
     } = app
     const shown = now.status?.operationState
     const isCurrent = own
@@ -114,7 +114,7 @@ class OperationWatch {
       !isParked(state) &&
       !state.finishedAt &&
       state.syncResult?.resources?.length
-    if (request.wait === 'none' && hasBegun) return []
+    if (goal.level === 'none' && hasBegun) return []
 
     const after = state?.finishedAt && state.phase !== 'Succeeded' && `${state.finishedAt} ${state.phase}`
     if (state && after && after !== this.#failure?.after) {
@@ -125,7 +125,8 @@ class OperationWatch {
     const survey = state && !hasEnded(state) ? await watchWorkloads(app, state) : new Survey(new Map())
     const seen = {
       app: now,
-      request,
+      goal,
+      settings,
       state,
       survey,
       reminder,
@@ -137,14 +138,13 @@ class OperationWatch {
 
   /** The retries take minutes, and nobody should have to wait for their end to read the cause. */
   #tell(state: OperationState, check: Check, diagnosis: Diagnosis | undefined): void {
-    const { log, request, isChild } = this.app.task
+    const { log, settings, isChild } = this.app.task
     const cause = check.is === 'failing' ? compact([check.about, check.why]).join(': ') : ''
     log(state.message ?? 'retrying')
     if (cause === this.#told) return
     this.#told = cause
     log(compact([`${attemptsOf(state)}: ${cause}`, ...(diagnosis?.events ?? []), diagnosis?.log]).join('\n'))
-    const takesLimit = !isChild && (request.operation === 'sync' || request.operation === 'wait')
-    if (takesLimit && request.retryLimit === undefined && !isHopeless(state))
+    if (!isChild && settings.retryLimit === undefined && !isHopeless(state))
       log('Argo CD will retry it. With "retry-limit: 0" a step ends at the first failed attempt.')
   }
 

@@ -20,20 +20,21 @@ import {
   runIdOf,
   stateOfRun,
 } from '../operation-memory.js'
+import type { OperationIntent } from '../orders.js'
 import type { WatchedApp } from '../watched-app.js'
 import { followOperation, type Started } from './operation.js'
 
-export function refuseConflict({ now: { operation }, task }: WatchedApp): void {
-  if (operation && task.request.onConflict === 'fail')
+export function refuseConflict({ now: { operation } }: WatchedApp, { onConflict }: OperationIntent): void {
+  if (operation && onConflict === 'fail')
     throw new Refusal(`${describeOperation(operation)} is running, and "on-conflict" is fail.`)
 }
 
 /** Returns whether it had to wait. */
-export async function takeTurn(app: WatchedApp): Promise<boolean> {
+export async function takeTurn(app: WatchedApp, intent: OperationIntent): Promise<boolean> {
   const { task } = app
   const { operation } = app.now
-  refuseConflict(app)
-  if (operation && task.request.onConflict === 'terminate') {
+  refuseConflict(app, intent)
+  if (operation && intent.onConflict === 'terminate') {
     task.warn(`${app.label}: terminated ${describeOperation(operation)}, as "on-conflict" asks.`)
     await app.terminate()
     return true
@@ -65,7 +66,7 @@ export async function runOperation(
   else task.publish({ changed: true })
   const revisions = revisionsOfState(operation)
   const differedBefore = !(
-    isInSync(started.before, task.request) && sameRevisions(tipOf(started.before), revisions)
+    isInSync(started.before, task.goal) && sameRevisions(tipOf(started.before), revisions)
   )
   return { revisions, operation, differedBefore }
 }

@@ -1,3 +1,4 @@
+import type { IntentTo } from '../../../model/request.js'
 import { refuted } from '../../../verdict/check.js'
 import { establish, type Stage } from '../../../verdict/prove.js'
 import { isAccepted } from '../../../verdict/revision.js'
@@ -25,30 +26,37 @@ import type { WatchedApp } from '../watched-app.js'
 import { failureOf, followOperation } from './operation.js'
 import { takeTurn } from './own-operation.js'
 
+interface OwnSync {
+  intent: IntentTo<'sync'>
+  /** Undefined when another operation got in first. */
+  start: () => Promise<Deployed | undefined>
+}
+
 /**
  * Waits until the pins are synced through the work of others: auto-sync, or whoever syncs a manual Application.
- * With `start`, it syncs by itself where they will not. Expects that a refresh has just ended, if one is allowed.
+ * With `own`, it syncs by itself where they will not. Expects that a refresh has just ended, if one is allowed.
  */
 export async function awaitRevision(
   app: WatchedApp,
   pins: Pins,
-  { start, mayRefresh = true }: { start?: () => Promise<Deployed | undefined>; mayRefresh?: boolean } = {},
+  { own, mayRefresh = true, isDue }: { own?: OwnSync; mayRefresh?: boolean; isDue?: boolean } = {},
 ): Promise<Deployed> {
   const { task, label, reminder } = app
-  const { request, isChild } = task
+  const { goal, isChild } = task
   const fixed = {
     label,
-    request,
+    goal,
     pins,
     isChild,
     reminder,
-    mayStart: Boolean(start),
+    isDue,
+    sync: own?.intent,
     refresh: mayRefresh ? app.refreshIfAllowed : undefined,
   }
   const sources = sourcesOf(app.now)
   const keepsSources: Stage = () => {
     const why = 'someone else has changed its sources or overrides during this run.'
-    return start && !sameSources(sources, sourcesOf(app.now))
+    return own && !sameSources(sources, sourcesOf(app.now))
       ? [refuted('its sources are as this run found them', why)]
       : []
   }
@@ -63,7 +71,7 @@ export async function awaitRevision(
       },
     ])
     if (step.to === 'blame') await establish(task, [failureOf.bind(null, app, step.state)])
-    if (step.to === 'take turn') await takeTurn(app)
+    if (step.to === 'take turn' && own) await takeTurn(app, own.intent)
     if (step.to === 'prove') {
       if (step.warning) task.warn(step.warning)
       return step.deployed
@@ -75,8 +83,8 @@ export async function awaitRevision(
     hasLookedTwice ||= step.to === 'start'
     const deployed =
       step.to === 'follow'
-        ? await follow(app, pins, step.state, fixed.mayStart)
-        : step.to === 'start' && !isDoubtful && (await start?.())
+        ? await follow(app, pins, step.state, own?.intent)
+        : step.to === 'start' && !isDoubtful && (await own?.start())
     if (deployed) return deployed
     await app.refreshIfAllowed()
   }
@@ -104,21 +112,28 @@ async function follow(
   app: WatchedApp,
   pins: Pins,
   state: OperationState,
-  mayStart: boolean,
+  sync: IntentTo<'sync'> | undefined,
 ): Promise<Deployed | undefined> {
   const { task } = app
   task.log(`following ${describeOperation(state.operation)}`)
-  const { force, skipHooks, resources, syncOptions, retryLimit } = task.request
+  const { retryLimit } = task.settings
   const own = state.operation.retry?.limit ?? 0
   const wantsMoreRetries = retryLimit !== undefined && own >= 0 && (retryLimit < 0 || retryLimit > own)
-  if (mayStart && (force || skipHooks || resources.length > 0 || syncOptions.length > 0 || wantsMoreRetries))
+  if (
+    sync &&
+    (sync.force ||
+      sync.skipHooks ||
+      task.goal.resources.length > 0 ||
+      sync.syncOptions.length > 0 ||
+      wantsMoreRetries)
+  )
     task.warn(
       `${app.label}: auto-sync started this operation with the Application's own settings, not this step's.`,
     )
   const operation = await followOperation(app, keyOfState(state))
   const revisions = revisionsOfState(operation)
   const match = await matchPins(task, app.now, pins, revisions)
-  const isPartial = isSelective(operation) || (mayStart && mustPrune(app.now, task.request, operation))
+  const isPartial = isSelective(operation) || (sync && mustPrune(app.now, sync, operation))
   return !hasEnded(operation) || (isAccepted(match) && !isPartial)
     ? { revisions, match, operation }
     : undefined

@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
+import { Refusal } from '../../../base/errors.js'
+import { destinationIn } from '../../../diff/dry-run.js'
 import type { ManifestSet } from '../../../diff/manifest-set.js'
 import type { Listed } from '../../../diff/sides.js'
 import { conditionOf, keyOf, refOf, type KubeObject } from '../../../model/objects.js'
-import { revisionUnder } from '../../../model/proposal.js'
+import { isVersion, revisionUnder, type Move } from '../../../model/proposal.js'
+import { isFullCommit } from '../../../model/revisions.js'
 import type {
   Artifact,
   GitRevision,
@@ -16,14 +19,15 @@ import {
   NOTHING,
   samplesOf,
   trusted,
-  type ProposedChange,
   type DiffQuery,
-} from '../../../target/diffable.js'
-import { destinationIn } from '../../../diff/dry-run.js'
-import { inventoryOf } from '../inventory.js'
+  type ProposedChange,
+} from '../../../target/change.js'
+import type { Task } from '../../../target/task.js'
+import { refuseForeignCommit } from '../../../verdict/revision.js'
+import { inventoryOf, placementOf } from '../inventory.js'
 import { newestRelease, type FluxObject } from '../objects.js'
-import { sourceObjectOf, sourceOfHelmRelease, sourceOfKustomization, type Lookup } from '../source.js'
-import { helmReleaseRules, kustomizationRules } from './rules.js'
+import { filesOf, fluxSourceOf, sourceObjectOf, type Lookup } from '../source.js'
+import { fluxRules } from './rules.js'
 
 type FluxSource = KustomizationSource | HelmReleaseSource
 type Files = Artifact | RemoteChart
@@ -40,8 +44,9 @@ export async function fluxChange(query: DiffQuery): Promise<ProposedChange> {
   const [live, proposed] = [query.live, query.proposed] as (FluxObject | undefined)[]
   const target = (proposed ?? live) as FluxObject
   const isRelease = target.kind === 'HelmRelease'
-  const rules = (isRelease ? helmReleaseRules : kustomizationRules)(target, !proposed)
-  const cluster = target.spec.kubeConfig ? undefined : task.cluster
+  const rules = fluxRules(target, !proposed)
+  const placement = placementOf(task, target)
+  const { cluster } = placement
   const isSure = live !== undefined && isSettled(live)
   const inventory = live && inventoryOf(live)
   const listed = new Map(
@@ -54,7 +59,7 @@ export async function fluxChange(query: DiffQuery): Promise<ProposedChange> {
     rules,
     listed,
     isSuspended: proposed?.spec.suspend,
-    cluster: cluster ?? null,
+    placement,
     destination: destinationIn(cluster),
   }
   const untouched = { ...common, isTouched: false, before: NOTHING, after: NOTHING }
@@ -113,7 +118,8 @@ async function sidesOf({
   readProposed,
 }: DiffQuery): Promise<Sides> {
   const sourceOf = (object: KubeObject | undefined, lookup: Lookup): Promise<FluxSource> | undefined =>
-    object && (object.kind === 'HelmRelease' ? sourceOfHelmRelease : sourceOfKustomization)(object, lookup)
+    object && fluxSourceOf(object, lookup)
+
   const at = live && (await deployedRevisionOf(live as FluxObject, readLive))
   const [current, wanted] = await Promise.all([
     sourceOf(at ? live : undefined, readLive)?.catch((error: unknown) => {
@@ -216,4 +222,16 @@ function withRevision(source: FluxSource, revision: string): FluxSource {
     ...source,
     chart: chart.from === 'repository' ? { ...chart, version: revision } : { ...chart, revision },
   }
+}
+
+export async function movesOf({ goal, origin, cluster }: Task, live: KubeObject): Promise<Move[]> {
+  const [asked] = goal.revisions
+  if (!asked) return []
+  if (asked.source) throw new Refusal('it has one source, so "revision" takes no source=.')
+  const files = await filesOf(live, (ref) => cluster.get(ref))
+  const fits = { git: true, oci: !isFullCommit(asked.revision), repository: isVersion(asked.revision) }
+  if (!fits[files.from]) return []
+  if (files.from === 'git') refuseForeignCommit(origin, asked.revision, files.url)
+  const { url, revision } = addressOf(files)
+  return [{ url, from: [revision], to: asked.revision }]
 }

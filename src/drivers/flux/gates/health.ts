@@ -89,13 +89,20 @@ export const healthKnown: Gate<HealthSeen> = ({
       : ''
     return [
       proved(what, {
+        proves: ['healthy'],
         warning: `Resource health could not be read, so Flux's own checks stand for it.${gain}`,
       }),
     ]
   }
-  if (found === 'some' || hasHelmWaited(first, object)) return []
+  if (found === 'some' || hasHelmWaited(first, object))
+    return [proved(what, { proves: ['healthy'], isUnlisted: true })]
   const warning = `${describe(refOf(object))} has no inventory, and no workload in its namespace has its labels, so only its own status counts.`
-  return [proved(what, { warning })]
+  return [
+    proved(what, {
+      proves: ['healthy'],
+      warning,
+    }),
+  ]
 }
 
 /** To Flux, an object with none of the conditions that it knows is healthy, whatever else its status says. */

@@ -125,7 +125,7 @@ export const passEnded: Gate<PassSeen> = (seen) => {
 /** The revision is not live where Flux has been told to keep its hands off. */
 export const revisionApplied: Gate<PassSeen> = ({ isApplied, missed, paused: [paused] }) => {
   const what = 'Flux has applied it'
-  if (!paused) return isApplied && !missed ? [proved(what, { showsApplied: true })] : []
+  if (!paused) return isApplied && !missed ? [proved(what, { proves: ['applied'] })] : []
   const why = `Flux does not apply it while it has ${paused.mark}. Remove that, or add it to "ignore-resources".`
   return [refuted(what, why, { about: describe(paused.ref), result: 'blocked' })]
 }

@@ -5,10 +5,12 @@ import { KUSTOMIZATION } from '../../../model/kinds.js'
 import { fluxApplierOf } from '../../../model/marks/flux.js'
 import { conditionOf } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
+import type { IntentTo } from '../../../model/request.js'
 import type { Task } from '../../../target/task.js'
 import { pending } from '../../../verdict/check.js'
-import { inventoryOf } from '../inventory.js'
-import { isSuspended, type FluxObject } from '../objects.js'
+import { whyAllStay } from '../fate.js'
+import { inventoryOf, placementOf } from '../inventory.js'
+import { hasInventory, isSuspended, type FluxObject } from '../objects.js'
 import { isGit, noteFailing, pausePatch, suspenderOf, suspensionPatch } from '../suspension.js'
 import type { WatchedObject } from '../watched-object.js'
 
@@ -39,25 +41,27 @@ async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void
   )
 }
 
-export async function deleteObject(task: Task, target: WatchedObject): Promise<Verdict> {
+export async function deleteObject(
+  task: Task,
+  target: WatchedObject,
+  intent: IntentTo<'delete'>,
+): Promise<Verdict> {
   const { object, label, feed } = target
-  const orphans = task.request.cascade === 'orphan'
+  const orphans = intent.cascade === 'orphan'
   const parent = fluxApplierOf(object, KUSTOMIZATION)?.name
   if (parent) task.warn(`${label}: the Kustomization ${parent} creates it again unless it also leaves Git.`)
-  if (!orphans && (target.isSuspended || object.spec.prune === false)) {
-    task.warn(
-      `${label}: Flux leaves its resources in place, since ${target.isSuspended ? 'it is suspended' : 'spec.prune is off'}.`,
-    )
-  }
+  const whyAllAreLeft = !orphans && hasInventory(object) && whyAllStay(object, 'delete')
+  if (whyAllAreLeft) task.warn(`${label}: Flux leaves its resources in place, since ${whyAllAreLeft}.`)
 
   // Flux removes nothing on behalf of a suspended object.
   await deleteTarget(task, feed, {
+    consent: intent,
     prepare: (it: FluxObject) => (orphans && !isSuspended(it) ? pausePatch(it, true) : undefined),
   })
-  if (task.request.wait === 'none') return succeeded(`${label} is being deleted.`)
+  if (intent.wait === 'none') return succeeded(`${label} is being deleted.`)
   const contents = {
     resources: inventoryOf(object) ?? [],
-    source: object.spec.kubeConfig ? undefined : task.cluster,
+    source: placementOf(task, object).cluster,
   }
   await awaitDeletion(task, feed, contents, (current) => {
     const ready = conditionOf(current, 'Ready')

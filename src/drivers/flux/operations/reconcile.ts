@@ -1,13 +1,14 @@
 import { Refusal } from '../../../base/errors.js'
 import type { KubeObject } from '../../../model/objects.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
-import { isOpen, type Check } from '../../../verdict/check.js'
-import { establish, inTurn, prove, type Stage } from '../../../verdict/prove.js'
+import { succeeded } from '../../../model/report.js'
 import type { Task } from '../../../target/task.js'
+import { isOpen, type Check } from '../../../verdict/check.js'
+import { establish, inTurn, type Outcome, type Stage } from '../../../verdict/prove.js'
 import { readChain, readDependencies } from '../chain.js'
 import { Contents } from '../contents.js'
+import { isSuspended } from '../objects.js'
 import { Pass, type Prerequisites } from '../pass.js'
-import { Requests } from '../requests.js'
+import { Requests, type Orders } from '../requests.js'
 import { at, liveRevision } from '../revisions.js'
 import { readSettings, settingRefsOf } from '../settings.js'
 import { isWorkingOnOlder } from '../stale-settings.js'
@@ -20,16 +21,17 @@ import type { WatchedObject } from '../watched-object.js'
 export async function reconcile(
   task: Task,
   target: WatchedObject,
+  orders: Orders,
   prepare?: () => Promise<unknown>,
-): Promise<Verdict> {
+): Promise<Outcome> {
   const contents = new Contents(task, target)
   const { prerequisites, suppliers } = await configure(task, contents, prepare)
-  const requests = new Requests(task, target, contents.first)
+  const requests = new Requests(task, target, contents.first, orders)
   // Flux does not notice a change to its settings or to what its source includes, so even a plain wait then asks for a pass.
   const hasSettings = (): boolean => settingRefsOf(target.object).length > 0
   const mayNotStart =
     hasSettings() || prerequisites.upstream.sources.isComposed || !prerequisites.upstream.source
-  requests.isOwed = task.request.operation !== 'wait' || task.isChild || mayNotStart
+  requests.isOwed = task.settings.role !== 'await' || task.isChild || mayNotStart
   const asked: Stage[] = [
     () => (target.requireActive(), []),
     prerequisites.upstream.hasRevision,
@@ -45,18 +47,18 @@ export async function reconcile(
         isWorkingOnOlder(target.object, prerequisites.settings),
       ),
   ]
-  if (task.request.wait === 'none') {
+  if (task.goal.level === 'none') {
     await establish(task, asked)
+    if (isSuspended(contents.first)) task.publish({ changed: true })
     return succeeded(`${target.label} was asked to reconcile, and "wait" is none.`)
   }
   const pass = new Pass(task, contents, prerequisites, requests)
-  const verdict = await prove(
-    task,
-    [...asked, pass.stage],
-    (state) => `${target.label} is ${state}${at(pass.revision)}.`,
-  )
-  if (verdict.result !== 'succeeded') await pass.explainChanges()
-  return verdict
+  return {
+    stages: [...asked, pass.stage],
+    say: (state) => `${target.label} is ${state}${at(pass.revision)}.`,
+    reread: () => pass.reread(),
+    explainRed: () => pass.explainChanges(),
+  }
 }
 
 /** Reads what surrounds the target, once what configures it has caught up with Git. */
@@ -76,7 +78,7 @@ async function configure(
     ])
     for (const dependency of dependencies) dependency.requireActive(task.isChild)
     return {
-      upstream: new Upstream(task, target, chain, () => task.request.withSource),
+      upstream: new Upstream(task, target, chain, () => task.settings.withSource),
       dependencies,
       settings,
     }

@@ -1,9 +1,9 @@
 import { conditionOf } from '../../../model/objects.js'
-import { succeeded, type Verdict } from '../../../model/report.js'
+import { succeeded } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
-import { isOpen } from '../../../verdict/check.js'
-import { prove } from '../../../verdict/prove.js'
 import type { Task } from '../../../target/task.js'
+import { isOpen } from '../../../verdict/check.js'
+import type { Outcome } from '../../../verdict/prove.js'
 import { readChain, readOwnChain } from '../chain.js'
 import { Contents } from '../contents.js'
 import { hasInventory } from '../objects.js'
@@ -17,7 +17,7 @@ import type { WatchedObject } from '../watched-object.js'
 import { SOURCE_READY } from './fetch.js'
 
 /** The stages of a sync, with nothing asked of Flux. */
-export async function status(task: Task, target: WatchedObject): Promise<Verdict> {
+export async function status(task: Task, target: WatchedObject): Promise<Outcome> {
   const { object, label } = target
   const isSource = !hasInventory(object)
   const [chain, settings] = await Promise.all([
@@ -30,9 +30,9 @@ export async function status(task: Task, target: WatchedObject): Promise<Verdict
   const pass = isSource
     ? undefined
     : new Pass(task, new Contents(task, target), { upstream, dependencies: [], settings })
-  const own = (await pass?.stage()) ?? [SOURCE_READY]
+  let own = (await pass?.stage()) ?? [SOURCE_READY]
   task.publish({ revision })
-  if (task.request.wait === 'none')
+  if (task.goal.level === 'none')
     return succeeded(
       `${label} is at ${short(revision)}; Ready is ${conditionOf(object, 'Ready')?.status ?? 'Unknown'}.`,
     )
@@ -56,5 +56,12 @@ export async function status(task: Task, target: WatchedObject): Promise<Verdict
     ...suppliers,
     () => own,
   ]
-  return prove(task, stages, (state) => `${label} is ${state}${at(revision)}.`)
+  return {
+    stages,
+    say: (state) => `${label} is ${state}${at(revision)}.`,
+    async reread() {
+      await (pass ?? upstream).reread()
+      own = (await pass?.stage()) ?? own
+    },
+  }
 }

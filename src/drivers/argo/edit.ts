@@ -1,0 +1,182 @@
+import { join, posix } from 'node:path'
+import { set } from 'es-toolkit/compat'
+import { tolerate } from '../../clients/http/api-error.js'
+import { capabilitiesOf } from '../../clients/kube/capabilities.js'
+import { Files, isUnder } from '../../edit/files.js'
+import { Outranked, valuesEdits, type Values } from '../../edit/helm-values.js'
+import { kustomizationIn, kustomizeEdits } from '../../edit/kustomize.js'
+import { manifestEdits } from '../../edit/manifests.js'
+import { Tips, type Checkout } from '../../edit/tips.js'
+import { parseText } from '../../edit/yaml-nodes.js'
+import { sameName } from '../../model/images.js'
+import type { ImageOverride } from '../../model/inputs.js'
+import { identityOf, refOf } from '../../model/objects.js'
+import { gitRevisionOf, type ApplicationSource, type ArgoSource } from '../../model/source.js'
+import { openPart, toolOf } from '../../render/argo/application.js'
+import { manifestFilesOf } from '../../render/argo/directory.js'
+import { valueFilesOf } from '../../render/argo/helm.js'
+import type { OpenPart } from '../../render/argo/part.js'
+import { imagesAt, type GitSources, type LocatedEdit, type Part } from '../../target/git-sources.js'
+import type { Task } from '../../target/task.js'
+import type { Application } from './application.js'
+import { hasEnded, revisionsOfState } from './operation-memory.js'
+import { sourceOfApplication } from './source.js'
+import { argoOf, WatchedApp, watchObject } from './watched-app.js'
+
+const SHARED_NAME = /\b(common|base|shared|global|default)s?\b/i
+
+export async function gitSourcesOf(task: Task, app: Application): Promise<GitSources> {
+  const ref = identityOf(refOf(app))
+  const source = sourceOfApplication(app, (await argoOf(task).settings(app)).buildOptions)
+  const paths = source.parts.flatMap(({ path, helm }: ArgoSource) =>
+    [path ?? [], helm?.valueFiles ?? []].flat(),
+  )
+  return {
+    ref,
+    scope: paths.join(' '),
+    homes: source.parts.flatMap((part) => gitRevisionOf(part) ?? []),
+    parts: source.parts.map((part) => partOf(task, app, alone(source, part))),
+    abandon: (later, commits) => abandon(later.beside(ref, task.cluster), commits),
+  }
+}
+
+export function declaredImagesOf(task: Task, app: Application): Promise<string[] | undefined> {
+  return gitSourcesOf(task, app)
+    .then(async (sources) => (await imagesAt(sources, new Tips(task.renderer.tools.git))).flat())
+    .catch(() => undefined)
+}
+
+/** The part comes first. Those after it only lend their files. */
+function alone(source: ApplicationSource, part: ArgoSource): ApplicationSource {
+  const lenders = source.parts
+    .filter((other) => other.ref && other !== part && part.helm)
+    .map(({ repoURL, targetRevision, ref }) => ({ repoURL, targetRevision, ref }))
+  return { ...source, parts: [part, ...lenders] }
+}
+
+function partOf(task: Task, app: Application, source: ApplicationSource): Part {
+  const cluster = task.clusterFor(app.spec.destination)
+  return {
+    render: async (tips) =>
+      task.renderer.render(await tips.pin(source), async () =>
+        cluster ? capabilitiesOf(cluster).catch(tolerate(403)) : undefined,
+      ),
+
+    async edits(tips, wanted, running) {
+      const at = await tips.pin(source)
+      const [given, pinnedPart] = [source.parts[0], at.parts[0]] as [ArgoSource, ArgoSource]
+      const part = await openPart(task.renderer.tools, at, pinnedPart)
+      const git = gitRevisionOf(given)
+      const files = git && (await tips.checkout(git))
+      if (toolOf(part) === 'helm' || !files) {
+        const stored = await storedValues(task, tips, { source, at, part, files })
+        return valuesEdits([...stored, ...overridingValues(given, part.options)], wanted, running)
+      }
+      refuseImageOverride(given, part.options, wanted)
+      return folderEdits(files, part, wanted)
+    },
+  }
+}
+
+function folderEdits(files: Checkout, part: OpenPart, wanted: ImageOverride): LocatedEdit[] {
+  const folder = files.nameOf(part.folder) ?? '.'
+  const kustomization = toolOf(part) === 'kustomize' && kustomizationIn(files, folder)
+  const edits = kustomization
+    ? kustomizeEdits(files, kustomization, wanted)
+    : manifestEdits(
+        files,
+        manifestFilesOf(part).flatMap((file) => files.locate(folder, file) ?? []),
+        wanted,
+      )
+  return edits.map((edit) => ({ files, edit }))
+}
+
+function refuseImageOverride(given: ArgoSource, options: ArgoSource, { name }: ImageOverride): void {
+  const entry = options.kustomize?.images?.find((it) => it.split('=').some((side) => sameName(side, name)))
+  if (!entry) return
+  const where = given.kustomize?.images?.includes(entry) ? 'kustomize.images' : '.argocd-source file'
+  throw new Outranked(
+    `its ${where} has the override "${entry}", which would outrank a commit. Remove that first${where === 'kustomize.images' ? ', as a sync with "unset" does' : ''}.`,
+  )
+}
+
+interface Chart {
+  source: ApplicationSource
+  /** The same at commits. */
+  at: ApplicationSource
+  part: OpenPart
+  /** Absent for a published chart. */
+  files: Checkout | undefined
+}
+
+/** The chart's own values and the values files, with the winner last. */
+async function storedValues(
+  { renderer }: Task,
+  tips: Tips,
+  { source, at, part, files }: Chart,
+): Promise<Values<Checkout>[]> {
+  const defaults = join(part.folder, 'values.yaml')
+  const entries = [{ home: files, path: defaults }]
+  const { helm } = part.options
+  for (const entry of helm?.valueFiles ?? []) {
+    const lender = source.parts.find(({ ref }) => ref && entry.startsWith(`$${ref}/`))
+    const git = lender && gitRevisionOf(lender)
+    const home = git ? await tips.checkout(git) : files
+    const options = { ...part.options, helm: { ...helm, valueFiles: [entry] } }
+    for (const path of await valueFilesOf(renderer.tools, at, { ...part, options }))
+      entries.push({ home, path })
+  }
+
+  const layers = entries.flatMap(({ home, path }) => {
+    const within = home ?? new Files(part.tree.root)
+    const file = within.nameOf(path)
+    return file ? { home, file, isDefaults: path === defaults, data: within.documents(file)[0]?.data } : []
+  })
+  const editable = layers.filter(({ home }) => home?.branch)
+  const own = editable.filter(
+    ({ file, isDefaults }, index) =>
+      !isDefaults &&
+      !SHARED_NAME.test(file) &&
+      !editable.slice(index + 1).some((it) => isAbove(file, it.file)),
+  )
+  return layers.map((layer) => {
+    const { home, file, data } = layer
+    if (!home || (!home.branch && editable.length > 0)) return { role: 'chart', data }
+    const isOwn = own.length > 0 ? own.includes(layer) : layer === (editable.at(-1) ?? layers.at(-1))
+    return { role: isOwn ? 'own' : 'base', data, files: home, place: { file, path: [] } }
+  })
+}
+
+function isAbove(file: string, other: string): boolean {
+  const folder = posix.dirname(file)
+  return folder !== posix.dirname(other) && isUnder(folder, other)
+}
+
+function overridingValues(given: ArgoSource, { helm = {} }: ArgoSource): Values<Checkout>[] {
+  const inline = {
+    role: 'override',
+    data: helm.valuesObject ?? parseText(helm.values ?? '', 'helm.values')[0]?.data,
+    name: `its helm.${helm.valuesObject ? 'valuesObject' : 'values'}`,
+    remedy: 'Move that to a values file.',
+  } as const
+  const parameters = (helm.parameters ?? []).map(({ name, value = '' }): Values<Checkout> => {
+    const isInSpec = given.helm?.parameters?.some((it) => it.name === name)
+    return {
+      role: 'override',
+      data: set({}, name, value),
+      name: `${isInSpec ? 'its' : "its .argocd-source file's"} Helm parameter "${name}"`,
+      remedy: 'Remove that first.',
+    }
+  })
+  return [inline, ...parameters]
+}
+
+/** A sync that waits for a broken wave to be healthy never ends, and no other starts beside it. */
+async function abandon(task: Task, commits: readonly string[]): Promise<void> {
+  const feed = await watchObject(task)
+  await feed.reread()
+  const state = feed.current?.status?.operationState
+  if (!state || hasEnded(state) || !revisionsOfState(state).some((it) => commits.includes(it))) return
+  task.log('terminating the sync of the commit that was reverted')
+  await new WatchedApp(task, feed).terminate().catch(tolerate(403))
+}

@@ -1,0 +1,69 @@
+import { APPLICATION, APPLICATION_SET, isKind } from '../../model/kinds.js'
+import { refOf, type KubeObject } from '../../model/objects.js'
+import type { ControllerTarget, Edge } from '../../target/target.js'
+import type { Task } from '../../target/task.js'
+import { addressIn, childEdges, edgeTo, placementIn, supplierEdges } from '../../target/walk.js'
+import { placementOf } from './api.js'
+import { gitGeneratorsIn, type ApplicationSet } from './application-set.js'
+import { refTo, resourcesOf, type Application } from './application.js'
+import { fateUnder } from './fate.js'
+import { declaredSourcesOf } from './source.js'
+import { argoOf } from './watched-app.js'
+
+export function argoTarget(task: Task, object: KubeObject): ControllerTarget {
+  return isKind(refOf(object), APPLICATION_SET)
+    ? setTarget(task, object as ApplicationSet)
+    : applicationTarget(task, object as Application)
+}
+
+/** The Applications that a set owns, without those that are being deleted. Unless `isWhole`, only their metadata is sure. */
+export async function membersOf(task: Task, set: KubeObject, isWhole = false): Promise<Application[]> {
+  const all = await argoOf(task).list({ ...APPLICATION, namespace: set.metadata.namespace ?? '' }, isWhole)
+  return (all as Application[]).filter(
+    ({ metadata }) =>
+      !metadata.deletionTimestamp && metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid),
+  )
+}
+
+export async function memberEdges(task: Task, set: KubeObject): Promise<Edge[]> {
+  return (await membersOf(task, set)).map((app) => edgeTo('member', placementIn(task.cluster), refOf(app)))
+}
+
+function applicationTarget(task: Task, app: Application): ControllerTarget {
+  const placement = placementOf(task, app)
+  const resources = resourcesOf(app).map(refTo)
+  return {
+    address: addressIn(task.cluster, refOf(app)),
+    object: app,
+    placement,
+    resources,
+    reader: argoOf(task).resourcesOf(app),
+    edges: () => Promise.resolve([...supplierEdges(task.cluster, app), ...childEdges(placement, resources)]),
+    fateOf: (...args) => fateUnder(app, ...args),
+    repositories: () => Promise.resolve(declaredSourcesOf(app).map(({ repoURL }) => repoURL)),
+    declaredImages: async () => (await import('./edit.js')).declaredImagesOf(task, app),
+    gitSources: async () => (await import('./edit.js')).gitSourcesOf(task, app),
+    moves: async (repository) => (await import('./diff/moves.js')).movesOf(task, app, repository),
+    change: async (query) => (await import('./diff/application.js')).applicationChange(query),
+    needs: async (needs, intent) => (await import('./needs.js')).needsOfApplication(task, app, needs, intent),
+  }
+}
+
+function setTarget(task: Task, set: ApplicationSet): ControllerTarget {
+  return {
+    address: addressIn(task.cluster, refOf(set)),
+    object: set,
+    placement: placementIn(task.cluster),
+    resources: (set.status?.resources ?? []).map(refTo),
+    reader: argoOf(task),
+    edges: async () => [...supplierEdges(task.cluster, set), ...(await memberEdges(task, set))],
+    // The garbage collector takes its Applications, and heeds no mark.
+    fateOf: () => ({ is: 'goes' }),
+    repositories: () => Promise.resolve(gitGeneratorsIn(set.spec?.generators).map(({ repoURL }) => repoURL)),
+    declaredImages: () => Promise.resolve([]),
+    gitSources: () => Promise.resolve(undefined),
+    moves: async (repository) => (await import('./diff/moves.js')).movesOfSet(task, set, repository),
+    change: async (query) => (await import('./diff/application-set.js')).setChange(query),
+    needs: async (needs) => (await import('./needs.js')).needsOfSet(task, set, needs),
+  }
+}

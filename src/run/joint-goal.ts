@@ -1,0 +1,65 @@
+import { compact } from 'es-toolkit/array'
+import type { Verdict, Verification } from '../model/report.js'
+import { proved, type Check, type Failing } from '../verdict/check.js'
+import { imagesRunning, straysIn, type ImageFinding, type ImagesSeen } from '../verdict/images.js'
+import { tryToEstablish, type Wait } from '../verdict/prove.js'
+import type { Run } from './run.js'
+import type { TargetRun } from './target-run.js'
+
+/** What came of the parts of the goal that are about all targets together: `expect-images` and `verify`. */
+export type JointOutcome =
+  /** A target is red, and so is the step. Each of the others stands as it has proved itself. */
+  | { is: 'moot' }
+  | { is: 'other images'; red: Verdict & Pick<Failing, 'result'>; blames: (target: TargetRun) => boolean }
+  | { is: 'tried'; checks: Check[]; verification?: Verification }
+
+/** Where targets that have proved their own part wait for the joint one, ahead of their last look. */
+export class JointGoal {
+  readonly outcome: Promise<JointOutcome>
+  /** Only the first call counts. */
+  settle!: (outcome: JointOutcome) => void
+
+  constructor() {
+    this.outcome = new Promise((resolve) => (this.settle = resolve))
+  }
+}
+
+/** The checks that a target's last look takes from the joint goal. */
+export function jointChecks({ checks, verification }: JointOutcome & { is: 'tried' }): Check[] {
+  const verified =
+    verification?.result === 'succeeded' ? [proved('"verify" has passed', { proves: ['verify'] })] : []
+  return [...checks, ...verified].map((check) => ({ ...check, isUnlisted: true }))
+}
+
+/**
+ * Holds all targets together to the goal's images, beside their own waits, which end with `allReady`.
+ * If that is red, those that run another tag are to blame, or all if none does.
+ */
+export async function expectImages(
+  wait: Wait,
+  run: Run,
+  targets: readonly TargetRun[],
+  { allReady, mayGrow }: { allReady: Promise<void>; mayGrow: boolean },
+): Promise<JointOutcome> {
+  const expected = wait.goal.images
+  let isOver = false
+  let seen = new Map<TargetRun, ImageFinding[] | undefined>()
+  wait.wakeup.background(allReady.then(() => (isOver = true)))
+  run.onChange(wait.wakeup.ring)
+
+  const observe = async (): Promise<ImagesSeen> => {
+    const wasOver = isOver
+    const all = targets.flatMap((target) => target.family)
+    seen = new Map(await Promise.all(all.map(async (it) => [it, await it.findings()] as const)))
+    const each = compact([...seen.values()])
+    const isApplied = each.length === seen.size && (wasOver || targets.length > 0)
+    return { expected, findings: isApplied ? each.flat() : undefined, isOver: wasOver, mayGrow }
+  }
+  const hasRed = (): boolean => targets.some((it) => it.isRed)
+  const red = await tryToEstablish(wait, [async () => (hasRed() ? [] : imagesRunning(await observe()))])
+  if (!red) return hasRed() ? { is: 'moot' } : { is: 'tried', checks: [...wait.ledger.current] }
+  const strays = ({ family }: TargetRun): boolean =>
+    family.some((it) => seen.get(it)?.some((finding) => straysIn(finding, expected).length > 0))
+  const hasCulprit = targets.some(strays)
+  return { is: 'other images', red, blames: (target) => !hasCulprit || strays(target) }
+}
