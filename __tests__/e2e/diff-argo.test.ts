@@ -49,7 +49,13 @@ describe('the diff of Applications', () => {
         appAt(scene, 'prod', { path: 'prod', kustomize }),
         appAt(scene, 'other', { path: 'other' }),
       )
-      const deploy = () => scene.run({ 'from-repository': scene.repo.url, prune: true, ...APPLIED })
+      const deploy = () =>
+        scene.run({
+          'from-repository': scene.repo.url,
+          prune: true,
+          'prune-kinds': 'PersistentVolumeClaim',
+          ...APPLIED,
+        })
       expectResult(await deploy(), 'succeeded', /3 targets/)
 
       const github = await scene.github()

@@ -189,7 +189,7 @@ const released = (version, spec = {}, release = {}) => ({
 })
 
 test.each([
-  ['all can be read', {}, ''],
+  ['all can be read', {}, 'proved'],
   ['nothing has looked', UNREADABLE, 'unprovable'],
   ['Flux waits for all', checked({ wait: true }), 'proved'],
   ['Flux checks that workload', checked(naming('web')), 'proved'],

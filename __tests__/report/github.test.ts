@@ -16,7 +16,7 @@ const folder = mkdtempSync(join(tmpdir(), 'github-'))
 afterAll(() => rmSync(folder, { recursive: true }))
 const [TIP, HEAD] = ['0', '7'].map((digit) => digit.repeat(40))
 const STATUS = { commitStatus: 'deploy' }
-const ON_COMMENT = ['issue_comment', { issue: { number: 7, pull_inputs: {} } }]
+const ON_COMMENT = ['issue_comment', { issue: { number: 7, pull_request: {} } }]
 
 async function startGitHub() {
   const server = await new LoopbackGitHub(folder, 'acme/shop').start()

@@ -21,9 +21,9 @@ export function checkWriteBack(inputs: Inputs): void {
     const name = Object.keys(given).find((key) => given[key])
     if (name) throw new Refusal(`"${name}" ${why}`)
   }
-  if (operation === 'doctor') return
   const aboutImages = { 'images-from': imagesFrom, 'write-to': writeTo.length }
   if (!writeBack) return refuse({ ...aboutImages, 'commit-message': commitMessage }, 'needs "write-back".')
+  if (operation === 'doctor') return
 
   refuse(
     { 'write-back': !['sync', 'rollback'].includes(operation) },

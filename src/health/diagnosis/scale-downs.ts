@@ -45,5 +45,5 @@ export class ScaleDowns {
 }
 
 function managerOf(object: KubeObject | undefined, field: string): { manager?: string } | undefined {
-  return object?.metadata.managedFields?.find((it) => owns(it, ['f:spec', `f:${field}`]))
+  return object?.metadata.managedFields?.find((it) => owns(it, ['spec', field]))
 }
