@@ -14,7 +14,7 @@ import {
 import { installCrds, schemalessCrd } from './crds.js'
 import { startDex } from './dex.js'
 import type { Kubernetes } from './kubernetes.js'
-import type { Workshop } from './lab.js'
+import type { LabContext } from './lab.js'
 import { freeAddress, freePort, LOOPBACK } from './loopback.js'
 import { installArgoCd, NEWEST_ARGOCD } from './tools.js'
 
@@ -29,7 +29,7 @@ export interface ArgoCd extends ArgoServer {
 }
 
 export async function startArgoCd(
-  { folder, bin, processes }: Workshop,
+  { folder, bin, processes }: LabContext,
   cluster: Cluster,
   { kubeconfig, authority }: Kubernetes,
 ): Promise<ArgoCd> {

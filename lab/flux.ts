@@ -5,7 +5,7 @@ import { parseAllDocuments } from 'yaml'
 import type { Cluster } from '../src/clients/kube/cluster.js'
 import type { KubeObject } from '../src/model/objects.js'
 import { installCrds } from './crds.js'
-import type { Workshop } from './lab.js'
+import type { LabContext } from './lab.js'
 import { freeAddress } from './loopback.js'
 import { installS3Server } from './tools.js'
 
@@ -27,7 +27,7 @@ const IMAGE_CONTROLLERS = ['image-reflector-controller', 'image-automation-contr
 export const SHARD = 'sharding.fluxcd.io/key'
 
 export async function startFlux(
-  { folder, bin, processes }: Workshop,
+  { folder, bin, processes }: LabContext,
   cluster: Cluster,
   kubeconfig: string,
   controllers: string,

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { stringify } from 'yaml'
 import { connectAs, kubeconfigFor } from './admin.js'
 import { makeAuthority, type KeyPair } from './certificates.js'
-import type { Workshop } from './lab.js'
+import type { LabContext } from './lab.js'
 import { freeAddress, freePort, LOOPBACK } from './loopback.js'
 import { OIDC_AUDIENCE, startOidcIssuer } from './oidc-issuer.js'
 
@@ -17,7 +17,7 @@ export interface Kubernetes {
   kubeconfig: string
 }
 
-export async function startKubernetes({ folder, bin, processes }: Workshop): Promise<Kubernetes> {
+export async function startKubernetes({ folder, bin, processes }: LabContext): Promise<Kubernetes> {
   const save = (name: string, text: string): string => {
     writeFileSync(join(folder, name), text)
     return join(folder, name)

@@ -13,7 +13,7 @@ import { Processes } from './processes.js'
 import { startRealNode } from './real-node/machine.js'
 import { installTools } from './tools.js'
 
-export interface Workshop {
+export interface LabContext {
   folder: string
   bin: string
   processes: Processes
@@ -36,7 +36,7 @@ export async function startLab(): Promise<LabInfo & { stop(): Promise<void> }> {
   const bin = installTools()
   const folder = mkdtempSync(join(tmpdir(), 'lab-'))
   const processes = new Processes(folder)
-  const workshop = { folder, bin, processes }
+  const context = { folder, bin, processes }
   const running = lifetime()
   const stop = async (): Promise<void> => {
     running.abort()
@@ -49,17 +49,17 @@ export async function startLab(): Promise<LabInfo & { stop(): Promise<void> }> {
 
   try {
     console.error('Starting Kubernetes')
-    const kubernetes = await startKubernetes(workshop)
+    const kubernetes = await startKubernetes(context)
     const { kubeconfig, authority } = kubernetes
     const cluster = connectAs(kubeconfig, running.signal)
     const hasRealNode = Boolean(process.env.REAL_NODE)
-    if (hasRealNode) await startRealNode(workshop, cluster, kubernetes)
+    if (hasRealNode) await startRealNode(context, cluster, kubernetes)
     else await new SimulatedNode(cluster).start(authority)
 
     const { FLUX_BIN } = process.env
     console.error(FLUX_BIN ? 'Starting Flux and Argo CD' : 'Starting Argo CD (not Flux: FLUX_BIN is not set)')
-    const flux = FLUX_BIN ? await startFlux(workshop, cluster, kubeconfig, FLUX_BIN) : undefined
-    const argocd = await startArgoCd(workshop, cluster, kubernetes)
+    const flux = FLUX_BIN ? await startFlux(context, cluster, kubeconfig, FLUX_BIN) : undefined
+    const argocd = await startArgoCd(context, cluster, kubernetes)
 
     const served = join(folder, 'served')
     mkdirSync(served)

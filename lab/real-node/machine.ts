@@ -6,7 +6,7 @@ import type { Cluster } from '../../src/clients/kube/cluster.js'
 import { isTrue } from '../../src/model/objects.js'
 import { kubeconfigFor } from '../admin.js'
 import type { Kubernetes } from '../kubernetes.js'
-import type { Workshop } from '../lab.js'
+import type { LabContext } from '../lab.js'
 import { freePort, LOOPBACK } from '../loopback.js'
 import { cached, installKubelet } from '../tools.js'
 
@@ -21,16 +21,16 @@ const script = (name: string): string => fileURLToPath(new URL(name, import.meta
 
 /** The real scheduler, and a real kubelet and containerd in a machine that QEMU emulates. */
 export async function startRealNode(
-  workshop: Workshop,
+  context: LabContext,
   cluster: Cluster,
   kubernetes: Kubernetes,
 ): Promise<void> {
-  const { bin, processes } = workshop
+  const { bin, processes } = context
   const kubelet = installKubelet()
   const machine = cached([kubelet, readFileSync(script('build.sh'), 'utf8')], (cwd) =>
     execFileSync(script('build.sh'), [kubelet], { cwd, stdio: ['ignore', 2, 2] }),
   )
-  const [registry, port] = [await serveImages(workshop, join(machine, 'layer.tar')), await freePort()]
+  const [registry, port] = [await serveImages(context, join(machine, 'layer.tar')), await freePort()]
   const boot = readFileSync(script('boot.sh'), 'utf8')
     .replaceAll('@REGISTRY@', String(registry))
     .replaceAll('@PORT@', String(port))
@@ -46,13 +46,13 @@ export async function startRealNode(
     ...'-accel tcg -cpu Nehalem -smp 1 -m 3G -nographic -no-reboot -monitor none'.split(' '),
     ...['-kernel', join(machine, 'vmlinuz'), '-initrd', join(machine, 'initrd.img')],
     ...['-append', 'console=ttyS0 quiet panic=-1 mitigations=off'],
-    ...['-drive', `file=${makeDisk(workshop, machine, files)},format=raw,if=virtio,cache=unsafe`],
+    ...['-drive', `file=${makeDisk(context, machine, files)},format=raw,if=virtio,cache=unsafe`],
     ...['-nic', `user,model=virtio-net-pci,ipv6=off,hostfwd=tcp:${LOOPBACK}:${port}-:${port}`],
   ])
   await processes.ready('qemu', async () => isTrue(await cluster.get(NODE), 'Ready'), BOOT_MS)
 }
 
-async function serveImages({ bin, processes }: Workshop, layer: string): Promise<number> {
+async function serveImages({ bin, processes }: LabContext, layer: string): Promise<number> {
   const port = await freePort()
   const [crane, address] = [join(bin, 'crane'), `${LOOPBACK}:${port}`]
   processes.start('images', crane, ['registry', 'serve', `--address=${address}`])
@@ -74,7 +74,7 @@ function guestKubeconfig({ server, authority, token }: Kubernetes): object {
   return kubeconfigFor(cluster, { token })
 }
 
-function makeDisk({ folder }: Workshop, machine: string, files: Record<string, string>): string {
+function makeDisk({ folder }: LabContext, machine: string, files: Record<string, string>): string {
   const [root, disk] = [join(folder, 'guest'), join(folder, 'guest.img')]
   execFileSync('cp', ['-a', join(machine, 'root'), root])
   for (const [name, text] of Object.entries(files)) writeFileSync(join(root, name), text)

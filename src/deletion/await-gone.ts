@@ -7,21 +7,20 @@ import { Feed, type ObjectSource } from '../clients/kube/feed.js'
 import { conditionOf, describe, identityOf, type KubeObject, type Ref } from '../model/objects.js'
 import { succeeded, type ResourceReport, type Verdict } from '../model/report.js'
 import { pending, type Check } from '../verdict/check.js'
-import { establish, type Stage } from '../verdict/prove.js'
-import type { Task } from '../target/task.js'
+import { establish, type Stage, type Wait } from '../verdict/prove.js'
 
 /** Most deletions are over before it is worth watching what they remove. */
 const LOOK_CLOSER_MS = 1_000
 
 /** Deleting twice is no error, but a misspelt name should not pass in silence. */
-export function alreadyGone(task: Task, absence: Refusal): Verdict {
+export function alreadyGone(task: Wait, absence: Refusal): Verdict {
   task.warn(absence.message)
   return succeeded(`${describe(task.target)} does not exist, so there was nothing to delete.`)
 }
 
 /** Waits until a controller's object is gone, naming what holds it up. `obstacle` is what the controller itself tells. */
 export async function awaitDeletion<T extends KubeObject>(
-  task: Task,
+  task: Wait,
   feed: Feed<T>,
   { resources, source }: { resources: Ref[]; source: ObjectSource | undefined },
   obstacle: (object: T) => Check | undefined,

@@ -5,8 +5,9 @@ import { Feed, type Patch } from '../clients/kube/feed.js'
 import { identityOf, refOf, type KubeObject } from '../model/objects.js'
 import type { IntentTo } from '../model/request.js'
 import { controllerOf } from '../target/target.js'
-import { awaiting, type Reach, type Task } from '../target/task.js'
+import { awaiting, type Reach } from '../target/task.js'
 import { holdUp } from './await-gone.js'
+import type { Wait } from '../verdict/prove.js'
 import { targetPolicy } from './cascade.js'
 import { Guard } from './guard.js'
 
@@ -70,7 +71,7 @@ interface Deletion<T> {
 
 /** Deletes the step's target, a controller's object, if what goes with it may go. A namesake is left alone. */
 export async function deleteTarget<T extends KubeObject>(
-  task: Task,
+  task: Reach & Wait,
   feed: Feed<T>,
   { consent, foresee = (it) => it, prepare, send }: Deletion<T>,
 ): Promise<void> {
@@ -108,7 +109,7 @@ async function refuseLoss(reach: Reach, object: KubeObject, { pruneKinds }: Cons
 
 /** Also waits until they are gone. Gives those that stay, by their place in `objects`. */
 export async function deleteAndWait(
-  task: Task,
+  task: Reach & Wait,
   guard: Guard,
   objects: readonly KubeObject[],
   propagation: Propagation,
@@ -121,7 +122,7 @@ export async function deleteAndWait(
   return kept
 }
 
-export async function awaitGone(task: Task, objects: readonly KubeObject[]): Promise<void> {
+export async function awaitGone(task: Reach & Wait, objects: readonly KubeObject[]): Promise<void> {
   const { cluster, wakeup } = task
   const follow = async (object: KubeObject): Promise<{ feed: Feed; uid?: string }> => {
     const { uid, namespace } = object.metadata

@@ -4,7 +4,7 @@ import type { Expectation } from '../model/revisions.js'
 import { isOpen, type Check } from '../verdict/check.js'
 import type { Stage } from '../verdict/prove.js'
 import type { Edge } from './target.js'
-import type { Task } from './task.js'
+import type { Task, Caller } from './task.js'
 import { counts, supplierEdges, walk, type Vertex } from './walk.js'
 
 /** A controller's object that applies part of what configures a target. */
@@ -57,7 +57,7 @@ export async function findSuppliers(
   })
 }
 
-export function warnOfSupplier(task: Task, supplier: Ref, why: string): undefined {
+export function warnOfSupplier(task: Caller, supplier: Ref, why: string): undefined {
   task.warn(`${describe(supplier)} configures a target, and may be behind Git: ${why}.`)
   return undefined
 }

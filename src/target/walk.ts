@@ -7,7 +7,8 @@ import { identityOf, keyOfAddress, type Address, type KubeObject, type Ref } fro
 import { matchesAny } from '../model/patterns.js'
 import type { Verdict } from '../model/report.js'
 import type { ControllerTarget, Edge, Placement } from './target.js'
-import type { ChildOptions, Lineage, Task } from './task.js'
+import type { Wait } from '../verdict/prove.js'
+import type { ChildOptions, Lineage, Reach } from './task.js'
 
 /** A target, or a part of one that has edges of its own. */
 export interface Vertex {
@@ -85,7 +86,7 @@ export function followChildren(
 
 /** The controllers' objects that the goal reaches from a target, along edges of these roles. */
 export function targetsBelow(
-  task: Task,
+  task: Reach & Wait,
   root: ControllerTarget,
   ...roles: Edge['role'][]
 ): Promise<ControllerTarget[]> {

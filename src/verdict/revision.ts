@@ -57,7 +57,7 @@ export function isAccepted({ is }: Match): boolean {
   return is === 'same' || is === 'contained'
 }
 
-export interface Sighting {
+export interface RevisionContext {
   /** The target, for a warning. */
   label: string
   /** What is at the revision, such as "its source". */
@@ -76,7 +76,10 @@ export interface Sighting {
 const REFETCH_MS = 10_000
 
 /** The revision policy. */
-export function revisionCheck(match: Match, { label, where, arrival, fetch, otherwise }: Sighting): Check {
+export function revisionCheck(
+  match: Match,
+  { label, where, arrival, fetch, otherwise }: RevisionContext,
+): Check {
   const [wanted, observed] = [short(match.wanted), short(match.observed)]
   const what = `${where} has ${wanted}`
   if (match.is === 'same') return proved(what, { proves: ['revision'] })

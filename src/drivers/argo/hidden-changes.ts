@@ -6,8 +6,9 @@ import { driftedFields } from '../../diff/drift.js'
 import { setsOverride } from '../../model/goal.js'
 import { describe, refOf, versionOf, type KubeObject } from '../../model/objects.js'
 import { short } from '../../model/revisions.js'
-import type { Task } from '../../target/task.js'
+import type { Reach } from '../../target/task.js'
 import { revisionsIn, sourcesIn, sourcesOf, type Application, type Source } from './application.js'
+import type { Wait } from '../../verdict/prove.js'
 import { liveRevisions, sameRevisions } from './comparison.js'
 import { generatedPaths } from './owners.js'
 import { sourceOfApplication } from './source.js'
@@ -53,7 +54,11 @@ async function standingOverrides(app: WatchedApp): Promise<(now: Application) =>
 }
 
 /** Argo CD renders only with the overrides, so what Git says without them is rendered here. */
-async function warnOfHiddenChanges(app: WatchedApp, overrides: Override[], task: Task): Promise<void> {
+async function warnOfHiddenChanges(
+  app: WatchedApp,
+  overrides: Override[],
+  task: Reach & Wait,
+): Promise<void> {
   const { now, first, label } = app
   const live = liveRevisions(now, task.goal)
   const render = memoize((parts: Source[]) => task.renderer.render({ ...sourceOfApplication(now), parts }), {

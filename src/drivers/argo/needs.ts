@@ -5,16 +5,17 @@ import { APPLICATION } from '../../model/kinds.js'
 import { describe, refOf } from '../../model/objects.js'
 import type { Intent } from '../../model/request.js'
 import { ClusterNeeds, noteUnseen, type Needs } from '../../target/needs.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Lineage, Reach } from '../../target/task.js'
 import { ARGO, CHILDREN, HEALTH, LOGS, SELECTING, SERVER, type Use } from '../../target/uses.js'
 import { placementOf } from './api.js'
+import type { Wait } from '../../verdict/prove.js'
 import type { ApplicationSet } from './application-set.js'
 import { isAutomated, isGit, refTo, resourcesOf, sourcesOf, type Application } from './application.js'
 import { membersOf } from './target.js'
 
 /** The server's rights go by an Application's project, which only reading it tells. */
 export async function needsToReach(
-  task: Task,
+  task: Reach & Wait,
   needs: Needs,
   as: 'target' | 'child' | 'supplier',
 ): Promise<void> {
@@ -53,7 +54,7 @@ export async function needsOfSet(task: Task, set: ApplicationSet, needs: Needs):
 }
 
 async function onServer(
-  { goal, settings }: Task,
+  { goal, settings }: Lineage,
   server: Applications,
   app: Application,
   needs: Needs,

@@ -10,7 +10,7 @@ import {
   short,
   type Origin,
 } from '../../model/revisions.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Caller, Lineage } from '../../target/task.js'
 import { expectationFor, matchRevision, refuseForeignCommit, type Match } from '../../verdict/revision.js'
 import {
   isAutomated,
@@ -30,7 +30,7 @@ export type Pins = readonly (string | undefined)[]
 const EXACT_VERSION = /^v?\d+\.\d+\.\d+\S*$/
 const WORST_FIRST: Match['is'][] = ['reverted', 'overtaken', 'other', 'unproven', 'contained']
 
-export function pinsFor(task: Task, app: Application, headMatchesAny = false): Pins {
+export function pinsFor(task: Caller & Lineage, app: Application, headMatchesAny = false): Pins {
   const sources = declaredSourcesOf(app)
   const pins = sources.map((source) =>
     isGit(source)
@@ -53,7 +53,11 @@ export function pinsFor(task: Task, app: Application, headMatchesAny = false): P
   return pins
 }
 
-function addressed({ origin }: Task, sources: Source[], { source: key, revision }: RevisionInput): Source[] {
+function addressed(
+  { origin }: Caller,
+  sources: Source[],
+  { source: key, revision }: RevisionInput,
+): Source[] {
   const choices = sources
     .map((source, index) => `${index + 1} (${source.name ?? source.chart ?? source.repoURL})`)
     .join(', ')

@@ -11,8 +11,8 @@ import {
 } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
 import { failing, pending, type Check } from '../../verdict/check.js'
-import { tryToEstablish } from '../../verdict/prove.js'
-import { awaiting, type Task } from '../../target/task.js'
+import { tryToEstablish, type Wait } from '../../verdict/prove.js'
+import { awaiting, type Task, type Reach } from '../../target/task.js'
 import type { Application } from './application.js'
 import { WatchedApp, watchObject } from './watched-app.js'
 
@@ -37,7 +37,7 @@ export class SharedRefreshes {
 
 /** Gives false without the permission. */
 export async function refreshParent(
-  task: Task,
+  task: Reach & Wait,
   feed: Feed<Application>,
   commits?: readonly Expectation[],
 ): Promise<boolean> {
@@ -59,7 +59,7 @@ export function errorOf(set: KubeObject | undefined): string | undefined {
 
 /** Has an ApplicationSet's generators read Git again. */
 export async function refreshSet(
-  task: Task,
+  task: Reach & Wait,
   feed: Pick<Feed, 'ref' | 'current' | 'reread'>,
   commits?: readonly Expectation[],
 ): Promise<Outcome> {

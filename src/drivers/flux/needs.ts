@@ -2,14 +2,19 @@ import { tolerate } from '../../clients/http/api-error.js'
 import { Cluster } from '../../clients/kube/cluster.js'
 import { refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { ClusterNeeds, noteUnseen, type Needs } from '../../target/needs.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Reach } from '../../target/task.js'
 import { CHILDREN, FLUX, HEALTH, PROOF } from '../../target/uses.js'
 import { readChain, readDependencies } from './chain.js'
+import type { Wait } from '../../verdict/prove.js'
 import { inventoryOf, placementOf, WORKLOADS } from './inventory.js'
 import { hasInventory, type FluxObject } from './objects.js'
 import { WatchedObject } from './watched-object.js'
 
-export function needsToReach(task: Task, needs: Needs, as: 'target' | 'child' | 'supplier'): Promise<void> {
+export function needsToReach(
+  task: Reach & Wait,
+  needs: Needs,
+  as: 'target' | 'child' | 'supplier',
+): Promise<void> {
   return new ClusterNeeds(needs, task).toReach(task.target, as, FLUX)
 }
 

@@ -2,6 +2,7 @@ import { Refusal } from '../../base/errors.js'
 import { describe, refOf } from '../../model/objects.js'
 import { isCommit, isFullCommit, short, type Expectation } from '../../model/revisions.js'
 import { expectationFor } from '../../verdict/revision.js'
+import type { Wait } from '../../verdict/prove.js'
 import type { Task } from '../../target/task.js'
 import { chartTemplateOf, newestRelease, plainVersion, type FluxObject } from './objects.js'
 
@@ -82,7 +83,7 @@ export function refuseUnprovable(wanted: string | undefined, chain: readonly Flu
 
 /** What must match for the wanted revision, or a parent's commit, to be in the artifacts of `chain`. */
 export function comparisonOf(
-  task: Task,
+  task: Wait,
   wanted: string | undefined,
   chain: readonly FluxObject[],
 ): Comparison | undefined {

@@ -2,8 +2,9 @@ import { compact } from 'es-toolkit/array'
 import { parseDocument, visit } from 'yaml'
 import { hasStatus } from '../../clients/http/api-error.js'
 import { describe, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Watcher } from '../../health/resource-reader.js'
 import { matchesAny } from '../../model/patterns.js'
-import type { Task } from '../../target/task.js'
+import type { Reach } from '../../target/task.js'
 import type { FluxObject } from './objects.js'
 
 type Settings = KubeObject & { data?: Record<string, string> }
@@ -18,7 +19,7 @@ export function settingRefsOf({ spec, metadata: { namespace = '' } }: FluxObject
 }
 
 /** Those that can be read. Flux's errors can quote what they hold, so the values of Secrets are hidden from now on. */
-export async function readSettings(task: Task, object: FluxObject): Promise<KubeObject[]> {
+export async function readSettings(task: Reach & Watcher, object: FluxObject): Promise<KubeObject[]> {
   const reading = settingRefsOf(object).map((ref) =>
     task.cluster.get<Settings>(ref).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error

@@ -1,6 +1,6 @@
 import parseDuration from 'parse-duration'
 import { conditionOf, describe, refOf, versionOf, type KubeObject } from '../../model/objects.js'
-import type { Task } from '../../target/task.js'
+import type { Reach } from '../../target/task.js'
 import { newestRelease, type FluxObject } from './objects.js'
 import type { WatchedObject } from './watched-object.js'
 
@@ -26,7 +26,7 @@ export function mayHaveMissed(kustomization: FluxObject, settings: readonly Kube
 
 /** Names a setting that certainly changed after the last finished pass began. */
 export async function missedSetting(
-  task: Task,
+  task: Reach,
   { feed }: WatchedObject,
   object: FluxObject,
   settings: readonly KubeObject[],

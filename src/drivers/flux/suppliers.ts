@@ -3,7 +3,7 @@ import { RESOURCE_SET } from '../../model/kinds.js'
 import { appliersOf } from '../../model/marks/owners.js'
 import { keyOf, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { findSuppliers, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Caller } from '../../target/task.js'
 import { isOpen, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
 import { activeObjects, readChain, readDependencies } from './chain.js'
@@ -36,7 +36,7 @@ export async function openSupplier(task: Task, ref: Ref): Promise<Supplier | und
   return new SupplyingKustomization(task, supplier, source, sources, settings)
 }
 
-function warnOfRefusal(task: Task, supplier: Ref, source: WatchedObject, error: unknown): void {
+function warnOfRefusal(task: Caller, supplier: Ref, source: WatchedObject, error: unknown): void {
   if (!hasStatus(error, 403)) throw error
   warnOfSupplier(task, supplier, `without "patch", ${source.label} cannot be fetched`)
 }

@@ -4,10 +4,11 @@ import { HealthMonitor } from '../../health/monitor.js'
 import { FIELD_MANAGER } from '../../clients/kube/cluster.js'
 import type { Patch } from '../../clients/kube/feed.js'
 import { annotationOf, conditionOf, describe, type KubeObject, type Metadata } from '../../model/objects.js'
+import type { Watcher } from '../../health/resource-reader.js'
 import type { Progress } from '../../model/report.js'
 import { short } from '../../model/revisions.js'
-import { establish } from '../../verdict/prove.js'
-import type { Task } from '../../target/task.js'
+import { establish, type Wait } from '../../verdict/prove.js'
+import type { Reach, Caller } from '../../target/task.js'
 import { inventoryOf } from './inventory.js'
 import { followsTemplate, isSuspended, pauseAnnotationOf, type FluxObject } from './objects.js'
 import { isAttemptAt, isHeld } from './phase.js'
@@ -28,7 +29,11 @@ export function pausePatch(object: FluxObject, suspend: boolean): Patch {
     : { spec: { suspend: suspend || null } }
 }
 
-export function suspensionPatch({ origin, clock }: Task, object: FluxObject, suspend: boolean): Patch {
+export function suspensionPatch(
+  { origin, clock }: Caller & Wait,
+  object: FluxObject,
+  suspend: boolean,
+): Patch {
   const annotations = {
     [BY]: suspend ? origin.actor : null,
     [AT]: suspend ? new Date(clock.now()).toISOString().replace(/\.\d+/, '') : null,
@@ -38,7 +43,7 @@ export function suspensionPatch({ origin, clock }: Task, object: FluxObject, sus
 }
 
 /** The field manager that set it. A watch brings none, so this takes a read. */
-export async function suspenderOf({ cluster }: Task, target: WatchedObject): Promise<Owner | undefined> {
+export async function suspenderOf({ cluster }: Reach, target: WatchedObject): Promise<Owner | undefined> {
   const { metadata }: KubeObject = (await cluster.get(target.ref)) ?? target.object
   const field = `"f:${pauseAnnotationOf(target.object) ?? 'suspend'}":`
   const owners = metadata.managedFields?.filter(({ fieldsV1 }) => JSON.stringify(fieldsV1)?.includes(field))
@@ -58,7 +63,7 @@ export function suspensionOf(object: FluxObject, owner: Owner | undefined): Prog
 }
 
 /** Keeps `suspension` in the report current. */
-export async function showSuspension(task: Task, target: WatchedObject): Promise<void> {
+export async function showSuspension(task: Reach & Wait, target: WatchedObject): Promise<void> {
   let owner = target.isSuspended ? await suspenderOf(task, target) : undefined
   target.feed.observe(() => {
     if (!target.isSuspended) owner = undefined
@@ -67,7 +72,7 @@ export async function showSuspension(task: Task, target: WatchedObject): Promise
 }
 
 /** A suspension is often followed by an undo by hand, which would hide the failure from `resume`. */
-export async function noteFailing(task: Task, target: WatchedObject): Promise<void> {
+export async function noteFailing(task: Reach & Watcher, target: WatchedObject): Promise<void> {
   const { object } = target
   if (object.spec.kubeConfig) return
   const monitor = new HealthMonitor(task, clusterReader(task.cluster))
@@ -94,7 +99,7 @@ export function knownFailure(object: FluxObject, revision: string | undefined): 
 
 /** Before `resume`. Flux starts on what its source holds, so a fix that has been pushed is fetched first. */
 export async function warnOfKnownFailure(
-  task: Task,
+  task: Wait,
   target: WatchedObject,
   upstream: Upstream,
 ): Promise<void> {

@@ -4,7 +4,7 @@ import { missing } from '../../clients/kube/missing.js'
 import { describe, keyOf, type Ref } from '../../model/objects.js'
 import { failing } from '../../verdict/check.js'
 import { establish } from '../../verdict/prove.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Caller, Reach } from '../../target/task.js'
 import { begin, REQUESTED_AT, step, type Handshake } from './handshake.js'
 import { isSuspended, type FluxObject } from './objects.js'
 import { phaseOf, type Phase } from './phase.js'
@@ -111,7 +111,7 @@ export class WatchedObject {
   }
 }
 
-function writeRequest(task: Task, ref: Ref, also: string[] = []): Promise<FluxObject> {
+function writeRequest(task: Caller & Reach, ref: Ref, also: string[] = []): Promise<FluxObject> {
   const token = task.newId()
   const annotations = Object.fromEntries([REQUESTED_AT, ...also].map((name) => [name, token]))
   return task.cluster.patch<FluxObject>(ref, { metadata: { annotations } })

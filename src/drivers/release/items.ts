@@ -3,7 +3,7 @@ import { NotServed } from '../../clients/kube/discovery.js'
 import { hasSyncOption } from '../../model/marks/argo.js'
 import { hookPhasesOf, isHook, unknownHookOf, waveOf, type Phase } from '../../model/marks/hooks.js'
 import { describe, groupKind, keyOf, kindOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
-import type { Task } from '../../target/task.js'
+import type { Caller, Reach } from '../../target/task.js'
 import type { Manifest } from './manifests.js'
 import { marked } from './ownership.js'
 
@@ -38,7 +38,7 @@ export function definedBy(definition: KubeObject): string {
 }
 
 /** Gives each manifest its namespace, name, phase, wave and the release's mark. `task.target` is the release. */
-export async function toItems(task: Task, manifests: readonly Manifest[]): Promise<Item[]> {
+export async function toItems(task: Caller & Reach, manifests: readonly Manifest[]): Promise<Item[]> {
   const release = task.target
   const definitions = manifests.flatMap(({ object }) =>
     isDefinition(refOf(object)) ? [object as Definition] : [],

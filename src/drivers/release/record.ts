@@ -6,7 +6,7 @@ import { describe, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Action } from '../../model/report.js'
 import { deleteGuarded } from '../../deletion/door.js'
 import { Guard } from '../../deletion/guard.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Reach } from '../../target/task.js'
 import { applySetId, recordRefOf } from './ownership.js'
 import { releasePolicy } from './deletion-policy.js'
 
@@ -158,7 +158,7 @@ export class ReleaseRecord {
 export class Superseded extends Refusal {}
 
 /** The names of the other records in a namespace, as far as they may be listed. */
-export async function otherReleasesIn({ cluster, target }: Task, namespace: string): Promise<string[]> {
+export async function otherReleasesIn({ cluster, target }: Reach, namespace: string): Promise<string[]> {
   const scope = {
     group: '',
     kind: 'ConfigMap',

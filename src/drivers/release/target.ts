@@ -7,10 +7,11 @@ import { keyOf, type Ref } from '../../model/objects.js'
 import type { Intent } from '../../model/request.js'
 import { ClusterNeeds, scopesOf, type Needs } from '../../target/needs.js'
 import type { Target } from '../../target/target.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Reach } from '../../target/task.js'
 import { MANIFESTS, PREVIEWS, PROOF, PRUNE, WATCHING } from '../../target/uses.js'
 import { addressIn, childEdges, placementIn } from '../../target/walk.js'
 import { isNamespace, type Item } from './items.js'
+import type { Wait } from '../../verdict/prove.js'
 import { withOptions, type ReleaseTask } from './options.js'
 import { loadItems } from './plan.js'
 import { ReleaseRecord } from './record.js'
@@ -40,7 +41,7 @@ export async function readRelease(given: Task, intent: Intent | undefined): Prom
   }
 }
 
-export async function needsOfRecord(task: Task, needs: Needs): Promise<void> {
+export async function needsOfRecord(task: Reach & Wait, needs: Needs): Promise<void> {
   const [here, record] = [new ClusterNeeds(needs, task), { ...RECORD, namespace: task.target.namespace }]
   await here.to([MANIFESTS.read], ['get'], record)
   await here.to([MANIFESTS.write], [...WRITE, 'list'], record)
@@ -74,7 +75,11 @@ async function needsOfObjects(
 }
 
 /** A preview's namespace does not exist beforehand, so what it holds needs rights in the whole cluster. */
-export async function needsOfPreviews(task: Task, needs: Needs, items: readonly Item[]): Promise<void> {
+export async function needsOfPreviews(
+  task: Reach & Wait,
+  needs: Needs,
+  items: readonly Item[],
+): Promise<void> {
   const here = new ClusterNeeds(needs, task)
   const refs = items.map(({ ref }) =>
     ref.namespace === task.target.namespace ? { ...ref, namespace: '' } : ref,

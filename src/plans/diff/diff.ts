@@ -8,9 +8,10 @@ import { isChange, succeeded, type ResourceReport, type Verdict } from '../../mo
 import { goalFor, type IntentTo, type Request } from '../../model/request.js'
 import type { Plan } from '../../run/dispatch.js'
 import type { ProposedChange } from '../../target/change.js'
-import type { Task, Work } from '../../target/task.js'
+import type { Work, Lineage } from '../../target/task.js'
 import { edgeTo } from '../../target/walk.js'
 import { checkingNames } from '../deploy.js'
+import type { Wait } from '../../verdict/prove.js'
 import { repositoryNamed } from '../selection/from-repository.js'
 import { resolveTargets } from '../selection/resolve.js'
 import { DiffCache } from './cache.js'
@@ -44,7 +45,7 @@ export function planDiff(request: Request, { prune }: IntentTo<'diff'>): Plan {
   }
 }
 
-async function diff(task: Task, object: ProposedObject): Promise<Verdict> {
+async function diff(task: Lineage & Wait, object: ProposedObject): Promise<Verdict> {
   task.publish({ awaiting: ['its source to render'] })
   const change = await object.change()
   const { revision, previousRevision, warnings = [], listed } = change
@@ -64,7 +65,7 @@ async function diff(task: Task, object: ProposedObject): Promise<Verdict> {
 }
 
 function follow(
-  task: Task,
+  task: Lineage & Wait,
   parent: ProposedObject,
   { placement }: ProposedChange,
   row: ResourceReport,

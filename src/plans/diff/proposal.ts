@@ -1,6 +1,6 @@
 import type { Move, Proposal } from '../../model/proposal.js'
 import { isSameRepository } from '../../model/revisions.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Reach } from '../../target/task.js'
 
 /** What `revision` asks for, or else the merge of the pull request that the run is about. */
 export async function proposalFor(task: Task, asked: readonly Move[], isFound: boolean): Promise<Proposal> {
@@ -17,7 +17,7 @@ export async function proposalFor(task: Task, asked: readonly Move[], isFound: b
 }
 
 /** A child may say `HEAD` where its parent names the branch. */
-async function namesOf({ renderer }: Task, { url, from }: Move): Promise<string[]> {
+async function namesOf({ renderer }: Reach, { url, from }: Move): Promise<string[]> {
   const head = await Promise.resolve()
     .then(() => renderer.tools.git.repository(url).resolve('HEAD'))
     .catch(() => undefined)

@@ -15,7 +15,7 @@ import { succeeded, type Report } from '../../model/report.js'
 import type { IntentTo, Request } from '../../model/request.js'
 import { dispatch } from '../../run/dispatch.js'
 import type { Services } from '../../run/run.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Reach } from '../../target/task.js'
 import { SELECTING } from '../../target/uses.js'
 import { resolveTargets, scopeOf } from '../selection/resolve.js'
 import { Checkup } from './checkup.js'
@@ -68,7 +68,7 @@ export async function doctor(
   }
 }
 
-async function examineConnection(checkup: Checkup, task: Task): Promise<boolean> {
+async function examineConnection(checkup: Checkup, task: Reach): Promise<boolean> {
   const { cluster, argoServer, signal } = task
   const failed =
     (what: string) =>

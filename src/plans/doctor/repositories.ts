@@ -1,6 +1,6 @@
 import { abortable } from '../../base/clock.js'
 import { messageOf } from '../../base/errors.js'
-import type { Task } from '../../target/task.js'
+import type { Reach } from '../../target/task.js'
 import type { Finding } from '../../model/checkup.js'
 import { repositoryOf } from '../../model/revisions.js'
 
@@ -8,7 +8,7 @@ import { repositoryOf } from '../../model/revisions.js'
 const PATIENCE_MS = 30_000
 
 /** Whether `diff` could read a target's repository. */
-export async function examineRepository({ renderer }: Task, url: string): Promise<Finding> {
+export async function examineRepository({ renderer }: Reach, url: string): Promise<Finding> {
   const what = `Repository ${repositoryOf(url)}`
   const patience = AbortSignal.timeout(PATIENCE_MS)
   try {

@@ -10,7 +10,7 @@ import { familyOf, RELEASE } from '../../model/kinds.js'
 import { describe } from '../../model/objects.js'
 import type { Intent, IntentTo } from '../../model/request.js'
 import type { Edge } from '../../target/target.js'
-import type { Task } from '../../target/task.js'
+import type { Task, Reach } from '../../target/task.js'
 import { counts, walk, type Vertex } from '../../target/walk.js'
 import { admitTo } from '../preview/admit.js'
 import { previewOf } from '../preview/identity.js'
@@ -60,7 +60,7 @@ export async function examineTarget(checkup: Checkup, task: Task, intent: Intent
 
 export async function examinePreviews(
   checkup: Checkup,
-  task: Task,
+  task: Reach,
   intent: IntentTo<'preview'>,
   context: GitHubContext,
 ): Promise<string> {

@@ -1,7 +1,7 @@
 import { isVersion, type Move } from '../../../model/proposal.js'
 import { isSameRepository } from '../../../model/revisions.js'
 import { gitRevisionOf } from '../../../model/source.js'
-import type { Task } from '../../../target/task.js'
+import type { Task, Caller, Lineage } from '../../../target/task.js'
 import { refuseForeignCommit } from '../../../verdict/revision.js'
 import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
 import type { Application } from '../application.js'
@@ -27,7 +27,7 @@ export async function movesOfSet(
 }
 
 /** With a `repository`, a bare revision is one of that. */
-export function movesOf(task: Task, app: Application, repository: string | undefined): Move[] {
+export function movesOf(task: Caller & Lineage, app: Application, repository: string | undefined): Move[] {
   const asked = task.goal.revisions
   const parts = declaredSourcesOf(app)
   const bare = asked.length === 1 && !asked[0]?.source ? asked[0]?.revision : undefined

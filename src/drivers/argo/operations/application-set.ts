@@ -10,7 +10,7 @@ import type { Edge } from '../../../target/target.js'
 import type { Task, Work } from '../../../target/task.js'
 import { counts } from '../../../target/walk.js'
 import { proved } from '../../../verdict/check.js'
-import { exempt, unproved, type Outcome } from '../../../verdict/prove.js'
+import { exempt, unproved, type Outcome, type Wait } from '../../../verdict/prove.js'
 import type { ApplicationSet } from '../application-set.js'
 import { deploying } from '../open.js'
 import { refuseUnreachablePins, wantedPins } from '../pins.js'
@@ -98,7 +98,7 @@ function awaitTurn(intent: IntentTo<'sync' | 'wait'>): Work {
   return { start }
 }
 
-function countedMembers(task: Task, members: Edge[]): Edge[] {
+function countedMembers(task: Wait, members: Edge[]): Edge[] {
   const [counted, ignored] = partition(members, (edge) => counts(task.goal, edge))
   if (counted.length === 0 && task.settings.ifNoTargets === 'fail') {
     const why =

@@ -6,9 +6,10 @@ import { fluxApplierOf } from '../../../model/marks/flux.js'
 import { conditionOf } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
 import type { IntentTo } from '../../../model/request.js'
-import type { Task } from '../../../target/task.js'
+import type { Task, Reach } from '../../../target/task.js'
 import { pending } from '../../../verdict/check.js'
 import { whyAllStay } from '../fate.js'
+import type { Wait } from '../../../verdict/prove.js'
 import { inventoryOf, placementOf } from '../inventory.js'
 import { hasInventory, isSuspended, type FluxObject } from '../objects.js'
 import { isGit, noteFailing, pausePatch, suspenderOf, suspensionPatch } from '../suspension.js'
@@ -33,7 +34,7 @@ export async function suspend(task: Task, target: WatchedObject): Promise<Verdic
   return succeeded(`${target.label} ${changed ? 'is' : 'was already'} suspended.`)
 }
 
-async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void> {
+async function refuseIfDeclared(task: Reach, target: WatchedObject): Promise<void> {
   if (!isGit(await suspenderOf(task, target))) return
   const parent = fluxApplierOf(target.object, KUSTOMIZATION)?.name
   throw new Refusal(
@@ -42,7 +43,7 @@ async function refuseIfDeclared(task: Task, target: WatchedObject): Promise<void
 }
 
 export async function deleteObject(
-  task: Task,
+  task: Reach & Wait,
   target: WatchedObject,
   intent: IntentTo<'delete'>,
 ): Promise<Verdict> {
