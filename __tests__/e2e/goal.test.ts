@@ -18,7 +18,6 @@ import {
   AT_ONCE,
   CA,
   expectResult,
-  FULL,
   lab,
   recorded,
   rowOf,
@@ -27,6 +26,7 @@ import {
   until,
   withFlux,
 } from './support/scenario.js'
+import { findingsOf } from './support/set-up.js'
 import { APPLIED, AUTO, good, on } from './support/shorthands.js'
 
 const CLAIMS = { 'prune-kinds': 'PersistentVolumeClaim' }
@@ -181,20 +181,18 @@ async function pinDigests(scene) {
   })
 }
 
-scenario(
-  'doctor says what the step would say of an override that is refused',
-  async (scene) => {
-    await scene.deployApp([good('v1')])
-    const inputs = { images: 'lab/ready:v2' }
-    const step = await scene.sync(inputs)
-    expectResult(step, 'failed', /"images"/)
-    const reason = step.report.message.replace(/^Application \S+: /, '')
+scenario('doctor says what the step would say of an override that is refused', async (scene) => {
+  await scene.deployApp([good('v1')])
+  for (const [inputs, reason] of [
+    [{ images: 'lab/ready:v2' }, '"images" needs a Kustomize source, and this Application has Directory.'],
+    [{ images: 'lab/raedy:v2' }, '"images" names lab/raedy, which matches no image. It runs lab/ready.'],
+    [{ parameters: 'a=b' }, '"parameters" needs a Helm source'],
+  ]) {
+    expectResult(await scene.sync(inputs), 'failed', reason)
     const checkup = await scene.sync({ ...inputs, operation: 'doctor' })
-    expectResult(checkup, 'failed')
-    expect(checkup.report.checkup.findings.map(({ detail }) => detail).join('\n')).toContain(reason)
-  },
-  { when: FULL },
-)
+    expect(Object.values(findingsOf(checkup, 'failed'))).toEqual([expect.stringContaining(reason)])
+  }
+})
 
 slow('manifests whose tags admission pins to digests have their expected image', async (scene) => {
   await pinDigests(scene)

@@ -15,6 +15,7 @@ import { refuseMisfit, sync } from './operations/sync.js'
 import { endOperation, terminate } from './operations/terminate.js'
 import { Undo } from './operations/undo.js'
 import { refresh, wait } from './operations/wait.js'
+import { refuseUnfitOverrides } from './overrides.js'
 import { openArgoSupplier } from './suppliers.js'
 import { argoTarget, memberEdges } from './target.js'
 import { argoOf, WatchedApp, watchObject } from './watched-app.js'
@@ -42,7 +43,11 @@ export const ARGO_DRIVER: ControllerDriver = {
 async function preflight(task: Task, intent: Intent): Promise<void> {
   if (intent.is !== 'sync') return
   const feed = await watchObject(task)
-  if (!isKind(task.target, APPLICATION_SET)) return refuseMisfit(new WatchedApp(task, feed), intent)
+  if (!isKind(task.target, APPLICATION_SET)) {
+    const app = new WatchedApp(task, feed)
+    await refuseMisfit(app, intent)
+    return app.now.status?.sync ? refuseUnfitOverrides(app) : undefined
+  }
   const set = feed.current as ApplicationSet
   if (hasStages(set)) return refuseForStages(set, task.goal, intent)
   const members = (await memberEdges(task, set)).filter((edge) => counts(task.goal, edge))

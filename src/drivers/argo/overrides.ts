@@ -58,6 +58,22 @@ function warnOfAbsent({ task, now, label }: WatchedApp): void {
       )
 }
 
+/** By Argo CD's last comparison, so a sync asks this only after its refresh. */
+export function refuseUnfitOverrides({ now, task }: WatchedApp): void {
+  const { overrides } = task.goal
+  const known = imagesIn(now)
+  // Only an Application that is in sync is known to run every image that Git names.
+  if (known.length > 0 && isInSync(now, task.goal)) {
+    const names = known.map(imageName)
+    const idle = overrides.images.find(
+      ({ name, image }) => !names.includes(name) && !names.includes(imageName(image)),
+    )
+    if (idle) throw new Refusal(matchesNothing(idle, known))
+  }
+  // Throws if no source takes them.
+  overridden(now, overrides)
+}
+
 /** As `argocd app set` does. `onWrite` learns how to take it back. */
 export async function writeOverrides(
   app: WatchedApp,
@@ -65,15 +81,7 @@ export async function writeOverrides(
 ): Promise<void> {
   const { overrides } = app.task.goal
   if (!hasOverrides(overrides)) return
-  const known = imagesIn(app.now)
-  // Only an Application that is in sync is known to run every image that Git names.
-  if (known.length > 0 && isInSync(app.now, app.task.goal)) {
-    const names = known.map(imageName)
-    const idle = overrides.images.find(
-      ({ name, image }) => !names.includes(name) && !names.includes(imageName(image)),
-    )
-    if (idle) throw new Refusal(matchesNothing(idle, known))
-  }
+  refuseUnfitOverrides(app)
   warnOfAbsent(app)
   const earlier = app.now
   let changed = false
