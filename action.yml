@@ -7,7 +7,7 @@ branding:
 inputs:
   # Targets
   operation:
-    description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `delete`, `apply`, `diff`, `preview`, `sweep`, `doctor`. `reconcile` means `sync`.
+    description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `promote`, `abort`, `delete`, `apply`, `diff`, `preview`, `sweep`, `doctor`. `reconcile` means `sync`.
     default: sync
   targets:
     description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.'
@@ -29,7 +29,7 @@ inputs:
     description: 'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now, or for `diff` the merge of the pull request.'
     default: auto
   revision-match:
-    description: '`contains` accepts a later commit that contains `revision`; `exact` does not.'
+    description: '`contains` accepts a later commit that contains `revision`; `exact` does not. `promote` and `abort` act only at the exact one.'
     default: contains
   source-token:
     description: "For a config repository that the job's token cannot reach. Unset: `github-token`."
@@ -38,7 +38,7 @@ inputs:
 
   # Verdict
   wait:
-    description: 'What the step must prove: `healthy`, `applied` or `none`.'
+    description: 'What the step must prove: `healthy`, `paused` (healthy, but a Rollout may stand at a planned pause), `applied` or `none`.'
     default: healthy
   timeout:
     description: One deadline for the whole step. A rollback after failure gets as long again.
@@ -61,7 +61,7 @@ inputs:
   ignore-resources:
     description: Resources and children that do not count, in the form of `resources`.
   expect-images:
-    description: Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write.
+    description: Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write. For `promote` and `abort`, the version to act on.
   logs:
     description: Show container logs in the diagnosis.
     default: 'true'
@@ -80,7 +80,10 @@ inputs:
     description: Validate and report, but change nothing.
     default: 'false'
   force:
-    description: Replace objects that cannot be patched. For a HelmRelease, upgrade even if nothing changed.
+    description: Replace objects that cannot be patched. For a HelmRelease, upgrade even if nothing changed. With `promote`, skip all remaining steps.
+    default: 'false'
+  reset:
+    description: "Try again: retry an aborted Rollout, and reset a HelmRelease's failure counts."
     default: 'false'
   skip-hooks:
     description: Run no hooks.
@@ -125,9 +128,6 @@ inputs:
   with-source:
     description: Fetch a Flux object's sources first.
     default: 'true'
-  reset:
-    description: Reset a HelmRelease's failure counts.
-    default: 'false'
 
   # Manifests
   manifests:

@@ -186,7 +186,14 @@ describe('what was deployed', () => {
       'unknown at once',
     ],
   ])('%s', (_, gate, app, seen, expected) => {
-    const base = { ...terms, resources: [WEB], survey: surveyOf('fine'), culprits: NO_CULPRITS, refresh: {} }
+    const base = {
+      ...terms,
+      resources: [WEB],
+      survey: surveyOf('fine'),
+      written: { samples: [] },
+      culprits: NO_CULPRITS,
+      refresh: {},
+    }
     const deployed = { revisions: [NEW], operation: stateOf('Succeeded') }
     expect(
       spell(gate({ ...base, app: appOf(app), deployed, isFresh: true, isComparable: true, ...seen })),

@@ -33,7 +33,7 @@ const rolling = (partition) => ({
 const nodes = { desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2 }
 const address = { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } }
 const canary = (pause) => ({ strategy: { canary: { steps: [{ pause }] } } })
-const paused = { phase: 'Paused', currentStepIndex: 0 }
+const paused = { phase: 'Paused', pauseConditions: [{ reason: 'CanaryPauseStep' }], currentStepIndex: 0 }
 
 test.each([
   ['Deployment', 'rolled out', two, rolledOut, 'healthy'],

@@ -69,6 +69,7 @@ const STEPS = [
   ...OPERATIONS.map((operation) => ({ operation })),
   { operation: 'sync', 'write-back': 'commit', images: 'shop:2' },
   { operation: 'sync', 'write-back': 'commit', 'images-from': 'dev' },
+  ...['sync', 'apply', 'promote'].map((operation) => ({ operation, wait: 'paused' })),
   { operation: 'rollback', 'write-back': 'commit' },
   { operation: 'doctor', 'write-back': 'commit', images: 'shop:2' },
 ]
@@ -85,7 +86,7 @@ function effectOf(given, kind) {
     const goal = intent.is === 'doctor' ? request.goal : goalFor(kindsOf(inputs)[0], request)
     const sync = intent.sync ?? intent
     if (kind === 'RollingSync set' && sync.is === 'sync') refuseForStages(ROLLING, goal, sync)
-    const looks = goal.level !== 'none' || ['diff', 'doctor'].includes(intent.is)
+    const looks = goal.level !== 'none' || ['diff', 'doctor', 'abort'].includes(intent.is)
     return { selection, intent, settings, goal: looks && goal }
   } catch (error) {
     if (error instanceof Refusal) return undefined

@@ -15,6 +15,10 @@ rules:
   - apiGroups: [batch, networking.k8s.io, autoscaling]
     resources: [jobs, ingresses, horizontalpodautoscalers]
     verbs: [get, list, watch]
+  # A workload under Flagger or Argo Rollouts is judged through these.
+  - apiGroups: [flagger.app, argoproj.io]
+    resources: [canaries, rollouts, analysisruns]
+    verbs: [get, list, watch]
   - apiGroups: ['']
     resources: [pods/log]
     verbs: [get]

@@ -19,6 +19,8 @@ export interface ResourceCondition {
   certain?: boolean
   /** If it goes on failing, it is blocked. */
   needsPerson?: boolean
+  /** It is fine as a Rollout at a planned pause, with all its new pods ready. */
+  isPaused?: boolean
 }
 
 /** What a resource's own health and its pods' troubles come to together. */
@@ -34,9 +36,12 @@ export function classify({ health, causes, retriesItself }: Observation): Resour
   }
   if (status === 'healthy' && (!cause || cause.severity === 'waiting' || retriesItself)) {
     const soak = causes.find(({ severity }) => severity === 'soaking')
-    return soak
-      ? { is: 'awaited', health: 'progressing', message: soak.summary }
-      : { is: 'fine', health: 'healthy', message: health.message }
+    if (soak) return { is: 'awaited', health: 'progressing', message: soak.summary }
+    if (!health.isPaused) return { is: 'fine', health: 'healthy', message: health.message }
+    // A Rollout stays paused when its new pods stop being ready.
+    return cause
+      ? { is: 'awaited', health: 'progressing', message: cause.summary }
+      : { is: 'fine', health: 'suspended', message: health.message, isPaused: true }
   }
   if (cause?.severity === 'settling')
     return {
@@ -55,5 +60,6 @@ export function classify({ health, causes, retriesItself }: Observation): Resour
       message: described,
       needsPerson: cause?.needsPerson,
     }
+  if (health.mayResume) return { is: 'failing', health: status, message: described, needsPerson: true }
   return { is: status === 'suspended' ? 'blocked' : 'awaited', health: status, message: described }
 }

@@ -5,6 +5,10 @@ export interface Health {
   message?: string
   /** A failure that waiting cannot heal. */
   certain?: boolean
+  /** A suspension that may end without a person, so it gets `grace`. */
+  mayResume?: boolean
+  /** It is a Rollout at a planned pause, and the goal takes that for healthy. */
+  isPaused?: boolean
 }
 
 export const healthy = (message?: string): Health => ({ status: 'healthy', message })

@@ -2,10 +2,12 @@ import { hasStatus } from '../clients/http/api-error.js'
 import { Feed, type ObjectSource } from '../clients/kube/feed.js'
 import { requiresSoak } from '../model/goal.js'
 import { imagesOf } from '../model/images.js'
-import { deploysOthers } from '../model/kinds.js'
+import { CANARY, deploysOthers, isKind } from '../model/kinds.js'
 import { annotationOf, keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'
 import type { Diagnosis } from '../model/report.js'
+import { Canaries, isCanaryKind, unreadableCanary } from './canary/canaries.js'
+import { sayingEachCanaryOnce } from './canary/rows.js'
 import { classify } from './condition.js'
 import { Evidence } from './diagnosis/evidence.js'
 import { PodWatch, type PodsSeen } from './diagnosis/pod-watch.js'
@@ -40,11 +42,19 @@ interface Subject {
   diagnosis: (() => Diagnosis)[]
 }
 
+interface Look {
+  isFinal: boolean
+  judge?: Judge
+  /** The Canaries and Rollouts among the subjects. */
+  canaries: KubeObject[]
+}
+
 /** Most rollouts are done before events could add anything. */
 const EVENTS_AFTER_MS = 1_000
 /** How long a custom resource's controller gets to react, where nothing shows that it has. */
 const FIRST_STATUS_MS = 5_000
 const NO_PODS: PodsSeen = { troubles: [], isWhole: true }
+const NO_CANARY = { view: undefined, blindSpot: undefined }
 const UNUSED_CLAIM = 'not awaited: it is bound only when a pod first uses it (WaitForFirstConsumer)'
 const NOT_JUDGED =
   'not judged: its status says nothing that is known here, and "health-rules" has no rule for it'
@@ -54,6 +64,7 @@ export class HealthMonitor {
   readonly #subjects = new Map<string, Subject>()
   readonly #pods?: PodWatch
   readonly #evidence?: Evidence
+  readonly #canaries?: Canaries
   #busy = false
 
   /** Without a reader, every resource is unreadable. */
@@ -63,12 +74,14 @@ export class HealthMonitor {
   ) {
     this.#pods = reader && new PodWatch(task, reader)
     this.#evidence = reader && new Evidence(task, reader)
+    this.#canaries = reader && this.#pods && new Canaries(task, reader, this.#pods)
   }
 
   /** `written` is the answer to a write over `before`, which saves a read. Tracking again changes nothing else. */
   track(ref: Ref, written?: KubeObject, before?: KubeObject): void {
     const subject = this.#subjects.get(keyOf(ref)) ?? this.#add(ref, written !== undefined)
     if (written) subject?.feed?.accept(written)
+    if (written) this.#canaries?.forget()
     if (subject && written && before && !hasBuiltInRule(ref) && !reportsGeneration(written))
       subject.mayShowOldStatus = written.metadata.generation !== before.metadata.generation
   }
@@ -86,6 +99,7 @@ export class HealthMonitor {
 
   /** Green needs a read that began after the apply: the watch may still show the old, healthy object. */
   async reread(): Promise<void> {
+    this.#canaries?.forget()
     const readable = [...this.#subjects.values()].filter(({ access }) => access !== 'denied')
     await Promise.all(readable.map((subject) => this.#read(subject)))
   }
@@ -143,17 +157,20 @@ export class HealthMonitor {
   #survey(judge?: Judge, isFinal = false): Survey {
     this.#busy = false
     const subjects = [...this.#subjects]
-    const findings = new Map(subjects.map(([key, subject]) => [key, this.#find(subject, isFinal, judge)]))
+    const canaries = subjects.flatMap(([, { ref, feed }]) => (isCanaryKind(ref) && feed?.current) || [])
+    const look = { isFinal, judge, canaries }
+    const findings = sayingEachCanaryOnce(new Map(subjects.map(([key, it]) => [key, this.#find(it, look)])))
     const recheck = async (): Promise<Survey> => {
       const failing = subjects.flatMap(([key, it]) => (findings.get(key)?.is.startsWith('fail') ? it : []))
       const namespaces = failing.map(({ ref }) => ref.namespace)
-      await Promise.all([...failing.map((it) => this.#read(it)), this.#pods?.relist(namespaces)])
+      const reads = failing.map((it) => this.#read(it))
+      await Promise.all([...reads, this.#canaries?.reread(), this.#pods?.relist(namespaces)])
       return this.#wholeSurvey(judge)
     }
     return new Survey(findings, urlOf(subjects.flatMap(([, { feed }]) => feed?.current ?? [])), recheck)
   }
 
-  #find(subject: Subject, isFinal: boolean, judge?: Judge): Finding {
+  #find(subject: Subject, { isFinal, judge, canaries }: Look): Finding {
     const { goal, wakeup, target } = this.task
     const { ref, feed, access } = subject
     if (access === 'reading') return this.#unread(ref)
@@ -168,8 +185,14 @@ export class HealthMonitor {
       return ignored(ref, 'ignored by its ignore-healthcheck annotation')
 
     const hasUserRule = this.task.userRules(ref) !== undefined
-    const own = this.#ownHealth(subject, feed)
-    const health = judge && !(hasUserRule && object) ? judge(ref, own, object) : own
+    const canary = (object && !hasUserRule && this.#canaries?.look(object, canaries)) || {}
+    if (canary === 'unread') return { ...this.#unread(ref), object }
+    // Most workloads have no canary, so their pods are looked at while the search for one goes on.
+    const { view, blindSpot } = canary === 'searching' ? NO_CANARY : canary
+    if (view?.health.status === 'unknown') return { ...this.#unreadable(ref), blindSpot }
+    const own = view?.health ?? this.#ownHealth(subject, feed)
+    // Argo CD and Flux go by a canary's phase, which may be about an earlier revision.
+    const health = judge && !view && !(hasUserRule && object) ? judge(ref, own, object) : own
     // A custom resource that reads Ready may simply not have been noticed by its controller yet.
     const mayChange =
       runsPods(ref) ||
@@ -182,8 +205,10 @@ export class HealthMonitor {
         return { ...this.#unread(ref), health: health.status, message: health.message }
       if (awaitsConsumer) return { ...ignored(ref, UNUSED_CLAIM), awaitsConsumer }
     }
-    const pods = object && runsPods(ref) ? this.#podsOf(subject, object, health, isFinal) : NO_PODS
-    if (!pods) return this.#unread(ref)
+    const running = view ? view.running : runsPods(ref) && object
+    const pods = running ? this.#podsOf(subject, running, health, isFinal) : NO_PODS
+    const analysis = view?.job ? this.#podsOf(subject, view.job, assess(view.job), isFinal) : NO_PODS
+    if (!pods || !analysis || canary === 'searching') return this.#unread(ref)
 
     const isOverruled = hasUserRule && health?.status === 'healthy'
     const troubles = pods.troubles.filter(
@@ -191,7 +216,10 @@ export class HealthMonitor {
     )
     const condition = classify({ health, causes: troubles, retriesItself: runsToCompletion(ref) })
     for (const { changesAt } of troubles) if (changesAt) wakeup.ringAt(changesAt)
-    const shown = troubles.filter(({ cause }) => cause !== 'starting' && cause !== 'soak')
+    // An analysis may allow for failed Jobs, so their troubles explain a verdict and decide none.
+    const shown = [...troubles, ...analysis.troubles].filter(
+      ({ cause }) => cause !== 'starting' && cause !== 'soak',
+    )
     // A failed hook keeps its diagnosis after its pods are deleted.
     const keepsDiagnosis = shown.length === 0 && condition.is !== 'fine' && (runsToCompletion(ref) || !object)
     if (!keepsDiagnosis)
@@ -200,7 +228,8 @@ export class HealthMonitor {
     const diagnosis = subject.diagnosis.map((read) => read())
     const message =
       keepsDiagnosis && diagnosis[0] ? `${diagnosis[0].summary}; ${condition.message}` : condition.message
-    const images = feed.last && imagesOf(feed.last)
+    const specified = view ? view.workload : feed.last
+    const images = specified && imagesOf(specified)
     return {
       ref,
       ...condition,
@@ -211,7 +240,9 @@ export class HealthMonitor {
       unsoaked: pods.soakNeeds ? { needs: pods.soakNeeds, isRequired: goal.soak !== 'auto' } : undefined,
       message: !health && object ? NOT_JUDGED : message,
       images: images?.length ? images : undefined,
-      pods: feed.last && podsOf(feed.last),
+      pods: view ? view.running && podsOf(view.running) : feed.last && podsOf(feed.last),
+      canary: view,
+      blindSpot,
       diagnosis: diagnosis.length > 0 ? diagnosis : undefined,
     }
   }
@@ -223,6 +254,7 @@ export class HealthMonitor {
 
   #unreadable(ref: Ref): Finding {
     const finding = { ref, is: 'unreadable', health: 'unknown' } as const
+    if (isKind(ref, CANARY)) return { ...finding, blindSpot: unreadableCanary(ref) }
     if (!runsPods(ref)) return finding
     const needs = this.reader
       ? `"get", "list" and "watch" on the workloads, ReplicaSets, pods and events in ${ref.namespace}`

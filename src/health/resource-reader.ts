@@ -6,6 +6,7 @@ import type { ObjectSource } from '../clients/kube/feed.js'
 import type { Goal } from '../model/goal.js'
 import type { Kind, KubeObject, Ref, Scope } from '../model/objects.js'
 import type { Settings } from '../model/request.js'
+import type { Steering } from './canary/steering.js'
 import type { Related } from './diagnosis/troubles.js'
 import type { UserRules } from './rules/user-rules.js'
 
@@ -29,13 +30,17 @@ export interface Judgement {
 }
 
 /** The port through which health is read: objects, their pods, events and logs. */
-export interface ResourceReader extends ObjectSource {
+export interface ResourceReader extends ObjectSource, Steering {
   /** A cluster other than the step's own may be out of the runner's reach, which is no error. */
   readonly isRemote: boolean
   /** Whether a controller is meant to report on this kind. */
   hasStatus(kind: Kind): Promise<boolean | undefined>
   /** With their field managers. Absent where it would save nothing over `get`. */
   list?(scope: Scope): Promise<KubeObject[]>
+  /** All that it can see in a scope. Empty for a kind that is not served, and undefined if it may not look. */
+  search<T extends KubeObject>(scope: Scope): Promise<T[] | undefined>
+  /** For a reader that sees one target alone: brings into its sight the others that deploy these there. */
+  readonly widen?: (namespace: string, wanted: readonly (Kind & { name?: string })[]) => Promise<void>
   /** For a reader that learns of new objects late: its reads then wait for this one, and do not call it absent. */
   noteApplied?(ref: Ref): void
   related(namespace: string, wakeup: Wakeup): RelatedWatch

@@ -1,6 +1,7 @@
 import { joinNames } from '../base/text.js'
 import { keyOf, type KubeObject, type Ref } from '../model/objects.js'
 import type { Diagnosis, ResourceReport } from '../model/report.js'
+import type { BlindSpot, CanaryView } from './canary/canary.js'
 import type { ResourceCondition } from './condition.js'
 import type { Pods } from './rules/pods.js'
 
@@ -16,6 +17,9 @@ export interface Finding extends Omit<ResourceCondition, 'is'> {
   hasUserRule?: boolean
   /** What a soak that is due lacks, and whether the user asked for that soak. */
   unsoaked?: { needs: string; isRequired: boolean }
+  /** The Canary or Rollout that it is judged through, and the workload that holds the pod template. */
+  canary?: Pick<CanaryView, 'controller' | 'workload' | 'isObserved' | 'wasRetried'>
+  blindSpot?: BlindSpot
   images?: string[]
   pods?: Pods
   diagnosis?: Diagnosis[]

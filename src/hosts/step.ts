@@ -16,6 +16,7 @@ import { repositoryOf } from '../model/revisions.js'
 import { planForDrivers } from '../plans/deploy.js'
 import { previewOf, type Preview } from '../plans/preview/identity.js'
 import { withPullRequest } from '../plans/preview/subject.js'
+import { refusingFlagger } from '../plans/rollouts/flagger.js'
 import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
@@ -127,11 +128,13 @@ class Step {
       : undefined
     const whole = {
       ...request,
-      goal: { ...request.goal, images: (preview ?? inputs).expectImages, verify: script },
+      goal: { ...request.goal, images: preview?.expectImages ?? request.goal.images, verify: script },
     }
     const plan = previewRun?.plan(whole) ?? (await this.#planOf(whole, services, github))
     const [{ report }, stale] = await Promise.all([
-      dispatch(whole, services, { ...plan, verify }, progress.changed).finally(() => progress.close()),
+      dispatch(whole, services, { ...refusingFlagger(plan, whole), verify }, progress.changed).finally(() =>
+        progress.close(),
+      ),
       staleRevisionWarning(inputs, host.env, this.signal),
     ])
     if (stale) this.warn(stale)
@@ -156,6 +159,8 @@ class Step {
       return (await import('../plans/preview/sweep.js')).planSweep(request, intent, github)
     if (intent.is === 'diff' && !selection.isRelease)
       return (await import('../plans/diff/diff.js')).planDiff(request, intent)
+    if (intent.is === 'promote' || intent.is === 'abort')
+      return (await import('../plans/rollouts/plan.js')).planSteering(request, intent, services)
     return planForDrivers(request, findTargets && ((task) => findTargets(task, selection)))
   }
 
@@ -204,7 +209,7 @@ class Step {
   ): Environment | undefined {
     if (!name || preview?.isClosing) return undefined
     const deploys =
-      ['sync', 'wait', 'rollback', 'apply', 'preview'].includes(inputs.operation) && !inputs.dryRun
+      ['sync', 'wait', 'rollback', 'promote', 'apply', 'preview'].includes(inputs.operation) && !inputs.dryRun
     if (deploys && inputs.wait === 'healthy') return { name, preview: preview?.namespace }
     this.warn('No GitHub Deployment is recorded, since this step proves no healthy deploy.')
     return undefined

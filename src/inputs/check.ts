@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { named, Refusal } from '../base/errors.js'
-import { requiresSoak, setsOverride } from '../model/goal.js'
+import { awaitsHealth, requiresSoak, setsOverride } from '../model/goal.js'
 import {
   EVERY_NAMESPACE,
   findsTargets,
@@ -125,8 +125,18 @@ function checkFit(inputs: Inputs): void {
     throw new Refusal(
       `A ${inert.kind} deploys nothing of its own. Name an Application, ApplicationSet, Kustomization or HelmRelease.`,
     )
-  if (inputs.reset && !hasHelmRelease) throw new Refusal('"reset" applies only to HelmReleases.')
-  if (inputs.force && !hasHelmRelease && families.every((family) => family === 'flux')) {
+  if (inputs.reset && kinds.every((kind) => !deploysOthers(kind) && kind !== RELEASE))
+    throw new Refusal('"reset" applies only to HelmReleases, and to targets that deploy a Rollout.')
+  if (inputs.reset && !hasHelmRelease && (inputs.dryRun || !awaitsHealth({ level: inputs.wait })))
+    throw new Refusal(
+      '"reset" retries a Rollout while the step waits for it, so it needs "wait: healthy" or "paused", and no "dry-run".',
+    )
+  if (
+    inputs.force &&
+    operation !== 'promote' &&
+    !hasHelmRelease &&
+    families.every((family) => family === 'flux')
+  ) {
     throw new Refusal(
       'Among Flux objects, "force" applies only to HelmReleases. A Kustomization has spec.force.',
     )
@@ -174,9 +184,14 @@ function checkCombinations(inputs: Inputs): void {
     inputs.rollbackOnFailure && inputs.wait === 'none',
     '"rollback-on-failure" cannot go with "wait: none": no failure would be seen.',
   )
+  refuse(
+    operation === 'delete' && inputs.wait === 'paused',
+    '"wait: paused" does not apply to "delete", which waits until its targets are gone.',
+  )
+  const seesHealth = awaitsHealth({ level: inputs.wait })
   const afterHealth = inputs.verify ? 'verify' : requiresSoak(inputs) && 'soak'
   refuse(
-    Boolean(afterHealth) && (inputs.dryRun || inputs.wait !== 'healthy'),
+    Boolean(afterHealth) && (inputs.dryRun || !seesHealth),
     `"${afterHealth}" follows a healthy deploy, so it cannot go with "${inputs.dryRun ? 'dry-run' : `wait: ${inputs.wait}`}".`,
   )
   refuse(
@@ -184,7 +199,7 @@ function checkCombinations(inputs: Inputs): void {
     '"soak" must be shorter than "timeout", which covers the rollout too.',
   )
   refuse(
-    inputs.expectImages.length > 0 && (inputs.wait !== 'healthy' || inputs.dryRun),
+    inputs.expectImages.length > 0 && operation !== 'promote' && (!seesHealth || inputs.dryRun),
     '"expect-images" is about healthy workloads, so it needs "wait: healthy", and no "dry-run".',
   )
   refuse(

@@ -1,19 +1,21 @@
 import { pick } from 'es-toolkit/object'
-import type { Goal } from '../model/goal.js'
+import { awaitsHealth, type Goal } from '../model/goal.js'
 import { isAboutPreviews, isAboutRelease, type Inputs, type Operation } from '../model/inputs.js'
 import { INTENT_INPUTS, SELECTION, SETTINGS, type Intent, type Request } from '../model/request.js'
 
 /** Sorts checked inputs by who reads them. */
 export function requestOf(inputs: Inputs): Request {
   const { operation } = inputs
-  const role = operation === 'status' ? 'inspect' : operation === 'wait' ? 'await' : 'deploy'
+  const role =
+    operation === 'status' ? 'inspect' : operation === 'wait' || operation === 'promote' ? 'await' : 'deploy'
   return {
     operation,
     isDryRun: inputs.dryRun || operation === 'diff',
     selection: { ...pick(inputs, SELECTION), isRelease: isAboutRelease(inputs) },
     intent: intentOf(inputs),
     goal: goalOf(inputs),
-    settings: { ...pick(inputs, SETTINGS), role },
+    // A fetch could bring a later commit, which would replace the version that is being promoted.
+    settings: { ...pick(inputs, SETTINGS), role, withSource: inputs.withSource && operation !== 'promote' },
   }
 }
 
@@ -53,6 +55,8 @@ function goalOf(inputs: Inputs): Goal {
     revisions: inputs.revision,
     commits: [],
     overrides: { ...pick(inputs, ['parameters', 'unset']), images },
-    images: inputs.expectImages,
+    // `promote` and `abort` take them for the version to act on, also where no step is to prove that it runs.
+    images: inputs.operation !== 'abort' && awaitsHealth({ level: inputs.wait }) ? inputs.expectImages : [],
+    retriesAborted: inputs.reset,
   }
 }

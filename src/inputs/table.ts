@@ -21,8 +21,12 @@ export interface Input<T> {
 }
 
 const BY_NAME: Fit = { ...SUPPORTED, release: [] }
-const DEPLOYS: Fit = { argo: ['sync', 'wait', 'rollback', 'doctor'], release: ['apply', 'preview'] }
-const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status'], flux: JUDGES.flux }
+const DEPLOYS: Fit = {
+  argo: ['sync', 'wait', 'rollback', 'promote', 'doctor'],
+  release: ['apply', 'preview', 'promote'],
+}
+const CHECKS_REVISION: Fit = { argo: ['sync', 'wait', 'status', 'promote'], flux: JUDGES.flux }
+const alsoAbort = (fit: Fit): Fit => mapValues(fit, (operations = []) => [...operations, 'abort' as const])
 const alsoDiff = (fit: Fit): Fit => ({
   ...fit,
   argo: [...(fit.argo ?? []), 'diff'],
@@ -143,13 +147,14 @@ const REVISION = {
       'The commit, tag, chart version or OCI digest that must end up live, or `source=revision` lines. `auto`: the tip that the controller finds now, or for `diff` the merge of the pull request.',
     default: 'auto',
     parse: values.parseRevisions,
-    fits: alsoDiff(CHECKS_REVISION),
+    fits: alsoAbort(alsoDiff(CHECKS_REVISION)),
   },
   revisionMatch: {
-    description: '`contains` accepts a later commit that contains `revision`; `exact` does not.',
+    description:
+      '`contains` accepts a later commit that contains `revision`; `exact` does not. `promote` and `abort` act only at the exact one.',
     default: 'contains',
     parse: parse.choice(['contains', 'exact']),
-    fits: { ...CHECKS_REVISION, release: ['preview'] },
+    fits: { ...alsoAbort(CHECKS_REVISION), release: ['preview'] },
   },
   sourceToken: {
     description: "For a config repository that the job's token cannot reach. Unset: `github-token`.",
@@ -165,9 +170,10 @@ const REVISION = {
 
 const VERDICT = {
   wait: {
-    description: 'What the step must prove: `healthy`, `applied` or `none`.',
+    description:
+      'What the step must prove: `healthy`, `paused` (healthy, but a Rollout may stand at a planned pause), `applied` or `none`.',
     default: 'healthy',
-    parse: parse.choice(['healthy', 'applied', 'none']),
+    parse: parse.choice(['healthy', 'paused', 'applied', 'none']),
     fits: { ...JUDGES, argo: [...JUDGES.argo, 'delete'], flux: [...JUDGES.flux, 'delete'] },
   },
   timeout: {
@@ -202,28 +208,28 @@ const VERDICT = {
   },
   recursive: flag(
     'Also wait for child Applications, Kustomizations and HelmReleases.',
-    alsoDiff(JUDGES),
+    alsoAbort(alsoDiff(JUDGES)),
     true,
   ),
   resources: {
     description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.',
     parse: parse.list(parseResourcePattern),
-    fits: {
-      argo: ['sync', 'wait', 'status'],
-      flux: ['wait', 'status'],
-      release: ['apply', 'diff', 'status'],
-    },
+    fits: alsoAbort({
+      argo: ['sync', 'wait', 'status', 'promote'],
+      flux: ['wait', 'status', 'promote'],
+      release: ['apply', 'diff', 'status', 'promote'],
+    }),
   },
   ignoreResources: {
     description: 'Resources and children that do not count, in the form of `resources`.',
     parse: parse.list(parseResourcePattern),
-    fits: alsoDiff(JUDGES),
+    fits: alsoAbort(alsoDiff(JUDGES)),
   },
   expectImages: {
     description:
-      'Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write.',
+      'Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write. For `promote` and `abort`, the version to act on.',
     parse: parse.list(values.parseExpectedImage),
-    fits: JUDGES,
+    fits: alsoAbort(JUDGES),
   },
   logs: { ...flag('Show container logs in the diagnosis.', undefined, true), matters: JUDGES },
 } satisfies Partial<Table>
@@ -250,10 +256,19 @@ const CHANGES = {
     ...STARTS_OPERATION,
     release: ['apply', 'delete', 'sweep'],
   }),
-  force: flag('Replace objects that cannot be patched. For a HelmRelease, upgrade even if nothing changed.', {
-    ...STARTS_OPERATION,
-    ...RENDERS,
+  force: flag(
+    'Replace objects that cannot be patched. For a HelmRelease, upgrade even if nothing changed. With `promote`, skip all remaining steps.',
+    {
+      argo: ['sync', 'rollback', 'promote'],
+      flux: ['sync', 'promote'],
+      workload: ['promote'],
+      release: ['apply', 'diff', 'preview', 'promote'],
+    },
+  ),
+  reset: flag("Try again: retry an aborted Rollout, and reset a HelmRelease's failure counts.", {
+    ...ARGO_SYNC,
     flux: ['sync'],
+    release: ['apply'],
   }),
   skipHooks: flag('Run no hooks.', { ...ARGO_SYNC, release: ['apply', 'diff', 'preview', 'delete'] }),
   rollbackOnFailure: flag(
@@ -339,7 +354,6 @@ const ARGO = {
 
 const FLUX = {
   withSource: flag("Fetch a Flux object's sources first.", { flux: ['sync', 'wait', 'resume'] }, true),
-  reset: flag("Reset a HelmRelease's failure counts.", { flux: ['sync'] }),
 } satisfies Partial<Table>
 
 const MANIFESTS = {

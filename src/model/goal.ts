@@ -18,6 +18,8 @@ export interface Goal extends Pick<
   readonly overrides: Overrides
   /** The input `expect-images`. Like `verify`, it is about all targets together. */
   readonly images: readonly string[]
+  /** The input `reset`: a Rollout that is found aborted at this revision gets another try. */
+  readonly retriesAborted: boolean
 }
 
 /** `prove` gives green only if each part of the goal has a proved check. */
@@ -29,7 +31,7 @@ export function partsOfGoal({ level, revisions, overrides, images, verify }: Goa
   if (level === 'none') return []
   return compact<GoalPart | false>([
     'applied',
-    level === 'healthy' && 'healthy',
+    awaitsHealth({ level }) && 'healthy',
     revisions.length > 0 && 'revision',
     hasOverrides(overrides) && 'overrides',
     ...images.map((image) => `image ${image}` as const),
@@ -39,7 +41,7 @@ export function partsOfGoal({ level, revisions, overrides, images, verify }: Goa
 
 /** A child has sources and resources of its own, so its parent's revision reaches it as `commits`. */
 export function goalOfChild(goal: Goal, commits: readonly Expectation[]): Goal {
-  return { ...goal, commits, revisions: [], resources: [], overrides: NO_OVERRIDES }
+  return { ...goal, commits, revisions: [], resources: [], overrides: NO_OVERRIDES, retriesAborted: false }
 }
 
 /** What one target can prove alone. */
@@ -49,7 +51,7 @@ export function ownPartOf(goal: Goal): Goal {
 
 /** To take a deploy back is to leave all that it was to bring. */
 export function goalOfUndo(goal: Goal): Goal {
-  return { ...ownPartOf(goal), revisions: [], overrides: NO_OVERRIDES }
+  return { ...ownPartOf(goal), revisions: [], overrides: NO_OVERRIDES, retriesAborted: false }
 }
 
 /** Whether it sets or removes any. */
@@ -59,6 +61,11 @@ export function hasOverrides({ images, parameters, unset }: Overrides): boolean 
 
 export function setsOverride({ images, parameters }: Overrides, { kind, name }: OverrideName): boolean {
   return kind === 'image' ? images.some((it) => it.name === name) : parameters.has(name)
+}
+
+/** `paused` asks all that `healthy` does, except of a Rollout that stands at a planned pause. */
+export function awaitsHealth({ level }: Pick<Goal, 'level'>): boolean {
+  return level === 'healthy' || level === 'paused'
 }
 
 export function requiresSoak({ soak }: Pick<Goal, 'soak'>): boolean {

@@ -12,6 +12,8 @@ export const OPERATIONS = [
   'terminate',
   'suspend',
   'resume',
+  'promote',
+  'abort',
   'delete',
   'apply',
   'diff',
@@ -88,7 +90,7 @@ export type Inputs = Readonly<{
   revisionMatch: 'contains' | 'exact'
   sourceToken?: string
   sourceHost?: string
-  wait: 'healthy' | 'applied' | 'none'
+  wait: 'healthy' | 'paused' | 'applied' | 'none'
   timeout: number
   grace: number
   soak: number | 'auto'
@@ -163,21 +165,35 @@ export const SUPPORTED: Required<Fit> = {
     'terminate',
     'suspend',
     'resume',
+    'promote',
+    'abort',
     'delete',
     'diff',
     'doctor',
   ],
-  flux: ['sync', 'wait', 'status', 'refresh', 'suspend', 'resume', 'delete', 'diff', 'doctor'],
-  workload: ['wait', 'status', 'doctor'],
-  release: ['apply', 'diff', 'status', 'delete', 'preview', 'sweep', 'doctor'],
+  flux: [
+    'sync',
+    'wait',
+    'status',
+    'refresh',
+    'suspend',
+    'resume',
+    'promote',
+    'abort',
+    'delete',
+    'diff',
+    'doctor',
+  ],
+  workload: ['wait', 'status', 'promote', 'abort', 'doctor'],
+  release: ['apply', 'diff', 'status', 'promote', 'abort', 'delete', 'preview', 'sweep', 'doctor'],
 }
 
 /** The operations that end in a proof of what is live. */
 export const JUDGES: Required<Fit> = {
-  argo: ['sync', 'wait', 'status', 'rollback'],
-  flux: ['sync', 'wait', 'status', 'resume'],
-  workload: ['wait', 'status'],
-  release: ['apply', 'status', 'preview'],
+  argo: ['sync', 'wait', 'status', 'rollback', 'promote'],
+  flux: ['sync', 'wait', 'status', 'resume', 'promote'],
+  workload: ['wait', 'status', 'promote'],
+  release: ['apply', 'status', 'preview', 'promote'],
 }
 
 /** Whether the cluster is asked which targets there are. */

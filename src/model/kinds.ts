@@ -7,6 +7,9 @@ export const APPLICATION = { group: 'argoproj.io', kind: 'Application' }
 export const APPLICATION_SET = { group: 'argoproj.io', kind: 'ApplicationSet' }
 export const KUSTOMIZATION = { group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization' }
 export const HELM_RELEASE = { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease' }
+export const CANARY = { group: 'flagger.app', kind: 'Canary' }
+export const ROLLOUT = { group: 'argoproj.io', kind: 'Rollout' }
+export const ANALYSIS_RUN = { group: 'argoproj.io', version: 'v1alpha1', kind: 'AnalysisRun' }
 export const NAMESPACE = { group: '', kind: 'Namespace' }
 export const CLAIM = { group: '', kind: 'PersistentVolumeClaim' }
 export const VOLUME = { group: '', kind: 'PersistentVolume' }
@@ -41,6 +44,7 @@ const SHORT_NAMES: Record<string, Record<string, string[]>> = {
     ImageUpdateAutomation: ['iua'],
   },
   'notification.toolkit.fluxcd.io': { Alert: [], Provider: [], Receiver: [] },
+  'flagger.app': { Canary: [] },
   apps: { Deployment: ['deploy'], StatefulSet: ['sts'], DaemonSet: ['ds'], ReplicaSet: ['rs'] },
   batch: { Job: [] },
   '': { Pod: ['po'], Service: ['svc'], PersistentVolumeClaim: ['pvc'] },

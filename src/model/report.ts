@@ -5,7 +5,7 @@ import type { Ref } from './objects.js'
 export const RESULTS = ['cancelled', 'failed', 'blocked', 'timed-out', 'unknown', 'succeeded'] as const
 export type Result = (typeof RESULTS)[number]
 
-export type Proof = 'healthy' | 'applied' | 'nothing'
+export type Proof = 'healthy' | 'paused' | 'applied' | 'nothing'
 export type HealthStatus = 'healthy' | 'progressing' | 'degraded' | 'suspended' | 'missing' | 'unknown'
 export type Action =
   'created' | 'configured' | 'unchanged' | 'replaced' | 'pruned' | 'skipped' | 'failed' | 'unknown'

@@ -18,6 +18,8 @@ export const INTENT_INPUTS = {
   terminate: [],
   suspend: [],
   resume: [],
+  promote: ['force', 'expectImages'],
+  abort: ['expectImages'],
   delete: [...MANIFESTS, 'cascade', 'pruneKinds', 'wait', 'dryRun', 'skipHooks'],
   apply: [...APPLYING, ...PLACING, 'dryRun'],
   diff: [...APPLYING, ...PLACING],

@@ -17,5 +17,9 @@ export function childRow(
       health: result === 'failed' ? 'degraded' : 'unknown',
       message: `its own result is ${result}`,
     }
-  return { ...row, health: proved === 'healthy' ? proved : isSuspended ? 'suspended' : undefined, message }
+  return {
+    ...row,
+    health: proved === 'healthy' ? proved : isSuspended || proved === 'paused' ? 'suspended' : undefined,
+    message,
+  }
 }

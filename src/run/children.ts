@@ -6,7 +6,7 @@ import { identityOf, keyOf, keyOfAddress, type Address } from '../model/objects.
 import { worstOf, type ResourceReport, type Verdict } from '../model/report.js'
 import type { Edge } from '../target/target.js'
 import type { ChildOptions, Work } from '../target/task.js'
-import { pending, refuted } from '../verdict/check.js'
+import { pending, proved, refuted } from '../verdict/check.js'
 import type { Stage } from '../verdict/prove.js'
 import { childRow, placed } from './child-rows.js'
 import { workFor } from './drivers.js'
@@ -73,7 +73,10 @@ export class Children {
       const worst = worstOf(verdicts.map((it) => it.result))
       const red = verdicts.find((it) => it.result === worst && worst !== 'succeeded')
       const result = worst === 'failed' || worst === 'blocked' ? worst : 'unknown'
-      return red ? [refuted(ALL_PROVED, red.message, { result, isVerbatim: true, isUnlisted: true })] : []
+      if (red) return [refuted(ALL_PROVED, red.message, { result, isVerbatim: true, isUnlisted: true })]
+      return [
+        proved(ALL_PROVED, { isUnlisted: true, isPause: verdicts.some((it) => it.proved === 'paused') }),
+      ]
     }
   }
 

@@ -115,6 +115,8 @@ export class TargetRun {
       name,
       ...(done ?? { result: 'unknown', message: '', proved: 'nothing' }),
       ...this.#progress,
+      changed:
+        this.#progress.changed || Boolean(this.#deployed?.survey?.all.some((it) => it.canary?.wasRetried)),
       resources: this.children.fillRows(this.#progress.resources),
       durationMs: at - this.#startedAt,
       checks: this.#ledger.report,
@@ -154,7 +156,7 @@ export class TargetRun {
     if (all.is !== 'tried') return own
     const { verification } = all
     if (verification && verification.result !== 'succeeded') {
-      const message = `${this.label} is healthy, but ${verification.message}`
+      const message = `${this.label} is ${own.proved === 'paused' ? own.proved : 'healthy'}, but ${verification.message}`
       return isChild ? own : { result: verification.result, proved: own.proved, message }
     }
     if (verification) await abortable(provable.reread(), this.#life.signal)

@@ -2,18 +2,24 @@ import { uniqBy } from 'es-toolkit/array'
 import type { Right } from '../clients/argocd/answers.js'
 import type { Applications } from '../clients/argocd/applications.js'
 import type { Cluster } from '../clients/kube/cluster.js'
+import { mayBeUnderCanary } from '../health/canary/canary.js'
+import { clusterReader } from '../health/cluster-reader.js'
 import { runsPods, usesReplicaSets } from '../health/diagnosis/troubles.js'
 import { mayHaveHealth } from '../health/rules/assess.js'
-import { APPLICATION_SET, deploysOthers, isKind } from '../model/kinds.js'
+import { ANALYSIS_RUN, APPLICATION_SET, CANARY, deploysOthers, isKind, ROLLOUT } from '../model/kinds.js'
 import { describe, refOf, type Kind, type KubeObject, type Ref } from '../model/objects.js'
 import { matchesAny } from '../model/patterns.js'
 import type { Task } from './task.js'
 import {
+  CANARIES,
   CAUSES,
   CHILDREN,
   DIFFING,
+  HEALTH,
   LOGS,
   REFRESHING,
+  RETRYING,
+  STEERING,
   SUPPLIERS,
   WATCHING,
   type Use,
@@ -74,7 +80,25 @@ export class ClusterNeeds {
     for (const scope of scopesOf(counted).filter((it) => mayHaveHealth(it) && !deploysOthers(it))) {
       await this.toFollow([use], scope)
       await this.toDiagnose(scope)
+      await this.toSeeCanaries(scope)
     }
+  }
+
+  /** What judging and steering a canary takes, beyond following the object itself. */
+  async toSeeCanaries(scope: RightScope): Promise<void> {
+    const { namespace } = scope
+    for (const kind of mayBeUnderCanary(scope) ? [CANARY, ROLLOUT] : []) {
+      // Where it may look and finds none, there is nothing to follow.
+      const found = await clusterReader(this.task.cluster).search({ ...kind, namespace })
+      if (found?.length !== 0) await this.toFollow([CANARIES], { ...kind, namespace })
+    }
+    if (isKind(scope, CANARY)) await this.to([HEALTH], ['get'], { group: '', kind: 'ConfigMap', namespace })
+    if (!isKind(scope, ROLLOUT)) return
+    await this.to([HEALTH], ['get'], { group: 'apps', kind: 'ReplicaSet', namespace })
+    await this.toFollow([CAUSES], { ...ANALYSIS_RUN, namespace })
+    await this.to([STEERING], ['patch'], scope)
+    const uses = this.task.goal.retriesAborted ? [STEERING, RETRYING] : [STEERING]
+    await this.to(uses, ['patch'], { ...scope, subresource: 'status' })
   }
 
   async toDiagnose(workload: RightScope): Promise<void> {

@@ -1,6 +1,6 @@
 import { Refusal } from '../base/errors.js'
 import type { Cluster } from '../clients/kube/cluster.js'
-import type { ObjectSource } from '../clients/kube/feed.js'
+import type { ResourceReader } from '../health/resource-reader.js'
 import {
   refOf,
   type Address,
@@ -52,6 +52,8 @@ export interface Target {
   address: Address
   /** What it deploys, as its controller or record lists it. */
   resources: readonly Ref[]
+  /** Reads its resources. Undefined if they are out of reach. */
+  reader: ResourceReader | undefined
   edges(): Promise<Edge[]>
   /** The images of what its sources render now. Undefined if this run cannot render them. */
   declaredImages(): Promise<string[] | undefined>
@@ -63,8 +65,6 @@ export interface Target {
 export interface ControllerTarget extends Target {
   object: KubeObject
   placement: Placement
-  /** Reads its resources. Undefined if they are out of reach. */
-  reader: ObjectSource | undefined
   /** Without the object, only what holds for all of its kind counts. */
   fateOf(ref: Ref, occasion: Occasion, object?: KubeObject): Fate
   /** The Git repositories that it reads. */

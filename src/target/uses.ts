@@ -11,7 +11,9 @@ export interface Use {
 export type Uses = Record<'read' | 'write' | 'delete', Use>
 
 function usesOf(title: string, family: Family, reading: Operation[]): Uses {
-  const operations = SUPPORTED[family].filter((it) => !['doctor', 'delete', 'preview', 'sweep'].includes(it))
+  const operations = SUPPORTED[family].filter(
+    (it) => !['doctor', 'delete', 'preview', 'sweep', 'promote', 'abort'].includes(it),
+  )
   const about = (isReading: boolean): string =>
     `${title}: ${operations.filter((it) => reading.includes(it) === isReading).join(', ')}`
   return {
@@ -43,6 +45,9 @@ export const REFRESHING: Use = { what: 'Refreshing children', weight: 'advised' 
 export const SUPPLIERS: Use = { what: 'Awaiting what configures a target', weight: 'advised' }
 export const PROOF: Use = { what: 'Proof of health', weight: 'required' }
 export const HEALTH: Use = { what: 'The health of each resource', weight: 'advised' }
+export const CANARIES: Use = { what: 'Finding the Canary or Rollout of a workload', weight: 'advised' }
+export const STEERING: Use = { what: 'Rollouts: promote, abort, reset', weight: 'rare' }
+export const RETRYING: Use = { what: 'Rollouts: the reset of this step', weight: 'required' }
 export const CAUSES: Use = { what: 'The cause of a failure', weight: 'advised' }
 export const LOGS: Use = { what: 'Container logs', weight: 'advised' }
 export const DIFFING: Use = { what: 'Live objects for diff', weight: 'rare' }
@@ -53,6 +58,6 @@ export const ORDER: Use[] = [
   SELECTING,
   ...[SERVER.read, SERVER.sync, SERVER.override, SERVER.beyondAutoSync, SERVER.update],
   ...[ARGO, FLUX].flatMap((uses) => [uses.read, uses.write, uses.delete]),
-  ...[MANIFESTS.read, MANIFESTS.write, PRUNE, PREVIEWS, WORKLOADS],
-  ...[CHILDREN, REFRESHING, SUPPLIERS, PROOF, HEALTH, CAUSES, LOGS, WATCHING, DIFFING],
+  ...[MANIFESTS.read, MANIFESTS.write, PRUNE, PREVIEWS, WORKLOADS, RETRYING, STEERING],
+  ...[CHILDREN, REFRESHING, SUPPLIERS, PROOF, HEALTH, CANARIES, CAUSES, LOGS, WATCHING, DIFFING],
 ]

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { isCanaryController } from '../health/canary/canary.js'
 import { lastAppliedTo, owns, ownsLastApplied, pathsOwnedBy, type Manager } from '../model/fields.js'
 import { OWNER_KEYS } from '../model/marks/owners.js'
 import type { KubeObject } from '../model/objects.js'
@@ -47,7 +48,10 @@ export function alterationsOf(first: KubeObject, live: KubeObject, deployer: Dep
       const is = valueAt(live, path)
       if (isDeepStrictEqual(was, is)) return []
       const taker = others.find((it) => owns(it, path))
-      const isExcused = isExpected(path, taker) || deployer.ignores?.(live, path, taker?.manager)
+      const isExcused =
+        isExpected(path, taker) ||
+        isByCanary(live, path, taker) ||
+        deployer.ignores?.(live, path, taker?.manager)
       return isExcused ? [] : { path, was, is, by: taker?.manager }
     })
 }
@@ -97,4 +101,16 @@ function isSet(value: unknown): boolean {
 function isExpected(path: Path, taker: Manager | undefined): boolean {
   const isAutoscaler = taker?.subresource === 'scale' && !taker.manager?.startsWith('kubectl')
   return isAutoscaler || path.at(-1) === 'caBundle' || path[0] === 'status'
+}
+
+/** Flagger and Argo Rollouts move replicas, selectors and routes. What a pod runs is not theirs to change. */
+function isByCanary(live: KubeObject, path: Path, taker: Manager | undefined): boolean {
+  if (path[1] === 'template' && path[3] !== 'nodeSelector') return false
+  // A removal leaves no manager, and Flagger writes the ports and annotations of a Service anew.
+  return taker ? isCanaryController(taker.manager) : live.kind === 'Service' && isSteered(live)
+}
+
+/** Whether Flagger or Argo Rollouts holds a part of its spec. */
+export function isSteered({ metadata }: KubeObject): boolean {
+  return (metadata.managedFields ?? []).some((it) => isCanaryController(it.manager) && owns(it, ['spec']))
 }

@@ -41,6 +41,8 @@ export type Check = {
   about?: string
   /** The parts of the goal that it bears on. A part holds when there are such checks, and all are proved. */
   proves?: readonly GoalPart[]
+  /** What it proves is a Rollout's planned pause, which stands for health only under `wait: paused`. */
+  isPause?: boolean
   /** The report shows it in another place: with a child, or with the step as a whole. */
   isUnlisted?: boolean
   /** Said if the wait ends with this check proved. */

@@ -123,7 +123,7 @@ function checkOf(image: string, { expected, findings, isOver, mayGrow }: ImagesS
       `${describe(mixed.ref)} has ${image}, but keeps pods of an earlier spec.`,
       'Delete them, or lower its partition.',
     )
-  return running.some(({ health }) => health === 'healthy')
+  return running.some(({ health, isPaused }) => health === 'healthy' || isPaused)
     ? proved(what, { proves: [`image ${image}`] })
     : red('"expect-images"', `no workload that has ${image} is healthy.`)
 }

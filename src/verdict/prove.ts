@@ -63,7 +63,8 @@ export async function prove(wait: Wait, stages: readonly Stage[], say: Provable[
   const red = await tryToEstablish(wait, stages)
   if (red) return red
   const checks = wait.ledger.current
-  const proved = (['healthy', 'applied'] as const).find((level) => holds(level, checks)) ?? 'nothing'
+  const level = (['healthy', 'applied'] as const).find((it) => holds(it, checks)) ?? 'nothing'
+  const proved = level === 'healthy' && checks.some(({ isPause }) => isPause) ? 'paused' : level
   const lacking = partsOfGoal(wait.goal).filter((part) => !holds(part, checks))
   if (lacking.length === 0) return { result: 'succeeded', proved, message: say(proved) }
   const message = `${describe(wait.target)}: no check has proved this of its goal: ${lacking.join(', ')}.`

@@ -47,6 +47,7 @@ export class Applications {
   readonly #audiences = new Map<string, Audience>()
   readonly #reads = new Map<string, { app: KubeObject; askedAt: number; answeredAt: number }>()
   #settings?: Promise<Settings>
+  #inventories?: Promise<KubeObject[]>
   #version?: Promise<{ Version: string }>
 
   constructor(
@@ -120,6 +121,14 @@ export class Applications {
       signal,
     )
     return (items ?? []).map((app) => this.accept(app))
+  }
+
+  /** All that the token may see, with only where each deploys and what. One read serves the whole step. */
+  inventories(): Promise<KubeObject[]> {
+    const query = { fields: 'items.metadata.name,items.metadata.namespace,items.spec,items.status.resources' }
+    return (this.#inventories ??= this.client
+      .call<{ items?: KubeObject[] | null }>({ path: '/applications', query }, this.signal)
+      .then(({ items }) => items ?? []))
   }
 
   /** Applications or ApplicationSets. */

@@ -25,6 +25,8 @@ export interface Call extends Pick<ServerRequest, 'needs'> {
   path: string
   query?: Query
   body?: object
+  /** A body that is one JSON string. */
+  word?: string
 }
 
 /** A stream has no heartbeat before its first event, so silence proves little. */
@@ -90,12 +92,12 @@ export class ServerClient {
   }
 }
 
-function requestFor({ method = 'GET', path, query = {}, body, needs }: Call): ServerRequest {
+function requestFor({ method = 'GET', path, query = {}, body, word, needs }: Call): ServerRequest {
   const pairs = Object.entries(query).flatMap(([name, values = []]) =>
     [values].flat().map((it): [string, string] => [name, it]),
   )
   const search = pairs.length > 0 ? `?${new URLSearchParams(pairs).toString()}` : ''
   // The server refuses a write of any other content type, even one without a body.
-  const content = method === 'GET' ? undefined : JSON.stringify(body ?? {})
+  const content = method === 'GET' ? undefined : JSON.stringify(word ?? body ?? {})
   return { method, path: `/api/v1${path}${search}`, body: content, needs }
 }

@@ -138,13 +138,17 @@ export class Cluster {
     return collection.store.get(namespace, name)
   }
 
-  async patch<T extends KubeObject>(ref: Ref, mergePatch: object, options?: WriteOptions): Promise<T> {
+  async patch<T extends KubeObject>(
+    ref: Ref,
+    mergePatch: object,
+    options?: WriteOptions & { subresource?: 'status' },
+  ): Promise<T> {
     const query = {
       fieldManager: options?.manager ?? FIELD_MANAGER,
       fieldValidation: options?.validate ? 'Strict' : undefined,
       dryRun: options?.dryRun ? 'All' : undefined,
     }
-    const path = pathOf(await this.resource(ref), ref, query)
+    const path = pathOf(await this.resource(ref), { ...ref, subresource: options?.subresource }, query)
     return this.#write('PATCH', path, mergePatch, 'application/merge-patch+json')
   }
 

@@ -120,15 +120,16 @@ export class Discovery {
 
 export function pathOf(
   resource: Resource,
-  place: { namespace: string; name?: string },
+  place: { namespace: string; name?: string; subresource?: string },
   query: Record<string, string | undefined> = {},
 ): string {
   const namespace =
     resource.namespaced && place.namespace ? `/namespaces/${encodeURIComponent(place.namespace)}` : ''
   const name = place.name === undefined ? '' : `/${encodeURIComponent(place.name)}`
+  const subresource = place.subresource ? `/${place.subresource}` : ''
   const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]))
   const search = given.length > 0 ? `?${new URLSearchParams(given).toString()}` : ''
-  return `${apiRoot(resource.group, resource.version)}${namespace}/${resource.plural}${name}${search}`
+  return `${apiRoot(resource.group, resource.version)}${namespace}/${resource.plural}${name}${subresource}${search}`
 }
 
 export function apiRoot(group: string, version: string): string {

@@ -47,7 +47,15 @@ export function tracer(
   return async (now, resources, survey) => {
     const isBad = ['Degraded', 'Suspended', 'Unknown'].includes(now.status?.health?.status ?? '')
     if (!isBad || resourcesHealthy({ survey }).some(isOpen)) return NO_CULPRITS
-    if (last?.of !== now) last = { of: now, culprits: culpritsAmong(app, now, resources) }
+    if (last?.of !== now)
+      last = {
+        of: now,
+        culprits: culpritsAmong(
+          app,
+          now,
+          resources.filter((ref) => !survey.of(ref)?.canary),
+        ),
+      }
     return last.culprits
   }
 }

@@ -14,7 +14,7 @@ import { resume, suspend } from './operations/suspend.js'
 import { refuseMisfit, sync } from './operations/sync.js'
 import { endOperation, terminate } from './operations/terminate.js'
 import { Undo } from './operations/undo.js'
-import { refresh, wait } from './operations/wait.js'
+import { refresh, wait, waitWhereItIs } from './operations/wait.js'
 import { refuseUnfitOverrides } from './overrides.js'
 import { openArgoSupplier } from './suppliers.js'
 import { argoTarget, memberEdges } from './target.js'
@@ -75,6 +75,8 @@ function workOnApplication(intent: Intent): Work {
     }
     case 'wait':
       return { start: deploying((app) => wait(app, intent)) }
+    case 'promote':
+      return { start: deploying(waitWhereItIs) }
     case 'status':
       return { start: opened(status) }
     case 'refresh':

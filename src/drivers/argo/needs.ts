@@ -1,16 +1,28 @@
 import { messageOf } from '../../base/errors.js'
 import type { Applications } from '../../clients/argocd/applications.js'
+import { ROLLOUT_ACTIONS } from '../../health/canary/steering.js'
 import { hasOverrides } from '../../model/goal.js'
-import { APPLICATION } from '../../model/kinds.js'
+import { APPLICATION, isKind, ROLLOUT } from '../../model/kinds.js'
 import { describe, refOf } from '../../model/objects.js'
 import type { Intent } from '../../model/request.js'
 import { ClusterNeeds, noteUnseen, type Needs } from '../../target/needs.js'
 import type { Task, Lineage, Reach } from '../../target/task.js'
-import { ARGO, CHILDREN, HEALTH, LOGS, SELECTING, SERVER, type Use } from '../../target/uses.js'
+import {
+  ARGO,
+  CHILDREN,
+  HEALTH,
+  LOGS,
+  RETRYING,
+  SELECTING,
+  SERVER,
+  STEERING,
+  type Use,
+} from '../../target/uses.js'
 import { placementOf } from './api.js'
 import type { Wait } from '../../verdict/prove.js'
 import type { ApplicationSet } from './application-set.js'
 import { isAutomated, isGit, refTo, resourcesOf, sourcesOf, type Application } from './application.js'
+import { policyActionFor } from './server/actions.js'
 import { membersOf } from './target.js'
 
 /** The server's rights go by an Application's project, which only reading it tells. */
@@ -65,6 +77,10 @@ async function onServer(
     needs.onServer(server, use, [resource, action, name])
   need(isChild ? CHILDREN : SERVER.read, 'get')
   if (settings.logs) need(LOGS, 'get', 'logs')
+  if (resourcesOf(app).some((it) => isKind(refTo(it), ROLLOUT))) {
+    for (const action of ROLLOUT_ACTIONS) need(STEERING, policyActionFor(action))
+    if (goal.retriesAborted && !isChild) need(RETRYING, policyActionFor('retry'))
+  }
   if (isChild) return
   need(isAutomated(app) ? SERVER.beyondAutoSync : SERVER.sync, 'sync')
   need(SERVER.update, 'update')

@@ -31,7 +31,7 @@ function isItsFault({ result, proved }: Verdict, checks: readonly Check[]): bool
   const blames = (check: Check): boolean =>
     isAboutHealth(check) || [SUCCEEDED, NOTHING_UNHEALTHY].includes(check.what)
   const isRed = result === 'failed' || result === 'timed-out'
-  return isRed && (proved === 'healthy' || checks.filter(isOpen).some(blames))
+  return isRed && (proved === 'healthy' || proved === 'paused' || checks.filter(isOpen).some(blames))
 }
 
 async function note(task: Task, deployment: Pinned, hasFailed: boolean): Promise<void> {

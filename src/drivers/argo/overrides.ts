@@ -2,7 +2,7 @@ import { uniq } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Survey } from '../../health/survey.js'
-import { hasOverrides, setsOverride, type Goal, type Overrides } from '../../model/goal.js'
+import { awaitsHealth, hasOverrides, setsOverride, type Goal, type Overrides } from '../../model/goal.js'
 import { imageName, runsImage } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
 import { proved, refuted, type Gate } from '../../verdict/check.js'
@@ -193,8 +193,7 @@ export const overridesLive: Gate<{ app: Application; goal: Goal; survey: Survey 
     ]
   const known = [...survey.that('fine').flatMap(({ images = [] }) => images), ...imagesIn(app)]
   const idle = overrides.images.find(({ image }) => !known.some((it) => runsImage(image, it, [image])))
-  const canTell =
-    goal.resources.length === 0 && (goal.level === 'healthy' ? known : appliedImages(app)).length > 0
+  const canTell = goal.resources.length === 0 && (awaitsHealth(goal) ? known : appliedImages(app)).length > 0
   return [
     idle && canTell
       ? refuted(what, `${matchesNothing(idle, known)} The override stays in its spec.`)

@@ -1,3 +1,5 @@
+import { pick } from 'es-toolkit/object'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { APPLICATION, APPLICATION_SET, isKind } from '../../model/kinds.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
 import type { ControllerTarget, Edge } from '../../target/target.js'
@@ -55,7 +57,7 @@ function setTarget(task: Task, set: ApplicationSet): ControllerTarget {
     object: set,
     placement: placementIn(task.cluster),
     resources: (set.status?.resources ?? []).map(refTo),
-    reader: argoOf(task),
+    reader: { ...clusterReader(task.cluster), ...pick(argoOf(task), ['get', 'watch']) },
     edges: async () => [...supplierEdges(task.cluster, set), ...(await memberEdges(task, set))],
     // The garbage collector takes its Applications, and heeds no mark.
     fateOf: () => ({ is: 'goes' }),

@@ -5,6 +5,7 @@ import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
 import type { Survey } from '../../health/survey.js'
+import { awaitsHealth } from '../../model/goal.js'
 import { imagesOf } from '../../model/images.js'
 import { describe, identityOf, isTrue, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { isSelected, matchesAny, requireMatches } from '../../model/patterns.js'
@@ -170,7 +171,7 @@ export class Contents {
 
   track(refs: readonly Ref[]): void {
     const { goal, settings } = this.task
-    const counted = goal.level === 'healthy' || settings.role === 'inspect' ? this.#counted(refs) : []
+    const counted = awaitsHealth(goal) || settings.role === 'inspect' ? this.#counted(refs) : []
     this.place.monitor.keepOnly(counted)
     for (const ref of counted) this.place.monitor.track(ref)
   }

@@ -39,6 +39,7 @@ function startOf(intent: Intent): Work['start'] {
     case 'sync':
       return opened(deploying(intent))
     case 'wait':
+    case 'promote':
       return opened(deploying(NO_ORDERS))
     case 'resume':
       return opened(resume)

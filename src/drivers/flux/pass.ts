@@ -1,5 +1,5 @@
 import type { Survey } from '../../health/survey.js'
-import { requiresSoak } from '../../model/goal.js'
+import { awaitsHealth, requiresSoak } from '../../model/goal.js'
 import { conditionOf, isTrue, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Verdict } from '../../model/report.js'
 import { isCommit } from '../../model/revisions.js'
@@ -9,7 +9,14 @@ import { intact } from '../../verdict/intact.js'
 import { inTurn, stage, type Stage } from '../../verdict/prove.js'
 import { activeObjects } from './chain.js'
 import type { Contents } from './contents.js'
-import { byFlux, claimsBindable, healthKnown, workloadsHealthy, type HealthSeen } from './gates/health.js'
+import {
+  byFlux,
+  claimsBindable,
+  healthKnown,
+  rolloutsCheckable,
+  workloadsHealthy,
+  type HealthSeen,
+} from './gates/health.js'
 import { passEnded, revisionApplied } from './gates/progress.js'
 import { isAcknowledged } from './handshake.js'
 import { isSuspended, newestRelease, progressOf } from './objects.js'
@@ -61,7 +68,9 @@ export class Pass {
   }
 
   get stage(): Stage {
-    const health = this.task.goal.level === 'healthy' ? [workloadsHealthy, claimsBindable, healthKnown] : []
+    const health = awaitsHealth(this.task.goal)
+      ? [workloadsHealthy, claimsBindable, rolloutsCheckable, healthKnown]
+      : []
     const { contents } = this
     const stages = [
       stage(() => this.observe(), [revisionApplied, passEnded, ...health]),

@@ -1,6 +1,7 @@
 import { uniq } from 'es-toolkit/array'
 import { tolerate } from '../../clients/http/api-error.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { imagesOf } from '../../model/images.js'
 import { HELM_RELEASE, isKind, KUSTOMIZATION } from '../../model/kinds.js'
 import { fluxApplierOf } from '../../model/marks/flux.js'
@@ -25,7 +26,7 @@ export function fluxTarget(task: Task, read: KubeObject): ControllerTarget {
     object,
     placement,
     resources,
-    reader: placement.cluster,
+    reader: placement.cluster && clusterReader(placement.cluster),
     edges: () =>
       Promise.resolve([...supplierEdges(task.cluster, object), ...childEdges(placement, resources)]),
     fateOf: (_, occasion, live) => fateUnder(object, occasion, live),

@@ -1,5 +1,6 @@
 import { clip, count } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
+import { awaitsHealth } from '../../model/goal.js'
 import { imagesOf } from '../../model/images.js'
 import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { isChange, succeeded, type Verdict } from '../../model/report.js'
@@ -45,7 +46,7 @@ export async function applyRelease(task: ReleaseTask, policy: Policy = {}): Prom
 
   const waves = new Waves(task, items, record)
   const pruning = new Pruning(task, plan, waves)
-  const needsHealth = goal.level === 'healthy'
+  const needsHealth = awaitsHealth(goal)
   const stages = [() => [APPLIED], ...(needsHealth ? [waves.health] : []), waves.intact]
   // What follows destroys, so it must not run on a release that is broken.
   let failure =
@@ -55,7 +56,9 @@ export async function applyRelease(task: ReleaseTask, policy: Policy = {}): Prom
     await runFailureHooks(task, waves, items)
   } else {
     await waves.deleteHooks('HookSucceeded')
-    failure = await pruning.run()
+    // The stable version serves until the promotion, and again after an abort, with what it was deployed with.
+    if (waves.survey.all.some(({ isPaused }) => isPaused)) pruning.postpone()
+    else failure = await pruning.run()
     // Pruning takes time, and what it removes may take more with it.
     if (!failure && waves.otherRows.some(isChange)) failure = await tryToEstablish(task, stages)
   }

@@ -26,6 +26,7 @@ function operate(task: Task, intent: Intent): Promise<Outcome> {
     case 'delete':
       return deleteRelease(withOptions(task, { ...intent, neverAdopts: 'deleting' }), intent.cascade)
     case 'status':
+    case 'promote':
       return status(task)
     default:
       return unsupported(intent)

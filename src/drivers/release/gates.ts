@@ -2,7 +2,7 @@ import type { Survey } from '../../health/survey.js'
 import { describe } from '../../model/objects.js'
 import type { ResourceReport, Verdict } from '../../model/report.js'
 import { pending, proved, refuted, unprovable, type Gate } from '../../verdict/check.js'
-import { resourcesHealthy } from '../../verdict/resources.js'
+import { nonePaused, resourcesHealthy } from '../../verdict/resources.js'
 import type { Planned } from './dry-run.js'
 
 export interface WaveSeen {
@@ -47,7 +47,10 @@ const childrenDeployed: Gate<WaveSeen> = ({ verdicts, children }) => {
   return children > 0 ? [proved(what)] : []
 }
 
-export const WAVE_GATES = [allApplied, waveHealthy, childrenDeployed]
+const nextMayFollow: Gate<WaveSeen> = ({ survey, isLast }) =>
+  isLast ? [] : nonePaused(survey, 'a later wave or a PostSync hook waits for its promotion')
+
+export const WAVE_GATES = [allApplied, waveHealthy, nextMayFollow, childrenDeployed]
 
 export const resourcesReadable: Gate<{ survey: Survey }> = ({ survey: { unreadableKinds } }) =>
   unreadableKinds

@@ -21,6 +21,7 @@ import { ReleaseRecord } from './record.js'
 import { planRemovals, type Removal } from './removal.js'
 import { learnSecretsNear } from './secret-data.js'
 import { readSources } from './sources.js'
+import { withoutSteeredSelectors } from './steered-selectors.js'
 import { rowOf } from './waves.js'
 
 /** What a preview adds to an apply. */
@@ -117,8 +118,9 @@ export async function makePlan(task: ReleaseTask, policy: Policy): Promise<Plan>
   )
   await checkOwners(task, items, live)
   if (options.showsDiff) await learnSecretsNear(task, all, live)
+  const steady = hasChart && live.size > 0 ? withLiveMadeUpValues(items, await loadItems(task), live) : items
   const planned = await dryRun(task, {
-    items: hasChart && live.size > 0 ? withLiveMadeUpValues(items, await loadItems(task), live) : items,
+    items: await withoutSteeredSelectors(cluster, steady, live),
     declared: all,
     live,
     departed: removals.map((it) => it.live),

@@ -35,6 +35,14 @@ export class Pruning {
     return new Set(this.#removals.flatMap((it) => (it.isGone || it.isDisowned ? [] : keyOf(it.ref))))
   }
 
+  postpone(): void {
+    const names = joinNames(this.#removals.filter(isDoomed).map(({ ref }) => describe(ref)))
+    if (names)
+      this.task.warn(
+        `${describe(this.task.target)}: not pruned while a Rollout is paused: ${names}. An apply after its promotion prunes them.`,
+      )
+  }
+
   async run(): Promise<Verdict | undefined> {
     const { task, plan } = this
     try {

@@ -1,6 +1,7 @@
 import { Refusal } from '../../base/errors.js'
 import { count } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
+import { clusterReader } from '../../health/cluster-reader.js'
 import { imagesOf } from '../../model/images.js'
 import { NAMESPACE } from '../../model/kinds.js'
 import { keyOf, type Ref } from '../../model/objects.js'
@@ -31,6 +32,7 @@ export async function readRelease(given: Task, intent: Intent | undefined): Prom
   return {
     address: addressIn(task.cluster, task.target),
     resources,
+    reader: clusterReader(task.cluster),
     edges: () => Promise.resolve(childEdges(placementIn(task.cluster), resources)),
     declaredImages: () => Promise.resolve(items?.flatMap(({ object }) => imagesOf(object))),
     async needs(needs) {

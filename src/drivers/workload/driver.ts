@@ -4,6 +4,7 @@ import { clusterReader } from '../../health/cluster-reader.js'
 import { HealthMonitor } from '../../health/monitor.js'
 import { mayHaveHealth } from '../../health/rules/assess.js'
 import type { Finding, Survey } from '../../health/survey.js'
+import { awaitsHealth } from '../../model/goal.js'
 import { describe, identityOf, type Ref } from '../../model/objects.js'
 import { unsupported, type Driver } from '../../target/target.js'
 import type { Task } from '../../target/task.js'
@@ -18,7 +19,8 @@ interface Seen {
 }
 
 export const WORKLOAD_DRIVER: Driver = {
-  work: (intent) => (intent.is === 'wait' || intent.is === 'status' ? { start: judge } : unsupported(intent)),
+  work: (intent) =>
+    ['wait', 'status', 'promote'].includes(intent.is) ? { start: judge } : unsupported(intent),
   missing: ({ cluster, target }) => missing(cluster, target),
 
   async read({ cluster, target }) {
@@ -26,6 +28,7 @@ export const WORKLOAD_DRIVER: Driver = {
     return {
       address: addressIn(cluster, target),
       resources: [target],
+      reader: clusterReader(cluster),
       edges: () => Promise.resolve([]),
       // It has no source that this run knows of.
       declaredImages: () => Promise.resolve(undefined),
@@ -42,6 +45,7 @@ export const WORKLOAD_DRIVER: Driver = {
     await task.cluster.resource(task.target)
     await here.toFollow([uses.WORKLOADS], task.target)
     await here.toDiagnose(task.target)
+    await here.toSeeCanaries(task.target)
   },
 }
 
@@ -52,7 +56,7 @@ async function judge(task: Task): Promise<Outcome> {
   const object = await cluster.get(target)
   if (!object) throw await missing(cluster, target)
   const exists = (): Check[] => [proved('it exists', { proves: ['applied'] })]
-  if (goal.level !== 'healthy' && settings.role === 'await')
+  if (!awaitsHealth(goal) && settings.role === 'await')
     return { ...unproved(`${label} exists.`), stages: [exists] }
   if (!mayHaveHealth(target) && !task.userRules(target))
     throw new Refusal('this kind has no health to wait for.', 'unknown')
@@ -72,10 +76,10 @@ async function judge(task: Task): Promise<Outcome> {
   }
   await observe()
   if (finding?.is === 'ignored') return exempt(`${label} is ignored.`)
-  const health = stage(observe, goal.level === 'healthy' ? [resourcesHealthy, hasHealth] : [])
+  const health = stage(observe, awaitsHealth(goal) ? [resourcesHealthy, hasHealth] : [])
   return {
     stages: [exists, health],
-    say: () => `${label} is ${finding?.health ?? 'present'}.`,
+    say: (state) => `${label} is ${state === 'paused' ? state : (finding?.health ?? 'present')}.`,
     reread: () => monitor.reread(),
   }
 }

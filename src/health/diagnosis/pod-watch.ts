@@ -1,8 +1,9 @@
-import { compact, uniq } from 'es-toolkit/array'
+import { compact, sortBy, uniq } from 'es-toolkit/array'
 import { tolerate } from '../../clients/http/api-error.js'
+import { awaitsHealth } from '../../model/goal.js'
 import { containersOf } from '../../model/images.js'
-import { annotationOf, kindOf, type KubeObject } from '../../model/objects.js'
-import type { ContainerSpec } from '../../model/pods.js'
+import { annotationOf, kindOf, versionOf, type KubeObject } from '../../model/objects.js'
+import type { ContainerSpec, WarningEvent } from '../../model/pods.js'
 import type { RelatedWatch, ResourceReader, Watcher } from '../resource-reader.js'
 import { runsToCompletion } from '../rules/assess.js'
 import type { Workload } from '../rules/workloads.js'
@@ -43,8 +44,8 @@ export class PodWatch {
     private readonly task: Watcher,
     private readonly reader: ResourceReader,
   ) {
-    const { soak, level } = task.goal
-    this.#soak = new Soak(level === 'healthy' && task.settings.role !== 'inspect' ? soak : 0)
+    const { goal, settings } = task
+    this.#soak = new Soak(awaitsHealth(goal) && settings.role !== 'inspect' ? goal.soak : 0)
     this.#scaleDowns = new ScaleDowns(task, reader)
     this.#classes = new Lookups(task.wakeup)
   }
@@ -98,6 +99,17 @@ export class PodWatch {
     const around = this.#around(claim.metadata.namespace ?? '')
     if (!around.open(claim, 'claim events')) return undefined
     return around.eventsAbout(claim).some(({ reason }) => reason === 'WaitForFirstConsumer')
+  }
+
+  /** Oldest first. Undefined until they are read. */
+  warningsAbout(object: KubeObject): WarningEvent[] | undefined {
+    const { namespace = '' } = object.metadata
+    const around = this.#around(namespace)
+    if (!around.open(object, 'events')) return undefined
+    if (around.denied.includes('events'))
+      this.task.warnIfRed(`With ${this.reader.needs(['events'], namespace)}, a failure would show its cause.`)
+    // Their timestamps are whole seconds, and several come within one.
+    return sortBy(around.eventsAbout(object), [versionOf])
   }
 
   async relist(namespaces = [...this.#related.keys()]): Promise<void> {

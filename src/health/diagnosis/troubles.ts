@@ -9,7 +9,7 @@ import {
   type KubeObject,
 } from '../../model/objects.js'
 import type { Pod, WarningEvent } from '../../model/pods.js'
-import type { Rollout } from '../rules/argo.js'
+import type { Rollout } from '../rules/rollout.js'
 import { isStale, type Workload } from '../rules/workloads.js'
 import { recurring, timeOf, worstFirst, type Cause } from './cause.js'
 import { jobPodCause, type Job } from './job-cause.js'

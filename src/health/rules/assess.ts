@@ -8,9 +8,10 @@ import {
   type KubeObject,
 } from '../../model/objects.js'
 import { degraded, explained, failed, healthy, progressing, type Health } from '../health.js'
-import { rolloutHealth, workflowHealth } from './argo.js'
 import { customHealth } from './custom/conventions.js'
+import { rolloutHealth } from './rollout.js'
 import type { UserRule } from './user-rules.js'
+import { workflowHealth } from './workflow.js'
 import * as workloads from './workloads.js'
 
 export type Exposed = KubeObject<

@@ -32,6 +32,12 @@ const ABOUT: Record<Operation, [summary: string, ...examples: string[]]> = {
   terminate: ["End an Application's running operation", 'terminate shop'],
   suspend: ['Stop a controller from deploying', 'suspend shop helmrelease/prod/api'],
   resume: ['Let it deploy again', 'resume shop'],
+  promote: [
+    'Take paused Rollouts past their pause, and prove that they are healthy',
+    'promote shop --expect-images ghcr.io/acme/shop:1.10',
+    'promote rollout/web -n shop --force',
+  ],
+  abort: ['Abort Rollouts, and prove that the stable version serves', 'abort shop'],
   delete: [
     'Delete targets or a release, and wait until they are gone',
     'delete shop',

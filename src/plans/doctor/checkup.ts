@@ -44,7 +44,7 @@ export class Checkup implements Needs {
   }
 
   onServer(server: Applications, use: Use, right: Right): void {
-    this.need((this.#policy ??= new Policy(server.client, this.signal)), [use], right)
+    this.need((this.#policy ??= new Policy(server, this.signal)), [use], right)
   }
 
   need<Right>(grantor: Grantor<Right>, uses: readonly Use[], right: Right): void {

@@ -4,6 +4,7 @@ import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Right } from '../../clients/argocd/answers.js'
 import type { Applications } from '../../clients/argocd/applications.js'
+import { mayAct } from '../../drivers/argo/server/actions.js'
 import type { Finding } from '../../model/checkup.js'
 import type { Grantor } from './checkup.js'
 import { judgeVersion } from './versions.js'
@@ -32,12 +33,12 @@ async function userOf(client: Applications['client'], signal: AbortSignal): Prom
 /** Argo CD's own RBAC, as its server answers for the token. */
 export class Policy implements Grantor<Right> {
   constructor(
-    private readonly client: Applications['client'],
+    private readonly server: Applications,
     private readonly signal: AbortSignal,
   ) {}
 
   readonly #ask = memoize(async (right: string) => {
-    const { value } = await this.client.call<{ value?: string }>(
+    const { value } = await this.server.client.call<{ value?: string }>(
       { path: `/account/can-i/${encodeURI(right)}` },
       this.signal,
     )
@@ -45,7 +46,9 @@ export class Policy implements Grantor<Right> {
   })
 
   allows(right: Right): Promise<boolean> {
-    return this.#ask(right.join('/'))
+    return right[1].startsWith('action/')
+      ? mayAct(this.server, right, this.signal)
+      : this.#ask(right.join('/'))
   }
 
   describe(lacking: Right[]): string[] {
@@ -59,7 +62,7 @@ export class Policy implements Grantor<Right> {
   }
 
   async remedy(lacking: Right[]): ReturnType<Grantor<Right>['remedy']> {
-    const user = await userOf(this.client, this.signal)
+    const user = await userOf(this.server.client, this.signal)
     const [, project, role] = /^proj:([^:]+):(.+)$/.exec(user) ?? []
     return {
       action: `add this to ${role ? `the policies of the role ${role} in the project ${project}` : 'policy.csv in argocd-rbac-cm'}`,

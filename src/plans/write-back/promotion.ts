@@ -7,10 +7,9 @@ import type { ImageOverride, ImageSource } from '../../model/inputs.js'
 import { describe, keyOf } from '../../model/objects.js'
 import { everyTarget } from '../../model/report.js'
 import type { IntentTo, Request } from '../../model/request.js'
-import { dispatch } from '../../run/dispatch.js'
 import type { Services } from '../../run/run.js'
 import type { Task } from '../../target/task.js'
-import { planForDrivers } from '../deploy.js'
+import { inspect } from '../inspect.js'
 import type { ImageOrder } from './deploy.js'
 
 const ONLY_HEALTHY = '"images-from" promotes only what is healthy and at rest.'
@@ -37,21 +36,19 @@ async function imagesLiveIn(
   const home = context ? clusters.forDestination({ name: context }, clusters.home) : clusters.home
   if (!home)
     throw new Refusal(`"images-from" names the context "${context}", which "kubeconfig" does not have.`)
-  const status: Request = {
-    operation: 'status',
-    isDryRun: false,
-    intent: { is: 'status' },
-    selection: { ...pick(selection, ['kind', 'namespace']), targets: [target], isRelease: false },
-    goal: { ...ownPartOf(goalOfChild(goal, [])), level: 'healthy', soak: 'auto' },
-    settings: { ...settings, role: 'inspect' },
-  }
   const there: Services = {
     ...services,
     clusters: { home, forDestination: (...args) => clusters.forDestination(...args) },
     argoServer: context ? undefined : services.argoServer,
-    log: () => {},
   }
-  const { report, targets } = await dispatch(status, there, planForDrivers(status))
+  const { report, targets } = await inspect(
+    {
+      settings,
+      selection: { ...pick(selection, ['kind', 'namespace']), targets: [target], isRelease: false },
+    },
+    { ...ownPartOf(goalOfChild(goal, [])), level: 'healthy', soak: 'auto' },
+    there,
+  )
   const findings = compact(
     await Promise.all(targets.flatMap(({ family }) => family.map((it) => it.findings()))),
   ).flat()

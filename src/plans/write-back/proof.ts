@@ -1,6 +1,7 @@
 import { uniq } from 'es-toolkit/array'
 import type { Branch } from '../../clients/git/repository.js'
 import { Tips } from '../../edit/tips.js'
+import { awaitsHealth } from '../../model/goal.js'
 import { runsImage, sameName } from '../../model/images.js'
 import { describe } from '../../model/objects.js'
 import { everyTarget } from '../../model/report.js'
@@ -35,7 +36,7 @@ export async function syncCommits(
   }
   const outcome = await workFor(intent).start(task)
   if (!('stages' in outcome) || task.goal.level === 'none') return outcome
-  const areHealthy = task.goal.level === 'healthy' && !outcome.exemption
+  const areHealthy = awaitsHealth(task.goal) && !outcome.exemption
   const checksOf = async (wanted: WantedImages): Promise<Check[]> => [
     ...((await wanted.target.hasCommit?.(task)) ?? []),
     ...(areHealthy ? await checkImages(task, wanted) : []),

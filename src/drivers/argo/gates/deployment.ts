@@ -1,4 +1,4 @@
-import { uniqBy } from 'es-toolkit/array'
+import { compact, uniqBy } from 'es-toolkit/array'
 import { joinNames } from '../../../base/text.js'
 import { hasBuiltInRule, isCustom } from '../../../health/rules/assess.js'
 import type { Survey } from '../../../health/survey.js'
@@ -8,6 +8,7 @@ import { describe, keyOf, type Ref } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
 import type { Settings } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
+import { isSteered } from '../../../verdict/alterations.js'
 import {
   failing,
   isOpen,
@@ -88,7 +89,7 @@ export const matchesGit: Gate<DeploymentSeen> = (seen) => {
   if (!comparesSpec(app)) return [argoSays(seen, what, 'it has not compared the current spec')]
   const differing = joinNames(
     outOfSync(app, goal)
-      .filter((ref) => !hasExpired(survey, ref))
+      .filter((ref) => !hasExpired(survey, ref) && !differsByCanary(seen.written, ref))
       .map(describe),
   )
   if (!differing) return [proved(what)]
@@ -124,13 +125,14 @@ export const healthyToArgoCd: Gate<DeploymentSeen> = (seen) => {
       !hasBuiltInRule(ref) &&
       !deploysOthers(ref) &&
       survey.of(ref)?.hasStatus &&
-      !survey.of(ref)?.hasUserRule,
+      !survey.of(ref)?.hasUserRule &&
+      !survey.of(ref)?.canary,
   )
   // Argo CD's overall health also counts what this run does not.
   const countsMore =
     !isComparable ||
     goal.resources.length > 0 ||
-    survey.all.some(({ is, hasUserRule }) => is === 'ignored' || hasUserRule) ||
+    survey.all.some(({ is, hasUserRule, canary }) => is === 'ignored' || hasUserRule || canary) ||
     resources.some((ref) => hasExpired(survey, ref)) ||
     awaitingPrune(app).length > 0
   const hasInlineHealth = resourcesOf(app).some(({ health }) => health)
@@ -210,6 +212,15 @@ export const nothingLeftOver: Gate<Pick<DeploymentSeen, 'app' | 'label' | 'goal'
 /** A Job that was seen to complete may since have deleted itself. */
 function hasExpired(survey: Survey, ref: Ref): boolean {
   return Boolean(survey.of(ref)?.isGone) && survey.of(ref)?.health === 'healthy'
+}
+
+/** Without `ignoreDifferences`, Argo CD calls a workload that Flagger has scaled down out of sync. */
+function differsByCanary({ samples, deployer }: IntactSeen, ref: Ref): boolean {
+  const sample = samples.find((it) => keyOf(it.ref) === keyOf(ref))
+  return (
+    Boolean(sample?.live && isSteered(sample.live)) &&
+    !intact({ deployer, samples: compact([sample]) }).some(isOpen)
+  )
 }
 
 /** Argo CD reads a cache even on a refresh, and under load that can be minutes behind the cluster. */

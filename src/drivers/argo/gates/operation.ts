@@ -2,12 +2,13 @@ import { compact } from 'es-toolkit/array'
 import { joinNames } from '../../../base/text.js'
 import { runsToCompletion } from '../../../health/rules/assess.js'
 import type { Finding, Survey } from '../../../health/survey.js'
-import type { Goal } from '../../../model/goal.js'
+import { awaitsHealth, type Goal } from '../../../model/goal.js'
 import { describe, keyOf } from '../../../model/objects.js'
 import type { Settings } from '../../../model/request.js'
 import { failing, pending, proved, refuted, type Ask, type Check, type Gate } from '../../../verdict/check.js'
-import { resourcesHealthy } from '../../../verdict/resources.js'
+import { nonePaused, resourcesHealthy } from '../../../verdict/resources.js'
 import { refTo, resourcesOf, type Application, type OperationState } from '../application.js'
+import { outOfSync } from '../comparison.js'
 import {
   attemptsOf,
   awaitsRetry,
@@ -16,6 +17,7 @@ import {
   isParked,
   resultsOf,
 } from '../operation-memory.js'
+import { restsAtPause } from './pause.js'
 
 export interface OperationSeen {
   app: Application
@@ -55,7 +57,9 @@ export function despiteRetries(failure: Check, state: OperationState, more = '')
   return { ...failure, why }
 }
 
-export const operationEnded: Gate<OperationSeen> = ({ state, failure, reminder, settings }) => {
+export const operationEnded: Gate<OperationSeen> = (seen) => {
+  const { state, failure, reminder, settings } = seen
+  if (state && !hasEnded(state) && restsAtPause(seen)) return []
   if (!state) return [pending(SUCCEEDED, "Argo CD's controller to start the operation", { ask: reminder })]
   if (state.phase === 'Succeeded') return [proved(SUCCEEDED)]
   if (failure?.is !== 'failing')
@@ -104,7 +108,7 @@ export const pruningConfirmed: Gate<OperationSeen> = ({ app, state }) => {
 export const wavesHealthy: Gate<OperationSeen> = ({ app, goal, state, survey }) => {
   if (!state || hasEnded(state)) return []
   // The last wave also reads Running, but holds up nothing.
-  const counts = goal.level === 'healthy' || state.message?.startsWith('waiting for')
+  const counts = awaitsHealth(goal) || state.message?.startsWith('waiting for')
   const holding = new Set(
     resultsOf(app, state).flatMap((it) => (it.hookPhase === 'Running' ? keyOf(it.ref) : [])),
   )
@@ -120,5 +124,13 @@ export const wavesHealthy: Gate<OperationSeen> = ({ app, goal, state, survey }) 
         `${describe(ref)} (${message}, but Argo CD's wave waits for it)`,
       ),
     )
-  return [...resourcesHealthy({ survey: held }), ...ignored]
+  // Argo CD's comparison trails the wave that it has just applied, so only what it has no result for is of a later one.
+  const reached = new Set(resultsOf(app, state).map(({ ref }) => keyOf(ref)))
+  const later = outOfSync(app, goal).filter((ref) => !reached.has(keyOf(ref)))
+  const rest = `a later sync wave waits for its promotion (${joinNames(later.map(describe))})`
+  return [
+    ...resourcesHealthy({ survey: held }),
+    ...ignored,
+    ...(later.length > 0 ? nonePaused(held, rest) : []),
+  ]
 }

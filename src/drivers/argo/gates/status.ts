@@ -14,12 +14,15 @@ import {
   revisionsOfState,
 } from '../operation-memory.js'
 import type { DeploymentSeen } from './deployment.js'
+import { holdsOnlyHooks, restsAtPause } from './pause.js'
 
-export const atRest: Gate<DeploymentSeen> = ({ app }) => {
+export const atRest: Gate<DeploymentSeen> = (seen) => {
+  const { app, goal } = seen
   const what = 'it is at rest'
   const error = comparisonError(app)
   if (error) return [refuted(what, error)]
-  return app.operation
+  const isFarEnough = goal.level === 'applied' ? holdsOnlyHooks(seen) : restsAtPause(seen)
+  return app.operation && !isFarEnough
     ? [
         refuted(what, `${describeOperation(app.operation)} is running${retryingNote(app)}.`, {
           result: 'unknown',

@@ -72,6 +72,7 @@ export function refuseForStages(set: ApplicationSet | undefined, goal: Goal, int
     resources: goal.resources.length,
     prune: intent.prune,
     force: intent.force,
+    reset: intent.reset,
     'skip-hooks': intent.skipHooks,
     'sync-options': intent.syncOptions.length,
     'on-conflict': intent.onConflict !== 'wait',

@@ -1,3 +1,4 @@
+import { awaitsHealth } from '../../../model/goal.js'
 import { requireMatches } from '../../../model/patterns.js'
 import { succeeded } from '../../../model/report.js'
 import { short } from '../../../model/revisions.js'
@@ -49,7 +50,7 @@ async function lookAt(app: WatchedApp): Promise<{ at: string; stages: Stage[] }>
 
   const at = `at ${short(app.show(revisions))}; Argo CD says ${now.status?.sync?.status ?? 'Unknown'} and ${now.status?.health?.status ?? 'Unknown'}`
 
-  const gates = goal.level === 'healthy' ? [...HEALTH_GATES, allAccountedFor] : [matchesGit]
+  const gates = awaitsHealth(goal) ? [...HEALTH_GATES, allAccountedFor] : [matchesGit]
   const stages: Stage[] = [
     app.isReconciled,
     () => failedAttempt(app),

@@ -6,8 +6,9 @@ import { succeeded, type Verdict } from '../../../model/report.js'
 import type { IntentTo } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
 import { establish, type Outcome } from '../../../verdict/prove.js'
-import { commitsOf, refTo, resourcesOf, tipOf } from '../application.js'
+import { commitsOf, isAutomated, refTo, resourcesOf, tipOf } from '../application.js'
 import { comparesSpec, comparisonError, liveRevisions, sameRevisions } from '../comparison.js'
+import { isDryRun, revisionsOfState } from '../operation-memory.js'
 import { pinsFor, refuseForeignPins, wantedPins, withoutBranches, type Pins } from '../pins.js'
 import { publishRows } from '../rows.js'
 import { awaitSuppliers } from '../suppliers.js'
@@ -16,7 +17,18 @@ import { hydrate } from '../waits/hydration.js'
 import { awaitRevision } from '../waits/revision.js'
 import type { WatchedApp } from '../watched-app.js'
 
-type Fetching = Pick<IntentTo<'wait'>, 'hardRefresh'>
+interface Fetching extends Pick<IntentTo<'wait'>, 'hardRefresh'> {
+  /** What to await if the goal names no revision, in place of the tip. */
+  fallback?: Pins
+}
+
+/** A manual Application is awaited at what was last synced, since nobody need ever sync its tip. */
+export function waitWhereItIs(app: WatchedApp): Promise<Outcome> {
+  const { now } = app
+  const state = now.status?.operationState
+  const isManual = !isAutomated(now) && !now.spec.sourceHydrator && state && !isDryRun(state)
+  return wait(app, { hardRefresh: false, fallback: isManual ? revisionsOfState(state) : undefined })
+}
 
 /** `isDue`: the revision has been pushed for this step to deploy, so its absence is no reason to wait on. */
 export async function wait(app: WatchedApp, intent: Fetching, isDue = false): Promise<Outcome> {
@@ -36,10 +48,11 @@ export async function wait(app: WatchedApp, intent: Fetching, isDue = false): Pr
 
 async function refreshedPins(
   app: WatchedApp,
-  { hardRefresh }: Fetching,
+  { hardRefresh, fallback }: Fetching,
 ): Promise<{ pins: Pins; mayRefresh: boolean }> {
   const { task } = app
   let pins = wantedPins(app)
+  if (fallback && !pins.some(Boolean)) pins = fallback
   try {
     if (app.now.spec.sourceHydrator) pins = await hydrate(app, pins, true)
     await app.refresh({ hard: hardRefresh })

@@ -33,7 +33,7 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
     serves: () => Promise.resolve(true),
     list: (scope) => applications.select(scope, signal),
     missing: (ref, mustBeSure = false) => missingFrom(applications, ref, signal, mustBeSure),
-    resourcesOf: (app) => new ServerResources(applications, refOf(app), signal),
+    resourcesOf: (app) => new ServerResources(applications, refOf(app), app.spec.destination, signal),
     start: (feed, build) => operations.start(feed, build),
     terminate: (feed, isTheOne) => operations.terminate(feed, isTheOne),
     allowsManualSync: (app) => operations.allowsSync(refOf(app)),

@@ -1,10 +1,11 @@
 import pLimit from 'p-limit'
-import { assess } from '../../../health/rules/assess.js'
-import { tolerate } from '../../../clients/http/api-error.js'
-import { keyOf, versionOf, type KubeObject, type Ref } from '../../../model/objects.js'
-import { refTo } from '../application.js'
 import type { Applications } from '../../../clients/argocd/applications.js'
 import { Poll, Stream } from '../../../clients/argocd/streams.js'
+import { tolerate } from '../../../clients/http/api-error.js'
+import { assess } from '../../../health/rules/assess.js'
+import { isKind } from '../../../model/kinds.js'
+import { keyOf, versionOf, type KubeObject, type Ref, type Scope } from '../../../model/objects.js'
+import { refTo } from '../application.js'
 
 /** What the tree does not show by now does not exist, or is kept out of it by Argo CD's settings. */
 export const TREE_LAG_MS = 15_000
@@ -40,6 +41,12 @@ export class Tree {
     return this.#byKey.get(keyOf(ref))
   }
 
+  within({ namespace, ...kind }: Scope): TreeNode[] {
+    return [...this.#byKey.values()].filter(
+      (node) => node.namespace === namespace && isKind(refTo(node), kind),
+    )
+  }
+
   ownedBy(uid: string | undefined, kind: string): TreeNode[] {
     return (this.#byOwner.get(uid) ?? []).filter((node) => node.kind === kind)
   }
@@ -69,6 +76,8 @@ export class TreeWatch {
   readonly #inTurn = pLimit(1)
   #next?: { depth: Depth; round: Promise<boolean> }
   #poll?: Poll
+  /** Other Applications that hold a part of this one's canaries, by the objects in their trees. */
+  readonly #others = new Map<string, { app: Ref; tree: Tree }>()
 
   constructor(
     private readonly applications: Applications,
@@ -81,6 +90,25 @@ export class TreeWatch {
     this.#poll ??= this.#start()
   }
 
+  /** From now on, the tree also holds that of another Application. Only the poll notices its changes. */
+  async include(app: Ref): Promise<void> {
+    this.#others.set(keyOf(app), { app, tree: new Tree(await this.#nodesOf(app)) })
+  }
+
+  /** The Application through which the server reads an object. */
+  holderOf(ref: Ref): Ref {
+    return [...this.#others.values()].find(({ tree }) => tree.find(ref))?.app ?? this.app
+  }
+
+  async read(): Promise<Tree> {
+    const others = [...this.#others.values()].map(async (other) => {
+      const nodes = await this.#nodesOf(other.app)
+      other.tree = new Tree(nodes)
+      return nodes
+    })
+    return new Tree((await Promise.all([this.#nodesOf(this.app), ...others])).flat())
+  }
+
   /** Ends after a round that began after this call. Calls that come during one round share the next. */
   catchUp(depth: Depth): Promise<boolean> {
     const next = (this.#next ??= { depth, round: this.#inTurn(() => this.#round()) })
@@ -89,19 +117,23 @@ export class TreeWatch {
   }
 
   async #round(): Promise<boolean> {
-    const { applications, app, signal } = this
     const depth = this.#next?.depth ?? 'all'
     this.#next = undefined
+    const tree = await this.read()
+    const news = await Promise.all(
+      [...this.#followers.keys()].map((follow) => follow(tree, depth).catch(tolerate(403))),
+    )
+    return news.includes(true)
+  }
+
+  async #nodesOf(app: Ref): Promise<TreeNode[]> {
+    const { applications, signal } = this
     const call = await applications.about(app, 'get', { path: '/resource-tree' })
     // An Application that has never been compared, or is gone, has none.
     const answer = await applications.client
       .call<{ nodes?: TreeNode[] }>(call, signal)
       .catch(tolerate(400, 404))
-    const tree = new Tree(answer?.nodes ?? [])
-    const news = await Promise.all(
-      [...this.#followers.keys()].map((follow) => follow(tree, depth).catch(tolerate(403))),
-    )
-    return news.includes(true)
+    return answer?.nodes ?? []
   }
 
   #start(): Poll {

@@ -1,7 +1,7 @@
 import { partition, uniqBy } from 'es-toolkit/array'
 import { sleep } from '../../../base/clock.js'
 import type { Survey } from '../../../health/survey.js'
-import type { GoalPart } from '../../../model/goal.js'
+import { awaitsHealth, type GoalPart } from '../../../model/goal.js'
 import { appliersOf } from '../../../model/marks/owners.js'
 import { keyOf, type Ref } from '../../../model/objects.js'
 import { isSelected } from '../../../model/patterns.js'
@@ -35,6 +35,7 @@ import {
   unaltered,
   type DeploymentSeen,
 } from '../gates/deployment.js'
+import { endedOrAtPause } from '../gates/pause.js'
 import { beforeArgoCd, byArgoCd, knownChecks, type HasCheck } from '../judge.js'
 import {
   describeOperation,
@@ -52,7 +53,14 @@ import { publishRows } from '../rows.js'
 import type { WatchedApp } from '../watched-app.js'
 import { failureOf } from './operation.js'
 
-export const HEALTH_GATES = [resourcesHealthy, unaltered, comparedSince, matchesGit, healthyToArgoCd]
+export const HEALTH_GATES = [
+  resourcesHealthy,
+  endedOrAtPause,
+  unaltered,
+  comparedSince,
+  matchesGit,
+  healthyToArgoCd,
+]
 
 /** A read-only wait has only the comparisons that the controller makes by itself. */
 const UNASKED_MS = 1_000
@@ -66,16 +74,15 @@ export async function deploymentToProve(
   pins: Pins = [],
 ): Promise<Outcome> {
   const { task, label } = app
-  if (deployed.operation && !hasEnded(deployed.operation))
+  if (deployed.operation && !hasEnded(deployed.operation) && task.goal.level !== 'paused')
     return succeeded(`${label}: the sync has started, and "wait" is none.`)
   const hasPins = task.goal.revisions.length > 0
   const match =
     deployed.match ?? (hasPins ? await matchPins(task, app.now, pins, deployed.revisions) : undefined)
   const watch = new DeploymentWatch(app, { ...deployed, match })
-  const health =
-    task.goal.level === 'healthy'
-      ? [app.isReconciled, watch.isUndisturbed, stage(watch.observe, HEALTH_GATES)]
-      : []
+  const health = awaitsHealth(task.goal)
+    ? [app.isReconciled, watch.isUndisturbed, stage(watch.observe, HEALTH_GATES)]
+    : []
   const last = stage(
     async () => ({ ...watch.state, survey: await app.monitor.survey() }),
     [overridesLive, nothingLeftOver],
@@ -132,7 +139,9 @@ export class DeploymentWatch {
   readonly isUndisturbed: Stage = async () => {
     const { app, deployed } = this
     const { now, label } = app
-    if (now.operation && !now.operation.sync?.dryRun)
+    const [own, current] = [deployed.operation, now.status?.operationState]
+    const isStillOwn = own && current && !hasEnded(current) && keyOfState(own) === keyOfState(current)
+    if (now.operation && !now.operation.sync?.dryRun && !isStillOwn)
       return [pending(UNDISTURBED, `${describeOperation(now.operation)} to end`)]
     const operation = lastAttempt(now)
     if (!operation || keyOfState(operation) === this.#operationKey) return []

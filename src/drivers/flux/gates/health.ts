@@ -3,6 +3,7 @@ import { runsPods } from '../../../health/diagnosis/troubles.js'
 import { healthy, progressing } from '../../../health/health.js'
 import type { Judge } from '../../../health/monitor.js'
 import { hasBuiltInRule } from '../../../health/rules/assess.js'
+import { isKind, ROLLOUT } from '../../../model/kinds.js'
 import { conditionOf, describe, kindOf, refOf, type KubeObject, type Ref } from '../../../model/objects.js'
 import { failing, proved, unprovable, type Gate } from '../../../verdict/check.js'
 import { resourcesHealthy, unsoakable } from '../../../verdict/resources.js'
@@ -51,6 +52,22 @@ export const claimsBindable: Gate<HealthSeen> = ({ held, first, phase, survey })
   if (!claim || !isAllElseDone || phase.is !== 'working' || held.kind !== 'Kustomization') return []
   const why = `Flux waits for ${describe(claim.ref)}, which is bound only when a pod first uses it (WaitForFirstConsumer). Name the workloads in spec.healthChecks, in place of spec.wait.`
   return [failing("Flux's health check can end", why, { result: 'blocked' })]
+}
+
+/** Flux's own check cannot read a Rollout's `observedGeneration`, which is a string, and would say so only at its timeout. */
+export const rolloutsCheckable: Gate<HealthSeen> = ({ held, first, phase, survey }) => {
+  const isRelease = held.kind === 'HelmRelease'
+  // Older versions of Helm pass over a Rollout, so a release may be at other work unless the Rollout is paused.
+  const rollout = survey.all.find(
+    ({ ref, isPaused }) => isKind(ref, ROLLOUT) && (isRelease ? isPaused : isCheckedByFlux(first, held, ref)),
+  )
+  const isAllDone = survey.all.every(({ is }) => is === 'fine' || is === 'ignored')
+  if (!rollout || !isAllDone || phase.is !== 'working') return []
+  const remedy = isRelease
+    ? 'Set disableWait'
+    : 'Name the other workloads in spec.healthChecks, in place of spec.wait'
+  const why = `Flux's own health check does not end on ${describe(rollout.ref)}. ${remedy}.`
+  return [failing("Flux's health check can read its Rollouts", why, { result: 'blocked' })]
 }
 
 /** Whether something, this run or Flux, has looked at all that has a health. */
