@@ -1,1 +1,1 @@
-"use strict";const e=require("./chunks/action-Dy-F5UVX.js");require("./chunks/exit-BtYdNp30.js").t(e.r());
+require('./chunks/index.js').main()

@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { lifetime } from '../src/base/lifetime.js'
 import { connectAs } from './admin.js'
 import { startArgoCd, type ArgoCd } from './argocd.js'
+import { startCanaries, type CanaryController } from './canaries.js'
 import { startControl } from './control.js'
 import { startFileServer } from './file-server.js'
 import { startFlux, type Flux } from './flux.js'
@@ -26,6 +27,8 @@ export interface LabInfo extends Kubernetes {
   files: { url: string; folder: string }
   argocd: ArgoCd
   flux?: Flux
+  /** Which of Flagger and Argo Rollouts run. */
+  canaries: CanaryController[]
   /** Whether containers really run. */
   hasRealNode: boolean
   /** For `restart`. */
@@ -59,13 +62,14 @@ export async function startLab(): Promise<LabInfo & { stop(): Promise<void> }> {
     const { FLUX_BIN } = process.env
     console.error(FLUX_BIN ? 'Starting Flux and Argo CD' : 'Starting Argo CD (not Flux: FLUX_BIN is not set)')
     const flux = FLUX_BIN ? await startFlux(context, cluster, kubeconfig, FLUX_BIN) : undefined
+    const canaries = FLUX_BIN ? await startCanaries(context, cluster, kubeconfig, FLUX_BIN) : []
     const argocd = await startArgoCd(context, cluster, kubernetes)
 
     const served = join(folder, 'served')
     mkdirSync(served)
     const files = { folder: served, url: await startFileServer(served) }
     const control = await startControl(processes, kubeconfig)
-    return { ...kubernetes, folder, bin, files, argocd, flux, hasRealNode, control, stop }
+    return { ...kubernetes, folder, bin, files, argocd, flux, canaries, hasRealNode, control, stop }
   } catch (error) {
     await stop()
     throw error

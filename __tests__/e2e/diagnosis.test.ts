@@ -343,19 +343,6 @@ recorded(
   { alone: true },
 )
 
-recorded('a Rollout paused at a canary step is blocked, not awaited', async (scene) => {
-  await installCrds(scene.cluster, [schemalessCrd('argoproj.io', 'Rollout', 'v1alpha1', true)])
-  await scene.apply({
-    apiVersion: 'argoproj.io/v1alpha1',
-    kind: 'Rollout',
-    metadata: { name: 'web' },
-    spec: { strategy: { canary: { steps: [{ setWeight: 20 }, { pause: {} }] } } },
-  })
-  const status = { observedGeneration: '1', phase: 'Paused', message: 'CanaryPauseStep', currentStepIndex: 1 }
-  await scene.patchStatus(`/apis/argoproj.io/v1alpha1/namespaces/${scene.name}/rollouts/web`, status)
-  expectResult(await waitFor(scene, 'rollout/web', AT_ONCE), 'blocked', /paused until someone promotes it/)
-})
-
 recorded('a custom resource that reads Ready at first still counts when it fails later', async (scene) => {
   const group = `${scene.name}.example.com`
   await installCrds(scene.cluster, [schemalessCrd(group, 'Widget', 'v1')])

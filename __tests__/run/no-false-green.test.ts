@@ -7,7 +7,7 @@ import { objectionsTo } from '../support/replay/oracle.js'
 import { CALM, replay } from '../support/replay/replay.js'
 
 const { RUNS = 400, SEED = 1, ONLY = '' } = process.env
-const DEPLOYS = [undefined, 'sync', 'wait', 'apply', 'rollback', 'resume']
+const DEPLOYS = [undefined, 'sync', 'wait', 'apply', 'rollback', 'resume', 'promote', 'abort']
 
 const recordings = new Map(
   recordingNames()
@@ -15,16 +15,17 @@ const recordings = new Map(
     .map((name) => [name, readRecording(name)]),
 )
 const steps = [...recordings].flatMap(([name, recording]) =>
-  recording.steps.map((recorded, step) => ({ name, step, path: pathOf(recorded) })),
+  recording.steps.map((recorded, step) => ({ name, step, path: pathOf(name, recorded) })),
 )
 
 /** Each path has its own share of the runs, which its share of the steps would make too small. */
-const SHARES = { kubernetes: 0.6, 'argocd-server': 0.2, 'write-back': 0.12, diff: 0.08 }
+const SHARES = { kubernetes: 0.5, 'argocd-server': 0.15, canaries: 0.15, 'write-back': 0.12, diff: 0.08 }
 
-function pathOf({ setting: { inputs, argocd }, result }) {
+function pathOf(name, { setting: { inputs, argocd }, result }) {
   if (inputs.operation === 'diff' && !inputs.manifests) return 'diff'
   // A step that only looks, or that something else interrupts, rightly gives another result at another moment.
   if (!DEPLOYS.includes(inputs.operation) || result === 'cancelled' || inputs['dry-run']) return undefined
+  if (/^(flagger|rollouts|promote)\//.test(name)) return 'canaries'
   return inputs['write-back'] ? 'write-back' : argocd ? 'argocd-server' : 'kubernetes'
 }
 
@@ -59,7 +60,11 @@ function weatherOf({ lagOfKind, jitter, latency, fates, pauses, skew }) {
 async function judge({ name, step, path }, weather) {
   const recording = recordings.get(name)
   const { report, player, log } = await replay(recording, step, weather)
-  if (report.result !== 'succeeded') return { report, objections: [] }
+  // Whatever the result, no weather may bring about a promotion, an abort or a retry that the live run did not make.
+  const steering = player.unrecorded.filter((it) =>
+    /^\w+ \S+(rollouts\/\S+\/status|resource\/actions)/.test(it),
+  )
+  if (report.result !== 'succeeded' || steering.length > 0) return { report, objections: steering }
   // The live scenario has held the recorded diff to what the merge then did.
   if (path === 'diff') return { report, objections: xor(detailsOf(report), recording.steps[step].details) }
   return { report, objections: objectionsTo(report, recording, step, player, log) }
@@ -75,6 +80,34 @@ test('the oracle objects to a green that comes before the rollout', async () => 
   expect(objections(player.released.filter((it) => !isFinished(it)))).toEqual([
     expect.stringMatching(/web was not yet healthy at generation 2/),
   ])
+})
+
+test('a Rollout that shows a new generation at the pause of the version before is not green there', async () => {
+  const recording = readRecording('promote/argocd-server-an-approval-promotes-and-aborts-no-later-version')
+  const { report, player } = await replay(recording, 2, { ...CALM, pause: () => 1_500 })
+  const pauses = player.released.filter(
+    ({ kind, metadata, spec, status }) =>
+      kind === 'Rollout' &&
+      spec.template.spec.containers[0].image === 'lab/ready:v3' &&
+      status.observedGeneration === String(metadata.generation) &&
+      status.phase === 'Paused',
+  )
+  // The controller does not always show that state, so a new recording may have to be made more than once.
+  expect(new Set(pauses.map(({ status }) => status.currentPodHash)).size).toBe(2)
+  expect([report.result, objectionsTo(report, recording, 2, player)]).toEqual(['succeeded', []])
+})
+
+test('the oracle objects to a green that comes before a Rollout is stable', async () => {
+  const recording = readRecording(
+    'rollouts/manifests-green-once-it-is-stable-red-with-the-metric-and-green-again-after-a-revert',
+  )
+  const passed = await replay(recording, 1, CALM)
+  const objections = (released) => objectionsTo(passed.report, recording, 1, { released })
+  expect(objections(passed.player.released)).toEqual([])
+  const { stableRS } = passed.player.released.findLast(({ kind }) => kind === 'Rollout').status
+  expect(objections(passed.player.released.filter(({ status }) => status?.stableRS !== stableRS))).toContain(
+    'Rollout/web was not yet promoted',
+  )
 })
 
 test('a crash that is first seen after its workload was scaled to zero is still a failure', async () => {

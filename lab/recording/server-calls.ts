@@ -24,6 +24,17 @@ export function roleOfServerCall(
   }
   if (status && status >= 300) return status === 404 || OVERTAKEN.test(reply) ? undefined : 'refused'
 
+  if (address.subresource.startsWith('resource/actions')) {
+    // It patches an object of the Application, and answers with nothing.
+    const { namespace, resourceName } = body as Record<string, string>
+    const place = placeOf({
+      group: 'argoproj.io',
+      plural: 'rollouts',
+      namespace: namespace ?? '',
+      name: resourceName ?? '',
+    })
+    return { made: (it) => it.place === place && it.at >= at }
+  }
   const showsIt = ({ object, isGone, resourceVersion }: Version): boolean => {
     const { operationState } = (object.status ?? {}) as { operationState?: { phase: string } }
     if (isRefresh) return Boolean(object.metadata.annotations?.['argocd.argoproj.io/refresh'])

@@ -74,7 +74,6 @@ const KUBERNETES_ONLY = {
     'wait on a Job',
     'old pods that crash',
     'in a log stay text',
-    'a Rollout paused',
     'reads Ready at first',
     'the broken pod of a StatefulSet',
   ],

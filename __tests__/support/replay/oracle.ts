@@ -1,6 +1,7 @@
 // Judges a green by the cluster's true history alone. It must import nothing from src/.
 import parseDuration from 'parse-duration'
 import picomatch from 'picomatch'
+import { objectionsToAbort, objectionsToCanary } from './canary-oracle.js'
 
 const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job']
 const RECOVERY_MS = 5_000
@@ -81,6 +82,8 @@ export function objectionsTo(report, recording, step, player, log = '') {
 
   const objections = (object, proved, path) => {
     const name = nameOf(object)
+    const ofCanary = objectionsToCanary(object, proved, { final: [...final.values()], hasBeen, isRolledOut })
+    if (ofCanary) return ofCanary
     if (WORKLOADS.includes(object.kind)) {
       const isThere = (it) => it.metadata.generation === object.metadata.generation
       if (hasBeen(object, (it) => isThere(it) && (proved === 'applied' || isRolledOut(it)))) return []
@@ -100,7 +103,8 @@ export function objectionsTo(report, recording, step, player, log = '') {
     const object = final.get(nameOf(target.kind === 'Release' ? record : target))
     return object && target.proved !== 'nothing' ? objections(object, target.proved, [object]) : []
   })
-  return [...ofTargets, ...objectionsToCommit(report, setting.inputs, seen, final)]
+  const ofAbort = setting.inputs.operation === 'abort' ? objectionsToAbort([...latest.values()]) : []
+  return [...ofTargets, ...ofAbort, ...objectionsToCommit(report, setting.inputs, seen, final)]
 }
 
 /** A deploy by commit must also have left its commits in Git, and have had each image that it was asked for rolled out. */
@@ -147,9 +151,9 @@ function counts({ kind, metadata: { name, annotations = {} }, spec }, inputs, pr
   if (inputs.resources && !isNamedBy(inputs.resources)) return false
   if (annotations['argocd.argoproj.io/ignore-healthcheck']) return false
   if (annotations['kustomize.toolkit.fluxcd.io/ssa'] === 'IfNotPresent') return false
-  if (WORKLOADS.includes(kind)) return true
+  if ([...WORKLOADS, 'Rollout', 'Canary'].includes(kind)) return true
   const isSuspended = spec?.suspend || annotations['argocd.argoproj.io/skip-reconcile']
-  return proved === 'healthy' && inputs.recursive !== false && !isSuspended
+  return proved !== 'applied' && inputs.recursive !== false && !isSuspended
 }
 
 function finalState({ timeline }, step) {

@@ -88,7 +88,7 @@ export function rolloutHealth(rollout: Rollout, beside?: Beside): Health {
 }
 
 /**
- * Whether the status is about this version. On a new one, the controller first raises `observedGeneration` beside the
+ * Whether the status is about this version. On a new one, the controller may first raise `observedGeneration` beside the
  * hash and the phase of the version before. By then it has raised the Rollout's revision, which that hash's ReplicaSet lacks.
  */
 export function isObserved(rollout: Rollout, { workload, currentSet }: Beside = {}): boolean {

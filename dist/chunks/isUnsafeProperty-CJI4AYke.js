@@ -1,1 +1,0 @@
-"use strict";const e=require("./exit-BtYdNp30.js");function t(t){return e.ia(t)||Array.isArray(t)}function n(e){return e===`__proto__`}Object.defineProperty(exports,"n",{enumerable:!0,get:function(){return t}}),Object.defineProperty(exports,"t",{enumerable:!0,get:function(){return n}});
