@@ -93,6 +93,8 @@ inputs:
     default: 'false'
   images:
     description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git.'
+  reason:
+    description: Why `suspend` freezes the targets. It is shown wherever the suspension blocks a step.
   cascade:
     description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.'
     default: foreground

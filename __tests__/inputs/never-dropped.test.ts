@@ -29,6 +29,7 @@ const SAMPLES = {
   'on-conflict': 'fail',
   'on-cancel': 'terminate',
   images: 'shop:3',
+  reason: 'A freeze',
   cascade: 'orphan',
   'write-back': 'pull-request',
   'images-from': 'staging',
@@ -74,7 +75,7 @@ const STEPS = [
   { operation: 'doctor', 'write-back': 'commit', images: 'shop:2' },
 ]
 /** `doctor` takes the place of any operation, and checks the rights of these whatever their inputs are. */
-const OF_OTHER_OPERATIONS = ['cascade', 'rollback-to', 'preview-state', 'ttl']
+const OF_OTHER_OPERATIONS = ['cascade', 'reason', 'rollback-to', 'preview-state', 'ttl']
 const ROLLING = { spec: { strategy: { type: 'RollingSync' } } }
 
 /** All that decides what a driver does and proves. Undefined if the step is refused. */

@@ -281,6 +281,11 @@ const CHANGES = {
     parse: parse.list(parseImage),
     fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
   },
+  reason: {
+    description: 'Why `suspend` freezes the targets. It is shown wherever the suspension blocks a step.',
+    parse: values.parseReason,
+    fits: { argo: ['suspend'], flux: ['suspend'] },
+  },
   cascade: {
     description: 'How `delete` treats resources: `foreground`, `background` or `orphan`.',
     default: 'foreground',

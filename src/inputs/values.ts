@@ -1,10 +1,13 @@
 import { existsSync } from 'node:fs'
 import { isPlainObject } from 'es-toolkit/predicate'
 import { Refusal } from '../base/errors.js'
+import { oneLine } from '../base/escape.js'
 import { imageName } from '../model/images.js'
 import type { OverrideName, RevisionInput, RollbackTarget } from '../model/inputs.js'
 import { parseDocuments } from '../render/kubectl-yaml.js'
 import { assignments, duration, lines, list } from './parsers.js'
+
+const MOST_REASON = 500
 
 export function parseRevisions(text: string): RevisionInput[] {
   if (text.toLowerCase() === 'auto') return []
@@ -31,6 +34,11 @@ export function parseSoak(text: string): number | 'auto' {
 /** To bash, the CR of a Windows line end is part of a word. */
 export function parseScript(text: string): string | undefined {
   return text.replaceAll('\r\n', '\n') || undefined
+}
+
+export function parseReason(text: string): string | undefined {
+  if (text.length > MOST_REASON) throw new Refusal(`takes at most ${MOST_REASON} characters.`)
+  return oneLine(text) || undefined
 }
 
 /** A preview's variables are filled in later. */

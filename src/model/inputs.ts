@@ -113,6 +113,7 @@ export type Inputs = Readonly<{
   imagesFrom?: ImageSource
   writeTo: Place[]
   commitMessage?: string
+  reason?: string
   syncOptions: string[]
   retryLimit?: number
   hardRefresh: boolean

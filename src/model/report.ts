@@ -85,6 +85,12 @@ export interface CommitReport {
   diff: string
 }
 
+export interface Suspension {
+  by?: string
+  at?: string
+  reason?: string
+}
+
 /** What an engine knows so far. */
 export interface Progress {
   revision?: string
@@ -97,7 +103,7 @@ export interface Progress {
   previousImages?: string[]
   /** In Argo CD's web interface. */
   page?: string
-  suspension?: { by?: string; at?: string }
+  suspension?: Suspension
   /** What is set on an Application, and outranks Git. */
   overrides?: string[]
   changed: boolean
@@ -163,6 +169,11 @@ export function worstOf(results: readonly Result[]): Result {
 /** For work that has no goal to prove. If it has one after all, `prove` turns this red. */
 export function succeeded(message: string): Verdict {
   return { result: 'succeeded', message, proved: 'nothing' }
+}
+
+/** Follows "is suspended". `show` makes a value safe for a view. */
+export function describeSuspension({ by, at, reason }: Suspension, show = (text: string) => text): string {
+  return [by && ` by ${show(by)}`, at && `, since ${show(at)}`, reason && ` (${show(reason)})`].join('')
 }
 
 /** Every target, child and rollback, parents first. */

@@ -16,7 +16,7 @@ export const INTENT_INPUTS = {
   refresh: ['hardRefresh'],
   rollback: [...ARGO_OPERATION, 'rollbackTo'],
   terminate: [],
-  suspend: [],
+  suspend: ['reason'],
   resume: [],
   promote: ['force', 'expectImages'],
   abort: ['expectImages'],

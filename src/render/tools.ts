@@ -7,23 +7,8 @@ import type { Exclusions } from '../clients/git/repository.js'
 import type { Artifact, GitRevision, RemoteChart } from '../model/source.js'
 import { download, isChart, pullChart, switches } from './helm.js'
 import { Programs } from './programs.js'
+import { ignoredByFlux } from './source-ignore.js'
 import { Tree } from './tree.js'
-
-const SOURCE_IGNORE = '.sourceignore'
-/** https://fluxcd.io/flux/components/source/gitrepositories/#default-exclusions */
-const IGNORED_BY_FLUX = [
-  ...['jpg', 'jpeg', 'gif', 'png', 'wmv', 'flv', 'tar.gz', 'zip'].map((ending) => `*.${ending}`),
-  ...[
-    '.github/',
-    '.circleci/',
-    '.travis.yml',
-    '.gitlab-ci.yml',
-    'appveyor.yml',
-    '.drone.yml',
-    'cloudbuild.yaml',
-  ],
-  ...['codeship-services.yml', 'codeship-steps.yml', '.goreleaser.yml', '.sops.yaml', '.flux.yaml'],
-]
 
 /** What every renderer works with: the programs, and the files of sources, each fetched once in a run. */
 export class RenderTools {
@@ -48,12 +33,7 @@ export class RenderTools {
   /** The files that Flux's source-controller would hand on. */
   async artifact(artifact: Artifact): Promise<Tree> {
     if (artifact.from === 'oci') return this.#pulledArtifact(artifact)
-    const own = await this.git.repository(artifact.url).read(await this.commitOf(artifact), SOURCE_IGNORE)
-    const patterns = artifact.ignore?.split('\n').filter((line) => !/^\s*(#|$)/.test(line))
-    return this.checkout(artifact, {
-      file: SOURCE_IGNORE,
-      patterns: patterns ?? (own ? [] : IGNORED_BY_FLUX),
-    })
+    return this.checkout(artifact, ignoredByFlux(artifact.ignore))
   }
 
   /** The chart is the tree's root. */

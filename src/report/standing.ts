@@ -1,6 +1,6 @@
 import { joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
-import { everyTarget, type Report } from '../model/report.js'
+import { describeSuspension, everyTarget, type Report } from '../model/report.js'
 
 const MOST_OVERRIDES = 10
 
@@ -10,9 +10,8 @@ export function standingNotes({ targets }: Report, show: (text: string) => strin
     // Its rollback tells how things stand now.
     if (rollback) return []
     const name = show(describe(target))
-    const { by, at } = suspension ?? {}
     return [
-      suspension && `${name} is suspended${by ? ` by ${show(by)}` : ''}${at ? `, since ${show(at)}` : ''}.`,
+      suspension && `${name} is suspended${describeSuspension(suspension, show)}.`,
       overrides.length > 0 &&
         `${name} has overrides that outrank Git: ${joinNames(overrides.map(show), MOST_OVERRIDES)}.`,
     ].flatMap((note) => note || [])

@@ -20,12 +20,12 @@ export interface Resolved {
   branch?: string
 }
 
-/** What to leave out of a checkout, in the form of .gitignore. */
+/** What to leave out of a checkout. */
 export interface Exclusions {
-  /** The name of the files that hold patterns. */
-  file: string
-  /** These outrank the files. */
-  patterns: readonly string[]
+  /** Exclusions of one name share a checkout. */
+  name: string
+  /** Chooses among the files that have been checked out under `root`. */
+  among(files: readonly string[], root: string): string[]
 }
 
 export interface NewCommit {
@@ -92,7 +92,7 @@ export class Repository {
    * Links that lead out of it are left out, and so are submodules.
    */
   checkout(commit: string, exclusions?: Exclusions): Promise<string> {
-    const key = JSON.stringify([commit, exclusions])
+    const key = JSON.stringify([commit, exclusions?.name])
     const folder = this.#checkouts.get(key) ?? this.#checkOut(commit, exclusions)
     this.#checkouts.set(key, folder)
     return folder
@@ -171,19 +171,15 @@ export class Repository {
     const env = { ...(await this.#indexOf(commit)), GIT_WORK_TREE: folder }
     await this.store.text(['checkout-index', '--all'], { env })
 
-    const links = (await this.store.items(['ls-files', '-z', '--stage'], { env }))
-      .filter((entry) => entry.startsWith(SYMBOLIC_LINK))
-      .map((entry) => entry.slice(entry.indexOf('\t') + 1))
+    const entries = await this.store.items(['ls-files', '-z', '--stage'], { env })
+    const pathOf = (entry: string): string => entry.slice(entry.indexOf('\t') + 1)
     const leadsOut = (link: string): boolean =>
       !existsSync(join(folder, link)) || !isInside(folder, realpathSync.native(join(folder, link)))
-    const excluded = exclusions ? await this.#excluded(exclusions, env) : []
-    for (const path of [...links.filter(leadsOut), ...excluded])
-      rmSync(join(folder, path), { force: true, recursive: true })
+    const remove = (path: string): void => rmSync(join(folder, path), { force: true, recursive: true })
+    const links = entries.filter((entry) => entry.startsWith(SYMBOLIC_LINK)).map(pathOf)
+    links.filter(leadsOut).forEach(remove)
+    const files = entries.map(pathOf).filter((path) => existsSync(join(folder, path)))
+    exclusions?.among(files, folder).forEach(remove)
     return folder
-  }
-
-  #excluded({ file, patterns }: Exclusions, env: NodeJS.ProcessEnv): Promise<string[]> {
-    const rules = [`--exclude-per-directory=${file}`, ...patterns.map((pattern) => `--exclude=${pattern}`)]
-    return this.store.items(['ls-files', '-z', '--cached', '--ignored', ...rules], { env })
   }
 }

@@ -86,7 +86,7 @@ function workOnApplication(intent: Intent): Work {
     case 'terminate':
       return { start: opened(terminate) }
     case 'suspend':
-      return { start: opened(suspend) }
+      return { start: opened((app) => suspend(app, intent)) }
     case 'resume':
       return { start: opened(resume) }
     case 'delete':

@@ -1,21 +1,26 @@
+import { pickBy } from 'es-toolkit/object'
+import { isString } from 'es-toolkit/predicate'
 import { annotationOf, jsonIn } from '../../model/objects.js'
-import type { Progress } from '../../model/report.js'
+import type { Suspension } from '../../model/report.js'
 import { isAutomated, type Application } from './application.js'
 
 export const REFRESH = 'argocd.argoproj.io/refresh'
 export const HYDRATE = 'argocd.argoproj.io/hydrate'
-/** Holds the `automated` block as JSON, with who and when under `suspended`: an ApplicationSet preserves only what it names. */
+/**
+ * Holds the `automated` block as JSON, with who, when and why under `suspended`: an ApplicationSet preserves only what it
+ * names. For an Application that had no auto-sync to turn off, it has `wasManual` in the block's place.
+ */
 export const SAVED = 'gitops-sync/suspended-automation'
 
 export function isSuspended(app: Application): boolean {
   return annotationOf(app, SAVED) !== undefined && !isAutomated(app)
 }
 
-export function suspensionOf(app: Application): Progress['suspension'] {
+export function suspensionOf(app: Application): Suspension | undefined {
   if (!isSuspended(app)) return undefined
-  const { by, at } =
+  const { by, at, reason } =
     (jsonIn(app, SAVED) as { suspended?: Record<string, unknown> } | undefined)?.suspended ?? {}
-  return typeof by === 'string' && typeof at === 'string' ? { by, at } : {}
+  return pickBy({ by, at, reason }, isString) as Suspension
 }
 
 export function skipsReconcile(app: Application): boolean {

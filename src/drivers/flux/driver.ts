@@ -48,7 +48,7 @@ function startOf(intent: Intent): Work['start'] {
     case 'refresh':
       return opened(refresh)
     case 'suspend':
-      return opened(suspend)
+      return opened((task, target) => suspend(task, target, intent))
     case 'delete':
       return async (task) => {
         const target = await WatchedObject.open(task, task.target, true)

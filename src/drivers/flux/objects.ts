@@ -158,3 +158,10 @@ export function progressOf(object: FluxObject): string {
   const { lastAppliedRevision, observedGeneration } = object.status ?? {}
   return JSON.stringify([lastAppliedRevision, observedGeneration, newestRelease(object)?.version])
 }
+
+/** Holds the `reason` of `suspend`. */
+export const SUSPENDED_FOR = 'gitops-sync/suspended-reason'
+
+export function reasonOf(object: FluxObject): string | undefined {
+  return annotationOf(object, SUSPENDED_FOR)
+}

@@ -10,7 +10,14 @@ import { short } from '../../model/revisions.js'
 import { establish, type Wait } from '../../verdict/prove.js'
 import type { Reach, Caller } from '../../target/task.js'
 import { inventoryOf } from './inventory.js'
-import { followsTemplate, isSuspended, pauseAnnotationOf, type FluxObject } from './objects.js'
+import {
+  followsTemplate,
+  isSuspended,
+  pauseAnnotationOf,
+  reasonOf,
+  SUSPENDED_FOR,
+  type FluxObject,
+} from './objects.js'
 import { isAttemptAt, isHeld } from './phase.js'
 import type { Upstream } from './upstream.js'
 import type { WatchedObject } from './watched-object.js'
@@ -33,11 +40,13 @@ export function suspensionPatch(
   { origin, clock }: Caller & Wait,
   object: FluxObject,
   suspend: boolean,
+  reason?: string,
 ): Patch {
   const annotations = {
     [BY]: suspend ? origin.actor : null,
     [AT]: suspend ? new Date(clock.now()).toISOString().replace(/\.\d+/, '') : null,
-    [FAILING]: null,
+    [FAILING]: isSuspended(object) && suspend ? undefined : null,
+    [SUSPENDED_FOR]: reason ?? (annotationOf(object, SUSPENDED_FOR) && null),
   }
   return merge(pausePatch(object, suspend), { metadata: { annotations } })
 }
@@ -58,7 +67,7 @@ export function isGit(owner: Owner | undefined): boolean {
 export function suspensionOf(object: FluxObject, owner: Owner | undefined): Progress['suspension'] {
   if (!isSuspended(object)) return undefined
   if (!owner || owner.manager === FIELD_MANAGER)
-    return { by: annotationOf(object, BY), at: annotationOf(object, AT) }
+    return { by: annotationOf(object, BY), at: annotationOf(object, AT), reason: reasonOf(object) }
   return isGit(owner) ? { by: 'Git' } : { by: owner.manager, at: owner.time }
 }
 

@@ -2,12 +2,14 @@ import { Refusal } from '../../base/errors.js'
 import { Feed } from '../../clients/kube/feed.js'
 import { missing } from '../../clients/kube/missing.js'
 import { describe, keyOf, type Ref } from '../../model/objects.js'
+import { describeSuspension } from '../../model/report.js'
 import { failing } from '../../verdict/check.js'
 import { establish } from '../../verdict/prove.js'
 import type { Task, Caller, Reach } from '../../target/task.js'
 import { begin, REQUESTED_AT, step, type Handshake } from './handshake.js'
-import { isSuspended, type FluxObject } from './objects.js'
+import { isSuspended, reasonOf, type FluxObject } from './objects.js'
 import { phaseOf, type Phase } from './phase.js'
+import { suspenderOf, suspensionOf } from './suspension.js'
 
 /** Targets that share an object share one request to it for each occasion. */
 export class SharedRequests {
@@ -45,6 +47,8 @@ export class WatchedObject {
   inputs: WatchedObject[] = []
   /** Versions that the watch brought while the write was under way, which may hold another client's token. */
   #early?: FluxObject[]
+  /** Somebody else has resumed and suspended it since `suspend` noted a reason. */
+  #isReasonOutdated = false
 
   constructor(
     private readonly task: Task,
@@ -64,6 +68,8 @@ export class WatchedObject {
     await feed.follow(task.inFleet)
     // A shared watch may not yet show what a parent has just applied.
     if (task.isChild || !feed.current) await feed.reread()
+    if (watched.isSuspended && reasonOf(watched.object))
+      watched.#isReasonOutdated = !suspensionOf(watched.object, await suspenderOf(task, watched))?.reason
     if (feed.current || mayBeAbsent) return watched
     const absence = await missing(task.cluster, ref)
     if (!task.isChild) throw absence
@@ -86,8 +92,12 @@ export class WatchedObject {
   requireActive(mayBeSuspended = false): void {
     if (!this.feed.current) throw new Refusal(`${this.label} was deleted during this run.`)
     if (this.object.metadata.deletionTimestamp) throw new Refusal(`${this.label} is being deleted.`)
-    if (this.isSuspended && !mayBeSuspended)
-      throw new Refusal(`${this.label} is suspended. Run "resume" on it first.`, 'blocked')
+    if (!this.isSuspended || mayBeSuspended) return
+    const reason = this.#isReasonOutdated ? undefined : reasonOf(this.object)
+    throw new Refusal(
+      `${this.label} is suspended${describeSuspension({ reason })}. Run "resume" on it first.`,
+      'blocked',
+    )
   }
 
   /** `also` names annotations, such as forceAt, that take the same token. */

@@ -2,30 +2,40 @@ import { omit } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
 import { Refusal } from '../../../base/errors.js'
 import { timestamp } from '../../../base/text.js'
+import type { Patch } from '../../../clients/kube/feed.js'
 import { annotationOf, jsonIn } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
+import type { IntentTo } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
 import { isAutomated, isOfSpec, sourcesOf, tipOf, type Application, type Automated } from '../application.js'
 import { isInSync, sameRevisions } from '../comparison.js'
 import { FAILED, failedAt } from '../failed.js'
-import { SAVED } from '../marks.js'
+import { isSuspended, SAVED, suspensionOf } from '../marks.js'
 import { lastAttempt, revisionsOfState } from '../operation-memory.js'
 import { refuseIfReverted } from '../owners.js'
 import type { WatchedApp } from '../watched-app.js'
 
-export async function suspend(app: WatchedApp): Promise<Verdict> {
-  if (!isAutomated(app.now)) return succeeded(`${app.label}: auto-sync is already off.`)
+/** With a `reason` it is a freeze, which is noted also where auto-sync is off already. */
+export async function suspend(app: WatchedApp, { reason }: IntentTo<'suspend'>): Promise<Verdict> {
+  const isDone = (it: Application): boolean =>
+    !isAutomated(it) && (!reason || suspensionOf(it)?.reason === reason)
+  if (isDone(app.now)) return succeeded(`${app.label}: auto-sync is already off.`)
+  const wasOn = isAutomated(app.now)
   await refuseIfReverted(app, '/spec/syncPolicy/automated', SAVED)
-  const suspended = { by: app.task.origin.actor, at: timestamp(app.task.clock.now()) }
+  const suspended = { by: app.task.origin.actor, at: timestamp(app.task.clock.now()), reason }
   await app.annotate((current) => {
-    if (!isAutomated(current)) return undefined
-    const saved = JSON.stringify({ ...current.spec.syncPolicy?.automated, suspended })
+    if (isDone(current)) return undefined
+    const noting = (block: object | null | undefined): Patch => ({
+      metadata: { annotations: { [SAVED]: JSON.stringify({ ...block, suspended }) } },
+    })
+    if (!isAutomated(current))
+      return noting(isSuspended(current) ? savedAutomation(current) : { wasManual: true })
     // The whole block goes, since CRDs before 3.1 drop `enabled: false` and would leave auto-sync on.
-    return { metadata: { annotations: { [SAVED]: saved } }, spec: { syncPolicy: { automated: null } } }
+    return { ...noting(current.spec.syncPolicy?.automated), spec: { syncPolicy: { automated: null } } }
   })
   app.task.publish({ changed: true })
   if (app.now.operation) app.task.warn(`${app.label}: an operation is still running. "terminate" ends it.`)
-  return succeeded(`${app.label}: auto-sync is suspended.`)
+  return succeeded(wasOn ? `${app.label}: auto-sync is suspended.` : `${app.label} is suspended.`)
 }
 
 export async function resume(app: WatchedApp): Promise<Verdict> {
@@ -35,11 +45,12 @@ export async function resume(app: WatchedApp): Promise<Verdict> {
       `${app.label} was not suspended by this action, and auto-sync stays ${wasOn ? 'on' : 'off'}.`,
     )
   }
-  if (!wasOn) await warnOfFailedTip(app)
+  const staysManual = !wasOn && savedAutomation(app.now).wasManual
+  if (!wasOn && !staysManual) await warnOfFailedTip(app)
   await app.feed.update(() => {
     if (annotationOf(app.now, SAVED) === undefined) return undefined
     const metadata = { annotations: { [SAVED]: null } }
-    if (isAutomated(app.now)) return { metadata }
+    if (isAutomated(app.now) || staysManual) return { metadata }
     const automated = savedAutomation(app.now)
     const meanwhile = app.now.spec.syncPolicy?.automated
     return {
@@ -52,12 +63,13 @@ export async function resume(app: WatchedApp): Promise<Verdict> {
     }
   })
   app.task.publish({ changed: !wasOn })
+  if (staysManual) return succeeded(`${app.label} is no longer suspended, and is synced by hand as before.`)
   return succeeded(
     `${app.label}: ${wasOn ? 'someone had turned auto-sync on again, and their settings were kept' : 'auto-sync is back as it was'}.`,
   )
 }
 
-function savedAutomation(app: Application): Automated {
+function savedAutomation(app: Application): Automated & { wasManual?: true } {
   const saved = jsonIn(app, SAVED)
   if (isPlainObject(saved)) return omit(saved, ['suspended'])
   throw new Refusal(

@@ -11,27 +11,39 @@ import { pending } from '../../../verdict/check.js'
 import { whyAllStay } from '../fate.js'
 import type { Wait } from '../../../verdict/prove.js'
 import { inventoryOf, placementOf } from '../inventory.js'
-import { hasInventory, isSuspended, type FluxObject } from '../objects.js'
+import { hasInventory, isSuspended, reasonOf, type FluxObject } from '../objects.js'
 import { isGit, noteFailing, pausePatch, suspenderOf, suspensionPatch } from '../suspension.js'
 import type { WatchedObject } from '../watched-object.js'
 
 /** Returns whether it changed anything. */
-export async function setSuspended(task: Task, target: WatchedObject, suspend: boolean): Promise<boolean> {
-  if (target.isSuspended === suspend) return false
+export async function setSuspended(
+  task: Task,
+  target: WatchedObject,
+  suspend: boolean,
+  reason?: string,
+): Promise<boolean> {
+  const isDone = (): boolean =>
+    target.isSuspended === suspend && (!reason || reasonOf(target.object) === reason)
+  if (isDone()) return false
   await refuseIfDeclared(task, target)
   await target.feed.update(() =>
-    target.isSuspended === suspend ? undefined : suspensionPatch(task, target.object, suspend),
+    isDone() ? undefined : suspensionPatch(task, target.object, suspend, reason),
   )
   // A kind without the field drops it in silence.
   if (target.isSuspended !== suspend) throw new Refusal('this kind cannot be suspended.')
   return true
 }
 
-export async function suspend(task: Task, target: WatchedObject): Promise<Verdict> {
-  const changed = await setSuspended(task, target, true)
+export async function suspend(
+  task: Task,
+  target: WatchedObject,
+  { reason }: IntentTo<'suspend'>,
+): Promise<Verdict> {
+  const wasSuspended = target.isSuspended
+  const changed = await setSuspended(task, target, true, reason)
   task.publish({ changed })
-  if (changed) await noteFailing(task, target)
-  return succeeded(`${target.label} ${changed ? 'is' : 'was already'} suspended.`)
+  if (!wasSuspended) await noteFailing(task, target)
+  return succeeded(`${target.label} ${wasSuspended ? 'was already' : 'is'} suspended.`)
 }
 
 async function refuseIfDeclared(task: Reach, target: WatchedObject): Promise<void> {
