@@ -92,7 +92,7 @@ inputs:
     description: Return a manually synced Application to what was live before, or revert the commit of `write-back`. The step stays red.
     default: 'false'
   images:
-    description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git.'
+    description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git. With `images-from`, the bare names of those to promote.'
   reason:
     description: Why `suspend` freezes the targets. It is shown wherever the suspension blocks a step.
   cascade:
@@ -104,9 +104,9 @@ inputs:
     description: '`commit` or `pull-request`: `images` go to Git, for Flux too, and that commit is synced. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.'
     default: off
   images-from:
-    description: 'In place of `images`: a target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.'
+    description: A target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.
   write-to:
-    description: One `file:key.path` on each line, for when the place of an image cannot be found.
+    description: One `file:key.path` on each line, for a place that the step does not find or choose. It is consent to all that moves with that place.
   commit-message:
     description: "Opens the commit's message. Unset: a line that names the image and the targets."
 
@@ -123,7 +123,7 @@ inputs:
   unset:
     description: 'Overrides to remove from the Application: `image NAME` or `parameter NAME` on each line, or `all`.'
   rollback-to:
-    description: '`previous`; `last-good`, which skips those that a step saw fail; `id:N` from the history; or a revision.'
+    description: '`previous`; `last-good`, which skips those that a step saw fail; `id:N` from the history; or a revision. With `write-back`: an image to go back to, or the commit of a deploy to undo.'
     default: previous
 
   # Flux

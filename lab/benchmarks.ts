@@ -22,6 +22,7 @@ import {
 } from './measure.js'
 import { actionNode, ROOT } from './runner.js'
 import { Scene } from './scene.js'
+import { writeBack } from './write-back-benchmarks.js'
 
 /** `rival` holds another dist/, which then takes the peer's place. */
 type Benchmark = (lab: LabInfo, rival?: string) => AsyncGenerator<string>
@@ -283,6 +284,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   },
 
   largeInputs,
+  writeBack,
 
   async *manyApplications(lab, rival) {
     for (const size of [50, 500])

@@ -25,6 +25,10 @@ export class GitHost {
   beforePush?: () => Promise<unknown>
   /** Takes the next push, and drops the connection in place of the answer. */
   losesAnswer = false
+  /** Answers every request with 502. */
+  isDown = false
+  /** Runs at the moment that the answer is lost. */
+  onLostAnswer?: () => void
   readonly tokensSeen = new Set<string>()
   url = ''
   #hooks?: string
@@ -41,6 +45,7 @@ export class GitHost {
   }
 
   serve(request: IncomingMessage, response: ServerResponse): void {
+    if (this.isDown) return void response.writeHead(502).end()
     const url = new URL(request.url ?? '', 'http://lab')
     const basic = Buffer.from(request.headers.authorization?.split(' ')[1] ?? '', 'base64').toString()
     const token = basic.slice(basic.indexOf(':') + 1)
@@ -59,7 +64,7 @@ export class GitHost {
   async #pass(url: URL, request: IncomingMessage, response: ServerResponse): Promise<void> {
     if (url.pathname.endsWith('/git-receive-pack')) {
       await this.beforePush?.()
-      if (this.losesAnswer) response.end = () => response.destroy()
+      if (this.losesAnswer) response.end = () => (this.onLostAnswer?.(), response.destroy())
       this.losesAnswer = false
     }
     const settings = Object.entries({

@@ -42,8 +42,9 @@ withFlux('Flux', () => {
     const config = await deployed(scene, { 'app/web.yaml': deployment('web', 'lab/ready:v1') })
     const before = await config.tip()
     const run = () => config.run({ images: 'lab/ready:v2' })
-    await scene.patch('ks', 'apps', { spec: { suspend: true } })
-    expectResult(await run(), 'blocked', /is suspended/)
+    const freeze = { operation: 'suspend', targets: 'ks/apps', namespace: scene.name, reason: 'An audit' }
+    expectResult(await scene.run(freeze), 'succeeded')
+    expectResult(await run(), 'blocked', /is suspended \(An audit\)/)
     await scene.patch('ks', 'apps', {
       spec: { suspend: false, images: [{ name: 'lab/ready', newTag: 'v9' }] },
     })
@@ -82,6 +83,35 @@ withFlux('Flux', () => {
       const failed = await config.run(CRASH)
       expectResult(failed, 'failed', /CrashLoopBackOff.*went back to lab\/ready:v2/)
       expect([await config.read('app/all.yaml'), await scene.imageOf()]).toEqual([after, 'lab/ready:v2'])
+    },
+  )
+
+  recorded(
+    'a HelmRelease from a base gets a patch in its overlay, and a revert that Helm holds up says so',
+    async (scene) => {
+      const chart = { spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'repo' } } }
+      const files = {
+        ...CHART,
+        '.sourceignore': '/*\n!/chart/\n!/envs/base/\n!/envs/dev/\n',
+        'envs/base/kustomization.yaml': { resources: ['release.yaml'] },
+        'envs/base/release.yaml': fluxObject('HelmRelease', 'web', scene.name, { chart }),
+        'envs/dev/kustomization.yaml': 'resources:\n- ../base\n',
+      }
+      const config = await deployed(scene, files, 'hr/web', { path: './envs/dev' })
+      expectResult(await config.run({ images: 'lab/ready:v2' }), 'succeeded')
+      expect([await config.filesOf('main'), await scene.imageOf()]).toEqual([
+        ['envs/dev/kustomization.yaml', 'envs/dev/web-image.yaml'],
+        'lab/ready:v2',
+      ])
+      expect(await config.message()).toMatch(`Deploy lab/ready:v2 to ${scene.name}/web in envs/dev\n`)
+
+      const failed = await config.run({ ...CRASH, timeout: '45s' })
+      expectResult(
+        failed,
+        'failed',
+        /Commit \w{7} reverted it in Git, but that is not proved live yet: .*waiting for .*Helm/,
+      )
+      expect(await scene.repo.git('diff', '--name-only', 'main~2', 'main')).toBe('')
     },
   )
 

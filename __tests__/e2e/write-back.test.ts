@@ -163,7 +163,7 @@ recorded(
       git.beforePush = () => void ((git.losesAnswer = true), (git.beforePush = undefined))
       await config.commit({ [FILE]: `# A new first line.\r\n${overlay('v1')}` })
     }
-    expectResult(await config.run({ images: 'lab/ready:v2' }), 'succeeded')
+    expectResult(await config.run({ images: 'lab/ready:v2' }), 'succeeded', /^Commit \w{7} set/)
     expect(await config.read(FILE)).toBe(`# A new first line.\r\n${overlay('v2')}`)
     expect(await scene.repo.git('rev-list', '--count', 'main')).toBe('3')
   },
@@ -256,15 +256,15 @@ recorded('rollback undoes one commit after another, under auto-sync', async (sce
   expectResult(await rollback(), 'failed', /there is none to undo/)
 })
 
-recorded('Helm gets the image in the values file that wins, from another source too', async (scene) => {
+recorded('Helm gets the image in its last values file, from another source too', async (scene) => {
   const config = await configRepository(scene, {
     'values/common.yaml': 'image:\n  tag: v1\n',
-    'values/prod.yaml': 'image:\n  tag: "v1" # pinned\n',
     'values/sizes.yaml': 'replicas: 1\n',
+    'values/prod.yaml': 'image:\n  tag: "v1" # pinned\n',
   })
   const template = { 'web.yaml': CHART['chart/templates/web.yaml'] }
   const charts = await publishChart(scene, '1.0.0', { repository: 'lab/ready', tag: 'v0' }, template)
-  const valueFiles = ['common', 'prod', 'sizes'].map((name) => `$values/values/${name}.yaml`)
+  const valueFiles = ['common', 'sizes', 'prod'].map((name) => `$values/values/${name}.yaml`)
   const sources = (helm) => [
     { repoURL: charts, targetRevision: '1.0.0', chart: 'web', helm: { valueFiles, ...helm } },
     { repoURL: config.url, targetRevision: 'main', ref: 'values' },

@@ -1,12 +1,12 @@
 import { describe, expect, test } from '@jest/globals'
-import { deployment } from '../../lab/fixtures.js'
+import { stringify } from 'yaml'
+import { configMap, deployment } from '../../lab/fixtures.js'
 import { writeFiles } from '../../lab/repository.js'
 import { Files } from '../../src/edit/files.js'
 import { givenEdit } from '../../src/edit/given-place.js'
 import { valuesOfRelease } from '../../src/edit/helm-release.js'
 import { valuesEdits } from '../../src/edit/helm-values.js'
-import { filesOf, kustomizeEdits } from '../../src/edit/kustomize.js'
-import { manifestEdits } from '../../src/edit/manifests.js'
+import { folderEdits } from '../../src/edit/kustomize.js'
 import { parseImage } from '../../src/model/images.js'
 import { parsePlace, spellPlace } from '../../src/model/places.js'
 import { scratch } from '../support/git.js'
@@ -19,13 +19,39 @@ function checkout(contents) {
   writeFiles(folder, contents)
   return new Files(folder)
 }
+const sharingOf = (file) => (/shared/.test(file) ? 'others' : /both/.test(file) ? 'other targets' : 'nobody')
 const spelt = (edits) => edits.map(({ place, value }) => `${spellPlace(place)} = ${value}`)
 
 describe('Kustomize', () => {
-  const edits = (images, image) =>
-    spelt(kustomizeEdits(checkout({ 'k.yaml': { images } }), 'k.yaml', parseImage(image))).map((it) =>
-      it.replace('k.yaml:images', ''),
+  const ways = (contents, image, running = ['shop:1']) =>
+    folderEdits(checkout(contents), '.', { wanted: parseImage(image), running, sharingOf }, () => true).map(
+      (way) => spelt(way).map((it) => it.replace('kustomization.yaml:images', '')),
     )
+  const edits = (images, image, running) => ways({ 'kustomization.yaml': { images } }, image, running)[0]
+
+  test('a version that is to stay keeps the entry from going by the name', () => {
+    const running = ['shop:web-1', 'shop:mailer-1']
+    expect(edits([], 'shop:web-1=shop:web-2', running)[0]).toBe('[name=shop:web-1].newTag = web-2')
+    const entries = ['web', 'mailer'].map((it) => ({ name: `shop:${it}-0`, newTag: `${it}-1` }))
+    expect(edits(entries, 'shop:web-1=shop:web-2', running)).toEqual([
+      '[name=shop:web-0].newTag = web-2',
+      '[name=shop:web-0].digest = undefined',
+    ])
+  })
+
+  test('its own patch comes first, and a base is never edited', () => {
+    const contents = {
+      'kustomization.yaml': { resources: ['base'], patches: [{ path: 'patch.yaml' }] },
+      'patch.yaml': deployment('web', 'shop:1'),
+      'base/kustomization.yaml': { resources: ['web.yaml'] },
+      'base/web.yaml': deployment('web', 'shop:1'),
+    }
+    const inPatch = 'patch.yaml:spec.template.spec.containers[name=api].image = shop:2'
+    expect(ways(contents, 'shop:2')).toEqual([
+      [inPatch],
+      [inPatch, '[name=shop].newTag = 2', '[name=shop].digest = undefined'],
+    ])
+  })
 
   test.each([
     ['no entry', [], 'shop:2', ['[name=shop].newTag = 2', '[name=shop].digest = undefined']],
@@ -40,6 +66,12 @@ describe('Kustomize', () => {
       [{ name: 'shop', newTag: '1' }],
       `shop@${DIGEST}`,
       ['[name=shop].newTag = undefined', `[name=shop].digest = ${DIGEST}`],
+    ],
+    [
+      'a digest in the tag',
+      [{ name: 'shop', newTag: '1@sha256:a' }],
+      `shop@${DIGEST}`,
+      [`[name=shop].newTag = 1@${DIGEST}`],
     ],
     [
       'a new name',
@@ -59,23 +91,29 @@ test('plain manifests: each container of that image, and nothing else', () => {
       }),
       deployment('other', 'ghcr.io/acme/shop-admin:1'),
     ],
-    'app/deep/variable.yaml': deployment('v', 'ghcr.io/acme/shop:${TAG}'),
     'app/template.yaml': '{{ if',
   })
-  expect(spelt(manifestEdits(files, filesOf(files, 'app'), parseImage(NEW)))).toEqual([
+  const image = { wanted: parseImage(NEW), running: ['ghcr.io/acme/shop:1', 'ghcr.io/acme/shop'], sharingOf }
+  expect(spelt(folderEdits(files, 'app', image, () => true)[0])).toEqual([
     `app/all.yaml:Deployment/web:spec.template.spec.containers[name=api].image = ${NEW}`,
     `app/all.yaml:Deployment/web:spec.template.spec.initContainers[name=migrate].image = ${NEW}`,
   ])
 })
 
 describe('Helm values', () => {
-  /** Layers are named for their role. */
+  /** Layers are named for their role, and values files for who reads them. */
   function edits(contents, image = NEW) {
     const files = checkout(contents)
     const layers = Object.keys(contents).map((file) => {
       const [role, data] = [file.replace(/\d/, ''), files.documents(file)[0]?.data]
-      return role === 'own' || role === 'base'
-        ? { role, data, files, place: { file, path: [] } }
+      return !['chart', 'override'].includes(role)
+        ? {
+            role: role === 'base' ? role : 'file',
+            sharing: sharingOf(file),
+            data,
+            files,
+            place: { file, path: [] },
+          }
         : { role, data, name: 'its helm.values', remedy: 'Remove it.' }
     })
     return spelt(valuesEdits(layers, parseImage(image), ['ghcr.io/acme/shop:1']).map(({ edit }) => edit))
@@ -102,10 +140,17 @@ describe('Helm values', () => {
       [`own:jobs[name=a].image = ${NEW}`],
     ],
     [
-      'the last file that sets it',
+      'the last file, wherever the value stands',
       { own1: { image: split }, own2: { image: { tag: '1' } }, own3: { x: 1 } },
-      ['own2:image.tag = 2'],
+      ['own3:image.tag = 2'],
     ],
+    [
+      'the last that no other reads',
+      { shared1: { image: split }, own: '', both: '', shared2: '' },
+      ['own:image.tag = 2'],
+    ],
+    ['or else that only targets read', { both: { image: split }, shared: '' }, ['both:image.tag = 2']],
+    ['none that a later one outranks', { own: '', shared: { image: split } }, ['shared:image.tag = 2']],
     ['never a base', { base: { image: split }, own: { x: 1 } }, ['own:image.tag = 2']],
     [
       "a tag left to the chart's version",
@@ -141,6 +186,10 @@ describe('Helm values', () => {
       `own:image.digest = ${DIGEST}`,
     ])
     expect(edits({ own: { image: split } }, `${NEW}@${DIGEST}`)).toEqual([`own:image.tag = 2@${DIGEST}`])
+    for (const image of [split, {}])
+      expect(
+        edits({ own: { image: { ...image, tag: '1@sha256:a' } } }, `ghcr.io/acme/shop@${DIGEST}`),
+      ).toEqual([`own:image.tag = 1@${DIGEST}`])
   })
 
   test.each([
@@ -153,19 +202,32 @@ describe('Helm values', () => {
       'its helm.values sets image.tag, which would outrank a commit',
     ],
     [{ base: { image: split } }, 'set "write-to: base:image.tag"'],
+    [
+      { own1: { jobs: [{ name: 'a', image: split }] }, own2: '' },
+      'set "write-to: own1:jobs[name=a].image.tag"',
+    ],
     [{ chart: { image: split } }, 'no values file in Git'],
   ])('%j is refused', (contents, message) => expect(() => edits(contents)).toThrow(message))
 })
 
 describe('a HelmRelease', () => {
-  const release = (spec, name = 'shop') => ({ kind: 'HelmRelease', metadata: { name }, spec })
+  const release = (spec, name = 'shop') => ({
+    apiVersion: 'v2',
+    kind: 'HelmRelease',
+    metadata: { name },
+    spec,
+  })
   const image = { repository: 'ghcr.io/acme/shop', tag: '1' }
   const BASE = {
     'base/kustomization.yaml': { resources: ['r.yaml'] },
     'base/r.yaml': release({ values: { image } }),
   }
-  function edits(contents, live = release({})) {
-    const layers = valuesOfRelease(checkout({ ...BASE, ...contents }), 'prod', live)
+  function edits(contents, live = release({}), neighbours = []) {
+    const layers = valuesOfRelease(checkout({ ...BASE, ...contents }), 'prod', {
+      release: live,
+      neighbours,
+      sharingOf,
+    })
     return spelt(valuesEdits(layers, parseImage(NEW), ['ghcr.io/acme/shop:1']).map(({ edit }) => edit))
   }
 
@@ -208,10 +270,29 @@ describe('a HelmRelease', () => {
     ])
   })
 
-  test('only in a base', () => {
-    expect(() => edits({ 'prod/kustomization.yaml': { resources: ['../base'] } })).toThrow(
-      '"write-to: base/r.yaml:spec.values.image.tag"',
-    )
+  test('but inline, if another release takes that ConfigMap too', () => {
+    const valuesFrom = [{ kind: 'ConfigMap', name: 'v' }]
+    const files = {
+      'prod/r.yaml': release({}),
+      'prod/v.yaml': configMap('v', { 'values.yaml': stringify({ image }) }),
+    }
+    expect(edits(files, release({ valuesFrom }))).toEqual(['prod/v.yaml:data["values.yaml"].image.tag = 2'])
+    expect(edits(files, release({ valuesFrom }), [release({ valuesFrom }, 'mail')])).toEqual([
+      'prod/r.yaml:spec.values.image.tag = 2',
+    ])
+  })
+
+  test('in a new patch, if only a base has it', () => {
+    expect(
+      edits({ 'prod/kustomization.yaml': { resources: ['../base'] } }, release({}, 'prod-shop')),
+    ).toEqual([
+      'prod/shop-image.yaml:apiVersion = v2',
+      'prod/shop-image.yaml:kind = HelmRelease',
+      'prod/shop-image.yaml:metadata.name = shop',
+      'prod/kustomization.yaml:patches[path=shop-image.yaml].target.kind = HelmRelease',
+      'prod/kustomization.yaml:patches[path=shop-image.yaml].target.name = shop',
+      'prod/shop-image.yaml:spec.values.image.tag = 2',
+    ])
   })
 })
 

@@ -29,7 +29,7 @@ test.each([
 })
 
 test.each([
-  ['sync --revison a', 'There is no flag --revison. Did you mean --revision?'],
+  ['sync --revison a', 'There is no flag --revison. Did you mean --revision or --reason?'],
   ['snyc a', 'There is no operation "snyc". Did you mean "sync"?'],
   ['sync a --timeout', "Option '--timeout <value>' argument missing."],
   ['status -A -n shop', '--all-namespaces cannot go with --namespace.'],

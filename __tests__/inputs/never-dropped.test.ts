@@ -102,6 +102,17 @@ test('each input has a sample, and each sample an input', () => {
   expect(INPUT_LIST.map(({ name }) => name)).toEqual(expect.arrayContaining(Object.keys(SAMPLES)))
 })
 
+test.each([
+  [{ 'images-from': 'dev' }, { images: 'shop' }],
+  [{ operation: 'rollback' }, { 'rollback-to': 'shop:1' }],
+  [{ operation: 'rollback' }, { 'rollback-to': 'abc1234' }],
+])('with write-back and %j, %j is honoured for each kind that takes a commit', (step, input) => {
+  for (const kind of ['Application', 'ApplicationSet', 'RollingSync set', 'Kustomization', 'HelmRelease']) {
+    const given = { ...KINDS[kind], 'write-back': 'commit', ...step }
+    expect([undefined, effectOf(given, kind)]).not.toContainEqual(effectOf({ ...given, ...input }, kind))
+  }
+})
+
 const cases = Object.entries(KINDS).flatMap(([kind, target]) =>
   STEPS.map((step) => ({ kind, step, given: { ...target, ...step } })).filter(({ given }) =>
     effectOf(given, kind),

@@ -11,6 +11,9 @@ test.each([
   { targets: 'ks/shop', 'rollback-on-failure': 'true' },
   { targets: 'ks/shop', 'rollback-on-failure': 'true', operation: 'doctor' },
   { targets: 'ks/shop', ...ROLLBACK },
+  { targets: 'ks/shop', ...ROLLBACK, 'rollback-to': 'shop:v1, mail:v1', 'write-to': 'a.yaml:tag' },
+  { targets: 'hr/shop', ...ROLLBACK, 'rollback-to': 'ABC1234' },
+  { 'images-from': 'staging', images: 'shop, registry:5000/acme/mail' },
   { 'write-back': ' Pull-Request\r\n', wait: 'none' },
 ])('write-back goes with %j', (inputs) => {
   expect(parse(inputs).writeBack).toMatch(/^(commit|pull-request)$/)
@@ -19,7 +22,10 @@ test.each([
 test.each([
   [{ 'write-back': 'true' }, /must be one of off, commit, pull-request/],
   [{ images: '' }, /needs "images" or "images-from"/],
-  [{ 'images-from': 'staging' }, /takes the place of "images"/],
+  [{ 'images-from': 'staging' }, /takes bare names when it goes with "images-from"/],
+  [{ images: 'shop' }, /"images" takes \[old=\]name:tag/],
+  [{ images: 'shop', 'write-back': 'off', operation: 'doctor' }, /"images" takes \[old=\]name:tag/],
+  [{ ...ROLLBACK, 'rollback-to': 'v2' }, /"rollback-to" takes an image or the commit/],
   [{ images: '', 'images-from': 'staging@' }, /takes target or target@context/],
   [{ 'write-back': 'off', 'write-to': 'a.yaml:tag' }, /"write-to" needs "write-back"/],
   [{ 'write-back': 'false', targets: 'ks/shop' }, /"images" does not apply/],
@@ -30,13 +36,13 @@ test.each([
   [{ unset: 'parameter a' }, /"unset" cannot go with "write-back"/],
   [
     { operation: 'rollback', images: '', 'rollback-to': 'last-good' },
-    /"rollback-to" cannot go with a rollback by "write-back"/,
+    /"rollback-to" takes an image or the commit/,
   ],
   [{ parameters: 'a=b' }, /"parameters" cannot go with "write-back"/],
   [{ targets: 'ks/shop', 'with-source': 'false' }, /would keep Flux from seeing/],
   [{ 'rollback-on-failure': 'true', wait: 'none' }, /no failure would be seen/],
   [{ operation: 'rollback' }, /"images" cannot go with a rollback/],
-  [{ ...ROLLBACK, 'rollback-to': 'id:3' }, /"rollback-to" cannot go with a rollback/],
+  [{ ...ROLLBACK, 'rollback-to': 'id:3' }, /"rollback-to" takes an image or the commit/],
 ])('write-back refuses %j', (inputs, message) => {
   expect(() => parse(inputs)).toThrow(message)
 })

@@ -20,6 +20,6 @@ export function repositoryAt({ url }, name = randomUUID()) {
   return new Repository({ files: { url, folder: served } }, name)
 }
 
-export function gitWith(token, { url }) {
-  return new Git([{ origin: url, token, input: 'source-token' }], surroundings, new Secrets())
+export function gitWith(token, { url }, clock = systemClock) {
+  return new Git([{ origin: url, token, input: 'source-token' }], { ...surroundings, clock }, new Secrets())
 }

@@ -12,6 +12,7 @@ test.each([
   [`shop:v2@${DIGEST}`, ['shop:v2'], [], 'failed'],
   // Such as the image of a hook that has gone. The render and the commit vouch for it.
   ['shop:v2', ['other:v1'], ['shop:v2'], undefined],
+  ['shop:v2', ['shop:v1'], ['shop:v1', 'shop:v2'], undefined],
   ['shop:v2', ['renamed:v3'], ['renamed:v3'], 'failed'],
   ['shop:v2', ['other:v1'], undefined, 'unknown'],
 ])('%s, where %j run and Git has %j, is %s', (image, running, declared, expected) => {

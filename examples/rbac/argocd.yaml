@@ -10,6 +10,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applications, applicationsets]
     verbs: [get, list, watch, patch]
+  # So that write-back pushes nothing while a sync window is closed.
+  - apiGroups: [argoproj.io]
+    resources: [appprojects]
+    verbs: [get]
   # For the link to Argo CD's page.
   - apiGroups: ['']
     resources: [configmaps]

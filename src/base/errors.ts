@@ -26,3 +26,11 @@ export function named<T>(name: string, parse: () => T): T {
     throw error instanceof Refusal ? new Refusal(`"${name}" ${error.message}`) : error
   }
 }
+
+/** For `catch`, where a refusal only means that there is no answer. */
+export function ifRefused<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (!(error instanceof Refusal)) throw error
+    return fallback
+  }
+}

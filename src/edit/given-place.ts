@@ -2,6 +2,7 @@ import { Refusal } from '../base/errors.js'
 import { partsOf, sameName } from '../model/images.js'
 import { spellPlace, type Place } from '../model/places.js'
 import type { ImageOverride } from '../model/inputs.js'
+import { tagWithDigest } from './image-values.js'
 import { readValue, type Edit } from './yaml-edit.js'
 
 const NAME_KEYS = ['newName', 'repository', 'repo', 'image', 'name']
@@ -41,5 +42,21 @@ export function givenEdit(
     return { place, value: name }
   if (sameName(now, wanted.name) || now.includes('/') || (!now && /image$/i.test(key)))
     return { place, value: wanted.image }
-  return { place, value: tag ? wanted.image.slice(name.length + 1) : digest }
+  return {
+    place,
+    value: tag ? wanted.image.slice(name.length + 1) : (tagWithDigest(now, wanted.image) ?? digest),
+  }
+}
+
+/** A digest outranks the tag beside it. This is for a source that no render shows that of. */
+export function refuseDigestBeside(
+  text: string,
+  { file, document, path }: Place,
+  given: readonly Place[],
+): void {
+  const digest = { file, document, path: [...path.slice(0, -1), 'digest'] }
+  if (readValue(text, digest) && !given.map(spellPlace).includes(spellPlace(digest)))
+    throw new Refusal(
+      `the digest in ${spellPlace(digest)} would outrank the new tag. Add that place to "write-to".`,
+    )
 }

@@ -1,21 +1,31 @@
 import { uniqBy } from 'es-toolkit/array'
 import { mergeWith } from 'es-toolkit/object'
+import { isPlainObject } from 'es-toolkit/predicate'
 import { Refusal } from '../base/errors.js'
-import { partsOf, sameName } from '../model/images.js'
+import { concerns, partsOf, sameName } from '../model/images.js'
 import { spellPath, valueAt, type Path } from '../model/paths.js'
 import { spellPlace, type Place } from '../model/places.js'
 import type { ImageOverride } from '../model/inputs.js'
-import type { Files } from './files.js'
+import { isSharedMore, type Files, type Sharing } from './files.js'
+import { NAME_KEYS, TAG_KEYS, tagWithDigest } from './image-values.js'
 import { offsetOf, type Edit } from './yaml-edit.js'
 import { textAt, everyValue } from './yaml-nodes.js'
 
-/** Values in Git. A `base` may serve other targets too, so it is overridden and never edited. */
+/** Values in Git. A `base` may serve targets that are out of sight, so it is overridden and never edited. */
 export interface StoredValues<F extends Files> {
-  role: 'own' | 'base'
+  /**
+   * `file`: a values file, of which the last is the most specific. `overlay`: in the target's own folder, where a value
+   * is changed as it stands. `new`: a patch that is added only for want of a better place.
+   */
+  role: 'file' | 'overlay' | 'new' | 'base'
+  sharing: Sharing
   data: unknown
   files: F
-  /** Of the values' root. */
   place: Place
+  /** The values that `place` stands for, if not all of them: a JSON patch sets one path. */
+  mount?: Path
+  /** What it takes to make the place count. */
+  scaffold?: Edit[]
 }
 
 /** One source of a chart's values. No commit reaches a published chart's own, nor an `override` in the cluster. */
@@ -30,28 +40,22 @@ export class Outranked extends Refusal {}
 /** The values that together spell one image. The first says which version. */
 type Slot = { path: Path; value: string }[]
 
-const NAME_KEYS = ['repository', 'repo', 'image', 'name']
-const TAG_KEYS = ['tag', 'imageTag', 'version']
-
-/** `layers` has the winner last. `running` are the versions of the image that the chart renders now. */
+/** `layers` has the winner last. `running` are the versions of the image that the chart renders now, with those that are to stay. */
 export function valuesEdits<F extends Files>(
   layers: readonly Values<F>[],
   wanted: ImageOverride,
   running: readonly string[],
 ): { files: F; edit: Edit }[] {
-  const merged = layers.reduce<object>(
-    (all, { data }) =>
-      mergeWith(all, structuredClone(data ?? {}), (_, later: unknown) =>
-        Array.isArray(later) ? later : undefined,
-      ),
-    {},
-  )
-  const tags = running.map((image) => partsOf(image).tag)
+  const merged = mergeValues(layers.map(({ data }) => data))
+  const tags = running.filter((image) => concerns(wanted, image)).map((image) => partsOf(image).tag)
   const named = [...everyValue(merged)]
     .map(([path, value]) => slotAt(path, value, wanted))
     .filter((slot) => slot.length > 0)
   const inUse = named.filter(([version]) => isRunning(textAt(merged, version?.path ?? []), tags))
-  const slots = [inUse, named, ...slotsByTag(merged, wanted, tags)].find((found) => found.length > 0) ?? []
+  const spared = running.filter((image) => !concerns(wanted, image)).map((image) => partsOf(image).tag)
+  const notSpared = named.filter(([version]) => !isRunning(textAt(merged, version?.path ?? []), spared))
+  const slots =
+    [inUse, notSpared, ...slotsByTag(merged, wanted, tags)].find((found) => found.length > 0) ?? []
 
   const choices = uniqBy(
     slots.map((slot) => slot.map(({ path, value }) => ({ ...homeOf(layers, path), path, value }))),
@@ -65,7 +69,18 @@ export function valuesEdits<F extends Files>(
       `${wanted.name} is set in several places. Put those to change in "write-to": ${lines.join(', ')}`,
     )
   }
-  return (choices[0] ?? []).map(({ files, place, value }) => ({ files, edit: { place, value } }))
+  return (choices[0] ?? []).flatMap(({ files, scaffold = [], place, value }) =>
+    [...scaffold, { place, value }].map((edit) => ({ files, edit })),
+  )
+}
+
+/** As Helm does, with the winner last: a list replaces the one before it. */
+export function mergeValues(layers: readonly unknown[]): object {
+  const laterList = (_: unknown, later: unknown): unknown => (Array.isArray(later) ? later : undefined)
+  return layers.reduce<object>(
+    (all, it) => mergeWith(all, structuredClone(isPlainObject(it) ? it : {}), laterList),
+    {},
+  )
 }
 
 function isRunning(value: string | undefined, tags: readonly (string | undefined)[]): boolean {
@@ -94,8 +109,10 @@ function slotAt(path: Path, value: unknown, { name, image }: ImageOverride): Slo
   const { name: newName, tag, digest } = partsOf(image)
   const values: Record<string, string> = {}
   const hasDigestKey = valueAt(value, ['digest']) !== undefined
-  if (tag) values[tagKey ?? 'tag'] = digest && !hasDigestKey ? `${tag}@${digest}` : tag
-  if (digest ? hasDigestKey || !tag : textAt(value, ['digest'])) values.digest = digest ?? ''
+  const joined = tagWithDigest(textAt(value, [tagKey ?? 'tag']), image)
+  if (tag ?? joined)
+    values[tagKey ?? 'tag'] = joined ?? (digest && !hasDigestKey ? `${tag}@${digest}` : `${tag}`)
+  if (digest ? !joined && (hasDigestKey || !tag) : textAt(value, ['digest'])) values.digest = digest ?? ''
   if (!sameName(name, newName)) {
     const [registry = '', ...rest] = newName.split('/')
     Object.assign(values, prefix ? { registry, [nameKey]: rest.join('/') } : { [nameKey]: newName })
@@ -110,34 +127,51 @@ function slotsByTag(
   tags: readonly (string | undefined)[],
 ): Slot[][] {
   const { name, tag, digest } = partsOf(image)
-  const value = tag && image.slice(name.length + 1)
+  const versionAt = (path: Path): string | undefined =>
+    tag ? image.slice(name.length + 1) : tagWithDigest(textAt(merged, path), image)
   const namesAnother = (path: Path): boolean => Boolean(textAt(merged, [...path.slice(0, -1), 'repository']))
   const holdingTag = [...everyValue(merged)]
     .filter(([path, it]) => /(tag|version)$/i.test(path.at(-1) as string) && isRunning(textAt(it, []), tags))
     .map(([path]) => path)
-  const usual = typeof valueAt(merged, ['image']) === 'string' ? [] : [['image', value ? 'tag' : 'digest']]
-  return [value ? holdingTag : [], usual].map((paths) =>
-    paths.filter((path) => !namesAnother(path)).map((path) => [{ path, value: value ?? digest ?? '' }]),
+  const usual = typeof valueAt(merged, ['image']) === 'string' ? [] : [['image', tag ? 'tag' : 'digest']]
+  return [holdingTag.filter(versionAt), usual].map((paths) =>
+    paths
+      .filter((path) => !namesAnother(path))
+      .map((path) => [{ path, value: versionAt(path) ?? digest ?? '' }]),
   )
 }
 
-/** Where a value is to be written: where it is set now, unless that is a base. */
-function homeOf<F extends Files>(layers: readonly Values<F>[], path: Path): { files: F; place: Place } {
+/** Where a value is to be written: the most specific place among those that the fewest others read. */
+function homeOf<F extends Files>(
+  layers: readonly Values<F>[],
+  path: Path,
+): Pick<StoredValues<F>, 'files' | 'place' | 'scaffold'> {
   const winner = layers.findLast(({ data }) => valueAt(data, path) !== undefined)
   if (winner?.role === 'override')
     throw new Outranked(
       `${winner.name} sets ${spellPath(path)}, which would outrank a commit. ${winner.remedy}`,
     )
-  const placeIn = ({ place }: StoredValues<F>): Place => ({ ...place, path: [...place.path, ...path] })
-  const later = layers.slice(winner ? layers.indexOf(winner) : 0).filter((layer) => 'place' in layer)
+  const placeIn = ({ place, mount = [] }: StoredValues<F>): Place => ({
+    ...place,
+    path: [...place.path, ...path.slice(mount.length)],
+  })
+  const later = layers
+    .slice(winner ? layers.indexOf(winner) : 0)
+    .filter((layer) => 'place' in layer)
+    .filter(({ mount = [] }) => mount.every((step, depth) => step === path[depth]))
+  const writable = later.filter(({ role }) => role !== 'base')
+  const best = writable.filter((it) => !writable.some(({ sharing }) => isSharedMore(it.sharing, sharing)))
+  const home =
+    best.find((it) => it === winner && it.role === 'overlay') ??
+    best.findLast(({ role }) => role !== 'new') ??
+    best[0]
   // A list replaces the one before it, so no single entry can be overridden.
   const canOverride = path.every((step) => typeof step === 'string')
-  const home = winner?.role === 'own' ? winner : later.findLast(({ role }) => canOverride && role === 'own')
-  if (home) return { files: home.files, place: placeIn(home) }
-  const base = later.findLast(({ role }) => role === 'base')
+  if (home && (canOverride || home === winner)) return { ...home, place: placeIn(home) }
+  const [stands] = later
   throw new Refusal(
-    base
-      ? `${spellPath(path)} is set only where other targets may share it. To change it there, set "write-to: ${spellPlace(placeIn(base))}".`
+    stands && stands.role !== 'new'
+      ? `${spellPath(path)} is set only where others may read it too${canOverride ? '' : ', in a list, of which no entry can be overridden'}. To change it there, set "write-to: ${spellPlace(placeIn(stands))}".`
       : 'it has no values file in Git to write the image to. Give it one, or name the place in "write-to".',
   )
 }

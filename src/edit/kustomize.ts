@@ -1,51 +1,91 @@
 import { posix } from 'node:path'
-import { partsOf, sameName } from '../model/images.js'
+import { escapeRegExp } from 'es-toolkit/string'
+import { concerns, partsOf, replaces, sameName } from '../model/images.js'
 import type { ImageOverride } from '../model/inputs.js'
-import { KUSTOMIZATION_FILES } from '../model/source.js'
-import type { Files } from './files.js'
+import { contentsOf, documentsOf, isKustomization, readByBuild, spotsOfKustomization } from './build.js'
+import { isSharedMore, isUnder, type Files, type Sharing } from './files.js'
+import { tagWithDigest } from './image-values.js'
+import { manifestEdits } from './manifests.js'
 import type { Edit } from './yaml-edit.js'
 import { listAt, textAt } from './yaml-nodes.js'
 
-/** In the order in which they take effect. */
-const FILE_LISTS = ['bases', 'resources', 'components', 'patchesStrategicMerge', 'patches']
-
-export function kustomizationIn(files: Files, folder: string): string | undefined {
-  return KUSTOMIZATION_FILES.map((name) => files.locate(folder, name)).find(Boolean)
-}
-
-/** As `kustomize edit set image` would, but with the rest of the file left as it is. */
-export function kustomizeEdits(files: Files, file: string, wanted: ImageOverride): Edit[] {
-  const { name, tag, digest } = partsOf(wanted.image)
-  const entries = listAt(files.documents(file)[0]?.data, ['images']).map((entry) => ({
-    from: textAt(entry, ['name']) ?? '',
-    to: textAt(entry, ['newName']) ?? textAt(entry, ['name']) ?? '',
-  }))
-  const matching = entries.filter(({ from, to }) => sameName(from, wanted.name) || sameName(to, wanted.name))
-  return (matching.length > 0 ? matching : [{ from: wanted.name, to: wanted.name }]).flatMap(
-    ({ from, to }) => {
-      const values = { ...(sameName(to, name) ? {} : { newName: name }), newTag: tag, digest }
-      return Object.entries(values).map(([key, value]) => ({
-        place: { file, path: ['images', { name: from }, key] },
-        value,
-      }))
-    },
-  )
+export interface ImageToSet {
+  wanted: ImageOverride
+  /** The versions of the image that are rendered now, with those that are to stay. */
+  running: readonly string[]
+  sharingOf: (file: string) => Sharing
 }
 
 /**
- * The files that building a folder reads objects and patches from, later ones winning.
- * Without a kustomization those are all of its manifests, as Flux and Argo CD take them.
+ * The ways to set an image in one kustomization and never in its bases, the better one first: where the value stands,
+ * and otherwise by a new entry in `images`. Only a render tells whether a base has the image too.
  */
-export function filesOf(files: Files, start: string, seen = new Set<string>()): string[] {
-  const path = files.locate(start)
-  if (!path || seen.has(path)) return []
-  seen.add(path)
-  if (!files.isFolder(path)) return /\.(ya?ml|json)$/i.test(path) ? [path] : []
-  const kustomization = kustomizationIn(files, path)
-  if (!kustomization) return files.entriesOf(path).flatMap((entry) => filesOf(files, entry, seen))
-  const { data } = files.documents(kustomization)[0] ?? {}
-  const named = FILE_LISTS.flatMap((key) => listAt(data, [key])).flatMap(
-    (entry) => textAt(entry, []) ?? textAt(entry, ['path']) ?? [],
+export function kustomizeEdits(
+  files: Files,
+  file: string,
+  { wanted, running, sharingOf }: ImageToSet,
+): Edit[][] {
+  const entries = listAt(files.documents(file)[0]?.data, ['images']).filter((entry) => decides(entry, wanted))
+  // An entry under the bare name would take the versions with it that are to stay.
+  const sparesSome = running.some((it) => !concerns(wanted, it))
+  const fitting = entries.filter((entry) => !sparesSome || concerns(wanted, resultOf(entry)))
+  if (fitting.length > 0) return [fitting.flatMap((entry) => entryEdits(file, entry, wanted))]
+
+  const names = sparesSome ? running.filter((it) => replaces(wanted, it)) : [wanted.name]
+  const added = names.flatMap((name) => entryEdits(file, { name }, wanted))
+  const own = spotsOfKustomization(files, file).filter(
+    ({ place }) =>
+      isUnder(posix.dirname(file), place.file) && !isSharedMore(sharingOf(place.file), sharingOf(file)),
   )
-  return [...named.flatMap((entry) => filesOf(files, posix.join(path, entry), seen)), kustomization]
+  const inPlace = manifestEdits(own, wanted, running)
+  return inPlace.length > 0 ? [inPlace, [...inPlace, ...added]] : [added]
+}
+
+/** The same for a folder that Flux builds. `isKept` tells the files that its source hands on. */
+export function folderEdits(
+  files: Files,
+  folder: string,
+  image: ImageToSet,
+  isKept: (file: string) => boolean,
+): Edit[][] {
+  const contents = contentsOf(files, folder).filter(isKept)
+  const name = new RegExp(escapeRegExp(image.wanted.name))
+  const hasImage = (file: string): boolean =>
+    contents.length === 1 ||
+    [...readByBuild(files, posix.dirname(file))].some((it) => files.mentions(it, name))
+  const nested = contents
+    .filter((it) => isKustomization(it) && hasImage(it))
+    .map((it) => kustomizeEdits(files, it, image))
+  const manifests = contents.filter((it) => !isKustomization(it)).flatMap((it) => documentsOf(files, it))
+  const plain = manifestEdits(manifests, image.wanted, image.running)
+  const ways = nested.some((it) => it.length > 1) ? [0, -1] : [0]
+  return ways.map((way) => [...plain, ...nested.flatMap((it) => it.at(way) ?? [])])
+}
+
+function decides(entry: unknown, { name }: ImageOverride): boolean {
+  return ['name', 'newName'].some((key) => sameName(textAt(entry, [key]) ?? '', name))
+}
+
+/** The image that an entry gives. */
+function resultOf(entry: unknown): string {
+  const [name = '', newName, tag, digest] = ['name', 'newName', 'newTag', 'digest'].map((it) =>
+    textAt(entry, [it]),
+  )
+  const own = partsOf(name).name
+  const version = (tag ? `:${tag}` : '') + (digest ? `@${digest}` : '')
+  return (newName ?? own) + (version || name.slice(own.length))
+}
+
+/** As `kustomize edit set image` would, but with the rest of the file left as it is. */
+function entryEdits(file: string, entry: unknown, { image }: ImageOverride): Edit[] {
+  const { name, tag, digest } = partsOf(image)
+  const joined = tagWithDigest(textAt(entry, ['newTag']), image)
+  const values = {
+    ...(sameName(resultOf(entry), name) ? {} : { newName: name }),
+    ...(joined ? { newTag: joined } : { newTag: tag, digest }),
+  }
+  return Object.entries(values).map(([key, value]) => ({
+    place: { file, path: ['images', { name: textAt(entry, ['name']) }, key] },
+    value,
+  }))
 }

@@ -2,6 +2,7 @@ import { Refusal } from '../base/errors.js'
 import { Files } from './files.js'
 import type { Git } from '../clients/git/git.js'
 import type { Branch, Repository, Resolved } from '../clients/git/repository.js'
+import type { KubeObject } from '../model/objects.js'
 import { short } from '../model/revisions.js'
 import { atRevisions, gitRevisionsOf, type GitRevision, type Source } from '../model/source.js'
 
@@ -30,13 +31,34 @@ export class Tips {
     private readonly git: Git,
     commits: Iterable<readonly [Branch, string]> = [],
     private readonly resolved = new Map<Repository, Map<string, Promise<Resolved>>>(),
+    private readonly made = new Map<string, Promise<unknown>>(),
   ) {
     this.#commits = new Map(commits)
   }
 
   /** As they would be with these commits pushed. */
   with(commits: Iterable<readonly [Branch, string]>): Tips {
-    return new Tips(this.git, [...this.#commits, ...commits], this.resolved)
+    return new Tips(this.git, [...this.#commits, ...commits], this.resolved, this.made)
+  }
+
+  /** The same commits, of which all is rendered again. */
+  anew(): Tips {
+    return new Tips(this.git, this.#commits, this.resolved)
+  }
+
+  /** Many targets may share one source, and each is asked for several times. */
+  async render<S extends Source>(
+    source: S,
+    render: (pinned: S) => Promise<KubeObject[]>,
+  ): Promise<KubeObject[]> {
+    const pinned = await this.pin(source)
+    return this.#once(pinned, () => render(pinned))
+  }
+
+  #once<T>(key: unknown, make: () => Promise<T>): Promise<T> {
+    const text = JSON.stringify(key)
+    if (!this.made.has(text)) this.made.set(text, make())
+    return this.made.get(text) as Promise<T>
   }
 
   async of({ url, revision }: GitRevision): Promise<{ commit: string; branch?: Branch }> {
@@ -61,7 +83,10 @@ export class Tips {
 
   async checkout(git: GitRevision): Promise<Checkout> {
     const { commit, branch } = await this.of(git)
-    return new Checkout(await this.git.repository(git.url).checkout(commit), git, branch)
+    return this.#once(
+      [git.url, git.revision, commit],
+      async () => new Checkout(await this.git.repository(git.url).checkout(commit), git, branch),
+    )
   }
 
   async pin<S extends Source>(source: S): Promise<S> {

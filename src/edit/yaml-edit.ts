@@ -1,3 +1,4 @@
+import { uniqBy } from 'es-toolkit/array'
 import { isCollection, isMap, isScalar, isSeq } from 'yaml'
 import { Refusal } from '../base/errors.js'
 import type { Path } from '../model/paths.js'
@@ -45,6 +46,62 @@ export function offsetOf(text: string, place: Place): number | undefined {
   const found = find(text, place)
   const leaf = leafOf(found)
   return leaf && found.offset + leaf.range[0]
+}
+
+/** What follows the value on its line, such as a comment. */
+export function restOfLine(text: string, place: Place): string {
+  const found = find(text, place)
+  const end = leafOf(found)?.range[1]
+  return end === undefined ? '' : (/^[^\r\n]*/.exec(found.text.slice(end))?.[0] ?? '')
+}
+
+/** Whether an edit can go on into the text at this place, which is so for a block of lines. */
+export function isBlock(text: string, place: Place): boolean {
+  const leaf = leafOf(find(text, place))
+  return isScalar(leaf) && leaf.type === 'BLOCK_LITERAL'
+}
+
+/** As `applyEdit` for each, but the text is not read anew for every value that is only replaced. */
+export function applyEdits(text: string, edits: readonly Edit[]): string {
+  const swaps = edits.flatMap(({ place, value }) => {
+    const found = find(text, place)
+    const leaf = leafOf(found)
+    const isSwap = value !== undefined && isScalar(leaf) && textOf(leaf) !== value
+    return isSwap ? { place, source: inStyleOf(found.text, leaf, value) } : []
+  })
+  const edited = edits.reduce(applyEdit, swapped(text, swaps))
+  const lost = edits.find(({ place, value }) => readValue(edited, place) !== value)
+  if (lost) throw new Refusal(`${spellPlace(lost.place)} would have to hold two versions at once.`)
+  return edited
+}
+
+/** As `restore` for each, last first, so that keys which were added together also go together. */
+export function restoreAll(text: string, earlier: string, places: readonly Place[]): string {
+  const swaps = places.flatMap((place) => {
+    const then = find(earlier, place)
+    const leaf = leafOf(then)
+    return leaf ? { place, source: sourceOf(then.text, leaf) } : []
+  })
+  return places.reduceRight(
+    (now, place) =>
+      readValue(now, place) === readValue(earlier, place) ? now : restore(now, earlier, place),
+    swapped(text, swaps),
+  )
+}
+
+/** Replaces values in one pass. Those that are or become empty are left to the edit of a single value. */
+function swapped(text: string, swaps: readonly { place: Place; source: string }[]): string {
+  const spans = swaps.flatMap(({ place, source }) => {
+    const found = find(text, place)
+    const leaf = leafOf(found)
+    if (!isScalar(leaf) || !source || !sourceOf(found.text, leaf)) return []
+    return { start: found.offset + leaf.range[0], end: found.offset + leaf.range[1], source }
+  })
+  const inOrder = uniqBy(spans, ({ start }) => start).sort((a, b) => a.start - b.start)
+  const pieces = inOrder.map(
+    ({ start, source }, index) => text.slice(inOrder[index - 1]?.end, start) + source,
+  )
+  return pieces.join('') + text.slice(inOrder.at(-1)?.end)
 }
 
 /** Changes the value's own bytes and no others. A key that is missing is added on lines of its own. */

@@ -1,3 +1,5 @@
+import { countBy } from 'es-toolkit/array'
+import { memoize } from 'es-toolkit/function'
 import {
   isAlias,
   isMap,
@@ -16,6 +18,7 @@ import { spellPlace, type Place } from '../model/places.js'
 /** Every value is read as the text that it is, so that the tag 1.10 is not the number 1.1. */
 const AS_TEXT = { schema: 'failsafe', merge: true, prettyErrors: false, logLevel: 'error' } as const
 const MOST_ALIASES = 10_000
+const MOST_REMEMBERED = 16
 
 export type Node = Exclude<ParsedNode, { resolve: unknown }>
 
@@ -32,7 +35,19 @@ export interface Trail {
   rest: Path
 }
 
+/** Each of a file's many edits looks its place up in the same text. */
+const parsed = new Map<string, Parsed[]>()
+
+/** The result is shared, so nobody may change it. */
 export function parseText(text: string, file: string): Parsed[] {
+  const documents = parsed.get(text) ?? parseAnew(text, file)
+  parsed.delete(text)
+  if (parsed.size >= MOST_REMEMBERED) parsed.delete(parsed.keys().next().value as string)
+  parsed.set(text, documents)
+  return documents
+}
+
+function parseAnew(text: string, file: string): Parsed[] {
   // Go's parser also ends a line at a lone CR. Every offset stays as it is.
   const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { ...AS_TEXT, customTags: ['null'] })
   return [...documents].map((tree) => {
@@ -48,8 +63,8 @@ export function parseText(text: string, file: string): Parsed[] {
 
 /** The document that a place is in. Undefined if the file has none, or none of that name. */
 export function documentFor(text: string, place: Place): Parsed | undefined {
-  const all = parseText(text, place.file).filter(({ data }) => data !== null)
-  const named = all.filter(({ name = '' }) => !place.document || namesDocument(place.document, name))
+  const all = parseText(text, place.file)
+  const named = byName(all).get(place.document?.toLowerCase()) ?? []
   const holding =
     named.length > 1 ? named.filter(({ tree }) => follow(tree, place.path).rest.length === 0) : named
   if (named.length < 2 || holding.length === 1) return holding[0]
@@ -59,9 +74,19 @@ export function documentFor(text: string, place: Place): Parsed | undefined {
   throw new Refusal(`${place.file} has several documents. Name one in "write-to": ${choices.join(' or ')}`)
 }
 
-function namesDocument(given: string, name: string): boolean {
-  return [name, name.replace(/\/.*\//, '/')].some((it) => it.toLowerCase() === given.toLowerCase())
-}
+/** A document goes by its name with and without the namespace. Under no name are all that are not empty. */
+const byName = memoize(
+  (documents: Parsed[]) => {
+    const index = new Map<string | undefined, Parsed[]>()
+    for (const document of documents.filter(({ data }) => data !== null)) {
+      const name = document.name?.toLowerCase()
+      for (const key of new Set([undefined, name, name?.replace(/\/.*\//, '/')]))
+        if (index.get(key)?.push(document) === undefined) index.set(key, [document])
+    }
+    return index
+  },
+  { cache: new WeakMap() as Map<Parsed[], Map<string | undefined, Parsed[]>> },
+)
 
 /** Follows aliases and merges to where the value is written. */
 export function follow(tree: Document.Parsed, path: Path): Trail {
@@ -71,7 +96,9 @@ export function follow(tree: Document.Parsed, path: Path): Trail {
     if (isSeq(node)) {
       const items = node.items.map(resolve)
       if (typeof step !== 'object') return typeof step === 'number' ? items[step] : undefined
-      return items.find((item) => textOf(child(item, 'name')) === step.name)
+      return items.find((item) =>
+        Object.entries(step).every(([key, value]) => textOf(child(item, key)) === value),
+      )
     }
     if (!isMap(node) || typeof step !== 'string') return undefined
     const own = pairOf(node, step)
@@ -114,13 +141,13 @@ export function listAt(data: unknown, path: Path): unknown[] {
 export function* everyValue(data: unknown, path: Path = []): Generator<[Path, unknown]> {
   yield [path, data]
   if (typeof data !== 'object' || data === null) return
-  for (const [key, value] of Object.entries(data)) yield* everyValue(value, [...path, stepTo(data, key)])
+  const steps = Array.isArray(data) ? stepsInto(data) : Object.keys(data)
+  for (const [index, value] of Object.values(data).entries())
+    yield* everyValue(value, [...path, steps[index] ?? index])
 }
 
-function stepTo(parent: object, key: string): Step {
-  if (!Array.isArray(parent)) return key
-  const names = parent.map((item) => textAt(item, ['name']))
-  const name = names[Number(key)]
-  const isUnique = name && /^[\w./:-]+$/.test(name) && names.indexOf(name) === names.lastIndexOf(name)
-  return isUnique ? { name } : Number(key)
+function stepsInto(list: readonly unknown[]): Step[] {
+  const names = list.map((item) => textAt(item, ['name']) ?? '')
+  const counts = countBy(names, String)
+  return names.map((name, index) => (/^[\w./:@-]+$/.test(name) && counts[name] === 1 ? { name } : index))
 }

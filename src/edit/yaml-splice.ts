@@ -119,16 +119,25 @@ function indentOf(text: string): { step: number; list: number } {
 function blockLines([step, ...rest]: Path, source: string, indent: { step: number; list: number }): string[] {
   const below = (width: number): string[] =>
     blockLines(rest, source, indent).map((line) => ' '.repeat(width) + line)
-  if (typeof step === 'object') return [`- name: ${plainOrQuoted(String(step.name))}`, ...below(2)]
+  if (typeof step === 'object') return [`- ${selectorOf(step, plainOrQuoted)}`, ...below(2)]
   const key = stringify(step).trimEnd()
   if (rest.length === 0) return [`${key}: ${source}`]
   return [`${key}:`, ...below(typeof rest[0] === 'object' ? indent.list : indent.step)]
+}
+
+/** The field that tells an item from the others of its list. */
+function selectorOf(step: object, word: (text: string) => string): string {
+  return Object.entries(step)
+    .flat()
+    .map(String)
+    .map((it) => word(it))
+    .join(': ')
 }
 
 function flowText([step, ...rest]: Path, source: string, isJson: boolean): string {
   const word = isJson ? JSON.stringify : plainOrQuoted
   if (step === undefined) return isJson && !source.startsWith('"') ? JSON.stringify(source) : source
   const inner = flowText(rest, source, isJson)
-  if (typeof step === 'object') return `[{${word('name')}: ${word(step.name)}, ${inner.slice(1)}]`
+  if (typeof step === 'object') return `[{${selectorOf(step, word)}, ${inner.slice(1)}]`
   return `{${word(String(step))}: ${inner}}`
 }

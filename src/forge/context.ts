@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { oneLine } from '../base/escape.js'
 import { repositoryOf, type Origin } from '../model/revisions.js'
 
 export interface PullRequest {
@@ -53,6 +54,7 @@ export function readContext(env: NodeJS.ProcessEnv): GitHubContext {
     apiUrl: env.GITHUB_API_URL ?? 'https://api.github.com',
     runId: runId ? Number(runId) : undefined,
     runUrl: repository && runId ? `${serverUrl}/${repository}/actions/runs/${runId}` : undefined,
+    workflow: env.GITHUB_WORKFLOW && oneLine(env.GITHUB_WORKFLOW),
     eventName: env.GITHUB_EVENT_NAME,
     activity: event.action,
     pullRequest: event.pull_request,

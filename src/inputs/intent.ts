@@ -22,7 +22,16 @@ export function requestOf(inputs: Inputs): Request {
 /** What is left for a driver to do, once `write-back` has seen to the images and to taking them back. */
 export function afterPush(inputs: Inputs): Inputs {
   const operation = inputs.operation === 'rollback' ? 'sync' : inputs.operation
-  return { ...inputs, operation, writeBack: undefined, images: [], dryRun: false, rollbackOnFailure: false }
+  const rollbackTo = inputs.operation === 'rollback' ? { previous: true as const } : inputs.rollbackTo
+  return {
+    ...inputs,
+    operation,
+    rollbackTo,
+    writeBack: undefined,
+    images: [],
+    dryRun: false,
+    rollbackOnFailure: false,
+  }
 }
 
 function intentOf(inputs: Inputs): Intent {

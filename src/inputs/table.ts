@@ -1,5 +1,4 @@
 import { mapValues } from 'es-toolkit/object'
-import { parseImage } from '../model/images.js'
 import { JUDGES, OPERATIONS, SUPPORTED, type Fit, type Inputs } from '../model/inputs.js'
 import { parsePlace } from '../model/places.js'
 import { parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
@@ -8,7 +7,7 @@ import * as parse from './parsers.js'
 import { parseSelector } from './selector.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import * as values from './values.js'
-import { parseImageSource, parseWriteBack } from './write-back.js'
+import { parseImageOrName, parseImageSource, parseWriteBack } from './write-back.js'
 
 export interface Input<T> {
   description: string
@@ -277,8 +276,8 @@ const CHANGES = {
   ),
   images: {
     description:
-      '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git.',
-    parse: parse.list(parseImage),
+      '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git. With `images-from`, the bare names of those to promote.',
+    parse: parse.list(parseImageOrName),
     fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
   },
   reason: {
@@ -308,12 +307,13 @@ const WRITE_BACK = {
   },
   imagesFrom: {
     description:
-      'In place of `images`: a target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.',
+      'A target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.',
     parse: parse.optional(parseImageSource),
     fits: COMMITS_IMAGES,
   },
   writeTo: {
-    description: 'One `file:key.path` on each line, for when the place of an image cannot be found.',
+    description:
+      'One `file:key.path` on each line, for a place that the step does not find or choose. It is consent to all that moves with that place.',
     parse: (text) => parse.lines(text).map(parsePlace),
     fits: COMMITS_IMAGES,
   },
@@ -350,7 +350,7 @@ const ARGO = {
   },
   rollbackTo: {
     description:
-      '`previous`; `last-good`, which skips those that a step saw fail; `id:N` from the history; or a revision.',
+      '`previous`; `last-good`, which skips those that a step saw fail; `id:N` from the history; or a revision. With `write-back`: an image to go back to, or the commit of a deploy to undo.',
     default: 'previous',
     parse: values.parseRollbackTarget,
     fits: { argo: ['rollback'] },

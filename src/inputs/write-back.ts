@@ -1,5 +1,7 @@
-import { Refusal } from '../base/errors.js'
-import type { ImageSource, Inputs } from '../model/inputs.js'
+import { named, Refusal } from '../base/errors.js'
+import { parseImage } from '../model/images.js'
+import type { ImageOverride, ImageSource, Inputs } from '../model/inputs.js'
+import { goalOfRevert } from '../model/reverts.js'
 import { choice } from './parsers.js'
 import { parseTarget } from './targets.js'
 
@@ -15,11 +17,24 @@ export function parseImageSource(text: string): ImageSource {
   return { target: parseTarget(target), context: context.join('@') || undefined }
 }
 
+/** A bare name stands for itself as the image. Only `images-from` can give it a version. */
+export function parseImageOrName(text: string): ImageOverride {
+  return /^\w[\w.-]*((:\d+)?(\/[\w.-]+)+)?$/.test(text) ? { name: text, image: text } : parseImage(text)
+}
+
 export function checkWriteBack(inputs: Inputs): void {
   const { operation, writeBack, images, imagesFrom, writeTo, commitMessage } = inputs
   const refuse = (given: Record<string, unknown>, why: string): void => {
     const name = Object.keys(given).find((key) => given[key])
     if (name) throw new Refusal(`"${name}" ${why}`)
+  }
+  for (const { name, image } of images) {
+    if (!imagesFrom) named('images', () => parseImage(image))
+    else
+      refuse(
+        { images: name !== image },
+        `takes bare names when it goes with "images-from", which has the versions, not "${image}".`,
+      )
   }
   const aboutImages = { 'images-from': imagesFrom, 'write-to': writeTo.length }
   if (!writeBack) return refuse({ ...aboutImages, 'commit-message': commitMessage }, 'needs "write-back".')
@@ -39,18 +54,14 @@ export function checkWriteBack(inputs: Inputs): void {
     'would keep Flux from seeing the commit of "write-back".',
   )
   if (operation === 'rollback') {
-    const others = {
-      'rollback-to': !('previous' in inputs.rollbackTo) || inputs.rollbackTo.skipsFailed,
-      'rollback-on-failure': inputs.rollbackOnFailure,
-    }
+    named('rollback-to', () => goalOfRevert(inputs.rollbackTo))
     return refuse(
-      { images: images.length, ...aboutImages, ...others },
-      'cannot go with a rollback by "write-back", which undoes its last commit.',
+      { images: images.length, 'images-from': imagesFrom, 'rollback-on-failure': inputs.rollbackOnFailure },
+      'cannot go with a rollback by "write-back", which takes its goal from "rollback-to".',
     )
   }
   refuse(
     { 'write-back': images.length === 0 && !imagesFrom },
     'needs "images" or "images-from". Check the expression that fills it.',
   )
-  refuse({ 'images-from': images.length > 0 && imagesFrom }, 'takes the place of "images". Set one of them.')
 }

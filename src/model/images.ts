@@ -32,7 +32,18 @@ export function parseImage(text: string): ImageOverride {
   if (/\$\{\w+\}/.test(text)) return { name: '', image: text }
   const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []
   if (!image) throw new Refusal(`takes [old=]name:tag or [old=]name@digest, not "${text}".`)
-  return { name: imageName(old ?? image), image }
+  const name = imageName(old ?? image)
+  return { name, ...(old && old !== name && { from: old }), image }
+}
+
+/** Whether a container that has `seen` is to get the override's image, or has it already. */
+export function concerns({ name, from, image }: ImageOverride, seen: string): boolean {
+  if (!from) return sameName(seen, name) || sameName(seen, image)
+  return isImage(image, seen) || runsImage(from, seen) !== false
+}
+
+export function replaces(override: ImageOverride, seen: string): boolean {
+  return concerns(override, seen) && !isImage(override.image, seen)
 }
 
 /** Every mapping in an object that declares a container, at any depth, so that custom kinds count too. */

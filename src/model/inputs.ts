@@ -42,6 +42,8 @@ export interface RevisionInput {
 export interface ImageOverride {
   /** The image to replace, without tag or digest. */
   name: string
+  /** The only version of it to replace, if `old=` names one. */
+  from?: string
   image: string
 }
 

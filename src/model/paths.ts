@@ -11,7 +11,10 @@ export type Path = readonly Step[]
 
 const PLAIN_KEY = /^[\w-]+$/
 const QUOTED = String.raw`"(?:[^"\\]|\\["\\])*"`
-const SPELT_STEP = new RegExp(String.raw`\.([\w-]+)|\[(\d+)\]|\[name=([^\]]+)\]|\.?\[(${QUOTED})\]`, 'gy')
+const SPELT_STEP = new RegExp(
+  String.raw`\.([\w-]+)|\[(\d+)\]|\[(name|path)=([^\]]+)\]|\.?\[(${QUOTED})\]`,
+  'gy',
+)
 const JQ_STEP = new RegExp(
   String.raw`\s*\|?\s*(?:\.(?<key>[A-Za-z_][\w-]*)|\.(?<quoted>${QUOTED})|\.?\[(?<index>\d+|${QUOTED})\]|` +
     String.raw`\.?\[\]\??(?:\s*\|\s*select\((?<condition>(?:[^()]|\([^()]*\))*)\))?)\??`,
@@ -80,7 +83,7 @@ export function describePath(path: Path): string {
 /** As `write-to` takes it, and `parsePath` reads it back. */
 export function spellPath(path: Path): string {
   const steps = path.map((step) => {
-    if (typeof step === 'object') return `[name=${String(step.name)}]`
+    if (typeof step === 'object') return `[${Object.entries(step).flat().join('=')}]`
     return typeof step === 'string' && PLAIN_KEY.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`
   })
   return steps.join('').replace(/^\./, '')
@@ -89,8 +92,8 @@ export function spellPath(path: Path): string {
 /** Undefined unless all of the text is a path. The leading dot that yq wants may be there. */
 export function parsePath(text: string): Path | undefined {
   const dotted = text.replace(/^\.?(?!\[)/, '.').replace(/^\.+/, '.')
-  return stepsIn(dotted, SPELT_STEP)?.map(([, key, index, name, quoted = '']) => {
-    if (name) return { name }
+  return stepsIn(dotted, SPELT_STEP)?.map(([, key, index, field, value, quoted = '']) => {
+    if (field) return { [field]: value }
     return index ? Number(index) : (key ?? (JSON.parse(quoted) as string))
   })
 }

@@ -29,7 +29,7 @@ export const INTENT_INPUTS = {
   /** `sync` with `write-back`. */
   commit: ['writeBack', 'commitMessage', 'dryRun', 'rollbackOnFailure', 'images', 'imagesFrom', 'writeTo'],
   /** `rollback` with `write-back`. */
-  revert: ['writeBack', 'commitMessage', 'dryRun'],
+  revert: ['writeBack', 'commitMessage', 'dryRun', 'rollbackTo', 'writeTo'],
 } as const satisfies Record<Operation | 'commit' | 'revert', readonly (keyof Inputs)[]>
 
 type Cases = {

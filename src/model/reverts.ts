@@ -1,4 +1,7 @@
-import { sameRevision } from './revisions.js'
+import { Refusal } from '../base/errors.js'
+import { parseImage } from './images.js'
+import type { ImageOverride, RollbackTarget } from './inputs.js'
+import { isCommit, sameRevision } from './revisions.js'
 
 export interface LoggedCommit {
   commit: string
@@ -39,10 +42,29 @@ export function revertOf(wanted: string, later: readonly LoggedCommit[]): Logged
   return standingRevertOf(wanted)
 }
 
-/** The trailer of a revert that takes a commit away from some of its targets, and leaves it to the others. */
+/**
+ * The trailer of a revert that takes a commit away from some of its targets, and leaves it to the others.
+ * Where one revert undoes several commits, each line ends with the one that it is about, in parentheses.
+ */
 export const ONLY_FOR = 'Gitops-Sync-Only-For'
 
-export function revertSpares(message: string, label: string): boolean {
-  const named = [...message.matchAll(new RegExp(`${ONLY_FOR}: (.*\\S)`, 'g'))].map(([, it]) => it)
+export function revertSpares(message: string, commit: string, label: string): boolean {
+  const lines = [...message.matchAll(new RegExp(`${ONLY_FOR}: (.*?\\S)(?: \\(([0-9a-f]+)\\))?\\s*$`, 'gm'))]
+  const named = lines.filter(([, , about = commit]) => sameRevision(about, commit)).map(([, it]) => it)
   return named.length > 0 && !named.includes(label)
+}
+
+/** What `rollback-to` means with `write-back`. With neither field, the last deploy is undone. */
+export function goalOfRevert(target: RollbackTarget): { commit?: string; images?: ImageOverride[] } {
+  if ('previous' in target && !target.skipsFailed) return {}
+  const text = 'revision' in target ? target.revision : ''
+  if (isCommit(text.toLowerCase())) return { commit: text.toLowerCase() }
+  if (!/[:@]/.test(text))
+    throw new Refusal('takes an image or the commit of a deploy when it goes with "write-back".')
+  return {
+    images: text
+      .split(/[\s,]+/)
+      .filter(Boolean)
+      .map(parseImage),
+  }
 }

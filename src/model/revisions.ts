@@ -55,6 +55,8 @@ export function isWorkflowRepository(url: string, { repository }: Origin): boole
 export interface Origin {
   actor: string
   runUrl?: string
+  /** The name of the run's workflow. */
+  workflow?: string
   /** `owner/name` */
   repository?: string
   sha?: string

@@ -1,7 +1,8 @@
 import { messageOf, Refusal, Verbatim } from '../base/errors.js'
 import { FINISHED } from '../base/lifetime.js'
-import { duration } from '../base/text.js'
-import type { Verdict } from '../model/report.js'
+import { duration, joinNames } from '../base/text.js'
+import type { TargetReport, Verdict } from '../model/report.js'
+import { short } from '../model/revisions.js'
 import type { Ledger } from '../verdict/ledger.js'
 import { Interruption } from './run.js'
 
@@ -39,9 +40,14 @@ export function explain(error: unknown, { label, ledger, timeout, awaited, setba
   }
 }
 
-export function withRollback(message: string, rollback: Verdict | undefined): string {
-  if (!rollback) return message
-  const caveat =
-    rollback.result === 'unknown' ? 'The rollback is unproved: ' : 'The rollback did not succeed: '
-  return `${message.replace(/\.$/, '')}. ${rollback.result === 'succeeded' ? '' : caveat}${rollback.message}`
+export function withRollback(message: string, rollback: TargetReport | undefined): string {
+  return rollback ? `${message.replace(/\.$/, '')}. ${caveatOf(rollback)}${rollback.message}` : message
+}
+
+function caveatOf({ result, commits = [] }: TargetReport): string {
+  if (result === 'succeeded') return ''
+  const reverts = joinNames(commits.flatMap(({ commit }) => (commit ? short(commit) : [])))
+  if (reverts)
+    return `Commit ${reverts} reverted it in Git, but that is not ${result === 'failed' ? 'healthy' : 'proved live yet'}: `
+  return result === 'unknown' ? 'The rollback is unproved: ' : 'The rollback did not succeed: '
 }

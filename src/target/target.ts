@@ -14,7 +14,7 @@ import type { Move } from '../model/proposal.js'
 import type { Intent } from '../model/request.js'
 import type { Expectation } from '../model/revisions.js'
 import type { DiffQuery, ProposedChange } from './change.js'
-import type { GitSources } from './git-sources.js'
+import type { BranchView, GitSources, Reader } from './git-sources.js'
 import type { Needs } from './needs.js'
 import type { Supplier } from './suppliers.js'
 import type { Leftover, Reach, Task, Work } from './task.js'
@@ -75,6 +75,8 @@ export interface ControllerTarget extends Target {
   change?(query: DiffQuery): Promise<ProposedChange>
   /** Where a commit can set its images. Undefined for a set, whose members have them. */
   gitSources(): Promise<GitSources | undefined>
+  /** The images of its pods, where its controller lists them. */
+  imagesOfPods?: readonly string[]
 }
 
 /** The operations of one engine, and its model of a target. Each call is about `task.target`. */
@@ -95,6 +97,8 @@ export interface ControllerDriver extends Driver<ControllerTarget> {
   /** For an object that has been read in the task's cluster, or that a proposal would bring. */
   targetOf(task: Task, object: KubeObject): ControllerTarget
   list(task: Task, scope: Scope): Promise<ControllerTarget[]>
+  /** What an object, live or only declared, deploys from the branch. For a set, that is its Applications. */
+  readersOf(task: Task, object: KubeObject, view: BranchView): Promise<Reader[]>
   /** Undefined if `ref` turns out to supply nothing, or cannot be awaited. `supplied` grows as the walk finds more. */
   openSupplier(
     task: Task,

@@ -139,7 +139,7 @@ interface WrittenImagesSeen {
   label: string
   images: readonly string[]
   running: readonly string[]
-  /** What Git renders now, for an image that no workload shows, such as a hook's, or that has a digest beside its tag. Undefined if it cannot be rendered. */
+  /** What Git renders now, for an image that no workload shows, such as a hook's or a custom kind's, or that has a digest beside its tag. Undefined if it cannot be rendered. */
   declared?: readonly string[]
 }
 
@@ -151,7 +151,9 @@ export const imagesLive: Gate<WrittenImagesSeen> = ({ label, images, running, de
     if (versions.some((it) => runsImage(image, it, declared))) return proved(what)
     if (versions.some((it) => runsImage(image, it, declared) === undefined))
       return refuted(what, whyDigestIsInDoubt(label, image), { result: 'unknown' })
-    if (versions.length === 0 && declared?.some((it) => isImage(image, it))) return []
+    const isDeclared = (it: string): boolean =>
+      declared?.some((other) => runsImage(other, it, declared)) ?? false
+    if (declared?.some((it) => isImage(image, it)) && versions.every(isDeclared)) return []
     if (versions.length === 0 && !declared)
       return refuted(what, `${label} was not rendered, and nothing shows that it runs ${image}.`, {
         result: 'unknown',

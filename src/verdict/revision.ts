@@ -44,7 +44,7 @@ export async function matchRevision(
   if (!isCommit(wanted) || !isCommit(observed)) return { is: 'other', ...pair }
   const relation = await ancestry(repository, wanted, observed, signal)
   const exact = goal.revisionMatch === 'exact'
-  if (relation.is === 'reverted' && !revertSpares(relation.message, describe(target)))
+  if (relation.is === 'reverted' && !revertSpares(relation.message, wanted, describe(target)))
     return { is: 'reverted', by: relation.by, ...pair }
   if (relation.is === 'contained' || relation.is === 'reverted')
     return { is: exact ? 'overtaken' : 'contained', ...pair }

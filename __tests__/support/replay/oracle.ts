@@ -112,13 +112,19 @@ function objectionsToCommit({ targets }, inputs, seen, final) {
   if (!inputs['write-back']) return []
   const tips = seen.flatMap(({ refs = {} }) => Object.values(refs))
   const commits = targets.flatMap(({ commits = [] }) => commits.flatMap(({ commit }) => commit ?? []))
+  const has = (image, it) =>
+    WORKLOADS.includes(it.kind)
+      ? it.spec.template.spec.containers.some((container) => container.image === image) && isRolledOut(it)
+      : it.apiVersion.includes('.example.com/') && Object.values(it.spec).includes(image)
   const runs = (image) => (it) =>
-    WORKLOADS.includes(it.kind) &&
-    it.metadata.generation === final.get(nameOf(it))?.metadata.generation &&
-    it.spec.template.spec.containers.some((container) => container.image === image) &&
-    isRolledOut(it)
+    it.metadata.generation === final.get(nameOf(it))?.metadata.generation && has(image, it)
+
   const isProved = targets.some(({ proved }) => proved === 'healthy')
-  const images = (isProved && inputs.images?.split(/[\s,]+/).map((it) => it.split('=').at(-1))) || []
+  const named = (inputs.images ?? inputs['rollback-to'] ?? '')
+    .split(/[\s,]+/)
+    .map((it) => it.split('=').at(-1))
+  // A bare name or a commit has no version to look for.
+  const images = isProved ? named.filter((it) => it.includes(':')) : []
   return [
     ...commits.filter((it) => !tips.includes(it)).map((it) => `${it} was never the tip of a branch`),
     ...images.filter((it) => !seen.some(runs(it))).map((it) => `no workload had rolled out ${it}`),

@@ -88,6 +88,11 @@ export class Applications {
     return ['applications', action, parts.join('/')]
   }
 
+  async allows(right: Right, signal: AbortSignal): Promise<boolean> {
+    const path = `/account/can-i/${encodeURI(right.join('/'))}`
+    return (await this.client.call<{ value?: string }>({ path }, signal)).value === 'yes'
+  }
+
   /** As Kubernetes has it now. Undefined also for one that the token may not see. */
   async get<T extends KubeObject>(app: Place, signal: AbortSignal): Promise<T | undefined> {
     const { clock } = this.client.api

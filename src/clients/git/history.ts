@@ -1,3 +1,4 @@
+import { takeWhile } from 'es-toolkit/array'
 import pLimit from 'p-limit'
 import { isFullCommit, type Relation } from '../../model/revisions.js'
 import { revertOf, type LoggedCommit } from '../../model/reverts.js'
@@ -15,6 +16,7 @@ const NO_FETCH = { env: { GIT_ALLOW_PROTOCOL: 'none' } }
 export class History {
   /** A fetch moves the edge of a shallow history, so no question may be asked beside it. */
   readonly #oneAtATime = pLimit(1)
+  readonly #answers = new Map<string, LoggedCommit[]>()
 
   constructor(private readonly store: Store) {}
 
@@ -49,9 +51,29 @@ export class History {
 
   /** The commits up to `tip` whose message holds the text, newest first. */
   mentioning(text: string, tip: string): Promise<LoggedCommit[]> {
-    return this.#oneAtATime(async () => {
+    return this.#once(`mentioning ${text} ${tip}`, async () => {
       await this.#fetch(tip, ALL)
       return this.#log(['--topo-order', '--fixed-strings', `--grep=${text}`, tip])
+    })
+  }
+
+  /** The branch's own commits after `since` and up to `tip`, newest first. */
+  between(since: string, tip: string): Promise<LoggedCommit[]> {
+    return this.#once(`between ${since} ${tip}`, async () => {
+      await this.#fetch(tip, RECENT)
+      const recent = await this.#log(['--first-parent', `--max-count=${RECENT}`, tip])
+      return takeWhile(recent, ({ commit }) => commit !== since)
+    })
+  }
+
+  /** A commit in the history of `tip` and, if it is a merge, those that it brought in. Empty for any other. */
+  broughtBy(commit: string, tip: string): Promise<LoggedCommit[]> {
+    return this.#once(`brought by ${commit} ${tip}`, async () => {
+      await this.#fetch(tip, ALL)
+      if (!(await this.store.attempt(['merge-base', '--is-ancestor', commit, tip], NO_FETCH)).ok) return []
+      const own = await this.#log(['--max-count=1', commit])
+      const [mainline] = own[0]?.parents ?? []
+      return mainline ? this.#log(['--topo-order', `${mainline}..${commit}`]) : own
     })
   }
 
@@ -61,6 +83,15 @@ export class History {
       await this.store.download([...FETCH, `--depth=${ALL}`, 'origin', '+refs/heads/*:refs/heads/*'])
       const { ok, stdout } = await this.store.attempt(['rev-parse', '--verify', `${abbreviated}^{commit}`])
       return ok ? stdout.toString().trim() : undefined
+    })
+  }
+
+  /** Each target of a step asks the same of a branch. */
+  #once(question: string, ask: () => Promise<LoggedCommit[]>): Promise<LoggedCommit[]> {
+    return this.#oneAtATime(async () => {
+      const answer = this.#answers.get(question) ?? (await ask())
+      this.#answers.set(question, answer)
+      return answer
     })
   }
 

@@ -1,37 +1,72 @@
+import { sleep } from '../../base/clock.js'
 import { Refusal } from '../../base/errors.js'
+import { short } from '../../model/revisions.js'
 import { accessAdvice, isDenied, type Remote } from './remote.js'
 import type { Repository } from './repository.js'
-import { gist } from './store.js'
+import { gist, PASSING_FAULT } from './store.js'
 
 const OVERTAKEN = /\[rejected\]|cannot lock ref|failed to (lock|update ref)|incorrect old value/
 const REFUSED_BY_RULE = /\[remote rejected\]/
+const MOST_TRIES = 4
+const PAUSE_MS = 1_000
+/** As long as the step bears with a cluster that has stopped answering. */
+const OUTAGE_MS = 120_000
 
 /** A rule of the host's keeps this token from pushing to the branch. */
 export class BranchRule extends Refusal {}
 
-/** Never forces. False if another push has moved the branch first. */
-export async function push(repository: Repository, commit: string, branch: string): Promise<boolean> {
-  const { store, remote, history } = repository
-  const exit = await store.persist([
-    'push',
-    '--porcelain',
-    '--no-follow-tags',
-    'origin',
-    `${commit}:refs/heads/${branch}`,
-  ])
-  if (exit.ok) return true
+/** The host went silent, and may have taken the push. */
+export class PushInDoubt extends Refusal {}
 
-  const said = `${exit.stdout.toString()}\n${exit.stderr}`
-  if (OVERTAKEN.test(said)) {
-    // The push that won may be this one, sent again after its answer was lost.
-    const tip = await repository.resolveNow(`refs/heads/${branch}`)
-    return history.hasRecent(commit, tip.commit)
+/**
+ * Never forces. False if another push has moved the branch first. Any other refusal than a PushInDoubt means that the
+ * branch does not have the commit. Once `signal` has aborted, it sends nothing more, but still finds that out.
+ */
+export async function push(
+  repository: Repository,
+  commit: string,
+  branch: string,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { store, remote } = repository
+  const args = ['push', '--porcelain', '--no-follow-tags', 'origin', `${commit}:refs/heads/${branch}`]
+  for (let tries = 1; ; tries++) {
+    signal.throwIfAborted()
+    const { ok, stdout, stderr } = await store.attempt(args)
+    if (ok) return true
+    const said = `${stdout.toString()}\n${stderr}`
+    const isOvertaken = OVERTAKEN.test(said)
+    if (REFUSED_BY_RULE.test(said) && !isOvertaken) {
+      const why = gist(stderr) || /\[remote rejected\] \((.*)\)/.exec(said)?.[1]
+      throw new BranchRule(`A rule of ${remote.url} refuses the push to ${branch} (${why}).`, 'blocked')
+    }
+    if (tries === 1 && !isOvertaken && isDenied(stderr)) throw refusedBy(remote, stderr)
+    // The push that won may be this one: Git itself sends a request again when a connection drops.
+    if (await isOnBranch(repository, commit, branch)) return true
+    if (isOvertaken) return false
+    if (tries === MOST_TRIES || !PASSING_FAULT.test(stderr)) throw refusedBy(remote, stderr)
+    await sleep(store.environment.clock, PAUSE_MS * tries, signal)
   }
-  if (REFUSED_BY_RULE.test(said)) {
-    const why = gist(exit.stderr) || /\[remote rejected\] \((.*)\)/.exec(said)?.[1]
-    throw new BranchRule(`A rule of ${remote.url} refuses the push to ${branch} (${why}).`, 'blocked')
+}
+
+/** Asks until the host answers. */
+async function isOnBranch(repository: Repository, commit: string, branch: string): Promise<boolean> {
+  const { clock, signal } = repository.store.environment
+  const givesUpAt = clock.now() + OUTAGE_MS
+  for (;;) {
+    try {
+      const tip = await repository.tipOf(branch)
+      return tip === commit || (tip !== undefined && (await repository.history.hasRecent(commit, tip)))
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      if (clock.now() >= givesUpAt)
+        throw new PushInDoubt(
+          `The push of ${short(commit)} to ${branch} got no answer, and may have landed. ${error.message}`,
+          'unknown',
+        )
+    }
+    await sleep(clock, PAUSE_MS, signal)
   }
-  throw refusedBy(remote, exit.stderr)
 }
 
 /** A host checks the token before it hears what is pushed, and this pushes nothing. */

@@ -30,12 +30,12 @@ export interface Exclusions {
 
 export interface NewCommit {
   parent: string
-  /** New contents for files that the parent has. */
-  files: ReadonlyMap<string, string>
+  /** New contents, or undefined to remove the file. */
+  files: ReadonlyMap<string, string | undefined>
   message: string
 }
 
-const SYMBOLIC_LINK = '120000'
+const [PLAIN_FILE, SYMBOLIC_LINK, REMOVED] = ['100644', '120000', '0']
 const BOT = { name: 'github-actions[bot]', email: '41898282+github-actions[bot]@users.noreply.github.com' }
 
 /** A remote repository's commits, each fetched without its history when it is first needed. */
@@ -99,11 +99,14 @@ export class Repository {
   }
 
   /** Undefined if the commit has no such file. */
-  async read(commit: string, path: string): Promise<Buffer | undefined> {
-    await this.#fetch(commit)
-    const { ok, stdout } = await this.store.attempt(['cat-file', 'blob', `${commit}:${path}`])
-    return ok ? stdout : undefined
+  read(commit: string, path: string): Promise<Buffer | undefined> {
+    return this.#fetch(commit).then(() => this.#blob(`${commit}:${path}`))
   }
+
+  readonly #blob = memoize(async (name: string) => {
+    const { ok, stdout } = await this.store.attempt(['cat-file', 'blob', name])
+    return ok ? stdout : undefined
+  })
 
   async changedPaths(from: string, to: string): Promise<string[]> {
     await Promise.all([this.#fetch(from), this.#fetch(to)])
@@ -131,11 +134,22 @@ export class Repository {
     async ({ parent, files }: Omit<NewCommit, 'message'>) => {
       const { store } = this
       const env = await this.#indexOf(parent)
-      for (const [path, input] of files) {
-        const [mode] = (await store.text(['ls-tree', parent, '--', path])).split(' ')
-        const blob = await store.text(['hash-object', '-w', '--no-filters', '--stdin'], { input })
-        await store.text(['update-index', '--cacheinfo', `${mode},${blob},${path}`], { env })
+      const listed = await store.items(['ls-files', '-z', '--stage'], { env })
+      const modes = new Map(listed.map((entry) => [pathOf(entry), entry.split(' ')[0]]))
+      for (const path of [...files.keys()].filter((it) => !modes.has(it))) {
+        // Git would put a folder in its place without a word.
+        const holder = [...modes.keys()].find((it) => path.startsWith(`${it}/`))
+        if (holder)
+          throw new Refusal(`${path} cannot be made, since ${holder} is a submodule, a link or a file.`)
       }
+      const paths = [...files.values()].map((text) => this.environment.scratch.file('blob', text ?? ''))
+      const hashing = ['hash-object', '-w', '--no-filters', '--stdin-paths']
+      const blobs = (await store.text(hashing, { input: paths.join('\n') })).split('\n')
+      const entries = [...files].map(
+        ([path, text], index) =>
+          `${text === undefined ? REMOVED : (modes.get(path) ?? PLAIN_FILE)} ${blobs[index]}\t${path}\0`,
+      )
+      await store.text(['update-index', '-z', '--index-info'], { env, input: entries.join('') })
       return store.text(['write-tree'], { env })
     },
     { getCacheKey: ({ parent, files }) => JSON.stringify([parent, ...files]) },
@@ -172,7 +186,6 @@ export class Repository {
     await this.store.text(['checkout-index', '--all'], { env })
 
     const entries = await this.store.items(['ls-files', '-z', '--stage'], { env })
-    const pathOf = (entry: string): string => entry.slice(entry.indexOf('\t') + 1)
     const leadsOut = (link: string): boolean =>
       !existsSync(join(folder, link)) || !isInside(folder, realpathSync.native(join(folder, link)))
     const remove = (path: string): void => rmSync(join(folder, path), { force: true, recursive: true })
@@ -182,4 +195,9 @@ export class Repository {
     exclusions?.among(files, folder).forEach(remove)
     return folder
   }
+}
+
+/** Of an entry of the index. */
+function pathOf(entry: string): string {
+  return entry.slice(entry.indexOf('\t') + 1)
 }

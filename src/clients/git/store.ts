@@ -34,7 +34,7 @@ const SETTINGS: [string, string][] = [
   ['http.lowSpeedTime', '60'],
 ]
 const KEPT_VARIABLE = /^(?!GIT_)|^GIT_(SSL_|SSH|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))/
-const PASSING_FAULT =
+export const PASSING_FAULT =
   /returned error: (5\d\d|429)|Connection reset|Empty reply|early EOF|unexpected disconnect|timed out|too slow/i
 const RETRY_PAUSES_MS = [500, 2_000, 5_000]
 

@@ -13,6 +13,7 @@ import type { Application, Operation } from './application.js'
 import { reconciled } from './gates/reconciled.js'
 import { isRefreshing } from './marks.js'
 import type { ArgoSettings } from './settings.js'
+import type { SyncWindows } from './windows.js'
 
 export interface RefreshOptions {
   hard?: boolean
@@ -54,6 +55,10 @@ export interface ArgoApi extends WritableSource {
   ): Promise<unknown>
   /** Whether its project's sync windows let a manual sync through. Undefined if that cannot be seen. */
   allowsManualSync(app: Application): Promise<boolean | undefined>
+  /** Undefined if its project may not be read. */
+  syncWindows(app: Application): Promise<SyncWindows | undefined>
+  /** Whether these credentials may start a sync. */
+  maySync(app: Application): Promise<boolean>
   settings(app: Application): Promise<ArgoSettings>
   /** For a diff. `cluster` is where it deploys to, if the kubeconfig reaches that. */
   destinationOf(live: Application | undefined, cluster: Cluster | undefined): Promise<Destination>

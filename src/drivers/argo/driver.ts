@@ -32,6 +32,7 @@ export const ARGO_DRIVER: ControllerDriver = {
     return object && argoTarget(task, object)
   },
 
+  readersOf: async (...args) => (await import('./readers.js')).readersOf(...args),
   needsToReach: async (...args) => (await import('./needs.js')).needsToReach(...args),
 
   preflight,

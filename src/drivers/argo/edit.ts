@@ -1,41 +1,49 @@
-import { join, posix } from 'node:path'
+import { join } from 'node:path'
 import { set } from 'es-toolkit/compat'
 import { tolerate } from '../../clients/http/api-error.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
-import { Files, isUnder } from '../../edit/files.js'
+import { documentsOf, kustomizationIn, type Spot } from '../../edit/build.js'
+import { Files } from '../../edit/files.js'
 import { Outranked, valuesEdits, type Values } from '../../edit/helm-values.js'
-import { kustomizationIn, kustomizeEdits } from '../../edit/kustomize.js'
+import { kustomizeEdits } from '../../edit/kustomize.js'
 import { manifestEdits } from '../../edit/manifests.js'
 import { Tips, type Checkout } from '../../edit/tips.js'
 import { parseText } from '../../edit/yaml-nodes.js'
 import { sameName } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
 import { identityOf, refOf } from '../../model/objects.js'
+import { valueAt } from '../../model/paths.js'
 import { gitRevisionOf, type ApplicationSource, type ArgoSource } from '../../model/source.js'
 import { openPart, toolOf } from '../../render/argo/application.js'
 import { manifestFilesOf } from '../../render/argo/directory.js'
 import { valueFilesOf } from '../../render/argo/helm.js'
 import type { OpenPart } from '../../render/argo/part.js'
-import { imagesAt, type GitSources, type LocatedEdit, type Part } from '../../target/git-sources.js'
+import {
+  imagesAt,
+  type EditRequest,
+  type GitSources,
+  type LocatedEdit,
+  type Part,
+} from '../../target/git-sources.js'
 import type { Task } from '../../target/task.js'
 import type { Application } from './application.js'
+import { refuseIfHeld } from './holds.js'
 import { hasEnded, revisionsOfState } from './operation-memory.js'
-import { sourceOfApplication } from './source.js'
+import { alone, scopeOf, sourceOfApplication } from './source.js'
 import { argoOf, WatchedApp, watchObject } from './watched-app.js'
-
-const SHARED_NAME = /\b(common|base|shared|global|default)s?\b/i
 
 export async function gitSourcesOf(task: Task, app: Application): Promise<GitSources> {
   const ref = identityOf(refOf(app))
   const source = sourceOfApplication(app, (await argoOf(task).settings(app)).buildOptions)
-  const paths = source.parts.flatMap(({ path, helm }: ArgoSource) =>
-    [path ?? [], helm?.valueFiles ?? []].flat(),
-  )
+
   return {
     ref,
-    scope: paths.join(' '),
+    scope: scopeOf(source),
     homes: source.parts.flatMap((part) => gitRevisionOf(part) ?? []),
     parts: source.parts.map((part) => partOf(task, app, alone(source, part))),
+    objects: [{ task, object: app }],
+    namespace: source.namespace,
+    refuseIfHeld: (occasion) => refuseIfHeld(task, occasion),
     abandon: (later, commits) => abandon(later.beside(ref, task.cluster), commits),
   }
 }
@@ -46,49 +54,48 @@ export function declaredImagesOf(task: Task, app: Application): Promise<string[]
     .catch(() => undefined)
 }
 
-/** The part comes first. Those after it only lend their files. */
-function alone(source: ApplicationSource, part: ArgoSource): ApplicationSource {
-  const lenders = source.parts
-    .filter((other) => other.ref && other !== part && part.helm)
-    .map(({ repoURL, targetRevision, ref }) => ({ repoURL, targetRevision, ref }))
-  return { ...source, parts: [part, ...lenders] }
-}
-
 function partOf(task: Task, app: Application, source: ApplicationSource): Part {
   const cluster = task.clusterFor(app.spec.destination)
   return {
-    render: async (tips) =>
-      task.renderer.render(await tips.pin(source), async () =>
-        cluster ? capabilitiesOf(cluster).catch(tolerate(403)) : undefined,
+    render: (tips) =>
+      tips.render(source, (at) =>
+        task.renderer.render(at, async () =>
+          cluster ? capabilitiesOf(cluster).catch(tolerate(403)) : undefined,
+        ),
       ),
 
-    async edits(tips, wanted, running) {
+    async edits(request) {
+      const { tips, wanted, running } = request
       const at = await tips.pin(source)
       const [given, pinnedPart] = [source.parts[0], at.parts[0]] as [ArgoSource, ArgoSource]
       const part = await openPart(task.renderer.tools, at, pinnedPart)
       const git = gitRevisionOf(given)
       const files = git && (await tips.checkout(git))
       if (toolOf(part) === 'helm' || !files) {
-        const stored = await storedValues(task, tips, { source, at, part, files })
-        return valuesEdits([...stored, ...overridingValues(given, part.options)], wanted, running)
+        const stored = await storedValues(task, request, { source, at, part, files })
+        return [valuesEdits([...stored, ...overridingValues(given, part.options)], wanted, running)]
       }
       refuseImageOverride(given, part.options, wanted)
-      return folderEdits(files, part, wanted)
+      return folderEdits(files, part, request)
     },
   }
 }
 
-function folderEdits(files: Checkout, part: OpenPart, wanted: ImageOverride): LocatedEdit[] {
+function folderEdits(
+  files: Checkout,
+  part: OpenPart,
+  { wanted, running, sharingOf }: EditRequest,
+): LocatedEdit[][] {
   const folder = files.nameOf(part.folder) ?? '.'
   const kustomization = toolOf(part) === 'kustomize' && kustomizationIn(files, folder)
-  const edits = kustomization
-    ? kustomizeEdits(files, kustomization, wanted)
-    : manifestEdits(
-        files,
-        manifestFilesOf(part).flatMap((file) => files.locate(folder, file) ?? []),
-        wanted,
-      )
-  return edits.map((edit) => ({ files, edit }))
+  const manifests = (): Spot[] =>
+    manifestFilesOf(part)
+      .flatMap((file) => files.locate(folder, file) ?? [])
+      .flatMap((file) => documentsOf(files, file))
+  const ways = kustomization
+    ? kustomizeEdits(files, kustomization, { wanted, running, sharingOf: (file) => sharingOf(files, file) })
+    : [manifestEdits(manifests(), wanted, running)]
+  return ways.map((edits) => edits.map((edit) => ({ files, edit })))
 }
 
 function refuseImageOverride(given: ArgoSource, options: ArgoSource, { name }: ImageOverride): void {
@@ -112,7 +119,7 @@ interface Chart {
 /** The chart's own values and the values files, with the winner last. */
 async function storedValues(
   { renderer }: Task,
-  tips: Tips,
+  { tips, sharingOf }: EditRequest,
   { source, at, part, files }: Chart,
 ): Promise<Values<Checkout>[]> {
   const defaults = join(part.folder, 'values.yaml')
@@ -123,33 +130,21 @@ async function storedValues(
     const git = lender && gitRevisionOf(lender)
     const home = git ? await tips.checkout(git) : files
     const options = { ...part.options, helm: { ...helm, valueFiles: [entry] } }
-    for (const path of await valueFilesOf(renderer.tools, at, { ...part, options }))
+    for (const path of await valueFilesOf(renderer.tools, at, { ...part, options }, true))
       entries.push({ home, path })
   }
 
   const layers = entries.flatMap(({ home, path }) => {
     const within = home ?? new Files(part.tree.root)
     const file = within.nameOf(path)
-    return file ? { home, file, isDefaults: path === defaults, data: within.documents(file)[0]?.data } : []
+    return file ? { home, file, data: within.documents(file)[0]?.data } : []
   })
-  const editable = layers.filter(({ home }) => home?.branch)
-  const own = editable.filter(
-    ({ file, isDefaults }, index) =>
-      !isDefaults &&
-      !SHARED_NAME.test(file) &&
-      !editable.slice(index + 1).some((it) => isAbove(file, it.file)),
-  )
-  return layers.map((layer) => {
-    const { home, file, data } = layer
-    if (!home || (!home.branch && editable.length > 0)) return { role: 'chart', data }
-    const isOwn = own.length > 0 ? own.includes(layer) : layer === (editable.at(-1) ?? layers.at(-1))
-    return { role: isOwn ? 'own' : 'base', data, files: home, place: { file, path: [] } }
+  const hasBranch = layers.some(({ home }) => home?.branch)
+  return layers.map(({ home, file, data }) => {
+    // SOPS signs a file's values, so an edit would make it unreadable.
+    if (!home || (!home.branch && hasBranch) || valueAt(data, ['sops', 'mac'])) return { role: 'chart', data }
+    return { role: 'file', sharing: sharingOf(home, file), data, files: home, place: { file, path: [] } }
   })
-}
-
-function isAbove(file: string, other: string): boolean {
-  const folder = posix.dirname(file)
-  return folder !== posix.dirname(other) && isUnder(folder, other)
 }
 
 function overridingValues(given: ArgoSource, { helm = {} }: ArgoSource): Values<Checkout>[] {

@@ -2,13 +2,13 @@ import { omit } from 'es-toolkit/object'
 import { abortable } from '../../base/clock.js'
 import { timestamp } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
+import { isAllowed } from '../../clients/kube/access.js'
 import type { Patch } from '../../clients/kube/feed.js'
 import { missing } from '../../clients/kube/missing.js'
 import { deleteTarget } from '../../deletion/door.js'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { APPLICATION } from '../../model/kinds.js'
 import { ARGO_FINALIZER } from '../../model/marks/argo.js'
-import type { KubeObject } from '../../model/objects.js'
 import type { Task } from '../../target/task.js'
 import { untilRefreshed, type ArgoApi } from './api.js'
 import { controllerNamespaceOf, type Application } from './application.js'
@@ -16,8 +16,6 @@ import { withArgoCascade } from './fate.js'
 import { HYDRATE, isRefreshing, REFRESH } from './marks.js'
 import { hasEnded, isParked } from './operation-memory.js'
 import { SettingsInCluster } from './settings.js'
-
-type Project = KubeObject<{ syncWindows?: { manualSync?: boolean }[] }>
 
 const FINALIZERS = { foreground: [ARGO_FINALIZER], background: [`${ARGO_FINALIZER}/background`], orphan: [] }
 
@@ -70,17 +68,23 @@ export function kubernetesArgo(task: Task): ArgoApi {
       feed.update((app) => (app && isTheOne(app) ? termination(app, mayRemove, clock.now()) : undefined)),
 
     async allowsManualSync(app) {
-      const namespace = controllerNamespaceOf(app)
-      const ref = {
-        group: APPLICATION.group,
-        kind: 'AppProject',
-        namespace,
-        name: app.spec.project ?? 'default',
-      }
-      const windows = (await cluster.get<Project>(ref).catch(tolerate(403)))?.spec?.syncWindows ?? []
+      const windows = (await (await import('./projects.js')).windowsOfProject(cluster, app)) ?? []
       // A global project can add windows that this one does not show.
       return windows.length > 0 ? windows.some(({ manualSync }) => manualSync) : undefined
     },
+
+    async syncWindows(app) {
+      const { globalProjects } = await argo.settings(app)
+      const windows = await (await import('./projects.js')).windowsOfProject(cluster, app, globalProjects)
+      return windows && (await import('./windows.js')).windowsAt(clock.now(), app, windows)
+    },
+
+    maySync: ({ metadata: { name, namespace = '' } }) =>
+      isAllowed(
+        cluster.connection.api,
+        { group: APPLICATION.group, resource: 'applications', verb: 'patch', namespace, name },
+        task.signal,
+      ),
 
     settings: (app) => abortable(task.shared(SettingsInCluster).in(controllerNamespaceOf(app)), task.signal),
     destinationOf: async (_, destination) =>

@@ -3,7 +3,7 @@ import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Survey } from '../../health/survey.js'
 import { awaitsHealth, hasOverrides, setsOverride, type Goal, type Overrides } from '../../model/goal.js'
-import { imageName, runsImage } from '../../model/images.js'
+import { concerns, imageName, runsImage } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
 import { proved, refuted, type Gate } from '../../verdict/check.js'
 import {
@@ -69,6 +69,13 @@ export function refuseUnfitOverrides({ now, task }: WatchedApp): void {
       ({ name, image }) => !names.includes(name) && !names.includes(imageName(image)),
     )
     if (idle) throw new Refusal(matchesNothing(idle, known))
+  }
+  for (const it of overrides.images) {
+    const spared = it.from && known.find((image) => imageName(image) === it.name && !concerns(it, image))
+    if (spared)
+      throw new Refusal(
+        `an override goes by an image's name, so it would replace ${spared} as well as ${it.from}. Set "write-back".`,
+      )
   }
   // Throws if no source takes them.
   overridden(now, overrides)

@@ -9,6 +9,8 @@ export interface ArgoSettings {
   /** Of its web interface. */
   url?: string
   buildOptions?: string
+  /** As YAML. The server applies them by itself. */
+  globalProjects?: string
   /** By kind, the YAML of the differences that it ignores in every Application. */
   ignoreDifferences: [Kind, string][]
   /** Whether it has a health check for the kind. It does not publish those that are built in. */
@@ -36,6 +38,7 @@ function settingsIn(data: Record<string, string>): ArgoSettings {
   return {
     url: data.url,
     buildOptions: data['kustomize.buildOptions'],
+    globalProjects: data.globalProjects,
     ignoreDifferences: Object.entries(data).flatMap(([key, text]): [Kind, string][] => {
       const { group = '', kind } = IGNORE.exec(key)?.groups ?? {}
       return kind ? [[kind === 'all' ? { group: '*', kind: '*' } : { group, kind }, text]] : []

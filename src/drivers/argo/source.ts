@@ -17,3 +17,16 @@ export function sourceOfApplication(app: Application, buildOptions?: string): Ap
 export function declaredSourcesOf(app: Application): ArgoSource[] {
   return app.spec.sourceHydrator ? [app.spec.sourceHydrator.drySource] : sourcesOf(app)
 }
+
+/** The part comes first. Those after it only lend their files. */
+export function alone(source: ApplicationSource, part: ArgoSource): ApplicationSource {
+  const lenders = source.parts
+    .filter((other) => other.ref && other !== part && part.helm)
+    .map(({ repoURL, targetRevision, ref }) => ({ repoURL, targetRevision, ref }))
+  return { ...source, parts: [part, ...lenders] }
+}
+
+/** The paths that it reads. Commits hold this, so its form must stay. */
+export function scopeOf({ parts }: ApplicationSource): string {
+  return parts.flatMap(({ path, helm }) => [path ?? [], helm?.valueFiles ?? []].flat()).join(' ')
+}

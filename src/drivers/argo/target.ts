@@ -45,6 +45,7 @@ function applicationTarget(task: Task, app: Application): ControllerTarget {
     repositories: () => Promise.resolve(declaredSourcesOf(app).map(({ repoURL }) => repoURL)),
     declaredImages: async () => (await import('./edit.js')).declaredImagesOf(task, app),
     gitSources: async () => (await import('./edit.js')).gitSourcesOf(task, app),
+    imagesOfPods: app.status?.summary?.images,
     moves: async (repository) => (await import('./diff/moves.js')).movesOf(task, app, repository),
     change: async (query) => (await import('./diff/application.js')).applicationChange(query),
     needs: async (needs, intent) => (await import('./needs.js')).needsOfApplication(task, app, needs, intent),

@@ -26,6 +26,7 @@ export const FLUX_DRIVER: ControllerDriver = {
   openSupplier,
   missing: ({ cluster, target }) => missing(cluster, target),
   list: async (task, scope) => (await task.cluster.list(scope)).map((it) => fluxTarget(task, it)),
+  readersOf: async (...args) => (await import('./readers.js')).readersOf(...args),
   needsToReach: async (...args) => (await import('./needs.js')).needsToReach(...args),
 
   async read(task) {

@@ -1,24 +1,30 @@
+import { join } from 'node:path'
+import { uniq } from 'es-toolkit/array'
+import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
+import { Files } from '../../edit/files.js'
 import { valuesOfRelease } from '../../edit/helm-release.js'
-import { Outranked, valuesEdits } from '../../edit/helm-values.js'
-import { filesOf, kustomizationIn, kustomizeEdits } from '../../edit/kustomize.js'
-import { manifestEdits } from '../../edit/manifests.js'
+import { Outranked, valuesEdits, type Values } from '../../edit/helm-values.js'
+import { folderEdits } from '../../edit/kustomize.js'
 import type { Checkout, Tips } from '../../edit/tips.js'
 import { listAt, textAt } from '../../edit/yaml-nodes.js'
 import { sameName } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
 import { HELM_RELEASE, isKind, KUSTOMIZATION } from '../../model/kinds.js'
 import { fluxApplierOf } from '../../model/marks/flux.js'
-import { describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { describe, identityOf, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
-import type { GitRevision, KustomizationSource } from '../../model/source.js'
+import type { GitRevision, HelmReleaseSource, KustomizationSource } from '../../model/source.js'
+import { BrokenSource, Unrenderable } from '../../render/errors.js'
+import { openChart } from '../../render/flux/helm-release.js'
 import type { GitSources, Part } from '../../target/git-sources.js'
+import { readController } from '../../target/target.js'
 import type { Task } from '../../target/task.js'
 import type { Check } from '../../verdict/check.js'
 import { expectationFor, matchRevision, revisionCheck } from '../../verdict/revision.js'
-import { readChain } from './chain.js'
+import { readChain, readDependencies } from './chain.js'
 import type { FluxObject } from './objects.js'
 import { commitIn } from './revisions.js'
 import { sourceOfHelmRelease, sourceOfKustomization, type Lookup } from './source.js'
@@ -30,15 +36,15 @@ interface Build {
   git: GitRevision
 }
 
-export async function gitSourcesOf(task: Task, ref: Ref): Promise<GitSources> {
+export async function gitSourcesOf(task: Task, object: FluxObject): Promise<GitSources> {
+  const ref = identityOf(refOf(object))
   const isRelease = isKind(ref, HELM_RELEASE)
   if (!isRelease && !isKind(ref, KUSTOMIZATION))
     throw new Refusal('it deploys no image. Target the Kustomization or HelmRelease that uses it.')
-  const object = await readActive(task, ref)
   const applier = isRelease ? fluxApplierOf(object, KUSTOMIZATION) : ref
   if (!applier)
     throw new Refusal('no Kustomization applies it, so nothing tells where in Git its manifest is.')
-  const kustomization = isRelease ? await readActive(task, applier) : object
+  const kustomization = isRelease ? await task.shared(Appliers).read(applier) : object
   const source = await sourceOfKustomization(kustomization, (it) => task.cluster.get(it))
   if (source.artifact.from !== 'git')
     throw new Refusal(`it comes from ${source.artifact.url}, which is not a Git repository.`)
@@ -48,18 +54,44 @@ export async function gitSourcesOf(task: Task, ref: Ref): Promise<GitSources> {
     scope: source.path,
     homes: [build.git],
     parts: [isRelease ? releasePart(task, build, object) : kustomizationPart(task, build)],
+    objects: uniq([object, kustomization]).map((it) => ({ task, object: it })),
+    namespace: object.spec.targetNamespace ?? ref.namespace,
+    async refuseIfHeld({ isChild }) {
+      await refuseIfSuspended(task, ref, !isChild)
+      if (isRelease) await refuseIfSuspended(task, applier, false)
+    },
     hasCommit: isRelease
       ? (later) => applierHasCommit(later.beside(ref, task.cluster), applier, build.git, later.goal.commits)
       : undefined,
   }
 }
 
-/** A commit for one that is suspended would lie in wait until it is resumed. */
-async function readActive(task: Task, ref: Ref): Promise<FluxObject> {
+/** One read of a Kustomization for all of its releases. */
+class Appliers {
+  readonly read: (ref: Ref) => Promise<KubeObject>
+
+  constructor(taskFor: (target: Ref) => Task) {
+    this.read = memoize(async (ref: Ref) => (await readController(taskFor(ref))).object, {
+      getCacheKey: keyOf,
+    })
+  }
+}
+
+/**
+ * A commit would lie in wait until the object or its source is resumed. So it would behind a dependency with the same
+ * source, which has to take the commit first. The sync of a target is refused behind any suspended dependency.
+ */
+async function refuseIfSuspended(task: Task, ref: Ref, isTarget: boolean): Promise<void> {
   const watched = await WatchedObject.open(task, ref)
-  for (const it of [watched, ...(await readChain(task, watched.object))])
-    if (it.feed.current) it.requireActive()
-  return watched.object
+  const [chain, dependencies = []] = await Promise.all([
+    readChain(task, watched.object),
+    readDependencies(task, watched).catch(tolerate(403)),
+  ])
+  const { sourceRef } = watched.object.spec
+  const holding = dependencies.filter(
+    ({ object }) => isTarget || (sourceRef && object.spec.sourceRef?.name === sourceRef.name),
+  )
+  for (const it of [watched, ...chain, ...holding]) if (it.feed.current) it.requireActive()
 }
 
 async function openFolder(tips: Tips, { git, source }: Build): Promise<{ files: Checkout; folder: string }> {
@@ -69,49 +101,82 @@ async function openFolder(tips: Tips, { git, source }: Build): Promise<{ files: 
 
 function kustomizationPart({ renderer }: Task, build: Build): Part {
   return {
-    render: async (tips) => renderer.render(await tips.pin(build.source)),
+    render: (tips) => tips.render(build.source, (at) => renderer.render(at)),
 
-    async edits(tips, wanted) {
+    async edits({ tips, wanted, running, sharingOf }) {
       refuseImageOverride(listAt(build.source.object, ['spec', 'images']), 'spec.images', wanted)
       const { files, folder } = await openFolder(tips, build)
-      const own = kustomizationIn(files, folder)
-      const edits = own
-        ? kustomizeEdits(files, own, wanted)
-        : manifestEdits(files, filesOf(files, folder), wanted)
-      return edits.map((edit) => ({ files, edit }))
+      const artifact = new Files(
+        (await renderer.tools.artifact((await tips.pin(build.source)).artifact)).root,
+      )
+      const image = { wanted, running, sharingOf: (file: string) => sharingOf(files, file) }
+      const ways = folderEdits(files, folder, image, (file) => Boolean(artifact.locate(file)))
+      return ways.map((edits) => edits.map((edit) => ({ files, edit })))
     },
   }
 }
 
-function releasePart({ renderer, cluster }: Task, build: Build, live: KubeObject): Part {
-  /** The release and its settings, as the Kustomization would apply them. */
-  const declared = async (tips: Tips): Promise<{ release: KubeObject; lookup: Lookup }> => {
-    const objects = await renderer.render(await tips.pin(build.source))
-    const find = (ref: Ref): KubeObject | undefined => objects.find((it) => keyOf(refOf(it)) === keyOf(ref))
-    const release = find(refOf(live))
+function releasePart(task: Task, build: Build, live: KubeObject): Part {
+  const { renderer, cluster } = task
+  const ref = refOf(live)
+  /** The release and its source, as the Kustomization would apply them. */
+  const declared = async (
+    tips: Tips,
+  ): Promise<{ release: KubeObject; source: HelmReleaseSource; objects: KubeObject[] }> => {
+    const objects = await kustomizationPart(task, build).render(tips)
+    const find = (wanted: Ref): KubeObject | undefined =>
+      objects.find((it) => it.metadata.name === wanted.name && keyOf(refOf(it)) === keyOf(wanted))
+    const release = find(ref)
     if (!release) throw new Refusal(`${build.source.path} of ${build.git.url} no longer holds it.`)
+    const lookup: Lookup = async (it) => (it.kind === 'ConfigMap' ? find(it) : undefined) ?? cluster.get(it)
     return {
-      release: { ...release, status: live.status },
-      lookup: async (ref) => (ref.kind === 'ConfigMap' ? find(ref) : undefined) ?? cluster.get(ref),
+      release,
+      objects,
+      source: await sourceOfHelmRelease({ ...release, status: live.status }, lookup),
     }
   }
+  const renderChart = (source: HelmReleaseSource): Promise<KubeObject[]> =>
+    renderer
+      .render(source, () => capabilitiesOf(cluster).catch(tolerate(403)))
+      .catch((error: unknown) => {
+        // helm-controller renders with the cluster at hand, so a chart that needs its `lookup` fails only here.
+        throw error instanceof BrokenSource ? new Unrenderable(error.message) : error
+      })
   return {
-    async render(tips) {
-      const { release, lookup } = await declared(tips)
-      const source = await tips.pin(await sourceOfHelmRelease(release, lookup))
-      return renderer.render(source, () => capabilitiesOf(cluster).catch(tolerate(403)))
-    },
+    render: async (tips) => tips.render((await declared(tips)).source, renderChart),
 
-    async edits(tips, wanted, running) {
-      const { release } = await declared(tips)
+    async edits({ tips, wanted, running, sharingOf }) {
+      const { release, source, objects } = await declared(tips)
       const overrides = listAt(release, ['spec', 'postRenderers']).flatMap((it) =>
         listAt(it, ['kustomize', 'images']),
       )
       refuseImageOverride(overrides, 'spec.postRenderers', wanted)
       const { files, folder } = await openFolder(tips, build)
-      return valuesEdits(valuesOfRelease(files, folder, release), wanted, running)
+      const isReferring = source.valuesFrom.length > 0
+      const listed = isReferring
+        ? await cluster.list({ ...HELM_RELEASE, namespace: ref.namespace }).catch(tolerate(403))
+        : []
+      const neighbours = [...objects, ...(listed ?? [])].filter(
+        ({ kind, metadata }) =>
+          kind === ref.kind && metadata.namespace === ref.namespace && metadata.name !== ref.name,
+      )
+      const stored = valuesOfRelease(files, folder, {
+        release,
+        neighbours,
+        sharingOf: (file) => sharingOf(files, file),
+      })
+      return [
+        valuesEdits([...(await chartDefaults(task, await tips.pin(source))), ...stored], wanted, running),
+      ]
     },
   }
+}
+
+async function chartDefaults({ renderer }: Task, source: HelmReleaseSource): Promise<Values<Checkout>[]> {
+  const { tree, path, chartValues } = await openChart(renderer.tools, source)
+  const names =
+    chartValues.length > 0 ? chartValues.map((it) => tree.nameOf(it)) : [join(path, 'values.yaml')]
+  return names.map((name) => ({ role: 'chart', data: new Files(tree.root).documents(name)[0]?.data }))
 }
 
 /** An entry that only renames an image leaves its version to Git. */

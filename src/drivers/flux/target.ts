@@ -5,7 +5,7 @@ import { clusterReader } from '../../health/cluster-reader.js'
 import { imagesOf } from '../../model/images.js'
 import { HELM_RELEASE, isKind, KUSTOMIZATION } from '../../model/kinds.js'
 import { fluxApplierOf } from '../../model/marks/flux.js'
-import { identityOf, refOf, type KubeObject } from '../../model/objects.js'
+import { refOf, type KubeObject } from '../../model/objects.js'
 import { Unrenderable } from '../../render/errors.js'
 import type { ControllerTarget } from '../../target/target.js'
 import type { Reach, Task } from '../../target/task.js'
@@ -32,7 +32,7 @@ export function fluxTarget(task: Task, read: KubeObject): ControllerTarget {
     fateOf: (_, occasion, live) => fateUnder(object, occasion, live),
     repositories: async () => (isRendered ? repositoriesOf(task, object) : []),
     declaredImages: async () => (isRendered ? declaredImagesOf(task, object) : undefined),
-    gitSources: async () => (await import('./edit.js')).gitSourcesOf(task, identityOf(refOf(object))),
+    gitSources: async () => (await import('./edit.js')).gitSourcesOf(task, object),
     moves: async () => (isRendered ? (await import('./diff/renders.js')).movesOf(task, object) : []),
     change: isRendered ? async (query) => (await import('./diff/renders.js')).fluxChange(query) : undefined,
     needs: async (needs, intent) => (await import('./needs.js')).needsOf(task, object, needs, !intent),

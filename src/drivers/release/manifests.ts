@@ -3,7 +3,7 @@ import { Refusal } from '../../base/errors.js'
 import type { Secrets } from '../../base/secrets.js'
 import { didYouMean, joinNames } from '../../base/text.js'
 import { VARIABLE } from '../../base/variables.js'
-import { containersOf, imageName } from '../../model/images.js'
+import { concerns, containersOf, imageName } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
 import { isSkipped } from '../../model/marks/hooks.js'
 import type { KubeObject } from '../../model/objects.js'
@@ -168,13 +168,13 @@ function dropPlaceholders(object: KubeObject): void {
 
 function replaceImages(manifests: readonly Manifest[], images: readonly ImageOverride[]): void {
   const containers = images.length > 0 ? manifests.flatMap(({ object }) => containersOf(object.spec)) : []
-  const names = containers.map(({ image }) => imageName(image))
-  const idle = images.find(({ name }) => !names.includes(name))
+  const fits = (it: ImageOverride, image: string): boolean =>
+    it.name === imageName(image) && concerns(it, image)
+  const idle = images.find((it) => !containers.some(({ image }) => fits(it, image)))
   if (idle)
     throw new Refusal(
-      `"images" names ${idle.name}, which matches no container. The manifests have: ${joinNames([...new Set(names)]) || 'none'}.`,
+      `"images" names ${idle.from ?? idle.name}, which matches no container. The manifests have: ${joinNames([...new Set(containers.map(({ image }) => (idle.from ? image : imageName(image))))]) || 'none'}.`,
     )
   for (const container of containers)
-    container.image =
-      images.findLast(({ name }) => name === imageName(container.image))?.image ?? container.image
+    container.image = images.findLast((it) => fits(it, container.image))?.image ?? container.image
 }

@@ -9,9 +9,10 @@ import { repositoryOf } from '../../model/revisions.js'
 import type { Services } from '../../run/run.js'
 import type { GitSources } from '../../target/git-sources.js'
 import type { Task } from '../../target/task.js'
-import { planDeploy } from '../write-back/deploy.js'
+import { authorOfDeploy } from '../write-back/authors.js'
+import { unlessHeld } from '../write-back/holds.js'
+import { imagesLiveIn } from '../write-back/live-images.js'
 import { about } from '../write-back/plan.js'
-import { imageOrderOf } from '../write-back/promotion.js'
 import { WrittenTarget } from '../write-back/written-target.js'
 import type { Checkup } from './checkup.js'
 import { probe } from './token.js'
@@ -44,8 +45,10 @@ export async function examineWriteBack(
     await examine(sources).catch((error: unknown) =>
       checkup.note(describe(sources.ref), 'failed', messageOf(error)),
     )
-  if (intent.images.length > 0 || intent.imagesFrom)
-    await planDeploy(targets, await imageOrderOf(task, request, intent, services), tips)
+  if (intent.images.length === 0 && !intent.imagesFrom) return
+  const source = intent.imagesFrom && (await imagesLiveIn(intent.imagesFrom, request, services))
+  const own = targets.flatMap((it) => it.own)
+  await unlessHeld(authorOfDeploy(task, targets, intent, source), own, intent.writeBack)(tips)
 }
 
 async function examinePullRequests(github: GitHub, url: string): Promise<void> {

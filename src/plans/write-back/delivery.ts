@@ -2,7 +2,7 @@ import { sleep } from '../../base/clock.js'
 import { Refusal } from '../../base/errors.js'
 import type { Task } from '../../target/task.js'
 import type { Git } from '../../clients/git/git.js'
-import { BranchRule, push } from '../../clients/git/push.js'
+import { BranchRule, push, PushInDoubt } from '../../clients/git/push.js'
 import type { Draft } from './draft.js'
 import type { Author, CommitPlan } from './plan.js'
 import { Tips } from '../../edit/tips.js'
@@ -12,15 +12,26 @@ export interface Sent extends Draft {
   pullRequest?: { url: string; merged: () => Promise<string> }
 }
 
-/** Undefined if another push came first. */
-export type Send = (draft: Draft) => Promise<Sent | undefined>
+/**
+ * The one step that changes the remote. Undefined if another push came first. It throws a PushInDoubt if it cannot
+ * tell whether the commit has landed, and sends nothing once `signal` has aborted.
+ */
+export type Send = (draft: Draft, signal: AbortSignal) => Promise<Sent | undefined>
+
+/** What Git has of a step's commits. */
+export interface Delivered {
+  /** Grows as branches take their commits. */
+  sent: Sent[]
+  /** It is on its way, or got no answer, so the branch may have it. */
+  inDoubt?: Draft
+}
 
 const FIRST_PAUSE_MS = 250
 const LONGEST_PAUSE_MS = 4_000
 
-export const pushDraft: Send = async (draft) => {
+export const pushDraft: Send = async (draft, signal) => {
   const { repository, name } = draft.branch
-  const hasLanded = await push(repository, draft.commit, name).catch((error: unknown) => {
+  const hasLanded = await push(repository, draft.commit, name, signal).catch((error: unknown) => {
     if (!(error instanceof BranchRule)) throw error
     const wayOut = 'Use "write-back: pull-request", or a "source-token" that may bypass the rule.'
     throw new Refusal(`${error.message} ${wayOut}`, error.result)
@@ -30,26 +41,32 @@ export const pushDraft: Send = async (draft) => {
 
 /**
  * Sends what the author drafts, and has it drafted anew on the new tips for as long as other pushes win.
- * `onSent` hears of each at once, since another branch may yet refuse.
+ * `onChange` hears of each push at once, since the step may end before it does, and another branch may yet refuse.
  */
 export async function deliver(
   { clock, signal, log }: Pick<Task, 'clock' | 'signal' | 'log'>,
   git: Git,
   author: Author,
   send: Send,
-  onSent: (sent: Sent) => void,
+  onChange: (delivered: Delivered) => void,
 ): Promise<CommitPlan> {
-  const done = new Set<Draft['branch']>()
+  const sent: Sent[] = []
+  const isDone = ({ branch }: Draft): boolean => sent.some((it) => it.branch === branch)
   for (let lost = 0; ; lost++) {
     const plan = await author(new Tips(git))
-    for (const draft of plan.drafts.filter(({ branch }) => !done.has(branch))) {
+    for (const draft of plan.drafts.filter((it) => !isDone(it))) {
       signal.throwIfAborted()
-      const sent = await send(draft)
-      if (!sent) break
-      done.add(draft.branch)
-      onSent(sent)
+      onChange({ sent, inDoubt: draft })
+      const taken = await send(draft, signal).catch((error: unknown) => {
+        if (!(error instanceof PushInDoubt)) onChange({ sent })
+        throw error
+      })
+      if (taken) sent.push(taken)
+      onChange({ sent })
+      if (!taken) break
     }
-    if (plan.drafts.every(({ branch }) => done.has(branch))) return plan
+    if (plan.drafts.every(isDone)) return plan
+
     log('another push came first, so the edit is made again')
     // At random, so that the losers do not meet again.
     await sleep(clock, Math.random() * Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** lost), signal)

@@ -1,239 +1,206 @@
-import { compact, difference, uniq, uniqBy } from 'es-toolkit/array'
-import { messageOf, Refusal, Verbatim } from '../../base/errors.js'
+import { compact, groupBy, uniq, uniqBy } from 'es-toolkit/array'
+import { Refusal, Verbatim } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Branch } from '../../clients/git/repository.js'
-import { givenEdit } from '../../edit/given-place.js'
-import { Outranked } from '../../edit/helm-values.js'
-import { pinned, type Tips } from '../../edit/tips.js'
-import { applyEdit, readValue } from '../../edit/yaml-edit.js'
-import { imageName, isImage, sameName } from '../../model/images.js'
+import type { Tips } from '../../edit/tips.js'
+import { applyEdits } from '../../edit/yaml-edit.js'
+import { concerns, imageName, isImage, replaces, sameName } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
-import { describe, keyOf } from '../../model/objects.js'
+import { describe } from '../../model/objects.js'
 import { spellPlace, type Place } from '../../model/places.js'
-import { BrokenSource } from '../../render/errors.js'
-import { imagesAt, type GitSources, type LocatedEdit } from '../../target/git-sources.js'
-import { commitOn, type Draft } from './draft.js'
-import { deployMessage, type Change, type Wording } from './message.js'
+import { imagesAt, type LocatedEdit } from '../../target/git-sources.js'
+import type { Task } from '../../target/task.js'
+import { foundChoices, givenEdits, onlyChanges, onlyOutranked, type Choice } from './choices.js'
+import { draftOn, reworded, type Draft, type Rewrite } from './draft.js'
+import type { Change } from './message.js'
 import { about, type CommitPlan } from './plan.js'
-import { warnOfUnsearched, type WrittenTarget } from './written-target.js'
+import { sideEffectsOf, type Asked } from './reach.js'
+import { Readers } from './readers.js'
+import { namesToFind, surveyTargets, type Survey } from './survey.js'
+import type { WrittenTarget } from './written-target.js'
 
-export interface ImageOrder extends Wording {
+export interface ImageOrder {
   images: readonly ImageOverride[]
-  /** The target whose images these are. Only those that a target uses too then count. */
-  promotedFrom?: string
+  /** The input that names them. */
+  input: string
+  /** Those of `write-to`, which is consent to all that moves with them. */
   places: readonly Place[]
-  warn: (message: string) => void
+  word: (changes: readonly Change[], sideEffects: readonly string[]) => string
 }
 
-interface Survey {
-  target: GitSources
-  /** The images of each part. Undefined if this run cannot render it. */
-  running?: string[][]
-  wanted: ImageOverride[]
-  edits: LocatedEdit[]
-}
+type Edited = Survey & { choices: Choice[] }
 
-/** The commits that give the targets their images. They are rendered, and not yet pushed. */
+/** The commits that give the targets their images and change nothing else. They are rendered, and not yet pushed. */
 export async function planDeploy(
+  task: Task,
   targets: readonly WrittenTarget[],
   order: ImageOrder,
   tips: Tips,
 ): Promise<CommitPlan> {
-  const own = await Promise.all(
-    targets.flatMap((it) => it.own).map((it) => about(it, survey(it, order, tips))),
+  const search = { images: order.images, hasPlaces: order.places.length > 0, warn: task.warn }
+  const surveys = await surveyTargets(targets, search, tips)
+  await refuseIdle(surveys, order, tips)
+  const readers = await Readers.find(
+    task,
+    surveys.map(({ target }) => target),
+    tips,
   )
-  const surveys = [...own, ...(await surveyChildren(targets, own, order, tips))]
-  refuseIdle(surveys, order)
-  const branches = uniq(compact(surveys.flatMap(({ edits }) => edits.map(({ files }) => files.branch))))
-  const drafts = compact(await Promise.all(branches.map((branch) => draftFor(branch, surveys, order, tips))))
-  const after = tips.with(drafts.map(({ branch, commit }) => [branch, commit]))
-  await Promise.all(surveys.map((it) => about(it.target, checkRender(it, order, after))))
-  const wantedImages = surveys.map(({ target, wanted }) => ({
-    target,
-    images: wanted.map(({ image }) => image),
-  }))
-  return { tips, drafts, wantedImages, reverted: [] }
-}
+  const edited = search.hasPlaces
+    ? await atGivenPlaces(surveys, order.places, tips)
+    : await Promise.all(
+        surveys.map(async (it) => ({
+          ...it,
+          choices: await about(it.target, foundChoices(it, tips, readers.sharingFor(it.target))),
+        })),
+      )
+  const { drafts, rendered } = await draftBestWays(edited, order, tips)
+  await Promise.all(
+    edited.map((it, index) => about(it.target, checkRender(task, it, rendered[index]?.flat(), order, tips))),
+  )
 
-/**
- * Only for an image that no target has itself. A parent is often named beside one of its children, and a deploy
- * to that child must not reach its siblings.
- */
-async function surveyChildren(
-  targets: readonly WrittenTarget[],
-  own: readonly Survey[],
-  order: ImageOrder,
-  tips: Tips,
-): Promise<Survey[]> {
-  const used = own.flatMap(({ wanted }) => wanted)
-  const images = order.promotedFrom && used.length > 0 ? [] : difference(order.images, used)
-  if (images.length === 0) return []
-  const children = uniqBy(
-    (await Promise.all(targets.map((it) => it.ofChildren()))).flat(),
-    ({ ref, scope }) => `${keyOf(ref)} ${scope}`,
-  )
-  const surveyIfUsed = async (child: GitSources): Promise<Survey | undefined> => {
-    const running = await imagesAt(child, tips).catch((error: unknown) =>
-      warnOfUnsearched(order, child.ref, error),
+  const sideEffects = await sideEffectsOf(task, drafts, surveys.map(askedOf), readers, tips)
+  const places = uniq(drafts.flatMap(({ changes }) => changes.flatMap((it) => it.places)))
+  if (sideEffects.length > 0 && !search.hasPlaces)
+    throw new Refusal(
+      `A change to ${joinNames(places)} would reach further than was asked, so nothing was pushed. ${sideEffects.join('. ')}. Give the image a value in a values file or an overlay that only its target reads, add what moves to "targets" or "${order.input}", or consent to that place with "write-to".`,
     )
-    if (!running) return undefined
-    const isUsed = images.some((it) => versionsOf(it, running.flat()).length > 0)
-    return isUsed
-      ? about(child, survey(child, { ...order, images }, tips))
-      : { target: child, running, wanted: [], edits: [] }
+  if (sideEffects.length > 0) task.warn(`More moves with the place in "write-to". ${sideEffects.join('. ')}.`)
+  return {
+    tips,
+    readers,
+    drafts: await Promise.all(drafts.map((it) => reworded(it, order.word(it.changes, sideEffects)))),
+    wantedImages: surveys.map(({ target, wanted }) => ({ target, images: wanted.map(({ image }) => image) })),
   }
-  return compact(await Promise.all(children.map(surveyIfUsed)))
 }
 
-function versionsOf({ name, image }: ImageOverride, running: readonly string[]): string[] {
-  return running.filter((it) => sameName(it, name) || sameName(it, image))
+function askedOf({ target, running, wanted }: Survey): Asked {
+  const isAsked = (before: string, after: string): boolean =>
+    wanted.some((it) => concerns(it, before) && isImage(it.image, after))
+  return { target, isAsked: running && isAsked }
 }
 
-async function survey(target: GitSources, order: ImageOrder, tips: Tips): Promise<Survey> {
-  const homes = await Promise.all(target.homes.map((git) => tips.of(git)))
-  const [first] = target.homes
-  if (!first) throw new Refusal('it reads no Git repository. Give it a values file in one.')
-  if (!homes.some(({ branch }) => branch)) throw pinned(first)
-
-  const running = await imagesAt(target, tips).catch((error: unknown) => {
-    if (error instanceof BrokenSource || order.promotedFrom) throw error
-    const why = messageOf(error).replace(/ Set "argocd-server"\.$/, '')
-    if (order.places.length === 0)
-      throw new Refusal(`${why} To commit without a render, name the place in "write-to".`)
-    order.warn(`${describe(target.ref)} was not rendered before the push: ${why}`)
-    return undefined
-  })
-  const wanted = order.images.filter((it) => !running || versionsOf(it, running.flat()).length > 0)
-  const found = { target, running, wanted }
-  const edits =
-    wanted.length === 0
-      ? []
-      : await (order.places.length > 0 ? givenEdits(found, order, tips) : foundEdits(found, tips))
-  const fixed = edits.find((it) => !it.files.branch && isChange(it))
-  if (fixed) throw pinned(fixed.files.git)
-  return { ...found, edits }
-}
-
-async function foundEdits(
-  { target, running = [], wanted }: Omit<Survey, 'edits'>,
-  tips: Tips,
-): Promise<LocatedEdit[]> {
-  const all: LocatedEdit[] = []
-  for (const [index, part] of target.parts.entries())
-    for (const override of wanted) {
-      const { image } = override
-      const versions = versionsOf(override, running[index] ?? [])
-      const old = versions.find((it) => !isImage(image, it))
-      const [any] = versions
-      if (!any) continue
-      const finding = part.edits(tips, { name: imageName(old ?? any), image }, versions)
-      // Where Git has the image already, only an override that may be the reason matters.
-      const edits = await (old ? finding : finding.then(() => [], onlyOutranked))
-      if (old && edits.length === 0)
-        throw new Refusal(`no file of its own sets ${old}. Name the place in "write-to", as file:key.path.`)
-      all.push(...edits)
-    }
-  return all
-}
-
-function onlyOutranked(error: unknown): never[] {
-  if (error instanceof Outranked) throw error
-  return []
-}
-
-async function givenEdits(
-  { target, running = [], wanted }: Omit<Survey, 'edits'>,
-  { places }: ImageOrder,
-  tips: Tips,
-): Promise<LocatedEdit[]> {
-  const homes = await Promise.all(target.homes.map((git) => tips.checkout(git)))
-  return places.flatMap((given) => {
-    const having = homes.filter((it) => it.locate(given.file))
-    const files = having.find(({ branch }) => branch) ?? having[0]
-    const file = files?.locate(given.file)
-    if (!files || !file || files.isFolder(file)) return []
-    if (having.some(({ branch }) => branch && branch !== files.branch))
-      throw new Refusal(`"write-to" names ${given.file}, which several of its sources have.`)
-    return { files, edit: givenEdit(files.text(file), { ...given, file }, wanted, running.flat()) }
-  })
-}
-
-function isChange({ files, edit: { place, value } }: LocatedEdit): boolean {
-  return readValue(files.text(place.file), place) !== value
+function editsOf({ choices }: Edited): LocatedEdit[] {
+  return choices.flatMap(({ ways: [tried = []] }) => tried)
 }
 
 /** A slip in a name must not pass for a deploy. */
-function refuseIdle(surveys: readonly Survey[], { images, places, promotedFrom }: ImageOrder): void {
-  const running = joinNames(uniq(surveys.flatMap((it) => it.running?.flat() ?? []).map(imageName))) || 'none'
-  const used = surveys.flatMap(({ wanted }) => wanted)
-  const idle = images.find((it) => !used.includes(it))
-  if (promotedFrom && used.length === 0)
-    throw new Refusal(`${promotedFrom} runs none of the images that are deployed here: ${running}.`)
-  if (!promotedFrom && idle)
-    throw new Refusal(`"images" names ${idle.name}, which matches no image. Deployed here: ${running}.`)
-  const twice = used.find((it) =>
-    used.some(({ name, image }) => sameName(name, it.name) && image !== it.image),
-  )
-  if (twice)
+async function refuseIdle(
+  surveys: readonly Survey[],
+  { images, input }: ImageOrder,
+  tips: Tips,
+): Promise<void> {
+  const used = new Set(surveys.flatMap(({ wanted }) => wanted))
+  const idle = images.find((it) => !used.has(it))
+  if (idle) {
+    const imagesOf = async (names: string[]): Promise<string[]> =>
+      uniq((await Promise.all(surveys.map((it) => imagesAt(it.target, tips, names)))).flat(2))
+    if ((await imagesOf([idle.name])).some((it) => concerns(idle, it)))
+      throw new Refusal(`${idle.name} stands only outside containers here. Name its place in "write-to".`)
+    const running = uniq((await imagesOf([])).map((it) => (sameName(it, idle.name) ? it : imageName(it))))
     throw new Refusal(
-      `${promotedFrom ?? '"images"'} has several versions of ${twice.name}, and only one can be written.`,
+      `"${input}" names ${idle.from ?? idle.name}, which matches no image. Deployed here: ${joinNames(running) || 'none'}.`,
     )
-  const located = surveys.flatMap(({ edits }) => edits.map(({ files }) => files))
-  const lost = places.find(({ file }) => !located.some((files) => files.locate(file)))
+  }
+  const overlap = (a: ImageOverride, b: ImageOverride): boolean =>
+    sameName(a.name, b.name) && (!a.from || !b.from || a.from === b.from)
+  const twice = images.find((it) => images.some((other) => overlap(it, other) && other.image !== it.image))
+  if (twice)
+    throw new Refusal(`"${input}" has several versions of ${twice.name}, and only one can be written.`)
+}
+
+async function atGivenPlaces(
+  surveys: readonly Survey[],
+  places: readonly Place[],
+  tips: Tips,
+): Promise<Edited[]> {
+  const given = await Promise.all(
+    surveys.map(async (it) => (it.wanted.length > 0 ? about(it.target, givenEdits(it, places, tips)) : [])),
+  )
+  const lost = places.find(({ file }) => !given.flat().some(({ files }) => files.locate(file)))
   if (lost)
     throw new Refusal(
       `"write-to" names ${lost.file}, which is no file there. Give its path from the repository's root.`,
     )
+  return surveys.map((it, index) => ({
+    ...it,
+    choices: [{ ways: [onlyChanges(given[index] ?? [])], fallsShort: () => false }],
+  }))
 }
 
-async function draftFor(
+/** All targets try a way at once, so that the number of commits and checkouts does not grow with them. */
+async function draftBestWays(
+  edited: readonly Edited[],
+  order: ImageOrder,
+  tips: Tips,
+): Promise<{ drafts: Draft[]; rendered: (string[][] | undefined)[] }> {
+  const names = namesToFind({ images: order.images, hasPlaces: order.places.length > 0 })
+  for (;;) {
+    const branches = uniq(compact(edited.flatMap(editsOf).map(({ files }) => files.branch)))
+    const drafts = compact(await Promise.all(branches.map((branch) => draftFor(branch, edited, order, tips))))
+    const after = tips.with(drafts.map(({ branch, commit }) => [branch, commit]))
+    const rendered = await Promise.all(
+      edited.map(async (it) => it.running && about(it.target, imagesAt(it.target, after, names))),
+    )
+    const short = edited.flatMap(({ choices }, index) =>
+      choices.filter((it) => it.ways.length > 1 && it.fallsShort(rendered[index] ?? [])),
+    )
+    if (short.length === 0) return { drafts, rendered }
+    for (const { ways } of short) ways.shift()
+  }
+}
+
+function draftFor(
   branch: Branch,
-  surveys: readonly Survey[],
+  edited: readonly Edited[],
   order: ImageOrder,
   tips: Tips,
 ): Promise<Draft | undefined> {
   const base = tips.ofBranch(branch)
-  const here = ({ edits }: Survey): LocatedEdit[] => edits.filter(({ files }) => files.branch === branch)
-  const changes = surveys.flatMap((it): Change[] => {
-    const { target, running = [], wanted } = it
-    const places = uniq(
-      here(it)
-        .filter(isChange)
-        .map(({ edit }) => spellPlace(edit.place)),
-    )
-    const before = uniq(running.flat())
-    const isOld = (version: string): boolean => !wanted.some(({ image }) => isImage(image, version))
-    const moved = wanted.filter((image) => !it.running || versionsOf(image, before).some(isOld))
-    const from = moved.flatMap((image) => versionsOf(image, before)).filter(isOld)
-    const to = moved.map(({ image }) => image)
+  const here = (it: Edited): LocatedEdit[] => editsOf(it).filter(({ files }) => files.branch === branch)
+  const changes = edited.flatMap((it): Change[] => {
+    const { target, running, wanted } = it
+    const places = uniq(here(it).map(({ edit }) => spellPlace(edit.place)))
+    const oldOf = (override: ImageOverride): string[] =>
+      running?.flat().filter((image) => replaces(override, image)) ?? []
+    const moved = wanted.filter((override) => !running || oldOf(override).length > 0)
+    const [from, to] = [uniq(moved.flatMap(oldOf)), uniq(moved.map(({ image }) => image))]
+    const consent = order.places.length > 0 && { isGiven: true as const }
     return places.length > 0
-      ? [{ target: describe(target.ref), scope: target.scope, from, to, places, base }]
+      ? [{ target: describe(target.ref), scope: target.scope, from, to, places, base, ...consent }]
       : []
   })
-  const rewrites = surveys
-    .flatMap(here)
-    .map(({ edit }) => ({ file: edit.place.file, apply: (text: string) => applyEdit(text, edit) }))
-  const message = deployMessage(changes, order)
-  const made = await commitOn(branch, base, rewrites, message)
-  return made && { ...made, branch, message, rewrites, changes }
+  const edits = uniqBy(
+    edited.flatMap(here).map(({ edit }) => edit),
+    ({ place, value }) => `${spellPlace(place)} ${value}`,
+  )
+  const rewrites = Object.entries(groupBy(edits, ({ place }) => place.file)).map(
+    ([file, inFile]): Rewrite => ({ file, apply: (text = '') => applyEdits(text, inFile) }),
+  )
+  return draftOn(branch, base, { rewrites, changes, message: order.word(changes, []) })
 }
 
-async function checkRender(found: Survey, order: ImageOrder, after: Tips): Promise<void> {
-  const { target, running, wanted, edits } = found
-  if (!running || wanted.length === 0) return
-  const rendered = (edits.length > 0 ? await imagesAt(target, after) : running).flat()
-  for (const override of wanted) {
-    const versions = uniq(versionsOf(override, rendered))
-    const others = versions.filter((it) => !isImage(override.image, it))
-    if (difference(versions, others).length === 0) {
-      // An override explains it better.
-      await foundEdits(found, after).catch(onlyOutranked)
-      const places = joinNames(uniq(edits.map(({ edit }) => spellPlace(edit.place)))) || 'nothing'
-      throw new Verbatim(
-        `${describe(target.ref)}: with ${places} changed, it renders ${joinNames(others) || 'no such image'} and not ${override.image}, so nothing was pushed. Name the right place in "write-to".`,
-      )
+async function checkRender(
+  task: Task,
+  edited: Edited,
+  rendered: string[] | undefined,
+  order: ImageOrder,
+  tips: Tips,
+): Promise<void> {
+  const label = describe(edited.target.ref)
+  for (const override of rendered ? edited.wanted : []) {
+    const versions = uniq(rendered?.filter((it) => concerns(override, it)) ?? [])
+    const old = versions.filter((it) => !isImage(override.image, it))
+    const hasNew = versions.length > old.length
+    if (hasNew && old.length === 0) continue
+    if (hasNew && order.places.length > 0) {
+      task.warn(`${label} also keeps ${joinNames(old)}, which is set elsewhere.`)
+      continue
     }
-    if (others.length > 0)
-      order.warn(`${describe(target.ref)} also keeps ${joinNames(others)}, which is set elsewhere.`)
+    // An override explains it better.
+    await foundChoices(edited, tips, () => 'nobody').catch(onlyOutranked)
+    const places = joinNames(uniq(editsOf(edited).map(({ edit }) => spellPlace(edit.place)))) || 'nothing'
+    throw new Verbatim(
+      `${label}: with ${places} changed, it renders ${joinNames(old) || 'no such image'} ${hasNew ? 'beside' : 'and not'} ${override.image}, so nothing was pushed. Name the right place in "write-to".`,
+    )
   }
 }

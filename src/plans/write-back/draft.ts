@@ -1,59 +1,81 @@
 import { structuredPatch } from 'diff'
-import { uniq } from 'es-toolkit/array'
-import { Refusal } from '../../base/errors.js'
+import { groupBy } from 'es-toolkit/array'
 import { textToEdit } from '../../edit/files.js'
 import type { Branch } from '../../clients/git/repository.js'
-import { short } from '../../model/revisions.js'
 import type { Change } from './message.js'
 
-/** One change to a file, which can be made to any version of it. */
+/** One change to a file, which can be made to any version of it. Undefined stands for no file. */
 export interface Rewrite {
   file: string
-  apply: (text: string) => string
+  apply: (text: string | undefined) => string | undefined
 }
 
 /** A commit that is yet to be pushed. */
 export interface Draft {
   branch: Branch
+  parent: string
   commit: string
+  /** Those that it changes. */
+  files: string[]
   message: string
   diff: string
   rewrites: Rewrite[]
   changes: Change[]
 }
 
-export async function textAt({ repository }: Branch, commit: string, file: string): Promise<string> {
+/** Undefined if the commit has no such file. */
+export async function textAt(
+  { repository }: Branch,
+  commit: string,
+  file: string,
+): Promise<string | undefined> {
   const bytes = await repository.read(commit, file)
-  if (!bytes) throw new Refusal(`${short(commit)} of ${repository.remote.url} has no file ${file}.`)
-  return textToEdit(bytes, file)
+  return bytes && textToEdit(bytes, file)
 }
 
 /** Undefined if the rewrites change nothing. */
-export async function commitOn(
+export async function draftOn(
   branch: Branch,
   parent: string,
-  rewrites: readonly Rewrite[],
-  message: string,
-): Promise<{ commit: string; diff: string } | undefined> {
-  const files = new Map<string, string>()
+  { rewrites, message, changes }: Pick<Draft, 'rewrites' | 'message' | 'changes'>,
+): Promise<Draft | undefined> {
+  const files = new Map<string, string | undefined>()
   const diffs: string[] = []
-  for (const file of uniq(rewrites.map((it) => it.file))) {
+  for (const [file, own] of Object.entries(groupBy(rewrites, (it) => it.file))) {
     const before = await textAt(branch, parent, file)
-    const after = rewrites.reduce((text, it) => (it.file === file ? it.apply(text) : text), before)
+    const after = own.reduce((text, { apply }) => apply(text), before)
     if (after === before) continue
     files.set(file, after)
     diffs.push(diffOf(file, before, after))
   }
   if (files.size === 0) return undefined
-  return { commit: await branch.repository.commit({ parent, files, message }), diff: diffs.join('\n') }
+  const commit = await branch.repository.commit({ parent, files, message })
+  return {
+    branch,
+    parent,
+    commit,
+    files: [...files.keys()],
+    diff: diffs.join('\n'),
+    rewrites,
+    message,
+    changes,
+  }
+}
+
+/** What else a commit moves is known only once it has been rendered. */
+export async function reworded(draft: Draft, message: string): Promise<Draft> {
+  if (message === draft.message) return draft
+  return (await draftOn(draft.branch, draft.parent, { ...draft, message })) ?? draft
 }
 
 /** Without the lines around, where a values file may hold a password. */
-function diffOf(file: string, before: string, after: string): string {
-  const { hunks } = structuredPatch('', '', before, after, '', '', { context: 0 })
+function diffOf(file: string, before: string | undefined, after: string | undefined): string {
+  const { hunks } = structuredPatch('', '', before ?? '', after ?? '', '', '', { context: 0 })
   const lines = hunks.flatMap((it) => [
     `@@ -${it.oldStart},${it.oldLines} +${it.newStart},${it.newLines} @@`,
     ...it.lines.map((line) => line.trimEnd()),
   ])
-  return [`--- a/${file}`, `+++ b/${file}`, ...lines].join('\n')
+  const nameOf = (side: string, text: string | undefined): string =>
+    text === undefined ? '/dev/null' : `${side}/${file}`
+  return [`--- ${nameOf('a', before)}`, `+++ ${nameOf('b', after)}`, ...lines].join('\n')
 }

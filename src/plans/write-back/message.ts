@@ -1,8 +1,10 @@
-import { uniq } from 'es-toolkit/array'
+import { posix } from 'node:path'
+import { compact, uniq } from 'es-toolkit/array'
 import { attempt } from 'es-toolkit/util'
 import { oneLine } from '../../base/escape.js'
 import { count, joinNames } from '../../base/text.js'
-import { isFullCommit } from '../../model/revisions.js'
+import { APPLICATION } from '../../model/kinds.js'
+import { isFullCommit, type Origin } from '../../model/revisions.js'
 
 /** What a commit does for one target. Its message holds this, so that a later run can take it back. */
 export interface Change {
@@ -15,36 +17,64 @@ export interface Change {
   places: string[]
   /** The commit that has the old values. */
   base: string
+  /** `write-to` named the places, and so consented to all that moves with them, in a revert too. */
+  isGiven?: true
 }
 
-export interface Wording {
+export interface Wording extends Pick<Origin, 'runUrl' | 'workflow'> {
   /** In place of the first line. */
   commitMessage?: string
-  runUrl?: string
 }
 
 export const TRAILER = 'Gitops-Sync-Change'
 
-export function deployMessage(changes: readonly Change[], { commitMessage, runUrl }: Wording): string {
-  const subject = commitMessage ?? `Deploy ${imagesIn(changes)} to ${namesIn(changes)}`
+export function deployMessage(
+  wording: Wording,
+  changes: readonly Change[],
+  sideEffects: readonly string[],
+): string {
+  const subject = wording.commitMessage ?? `Deploy ${imagesIn(changes)} to ${namesIn(changes)}`
   const trailers = changes.map((change) => `${TRAILER}: ${JSON.stringify(change)}`)
-  return paragraphs([subject], changes.map(lineOf), runUrl ? [`Run: ${runUrl}`] : [], trailers)
+  return paragraphs([subject], changes.map(lineOf), alsoMoves(sideEffects), runOf(wording), trailers)
 }
 
 /** `changes` are the revert's own. The lines that name `reverted` are those of `git revert`. */
 export function revertMessage(
+  wording: Wording,
   changes: readonly Change[],
-  reverted: readonly string[],
-  trailers: readonly string[],
-  { commitMessage, runUrl }: Wording,
+  sideEffects: readonly string[],
+  { reverted = [], trailers = [] }: { reverted?: readonly string[]; trailers?: readonly string[] } = {},
 ): string {
   return paragraphs(
-    [commitMessage ?? `Revert ${namesIn(changes)} to ${imagesIn(changes) || 'what it had before'}`],
+    [wording.commitMessage ?? `Revert ${namesIn(changes)} to ${imagesIn(changes) || 'what it had before'}`],
     changes.map(lineOf),
+    alsoMoves(sideEffects),
     reverted.map((commit) => `This reverts commit ${commit}.`),
-    runUrl ? [`Run: ${runUrl}`] : [],
+    runOf(wording),
     trailers,
   )
+}
+
+/** Whether a commit was made by a run of this workflow that started before this one. */
+export function isOfEarlierRun(message: string, { runUrl = '', workflow }: Wording): boolean {
+  const valuesOf = (name: string): string[] =>
+    [...message.matchAll(new RegExp(`^\\s*${name}: (.*\\S)`, 'gm'))].map(([, it = '']) => it)
+  const partsOf = (url: string): string[] => /^(.*\/runs\/)(\d+)/.exec(url)?.slice(1) ?? []
+  const [home, own] = partsOf(runUrl)
+  const runs = valuesOf('Run').map(partsOf)
+  return (
+    runs.length > 0 &&
+    runs.every(([repository, id]) => repository === home && Number(id) < Number(own)) &&
+    valuesOf('Workflow').every((it) => it === workflow)
+  )
+}
+
+function runOf({ runUrl, workflow }: Wording): string[] {
+  return runUrl ? compact([`Run: ${runUrl}`, workflow && `Workflow: ${workflow}`]) : []
+}
+
+function alsoMoves(sideEffects: readonly string[]): string[] {
+  return sideEffects.map((it) => `Also moves ${it}`)
 }
 
 /** A squash may indent the trailers, or join those of several commits. */
@@ -71,7 +101,15 @@ function imagesIn(changes: readonly Change[]): string {
 }
 
 function namesIn(changes: readonly Change[]): string {
-  return joinNames(uniq(changes.map(({ target }) => target.replace(/.*[ /]/, ''))), 3)
+  return joinNames(uniq(changes.map(nameOf)), 3)
+}
+
+/** An Application's name tells its environment. A Flux object has the same name in each, and is told by its folder. */
+function nameOf({ target, scope }: Change): string {
+  const [kind, name = ''] = target.split(' ')
+  if (kind === APPLICATION.kind) return name.replace(/^argocd\//, '')
+  const folder = posix.join('.', scope).replace(/\/$/, '')
+  return name.replace(/^flux-system\//, '') + (folder === '.' ? '' : ` in ${folder}`)
 }
 
 function paragraphs(...all: (readonly string[])[]): string {

@@ -1,6 +1,7 @@
 import { messageOf, Refusal, Verbatim } from '../../base/errors.js'
 import { describe, type Ref } from '../../model/objects.js'
 import type { Draft } from './draft.js'
+import type { Readers } from './readers.js'
 import type { GitSources } from '../../target/git-sources.js'
 import type { Tips } from '../../edit/tips.js'
 
@@ -16,8 +17,10 @@ export interface CommitPlan {
   /** One for each branch that changes. */
   drafts: Draft[]
   wantedImages: WantedImages[]
-  /** The commits that the drafts take back. */
-  reverted: string[]
+  /** Who reads which file of the targets' branches, at `tips`. */
+  readers: Readers
+  /** Only a revert has these: the commits whose rollouts it ends. */
+  reverted?: string[]
   /** The target that `images-from` took the images from. */
   promotedFrom?: string
 }

@@ -1,73 +1,167 @@
-import { compact, uniq } from 'es-toolkit/array'
-import { pick } from 'es-toolkit/object'
+import { uniq } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
-import { goalOfChild, ownPartOf } from '../../model/goal.js'
-import { imageName } from '../../model/images.js'
-import type { ImageOverride, ImageSource } from '../../model/inputs.js'
-import { describe, keyOf } from '../../model/objects.js'
-import { everyTarget } from '../../model/report.js'
-import type { IntentTo, Request } from '../../model/request.js'
-import type { Services } from '../../run/run.js'
+import { joinNames } from '../../base/text.js'
+import { imagesNamedIn } from '../../edit/image-values.js'
+import type { Tips } from '../../edit/tips.js'
+import { everyValue } from '../../edit/yaml-nodes.js'
+import { imageName, isImage, partsOf, runsImage, sameName } from '../../model/images.js'
+import type { ImageOverride } from '../../model/inputs.js'
+import { describe, refOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { matchesAny } from '../../model/patterns.js'
 import type { Task } from '../../target/task.js'
-import { inspect } from '../inspect.js'
-import type { ImageOrder } from './deploy.js'
+import type { LiveImages } from './live-images.js'
+import { namesToFind, surveyTargets } from './survey.js'
+import type { WrittenTarget } from './written-target.js'
 
-const ONLY_HEALTHY = '"images-from" promotes only what is healthy and at rest.'
-
-/** The images that a deploy by commit is to set, with how to word it. */
-export async function imageOrderOf(
-  task: Task,
-  request: Request,
-  intent: IntentTo<'commit'>,
-  services: Services,
-): Promise<ImageOrder> {
-  const { images, imagesFrom, commitMessage, writeTo: places } = intent
-  const chosen = imagesFrom ? await imagesLiveIn(imagesFrom, request, services) : { images }
-  return { ...chosen, places, commitMessage, runUrl: task.origin.runUrl, warn: task.warn }
+/** One image of one workload that a target renders now. */
+export interface Holder {
+  /** The target's. */
+  label: string
+  ref: Ref
+  image: string
+  keepsData: boolean
+  isIgnored: boolean
 }
 
-/** What is live in another target, which has to pass `status`. */
-async function imagesLiveIn(
-  { target, context }: ImageSource,
-  { selection, goal, settings }: Request,
-  services: Services,
-): Promise<{ images: ImageOverride[]; promotedFrom: string }> {
-  const { clusters } = services
-  const home = context ? clusters.forDestination({ name: context }, clusters.home) : clusters.home
-  if (!home)
-    throw new Refusal(`"images-from" names the context "${context}", which "kubeconfig" does not have.`)
-  const there: Services = {
-    ...services,
-    clusters: { home, forDestination: (...args) => clusters.forDestination(...args) },
-    argoServer: context ? undefined : services.argoServer,
-  }
-  const { report, targets } = await inspect(
-    {
-      settings,
-      selection: { ...pick(selection, ['kind', 'namespace']), targets: [target], isRelease: false },
-    },
-    { ...ownPartOf(goalOfChild(goal, [])), level: 'healthy', soak: 'auto' },
-    there,
-  )
-  const findings = compact(
-    await Promise.all(targets.flatMap(({ family }) => family.map((it) => it.findings()))),
-  ).flat()
-  const [source] = report.targets
-  if (report.result !== 'succeeded' || !source)
-    throw new Refusal(`${ONLY_HEALTHY} ${report.message}`, report.result === 'failed' ? 'failed' : 'blocked')
-  const mixed = findings.find(({ pods }) => pods === 'mixed')
-  if (mixed)
-    throw new Refusal(`${ONLY_HEALTHY} ${describe(mixed.ref)} keeps pods of an earlier spec.`, 'blocked')
+export interface Promotion {
+  images: string[]
+  /** Each with the reason. */
+  leftBehind: string[]
+  downgrades: string[]
+}
 
-  // A workload without pods shows nothing about its image.
-  const idle = new Set(findings.flatMap(({ ref, pods }) => (pods === 'none' ? keyOf(ref) : [])))
-  const rows = everyTarget([source])
-    .flatMap(({ resources }) => resources)
-    .filter((row) => row.action !== 'pruned' && !idle.has(keyOf(row)))
-  const imagesIn = (isHook: boolean): string[] =>
-    rows.flatMap(({ hook, images = [] }) => (Boolean(hook) === isHook ? images : []))
-  const lasting = imagesIn(false)
-  const ofHooks = imagesIn(true).filter((image) => !lasting.map(imageName).includes(imageName(image)))
-  const images = uniq([...lasting, ...ofHooks]).map((image) => ({ name: imageName(image), image }))
-  return { images, promotedFrom: describe(source) }
+const CLAIMS = ['persistentVolumeClaim', 'volumeClaimTemplates']
+const VERSION = /^v?(\d+(?:\.\d+)*)(-(?:alpha|beta|rc|pre)[\w.]*)?(?:-[\w.-]*)?$/
+
+/** The images to take over from the target of `images-from`. `named` are the bare names in `images`. */
+export async function imagesToPromote(
+  task: Task,
+  source: LiveImages,
+  named: readonly string[],
+  { targets, tips, hasPlaces }: { targets: readonly WrittenTarget[]; tips: Tips; hasPlaces: boolean },
+): Promise<ImageOverride[]> {
+  const overrideOf = (image: string): ImageOverride => ({ name: imageName(image), image })
+  const offered = source.tried.filter(
+    (image) => named.length === 0 || named.some((it) => sameName(it, image)),
+  )
+  const search = { images: offered.map(overrideOf), hasPlaces, isOffer: named.length === 0, warn: task.warn }
+  const holders = (await surveyTargets(targets, search, tips)).map(async ({ target, running, wanted }) => {
+    const label = describe(target.ref)
+    // What cannot be rendered has a place in `write-to` and its image's name in `images`, which is all the consent there is.
+    if (!running)
+      return wanted.map(({ name }): Holder => ({
+        label,
+        ref: target.ref,
+        image: name,
+        keepsData: false,
+        isIgnored: false,
+      }))
+    const objects = (await Promise.all(target.parts.map((part) => part.render(tips)))).flat()
+    return objects.flatMap((object) => {
+      const ref = { ...refOf(object), namespace: object.metadata.namespace ?? target.namespace }
+      const facts = {
+        label,
+        ref,
+        keepsData: keepsData(object),
+        isIgnored: matchesAny(task.goal.ignoreResources, ref),
+      }
+      return uniq(imagesNamedIn(object, namesToFind(search))).map((image) => ({ ...facts, image }))
+    })
+  })
+  const { images, leftBehind, downgrades } = choosePromotion(
+    source,
+    named,
+    (await Promise.all(holders)).flat(),
+  )
+  for (const warning of downgrades) task.warn(warning)
+  // With bare names, all that stays behind does so by the user's own choice.
+  const say = named.length > 0 ? task.log : task.warn
+  if (leftBehind.length > 0) say(`Not promoted from ${source.label}: ${leftBehind.join('; ')}.`)
+  return images.map(overrideOf)
+}
+
+export function choosePromotion(
+  { label, tried, untried }: LiveImages,
+  named: readonly string[],
+  holders: readonly Holder[],
+): Promotion {
+  const holdersOf = (image: string): Holder[] => holders.filter((it) => sameName(it.image, image))
+  const isNamed = (image: string): boolean => named.some((it) => sameName(it, image))
+  for (const name of named) {
+    const [image, why] = [...untried].find(([it]) => sameName(it, name)) ?? []
+    if (tried.some((it) => sameName(it, name))) continue
+    if (image)
+      throw new Refusal(
+        `"images" names ${name}, but ${image} is not promoted from ${label}: ${why}.`,
+        'blocked',
+      )
+    throw new Refusal(
+      `"images" names ${name}, which ${label} does not run. It runs ${joinNames(tried) || 'nothing'}.`,
+    )
+  }
+  const whyLeft = (image: string): string | undefined => {
+    if (named.length > 0) return isNamed(image) ? undefined : '"images" does not name it'
+    const own = holdersOf(image)
+    if (own.length === 0) return 'no target has an image of that name'
+    const ignored = own.find(
+      (it) => it.isIgnored && (it.keepsData || own.every(({ isIgnored }) => isIgnored)),
+    )
+    return ignored && `"ignore-resources" leaves ${describe(ignored.ref)} out`
+  }
+  const images = tried.filter((image) => !whyLeft(image))
+  const left = [...tried.map((image) => [image, whyLeft(image)] as const), ...untried]
+  const isThere = (image: string): boolean =>
+    holdersOf(image).length > 0 && holdersOf(image).every((it) => isImage(image, it.image))
+  const leftBehind = left.flatMap(([image, why]) => (why && !isThere(image) ? `${image}, as ${why}` : []))
+  if (images.length === 0) {
+    const reasons = leftBehind.length > 0 ? ` Not promoted: ${leftBehind.join('; ')}.` : ''
+    const here = joinNames(uniq(holders.map(({ image }) => imageName(image)))) || 'none'
+    throw new Refusal(`${label} runs none of the images that are deployed here: ${here}.${reasons}`)
+  }
+
+  const downgrades = images.flatMap((image) => {
+    if (images.some((it) => sameName(it, image) && it !== image))
+      throw new Refusal(`${label} has several versions of ${imageName(image)}, and only one can be written.`)
+    const moved = holdersOf(image).filter((it) => !isImage(image, it.image))
+    if (!isNamed(image)) refuseRisky(image, moved, holdersOf(image))
+    const newer = moved.filter((it) => isOlder(image, it.image))
+    return newer.map(
+      (it) => `${it.label} goes back from ${it.image} to ${image}, the older version that ${label} runs.`,
+    )
+  })
+  return { images, leftBehind, downgrades: uniq(downgrades) }
+}
+
+function refuseRisky(image: string, moved: readonly Holder[], all: readonly Holder[]): void {
+  const name = imageName(image)
+  const stateful = moved.find((it) => it.keepsData)
+  if (stateful)
+    throw new Refusal(
+      `${stateful.label}: ${describe(stateful.ref)} keeps data, so it does not go from ${stateful.image} to ${image} unasked. List what to promote in "images", with or without ${name}, or leave it out with "ignore-resources".`,
+      'blocked',
+    )
+  // Tags such as web-1 and mailer-1 are two programs, and one must not become the other.
+  const twin = moved.find((it) =>
+    all.some((other) => other.label === it.label && runsImage(other.image, it.image) === false),
+  )
+  if (twin)
+    throw new Refusal(
+      `${twin.label} has several versions of ${name}, and all would become ${image}. If that is meant, list ${name} in "images".`,
+      'blocked',
+    )
+}
+
+function keepsData({ kind, spec }: KubeObject): boolean {
+  return (
+    kind === 'StatefulSet' || [...everyValue(spec)].some(([path]) => CLAIMS.includes(path.at(-1) as string))
+  )
+}
+
+/** False for tags that are no versions, such as commits. */
+function isOlder(image: string, than: string): boolean {
+  const [own, other] = [image, than].map((it) => VERSION.exec(partsOf(it).tag ?? ''))
+  if (!own || !other) return false
+  const compare = (a = '', b = ''): number => a.localeCompare(b, 'en', { numeric: true })
+  // A release is newer than its candidates.
+  return (compare(own[1], other[1]) || compare(own[2] ?? 'z', other[2] ?? 'z')) < 0
 }

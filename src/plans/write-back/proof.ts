@@ -2,7 +2,7 @@ import { uniq } from 'es-toolkit/array'
 import type { Branch } from '../../clients/git/repository.js'
 import { Tips } from '../../edit/tips.js'
 import { awaitsHealth } from '../../model/goal.js'
-import { runsImage, sameName } from '../../model/images.js'
+import { isImage } from '../../model/images.js'
 import { describe } from '../../model/objects.js'
 import { everyTarget } from '../../model/report.js'
 import type { IntentTo } from '../../model/request.js'
@@ -50,10 +50,9 @@ async function checkImages(task: Task, { target, images }: WantedImages): Promis
   const running = everyTarget([task.report()])
     .flatMap((it) => (describe(it) === label ? it.resources : []))
     .flatMap(({ action, images = [] }) => (action === 'pruned' ? [] : images))
-  const isSettled = (image: string): boolean =>
-    running.some((it) => sameName(it, image)) && running.every((it) => runsImage(image, it) !== undefined)
+  const isSettled = (image: string): boolean => running.some((it) => isImage(image, it))
   const declared = images.every(isSettled)
     ? []
-    : await imagesAt(target, new Tips(task.renderer.tools.git)).catch(() => undefined)
+    : await imagesAt(target, new Tips(task.renderer.tools.git), images).catch(() => undefined)
   return imagesLive({ label, images, running: uniq(running), declared: declared?.flat() })
 }

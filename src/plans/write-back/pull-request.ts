@@ -10,7 +10,7 @@ import { nameOnGitHub } from '../../forge/context.js'
 import { Proposals } from '../../forge/proposals.js'
 import { short } from '../../model/revisions.js'
 import type { Send } from './delivery.js'
-import { commitOn } from './draft.js'
+import { draftOn } from './draft.js'
 
 export interface Forge {
   github: GitHub
@@ -25,8 +25,8 @@ const LONGEST_PAUSE_MS = 15_000
 
 /** Keeps one pull request open for a topic. A later run adds its commit to that one. */
 export function proposeDraft(around: Forge, topic: { name: string; identity: string }): Send {
-  return async (draft) => {
-    const { branch, message, rewrites } = draft
+  return async (draft, signal) => {
+    const { branch, message } = draft
     const { repository } = branch
     const { context } = around.github
     const isHere = repository.remote.url.startsWith(`${new URL(context.serverUrl).origin}/`)
@@ -43,8 +43,8 @@ export function proposeDraft(around: Forge, topic: { name: string; identity: str
     // A new name each time, since the branch of one that was squashed or closed cannot be built on.
     const head = open?.head ?? prefix + short(draft.changes[0]?.base)
     const tip = await repository.tipOf(head)
-    const commit = tip ? (await commitOn(branch, tip, rewrites, message))?.commit : draft.commit
-    if (commit && !(await push(repository, commit, head))) return undefined
+    const commit = tip ? (await draftOn(branch, tip, draft))?.commit : draft.commit
+    if (commit && !(await push(repository, commit, head, signal))) return undefined
 
     const [title = '', ...lines] = message.split('\n')
     const text = { title: clip(title, 250), body: fenced(clip(lines.join('\n').trim(), 60_000)) }

@@ -1,185 +1,162 @@
-import { compact, uniq } from 'es-toolkit/array'
-import { Refusal } from '../../base/errors.js'
+import { compact, groupBy, uniq, uniqBy } from 'es-toolkit/array'
+import { ifRefused, messageOf, Refusal } from '../../base/errors.js'
+import { joinNames } from '../../base/text.js'
 import type { Branch } from '../../clients/git/repository.js'
+import { refuseManaged } from '../../edit/managed.js'
 import type { Tips } from '../../edit/tips.js'
-import { readValue, restore } from '../../edit/yaml-edit.js'
+import { restoreAll } from '../../edit/yaml-edit.js'
+import { isImage, sameName } from '../../model/images.js'
 import { describe } from '../../model/objects.js'
-import { parsePlace, spellPlace, type Place } from '../../model/places.js'
-import { ONLY_FOR, revertOf, revertSpares } from '../../model/reverts.js'
+import { spellPlace, type Place } from '../../model/places.js'
+import { ONLY_FOR } from '../../model/reverts.js'
 import { short } from '../../model/revisions.js'
-import type { GitSources } from '../../target/git-sources.js'
-import { commitOn, textAt, type Draft } from './draft.js'
-import { changesIn, revertMessage, TRAILER, type Change, type Wording } from './message.js'
+import { imagesAt, type GitSources } from '../../target/git-sources.js'
+import type { Task } from '../../target/task.js'
+import { changesFor, isBack, valuesOf, type Deploy, type Undoing, type Value } from './deploys.js'
+import { draftOn, reworded, type Draft, type Rewrite } from './draft.js'
+import { revertMessage, type Change, type Wording } from './message.js'
 import { about, type CommitPlan } from './plan.js'
-import type { WrittenTarget } from './written-target.js'
+import { sideEffectsOf, type Asked } from './reach.js'
+import { Readers } from './readers.js'
 
-/** A commit of a deploy, with what it did for all of its targets. */
-export interface Deploy {
-  branch: Branch
-  commit: string
-  /** This run's own commit, where a merge has brought it in, perhaps with a later run's values. */
-  proposed?: string
-  changes: Change[]
+export interface RevertOrder extends Wording {
+  undoings: readonly Undoing[]
+  /** Targets that the deploy did not touch, and that stay as they are. */
+  spared?: readonly GitSources[]
+  /** Those of `write-to`, which is consent to all that moves with them. */
+  places?: readonly Place[]
 }
 
-/** One value that a deploy set. */
-interface Value {
-  place: Place
-  earlierText: string
-  earlier?: string
-  written?: string
-  now?: string
-}
-
-export interface Undoing {
-  target: GitSources
-  deploy: Deploy
-}
-
-export function changesFor({ ref, scope }: GitSources, changes: readonly Change[]): Change[] {
-  return changes.filter((it) => it.target === describe(ref) && it.scope === scope)
-}
-
-/** The commits that put the old values back. A value that has been changed since is refused. */
-export async function planRevert(
-  undoings: readonly Undoing[],
-  wording: Wording,
-  tips: Tips,
-): Promise<CommitPlan> {
-  const targets = uniq(undoings.map(({ target }) => target))
-  await Promise.all(targets.flatMap(({ homes }) => homes.map((git) => tips.of(git))))
+/** The commits that put the old values back and change nothing else. A value that has been changed since is refused. */
+export async function planRevert(task: Task, order: RevertOrder, tips: Tips): Promise<CommitPlan> {
+  const { undoings, spared = [], places = [] } = order
+  const targets = uniq([...undoings.map(({ target }) => target), ...spared])
+  const undoneIn = (target: GitSources): Change[] =>
+    undoings.flatMap((it) => (it.target === target ? changesFor(target, it.deploy.changes) : []))
+  const readers = await Readers.find(task, targets, tips)
   const branches = uniq(undoings.map(({ deploy }) => deploy.branch))
-  const drafts = branches.map((branch) =>
-    draftFor(
-      branch,
-      undoings.filter(({ deploy }) => deploy.branch === branch),
-      wording,
-      tips.ofBranch(branch),
-    ),
+  const reverts = compact(
+    await Promise.all(branches.map((branch) => draftFor(branch, order, tips.ofBranch(branch)))),
   )
-  const wantedImages = targets.map((target) => ({
-    target,
-    images: uniq(
-      undoings.flatMap(({ deploy }) => changesFor(target, deploy.changes)).flatMap(({ from }) => from),
-    ),
-  }))
-  const reverted = undoings.map(({ deploy }) => deploy.commit)
-  return { tips, drafts: compact(await Promise.all(drafts)), wantedImages, reverted }
+  const drafts = reverts.map(({ draft }) => draft)
+
+  const after = tips.with(drafts.map(({ branch, commit }) => [branch, commit]))
+  const asked =
+    drafts.length > 0 ? targets.map((it) => about(it, checkRender(task, it, undoneIn(it), after))) : []
+  const sideEffects = await sideEffectsOf(task, drafts, await Promise.all(asked), readers, tips)
+  const given = places.map(spellPlace)
+  const unconsented = uniq(targets.flatMap(undoneIn).flatMap((it) => (it.isGiven ? [] : it.places))).filter(
+    (it) => !given.includes(it),
+  )
+  if (sideEffects.length > 0 && unconsented.length > 0)
+    throw new Refusal(
+      `To put ${joinNames(unconsented)} back would reach further than was asked, so nothing was pushed. ${sideEffects.join('. ')}. Roll back with what moves among the "targets", with the image in "rollback-to", or with that place in "write-to".`,
+      'blocked',
+    )
+  if (sideEffects.length > 0)
+    task.warn(`More moves back with the place in "write-to". ${sideEffects.join('. ')}.`)
+  return {
+    tips,
+    readers,
+    drafts: await Promise.all(reverts.map(({ draft, word }) => reworded(draft, word(sideEffects)))),
+    wantedImages: targets.map((target) => ({
+      target,
+      images: uniq(undoneIn(target).flatMap(({ from }) => from)),
+    })),
+    reverted: undoings.map(({ deploy }) => deploy.commit),
+  }
+}
+
+/** A way back must not depend on a renderer, and it writes only bytes that Git has had. */
+async function checkRender(
+  task: Task,
+  target: GitSources,
+  undone: readonly Change[],
+  after: Tips,
+): Promise<Asked> {
+  const [from, to] = [undone.flatMap((it) => it.from), undone.flatMap((it) => it.to)]
+  const rendered = await imagesAt(target, after, from).catch((error: unknown) => {
+    if (!(error instanceof Refusal)) throw error
+    task.warn(`${describe(target.ref)} was not rendered before the push: ${messageOf(error)}`)
+  })
+  if (!rendered) return { target }
+  const lacking = from.find((image) => !rendered.flat().some((it) => isImage(image, it)))
+  if (lacking)
+    throw new Refusal(
+      `with the old value back it would not render ${lacking}, so nothing was pushed. Name an image in "rollback-to".`,
+      'blocked',
+    )
+  const isAsked = (before: string, now: string): boolean =>
+    to.some((it) => sameName(it, before)) && from.some((it) => isImage(it, now))
+  return { target, isAsked }
 }
 
 async function draftFor(
   branch: Branch,
-  undoings: readonly Undoing[],
-  wording: Wording,
+  order: RevertOrder,
   tip: string,
-): Promise<Draft | undefined> {
-  const values = (await Promise.all(undoings.map((it) => about(it.target, valuesToRestore(it, tip))))).flat()
-  // Last first, so that keys which were added together also go together.
-  const rewrites = values.toReversed().map(({ place, earlierText }) => ({
-    file: place.file,
-    apply: (text: string) => restore(text, earlierText, place),
-  }))
+): Promise<{ draft: Draft; word: (sideEffects: readonly string[]) => string } | undefined> {
+  const undoings = order.undoings.filter(({ deploy }) => deploy.branch === branch)
+  const deploys = uniqBy(
+    undoings.map(({ deploy }) => deploy),
+    ({ commit }) => commit,
+  )
+  const rewrites: Rewrite[] = []
+  const trailers: string[] = []
+  for (const deploy of deploys) {
+    const own = undoings.filter((it) => it.deploy.commit === deploy.commit)
+    const values = (await Promise.all(own.map((it) => about(it.target, valuesToRestore(it, tip))))).flat()
+    rewrites.push(...Object.values(groupBy(values, ({ place }) => place.file)).flatMap(rewriteOf))
+    const which = deploys.length > 1 ? ` (${short(deploy.commit)})` : ''
+    trailers.push(...(await onlyFor(deploy, values, tip)).map((target) => `${ONLY_FOR}: ${target}${which}`))
+  }
   const changes = undoings
     .flatMap(({ target, deploy }) => changesFor(target, deploy.changes))
     .map((it) => ({ ...it, from: it.to, to: it.from, base: tip }))
-  const deploys = [...new Map(undoings.map(({ deploy }) => [deploy.commit, deploy])).values()]
-  const message = revertMessage(
-    changes,
-    deploys.map(({ commit }) => commit),
-    await onlyFor(deploys, values, tip),
-    wording,
-  )
-  const made = await commitOn(branch, tip, rewrites, message)
-  return made && { ...made, branch, message, rewrites, changes }
+  const reverted = deploys.map(({ commit }) => commit)
+  const word = (sideEffects: readonly string[]): string =>
+    revertMessage(order, changes, sideEffects, { reverted, trailers })
+  const draft = await draftOn(branch, tip, { rewrites, changes, message: word([]) })
+  return draft && { draft, word }
 }
 
-async function valuesOf(
-  { branch, commit, proposed = commit }: Deploy,
-  changes: readonly Change[],
-  tip: string,
-): Promise<Value[]> {
-  const values = changes.flatMap(({ places, base }) =>
-    places.map(parsePlace).map(async (place): Promise<Value> => {
-      const texts = await Promise.all([base, proposed, tip].map((at) => textAt(branch, at, place.file)))
-      const [earlier, written, now] = texts.map((text) => readValue(text, place))
-      return { place, earlierText: texts[0] ?? '', earlier, written, now }
-    }),
-  )
-  return Promise.all(values)
+/** For the values of one file. A file that the deploy made goes again, unless more has been put in it. */
+function rewriteOf(values: readonly Value[]): Rewrite[] {
+  return values.slice(0, 1).map(({ place: { file }, earlierText }) => ({
+    file,
+    apply(text = '') {
+      const restored = restoreAll(
+        text,
+        earlierText ?? '',
+        values.map(({ place }) => place),
+      )
+      return earlierText === undefined && !restored.trim() ? undefined : restored
+    },
+  }))
 }
-
-const isBack = ({ now, earlier }: Value): boolean => now === earlier
 
 async function valuesToRestore({ target, deploy }: Undoing, tip: string): Promise<Value[]> {
   const values = (await valuesOf(deploy, changesFor(target, deploy.changes), tip)).filter((it) => !isBack(it))
   const moved = values.find(({ now, written }) => now !== written)
-  if (!moved) return values
-  throw new Refusal(
-    `${spellPlace(moved.place)} has been changed since ${short(deploy.commit)}, to ${moved.now ?? 'nothing'}, so it was left alone.`,
-    'blocked',
-  )
+  if (moved)
+    throw new Refusal(
+      `${spellPlace(moved.place)} has been changed since ${short(deploy.commit)}, to ${moved.now ?? 'nothing'}, so it was left alone.`,
+      'blocked',
+    )
+  for (const { textNow = '', place } of values) refuseManaged(textNow, place)
+  return values
 }
 
 /** While some targets keep the commit, the message names all that no longer do. */
-async function onlyFor(
-  deploys: readonly Deploy[],
-  restored: readonly Value[],
-  tip: string,
-): Promise<string[]> {
+async function onlyFor(deploy: Deploy, restored: readonly Value[], tip: string): Promise<string[]> {
   const places = new Set(restored.map(({ place }) => spellPlace(place)))
-  const fates = deploys.flatMap((deploy) =>
-    deploy.changes.map(async (change) => {
-      // Another target's file may be gone by now.
-      const values = await valuesOf(deploy, [change], tip).catch((error: unknown) => {
-        if (error instanceof Refusal) return []
-        throw error
-      })
-      const isUndone = values.some((it) => places.has(spellPlace(it.place))) || values.every(isBack)
-      return { isUndone, line: `${ONLY_FOR}: ${change.target}` }
-    }),
-  )
-  const all = await Promise.all(fates)
-  return all.every(({ isUndone }) => isUndone)
-    ? []
-    : all.flatMap(({ isUndone, line }) => (isUndone ? line : []))
-}
-
-/** The newest deploy for the target that is still in force. As a deploy does, it turns to the children only for lack of one. */
-export async function lastDeploy(target: WrittenTarget, tips: Tips): Promise<Undoing[]> {
-  const found = (await lastAmong(target.own, tips)) ?? (await lastAmong(await target.ofChildren(), tips))
-  if (found) return found
-  throw new Refusal('no commit that "write-back" made for it is still in force, so there is none to undo.')
-}
-
-async function lastAmong(targets: readonly GitSources[], tips: Tips): Promise<Undoing[] | undefined> {
-  const homes = await Promise.all(targets.flatMap(({ homes }) => homes.map((git) => tips.of(git))))
-  const branches = uniq(compact(homes.map(({ branch }) => branch)))
-  const found = (await Promise.all(branches.map((it) => lastOn(it, targets, tips.ofBranch(it))))).filter(
-    (it) => it.length > 0,
-  )
-  if (found.length > 1)
-    throw new Refusal(
-      '"write-back" has made commits for it on several branches. Revert the one that is meant in Git.',
-    )
-  return found[0]
-}
-
-async function lastOn(branch: Branch, targets: readonly GitSources[], tip: string): Promise<Undoing[]> {
-  const { history } = branch.repository
-  const reverts = await history.mentioning('This reverts', tip)
-  for (const { commit, message } of await history.mentioning(TRAILER, tip)) {
-    const deploy = { branch, commit, changes: changesIn(message) }
-    const standing: Undoing[] = []
-    for (const target of targets) {
-      const own = changesFor(target, deploy.changes)
-      if (own.length === 0) continue
-      const isReverted = revertOf(
-        commit,
-        reverts.filter((it) => !revertSpares(it.message, describe(target.ref))),
-      )
-      if (!isReverted && !(await valuesOf(deploy, own, tip)).every(isBack)) standing.push({ target, deploy })
-    }
-    if (standing.length > 0) return standing
+  const isUndone = async (change: Change): Promise<boolean> => {
+    // Another target's file may be unreadable by now.
+    const values = await valuesOf(deploy, [change], tip).catch(ifRefused<Value[]>([]))
+    return values.some((it) => places.has(spellPlace(it.place))) || values.every(isBack)
   }
-  return []
+  const undone = await Promise.all(deploy.changes.map(isUndone))
+  return undone.every(Boolean)
+    ? []
+    : deploy.changes.filter((_, index) => undone[index]).map(({ target }) => target)
 }

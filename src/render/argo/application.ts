@@ -60,7 +60,17 @@ export async function openPart(
       mergeWith(merged, patch, (_, value: unknown) => (Array.isArray(value) ? value : undefined)),
     structuredClone(given),
   )
-  // https://argo-cd.readthedocs.io/en/stable/user-guide/build-environment/
+  return {
+    options,
+    tree,
+    folder,
+    fill: fillerFor(app, given, revision),
+    label: git ? tree.nameOf(folder) : labelOf(chart),
+  }
+}
+
+/** https://argo-cd.readthedocs.io/en/stable/user-guide/build-environment/ */
+export function fillerFor(app: ApplicationSource, given: ArgoSource, revision: string): OpenPart['fill'] {
   const variables = new Map(
     Object.entries({
       NAME: app.name,
@@ -69,17 +79,16 @@ export async function openPart(
       REVISION: revision,
       REVISION_SHORT: revision.slice(0, 7),
       REVISION_SHORT_8: revision.slice(0, 8),
-      SOURCE_REPO_URL: url,
+      SOURCE_REPO_URL: given.repoURL,
       SOURCE_PATH: given.path ?? '',
     }).map(([name, value]) => [`ARGOCD_APP_${name}`, value]),
   )
-  const fill = (text: string): string =>
+  return (text) =>
     text.replace(
       /\$(?:(\$)|\{(\w+)\}|(\w+))/g,
       (_, dollar?: string, braced?: string, bare?: string) =>
         dollar ?? variables.get(braced ?? bare ?? '') ?? '',
     )
-  return { options, tree, folder, fill, label: git ? tree.nameOf(folder) : labelOf(chart) }
 }
 
 export function toolOf({ options, folder }: OpenPart): 'plugin' | 'helm' | 'kustomize' | 'directory' {

@@ -53,10 +53,12 @@ function assignment(name: string, value: string): string {
   return `${name}=${/^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,')}`
 }
 
+/** `withAbsent` adds those that are named, and may be missing. */
 export async function valueFilesOf(
   tools: RenderTools,
   app: ApplicationSource,
   part: OpenPart,
+  withAbsent = false,
 ): Promise<string[]> {
   const { valueFiles = [], ignoreMissingValueFiles } = part.options.helm ?? {}
   const entries = await Promise.all(valueFiles.map((path) => locate(tools, app, part, path)))
@@ -66,7 +68,7 @@ export async function valueFilesOf(
       ? globSync(pattern, { cwd: tree.root, dot: true })
           .sort()
           .map((match) => tree.locate(match))
-      : [file].filter(isFile)
+      : [file].filter((it) => withAbsent || isFile(it))
     if (found.length === 0 && !ignoreMissingValueFiles)
       throw new BrokenSource(`the values file ${pattern} does not exist.`)
     // A file that is named keeps its own place in the order.

@@ -8,23 +8,31 @@ import { objectsIn } from '../output.js'
 import { isFile, type Tree } from '../tree.js'
 import type { RenderTools } from '../tools.js'
 
-export async function renderHelmRelease(
+/** A release's chart, with the files that take the place of its values.yaml. */
+export async function openChart(
   tools: RenderTools,
   source: HelmReleaseSource,
-  capabilities: Capabilities | undefined,
-): Promise<KubeObject[]> {
-  const { chart, valuesFrom, values = {}, commonMetadata } = source
-  const isRemote = chart.from === 'repository'
-  const tree = await (isRemote ? tools.chart(chart) : tools.artifact(chart))
-  const path = isRemote ? '.' : tree.nameOf(tree.folder(chart.path))
-  const label = isRemote ? labelOf(chart) : path
-
+): Promise<{ tree: Tree; path: string; chartValues: string[] }> {
+  const { chart } = source
+  const tree = await (chart.from === 'repository' ? tools.chart(chart) : tools.artifact(chart))
+  const path = chart.from === 'repository' ? '.' : tree.nameOf(tree.folder(chart.path))
   const chartValues = source.valuesFiles.flatMap((name) => {
     const file = tree.locate(join('.', name))
     if (!isFile(file) && !source.ignoreMissingValuesFiles)
       throw new BrokenSource(`the values file ${name} does not exist.`)
     return isFile(file) ? file : []
   })
+  return { tree, path, chartValues }
+}
+
+export async function renderHelmRelease(
+  tools: RenderTools,
+  source: HelmReleaseSource,
+  capabilities: Capabilities | undefined,
+): Promise<KubeObject[]> {
+  const { chart, valuesFrom, values = {}, commonMetadata } = source
+  const { tree, path, chartValues } = await openChart(tools, source)
+  const label = chart.from === 'repository' ? labelOf(chart) : path
   const ownValues = [...valuesFrom, JSON.stringify(values)].map((text) =>
     tools.scratch.file('values.yaml', text),
   )

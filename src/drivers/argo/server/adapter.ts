@@ -36,7 +36,18 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
     resourcesOf: (app) => new ServerResources(applications, refOf(app), app.spec.destination, signal),
     start: (feed, build) => operations.start(feed, build),
     terminate: (feed, isTheOne) => operations.terminate(feed, isTheOne),
-    allowsManualSync: (app) => operations.allowsSync(refOf(app)),
+    allowsManualSync: async (app) => (await operations.windowsOf(refOf(app))).canSync,
+
+    async syncWindows(app) {
+      const { assignedWindows, activeWindows } = await operations.windowsOf(refOf(app))
+      return { assigned: assignedWindows ?? [], active: activeWindows ?? [] }
+    },
+
+    maySync: async (app) =>
+      applications.allows(
+        await applications.rightTo('sync', refOf(app), app.spec.project || 'default'),
+        signal,
+      ),
 
     // The server's own PATCH ignores the resource version, and fails while the source does not render.
     async patch<T extends KubeObject>(ref: Ref, patch: object) {

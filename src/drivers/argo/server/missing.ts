@@ -25,10 +25,8 @@ export async function missingFrom(
   )
   const hint = namesake ? ` There is one in namespace ${namesake.namespace}.` : didYouMean(ref.name, siblings)
   const absence = new Refusal(`${describe(ref)} does not exist.${hint}`)
-  const maySeeIn = async (project: string): Promise<boolean> => {
-    const path = `/account/can-i/${(await applications.rightTo('get', ref, project)).join('/')}`
-    return (await client.call<{ value?: string }>({ path }, signal)).value === 'yes'
-  }
+  const maySeeIn = async (project: string): Promise<boolean> =>
+    applications.allows(await applications.rightTo('get', ref, project), signal)
   if (!isKind(ref, APPLICATION) || (await maySeeIn('*'))) return absence
 
   const line = policyLine(subjectOf(user), await applications.rightTo('get', ref, 'PROJECT'))

@@ -12,6 +12,7 @@ import { sameRevisions } from '../comparison.js'
 import { ASKED, hasEnded, isParked, runIdOf } from '../operation-memory.js'
 import { fateOf, rollbackMarker } from './recognise.js'
 import { sourcePins } from './source-pins.js'
+import type { SyncWindow } from '../windows.js'
 
 /** What the server says when the Application is no longer as it was read. */
 const OVERTAKEN = /another operation is already in progress|application is deleting/
@@ -53,7 +54,7 @@ export class Operations {
       )
     }
     if (state.phase === 'Terminating') {
-      if (isParked(state) && !(await this.allowsSync(feed.ref)))
+      if (isParked(state) && !(await this.windowsOf(feed.ref)).canSync)
         throw new Refusal(
           'a sync window of its project holds the operation, which will end when the window opens.',
           'blocked',
@@ -75,9 +76,13 @@ export class Operations {
     return false
   }
 
-  async allowsSync(app: Ref): Promise<boolean> {
+  async windowsOf(app: Ref): Promise<{
+    canSync: boolean
+    assignedWindows?: SyncWindow[] | null
+    activeWindows?: SyncWindow[] | null
+  }> {
     const call = await this.applications.about(app, 'get', { path: '/syncwindows' })
-    return (await this.applications.client.call<{ canSync: boolean }>(call, this.task.signal)).canSync
+    return this.applications.client.call(call, this.task.signal)
   }
 
   async #sync(feed: Feed<Application>, before: Application, order: Order): Promise<void> {

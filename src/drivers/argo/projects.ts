@@ -1,0 +1,54 @@
+import { attempt } from 'es-toolkit/util'
+import { parse } from 'yaml'
+import { tolerate } from '../../clients/http/api-error.js'
+import type { Cluster } from '../../clients/kube/cluster.js'
+import { APPLICATION } from '../../model/kinds.js'
+import type { KubeObject } from '../../model/objects.js'
+import { controllerNamespaceOf, type Application } from './application.js'
+import type { SyncWindow } from './windows.js'
+
+export const PROJECT = { group: APPLICATION.group, kind: 'AppProject' }
+
+type Project = KubeObject<{ syncWindows?: SyncWindow[] }>
+
+interface GlobalProject {
+  projectName: string
+  labelSelector?: {
+    matchLabels?: Record<string, string>
+    matchExpressions?: { key: string; operator: string; values?: string[] }[]
+  }
+}
+
+/**
+ * The windows of the Application's project, and of those that `globalProjects` in argocd-cm adds to it.
+ * Undefined if one of them may not be read.
+ */
+export async function windowsOfProject(
+  cluster: Cluster,
+  app: Application,
+  globalProjects = '',
+): Promise<SyncWindow[] | undefined> {
+  const read = (name: string): Promise<Project | undefined> =>
+    cluster.get<Project>({ ...PROJECT, namespace: controllerNamespaceOf(app), name })
+  const readAll = async (): Promise<SyncWindow[]> => {
+    const own = await read(app.spec.project ?? 'default')
+    const [, listed] = attempt(() => parse(globalProjects) as unknown)
+    const inherited = (Array.isArray(listed) ? (listed as GlobalProject[]) : []).filter((it) =>
+      selects(it, own?.metadata.labels),
+    )
+    const all = [own, ...(await Promise.all(inherited.map(({ projectName }) => read(projectName))))]
+    return all.flatMap((project) => project?.spec?.syncWindows ?? [])
+  }
+  return readAll().catch(tolerate(403))
+}
+
+function selects({ labelSelector }: GlobalProject, labels: Record<string, string> = {}): boolean {
+  const { matchLabels = {}, matchExpressions = [] } = labelSelector ?? {}
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values }) => {
+      const holds = operator.endsWith('In') ? Boolean(values?.includes(labels[key] as string)) : key in labels
+      return holds !== operator.includes('Not')
+    })
+  )
+}

@@ -1,0 +1,85 @@
+import { ifRefused, Refusal } from '../../base/errors.js'
+import type { Tips } from '../../edit/tips.js'
+import type { IntentTo } from '../../model/request.js'
+import { goalOfRevert } from '../../model/reverts.js'
+import type { Task } from '../../target/task.js'
+import { planDeploy, type ImageOrder } from './deploy.js'
+import { deployIn, lastDeploy, type Undoing } from './deploys.js'
+import type { LiveImages } from './live-images.js'
+import { deployMessage, revertMessage } from './message.js'
+import { about, type Author } from './plan.js'
+import { imagesToPromote } from './promotion.js'
+import { refuseToOverwrite } from './race.js'
+import { planRevert } from './revert.js'
+import type { WrittenTarget } from './written-target.js'
+
+/** `source` is what the target of `images-from` has. */
+export function authorOfDeploy(
+  task: Task,
+  targets: readonly WrittenTarget[],
+  intent: IntentTo<'commit'>,
+  source: LiveImages | undefined,
+): Author {
+  const { writeTo: places, commitMessage } = intent
+  const word: ImageOrder['word'] = (...args) => deployMessage({ ...task.origin, commitMessage }, ...args)
+  const named = intent.images.map(({ name }) => name)
+  return yieldingToNewer(task, async (tips) => {
+    const images = source
+      ? await imagesToPromote(task, source, named, { targets, tips, hasPlaces: places.length > 0 })
+      : intent.images
+    const plan = await planDeploy(task, targets, { images, input: 'images', places, word }, tips)
+    return { ...plan, promotedFrom: source?.label }
+  })
+}
+
+export function authorOfRollback(
+  task: Task,
+  targets: readonly WrittenTarget[],
+  intent: IntentTo<'revert'>,
+): Author {
+  const { writeTo: places, commitMessage } = intent
+  const { commit, images } = goalOfRevert(intent.rollbackTo)
+  const wording = { ...task.origin, commitMessage }
+  if (images) {
+    // Without the trailer of a deploy, so that no later rollback brings back what this one leaves.
+    const word: ImageOrder['word'] = (...args) => revertMessage(wording, ...args)
+    return yieldingToNewer(task, async (tips) => {
+      const plan = await planDeploy(task, targets, { images, input: 'rollback-to', places, word }, tips)
+      const left = await Promise.all(targets.map((it) => lastDeploy(it, tips).catch(ifRefused([]))))
+      const commits = [
+        ...left.flat().map(({ deploy }) => deploy.commit),
+        ...plan.drafts.map(({ parent }) => parent),
+      ]
+      return { ...plan, reverted: plan.drafts.length > 0 ? commits : [] }
+    })
+  }
+
+  const find = async (target: WrittenTarget, tips: Tips): Promise<Undoing[]> => {
+    const found = await (commit ? deployIn(commit, target, tips) : lastDeploy(target, tips))
+    if (commit || found.length > 0) return found
+    throw new Refusal('no commit that "write-back" made for it is still in force, so there is none to undo.')
+  }
+  let finding: Promise<Undoing[][]> | undefined
+  return async (tips) => {
+    // Chosen once: if another run's rollback wins the race, this one must not go a step further back.
+    finding ??= Promise.all(targets.map((target) => about(target, find(target, tips))))
+    const undoings = (await finding).flat()
+    if (commit && undoings.length === 0)
+      throw new Refusal(
+        `"rollback-to" names ${commit}, which is no commit that "write-back" made for these targets.`,
+      )
+    const spared = targets
+      .flatMap(({ own }) => own)
+      .filter((it) => !undoings.some(({ target }) => target === it))
+    return planRevert(task, { ...wording, undoings, spared, places }, tips)
+  }
+}
+
+function yieldingToNewer({ origin }: Task, author: Author): Author {
+  let first: Tips | undefined
+  return async (tips) => {
+    const plan = await author(tips)
+    await refuseToOverwrite(plan, (first ??= tips), origin)
+    return plan
+  }
+}

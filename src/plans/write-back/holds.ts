@@ -1,0 +1,28 @@
+import type { Inputs } from '../../model/inputs.js'
+import { keyOf } from '../../model/objects.js'
+import type { GitSources } from '../../target/git-sources.js'
+import { about, type Author } from './plan.js'
+
+/**
+ * Refuses to plan what a suspension or a sync window would keep from being deployed. `own` are the targets' own sources,
+ * and only the plan tells which children get a commit. A pull request is merged later, when other windows are open.
+ */
+export function unlessHeld(author: Author, own: readonly GitSources[], mode: Inputs['writeBack']): Author {
+  const check = (all: readonly GitSources[], isChild: boolean): Promise<unknown> =>
+    Promise.all(
+      all.map((it) => about(it, it.refuseIfHeld({ isChild, heedsWindows: mode !== 'pull-request' }))),
+    )
+  const keys = new Set(own.map(({ ref }) => keyOf(ref)))
+  return async (tips) => {
+    await check(own, false)
+    const plan = await author(tips)
+    const children = plan.wantedImages.filter(
+      ({ target, images }) => images.length > 0 && !keys.has(keyOf(target.ref)),
+    )
+    await check(
+      children.map(({ target }) => target),
+      true,
+    )
+    return plan
+  }
+}
