@@ -401,3 +401,25 @@ rolloutScenario(
     expect(findingsOf(await run('doctor'), 'ok')).toHaveProperty(['Rollouts: promote, abort, reset'])
   },
 )
+
+rolloutScenario(
+  'Argo CD',
+  'the Rollouts of an ApplicationSet are paused, aborted, retried and promoted',
+  async (scene) => {
+    const { spec } = application(scene.name, scene.repo.url, scene.name)
+    await scene.apply({
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'ApplicationSet',
+      metadata: { name: scene.name, namespace: 'argocd' },
+      spec: {
+        generators: [{ list: { elements: [{ ring: 'one' }] } }],
+        template: { metadata: { name: `${scene.name}-{{ring}}` }, spec },
+      },
+    })
+    const run = (inputs) => scene.run({ targets: `appset/${scene.name}`, ...inputs })
+    await pauseAtV2(async (objects, inputs) => (await scene.push(...objects), run(inputs)))
+    expectResult(await run({ operation: 'abort' }), 'succeeded', /aborted Rollout/)
+    expectProved(await run({ reset: true, ...PAUSED }), 'paused', true)
+    expectProved(await run({ operation: 'promote', ...only('v2') }), 'healthy', true)
+  },
+)

@@ -19,6 +19,11 @@ const ADD_HEADERS = 'If a proxy guards Argo CD, give the headers that it wants i
 /** What a policy line must allow: `applications`, `sync`, `default/shop`. */
 export type Right = [resource: string, action: string, object: string]
 
+/** The server's `can-i` cannot be asked about the right to a resource action, whose name has slashes. */
+export function isAction([, action]: Right): boolean {
+  return action.startsWith('action/')
+}
+
 /** The answer of /session/userinfo. */
 export interface User {
   loggedIn?: boolean

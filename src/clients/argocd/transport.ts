@@ -7,6 +7,7 @@ import { openRoute, type Route, type Send } from '../http/route.js'
 import type { ApiRequest, ApiResponse } from '../http/transport.js'
 import {
   BARE_DENIAL,
+  isAction,
   denial,
   errorIn,
   redirected,
@@ -89,7 +90,9 @@ export function signedIn(
       if (!request.needs || !hasStatus(error, 403) || error.message !== BARE_DENIAL) throw error
       const ask = async <T>(path: string): Promise<T> =>
         JSON.parse(await text((await attempt({ method: 'GET', path: `/api/v1/${path}` }, signal)).body)) as T
-      const { value } = await ask<{ value?: string }>(`account/can-i/${encodeURI(request.needs.join('/'))}`)
+      const { value } = isAction(request.needs)
+        ? { value: 'no' }
+        : await ask<{ value?: string }>(`account/can-i/${encodeURI(request.needs.join('/'))}`)
       if (value !== 'yes') throw denial(request.needs, subjectOf(await ask<User>('session/userinfo')))
       throw new ApiError(503, { message: "Argo CD's server cannot read the Application from Kubernetes" })
     })

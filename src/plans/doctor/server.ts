@@ -2,7 +2,7 @@ import { groupBy } from 'es-toolkit/array'
 import { memoize } from 'es-toolkit/function'
 import { Refusal } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
-import type { Right } from '../../clients/argocd/answers.js'
+import { isAction, type Right } from '../../clients/argocd/answers.js'
 import type { Applications } from '../../clients/argocd/applications.js'
 import { mayAct } from '../../drivers/argo/server/actions.js'
 import type { Finding } from '../../model/checkup.js'
@@ -46,9 +46,7 @@ export class Policy implements Grantor<Right> {
   })
 
   allows(right: Right): Promise<boolean> {
-    return right[1].startsWith('action/')
-      ? mayAct(this.server, right, this.signal)
-      : this.#ask(right.join('/'))
+    return isAction(right) ? mayAct(this.server, right, this.signal) : this.#ask(right.join('/'))
   }
 
   describe(lacking: Right[]): string[] {

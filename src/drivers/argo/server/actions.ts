@@ -12,8 +12,8 @@ export function policyActionFor(action: RolloutAction): string {
 }
 
 /**
- * Whether the token has this right to an action, about which the server's own `can-i` cannot be asked. The server
- * checks the right ahead of the object, so the action is asked of a Rollout with no name, which cannot exist.
+ * Whether the token has this right to an action. The server
+ * checks the right ahead of the object, so the action is asked of a Rollout whose name no object can have.
  */
 export async function mayAct(
   applications: Applications,
@@ -22,12 +22,13 @@ export async function mayAct(
 ): Promise<boolean> {
   const [name = '', ...above] = object.split('/').reverse()
   const app = { name, namespace: above.length > 1 ? (above[0] ?? '') : await applications.home() }
-  const nothing = { ...ROLLOUT, version: 'v1alpha1', namespace: '', name: '' }
+  const nothing = { ...ROLLOUT, version: 'v1alpha1', namespace: 'default', name: '(none)' }
   const call = await actionCall(applications, app, nothing, action.split('/').at(-1) as RolloutAction)
   return applications.client.call(call, signal).then(
     () => true,
     (error: unknown) => {
-      if (hasStatus(error, 400, 403)) return error.code === 400
+      if (hasStatus(error, 403)) return false
+      if (hasStatus(error, 400) && /not found as part of/.test(error.message)) return true
       throw error
     },
   )
