@@ -12,8 +12,8 @@ export function policyActionFor(action: RolloutAction): string {
 }
 
 /**
- * Whether the token has this right to an action. The server
- * checks the right ahead of the object, so the action is asked of a Rollout whose name no object can have.
+ * Whether the token has this right to an action. The server checks the right ahead of the object,
+ * so the action is asked of a Rollout whose name no object can have.
  */
 export async function mayAct(
   applications: Applications,

@@ -72,6 +72,7 @@ export class ServerResources implements ResourceReader {
   }
 
   async watch(ref: Ref, _: boolean, listener: Listener): Promise<KubeObject | undefined> {
+    this.#tree.keepCurrent(ref)
     let known = this.#lastRead.get(keyOf(ref)) ?? (await this.get(ref))
     const onFailure = (error: unknown): void => listener.onFailure(error)
     this.#tree.follow(async (tree, depth) => {

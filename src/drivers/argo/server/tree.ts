@@ -24,6 +24,12 @@ export interface TreeNode {
   health?: { status?: string; message?: string }
 }
 
+interface OtherTree {
+  app: Ref
+  nodes: TreeNode[]
+  isPolled?: boolean
+}
+
 /** What Argo CD's cache holds of an Application's objects and of all that they own. */
 export class Tree {
   readonly #byKey = new Map<string, TreeNode>()
@@ -76,8 +82,8 @@ export class TreeWatch {
   readonly #inTurn = pLimit(1)
   #next?: { depth: Depth; round: Promise<boolean> }
   #poll?: Poll
-  /** Other Applications that hold a part of this one's canaries, by the objects in their trees. */
-  readonly #others = new Map<string, { app: Ref; tree: Tree }>()
+  /** Other Applications that may hold a part of this one's canaries. */
+  readonly #others = new Map<string, OtherTree>()
 
   constructor(
     private readonly applications: Applications,
@@ -90,23 +96,34 @@ export class TreeWatch {
     this.#poll ??= this.#start()
   }
 
-  /** From now on, the tree also holds that of another Application. Only the poll notices its changes. */
+  /** From now on, the tree also holds that of another Application, as it is now. */
   async include(app: Ref): Promise<void> {
-    this.#others.set(keyOf(app), { app, tree: new Tree(await this.#nodesOf(app)) })
+    const nodes = await this.#nodesOf(app)
+    this.#others.set(keyOf(app), { ...this.#others.get(keyOf(app)), app, nodes })
+  }
+
+  /** Most of those turn out to hold nothing of this one's, so only the holder of what is watched is polled. */
+  keepCurrent(ref: Ref): void {
+    const other = this.#otherWith(ref)
+    if (other) other.isPolled = true
   }
 
   /** The Application through which the server reads an object. */
   holderOf(ref: Ref): Ref {
-    return [...this.#others.values()].find(({ tree }) => tree.find(ref))?.app ?? this.app
+    return this.#otherWith(ref)?.app ?? this.app
   }
 
   async read(): Promise<Tree> {
-    const others = [...this.#others.values()].map(async (other) => {
-      const nodes = await this.#nodesOf(other.app)
-      other.tree = new Tree(nodes)
-      return nodes
-    })
+    const others = [...this.#others.values()].map(async (other) =>
+      other.isPolled ? (other.nodes = await this.#nodesOf(other.app)) : other.nodes,
+    )
     return new Tree((await Promise.all([this.#nodesOf(this.app), ...others])).flat())
+  }
+
+  #otherWith(ref: Ref): OtherTree | undefined {
+    return [...this.#others.values()].find(({ nodes }) =>
+      nodes.some((it) => it.uid && keyOf(refTo(it)) === keyOf(ref)),
+    )
   }
 
   /** Ends after a round that began after this call. Calls that come during one round share the next. */
