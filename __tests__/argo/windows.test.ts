@@ -54,3 +54,10 @@ test.each([
   ]
   expect(await windowsOfProject(cluster, app, JSON.stringify(setting))).toHaveLength(count)
 })
+
+test.each([{ schedule: 'at night' }, { timeZone: 'Atlantis' }])(
+  'a window with %j is not taken to be open',
+  (fields) => {
+    expect(() => windowsAt(NOW, app, [deny(fields)])).toThrow(/cannot be read/)
+  },
+)

@@ -282,6 +282,14 @@ describe('a HelmRelease', () => {
     ])
   })
 
+  test('in a new patch of the overlay that has it, where the folder holds several', () => {
+    const files = {
+      'prod/a/kustomization.yaml': {},
+      'prod/b/kustomization.yaml': { resources: ['../../base'] },
+    }
+    expect(edits(files).at(-1)).toBe('prod/b/shop-image.yaml:spec.values.image.tag = 2')
+  })
+
   test('in a new patch, if only a base has it', () => {
     expect(
       edits({ 'prod/kustomization.yaml': { resources: ['../base'] } }, release({}, 'prod-shop')),

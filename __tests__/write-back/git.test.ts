@@ -108,6 +108,19 @@ describe('when another push wins', () => {
   })
 })
 
+test('a refusal on one branch does not hide the commit that another has taken', async () => {
+  const { run, host, repo, commit, app, a, tip } = await setUp()
+  await repo.git('branch', 'stable')
+  let pushes = 0
+  host.beforePush = async () => {
+    if (++pushes !== 2) return
+    await repo.git('checkout', '--quiet', '--force', 'stable')
+    await commit({ 'b/web.yaml': web('v9') })
+  }
+  const { refusal } = await run([a, app('b', { path: 'b', targetRevision: 'stable' })], { images: 'shop:v2' })
+  expect(refusal).toMatch(RegExp(`^blocked: ${(await tip()).slice(0, 7)} for main was pushed.*set shop:v9`))
+})
+
 describe('when the answer to a push is lost and the host goes down', () => {
   async function deployDuring(outageMs) {
     const config = await setUp()

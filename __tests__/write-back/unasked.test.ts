@@ -32,6 +32,11 @@ test.each([
     (tag) => [shop(tag, { container: { args: [`--proxy=acme/proxy:${tag}`] } })],
     ['acme/proxy:1 -> acme/proxy:2'],
   ],
+  [
+    "a sidecar's image in an annotation",
+    (tag) => [shop(tag, { annotations: { proxyImage: `envoy:${tag}` } })],
+    ['envoy:1 -> envoy:2'],
+  ],
   ['a number', (tag) => [shop(tag, { replicas: Number(tag) })], ['spec.replicas of Deployment web']],
   ['another text', (tag) => [shop(tag), configMap('c', { mode: HASHES[tag] })], ['data.mode of ConfigMap c']],
   ['a version where no image moves', (tag) => [configMap('c', { tag })], ['data.tag of ConfigMap c']],

@@ -5,7 +5,7 @@ import { attempt } from 'es-toolkit/util'
 import { HELM_RELEASE, isKind } from '../model/kinds.js'
 import { kindOf, type KubeObject } from '../model/objects.js'
 import { pathOfPointer, valueAt, type Path } from '../model/paths.js'
-import { descend, kustomizationIn, spotsOfBuild, type Spot } from './build.js'
+import { contentsOf, descend, isKustomization, readByBuild, spotsOfBuild, type Spot } from './build.js'
 import { isUnder, type Files, type Sharing } from './files.js'
 import { mergeValues, type StoredValues } from './helm-values.js'
 import { listAt, parseText, textAt } from './yaml-nodes.js'
@@ -37,15 +37,16 @@ export function valuesOfRelease<F extends Files>(
     const found = targetPath ? [] : spots.flatMap((spot) => configMapValues(files, spot, declared, key))
     return found.map((it) => ({ ...it, isShared: taken.has(name) }))
   })
-  const layers = [
-    ...referred,
-    ...spotsAbout(spots, name, release).flatMap((spot) => inlineValues(files, spot, name)),
-  ]
+  const about = spotsAbout(spots, name, release)
+  const layers = [...referred, ...about.flatMap((spot) => inlineValues(files, spot, name))]
   const stored = layers.map(({ data, place, mount, isFixed, isShared }): StoredValues<F> => {
     const role = isUnder(folder, place.file) && !isFixed && !isShared ? 'overlay' : 'base'
     return { role, sharing: sharingOf(place.file), data, files, place, mount }
   })
-  const kustomization = kustomizationIn(files, folder)
+  const manifest = about.find(({ isPatch }) => !isPatch)?.place.file ?? ''
+  const kustomization = contentsOf(files, folder).find(
+    (file) => isKustomization(file) && readByBuild(files, posix.dirname(file)).has(manifest),
+  )
   return kustomization
     ? [...stored, newPatch(files, kustomization, release, name, sharingOf(kustomization))]
     : stored

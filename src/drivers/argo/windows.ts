@@ -1,6 +1,8 @@
 import { Cron } from 'croner'
+import { attempt } from 'es-toolkit/util'
 import parseDuration from 'parse-duration'
 import picomatch from 'picomatch'
+import { Refusal } from '../../base/errors.js'
 import type { Application } from './application.js'
 
 // https://argo-cd.readthedocs.io/en/stable/user-guide/sync_windows/
@@ -51,9 +53,12 @@ function appliesTo({ metadata, spec: { destination } }: Application, window: Syn
 
 function isActive({ schedule = '', duration = '', timeZone }: SyncWindow, now: number): boolean {
   const since = new Date(now - (parseDuration(duration) ?? 0))
-  const start = new Cron(schedule.replaceAll('?', '*'), {
-    timezone: timeZone || 'UTC',
-    sloppyRanges: true,
-  }).nextRun(since)
+  const options = { timezone: timeZone || 'UTC', sloppyRanges: true }
+  const [error, start] = attempt(() => new Cron(schedule.replaceAll('?', '*'), options).nextRun(since))
+  if (error)
+    throw new Refusal(
+      `the sync window at "${schedule}" in ${options.timezone} cannot be read. Correct it in its project.`,
+    )
+
   return start !== null && start.getTime() <= now
 }

@@ -44,7 +44,7 @@ export async function gitSourcesOf(task: Task, object: FluxObject): Promise<GitS
   const applier = isRelease ? fluxApplierOf(object, KUSTOMIZATION) : ref
   if (!applier)
     throw new Refusal('no Kustomization applies it, so nothing tells where in Git its manifest is.')
-  const kustomization = isRelease ? await task.shared(Appliers).read(applier) : object
+  const kustomization = isRelease ? await task.shared(SharedReads).applier(applier) : object
   const source = await sourceOfKustomization(kustomization, (it) => task.cluster.get(it))
   if (source.artifact.from !== 'git')
     throw new Refusal(`it comes from ${source.artifact.url}, which is not a Git repository.`)
@@ -66,14 +66,23 @@ export async function gitSourcesOf(task: Task, object: FluxObject): Promise<GitS
   }
 }
 
-/** One read of a Kustomization for all of its releases. */
-class Appliers {
-  readonly read: (ref: Ref) => Promise<KubeObject>
+/** What all the releases of a step would otherwise each read. */
+class SharedReads {
+  readonly applier: (ref: Ref) => Promise<KubeObject>
+  /** Those in the namespace of this one. */
+  readonly releasesBeside: (ref: Ref) => Promise<KubeObject[] | undefined>
 
   constructor(taskFor: (target: Ref) => Task) {
-    this.read = memoize(async (ref: Ref) => (await readController(taskFor(ref))).object, {
+    this.applier = memoize(async (ref: Ref) => (await readController(taskFor(ref))).object, {
       getCacheKey: keyOf,
     })
+    this.releasesBeside = memoize(
+      (ref: Ref) =>
+        taskFor(ref)
+          .cluster.list({ ...HELM_RELEASE, namespace: ref.namespace })
+          .catch(tolerate(403)),
+      { getCacheKey: ({ namespace }) => namespace },
+    )
   }
 }
 
@@ -152,10 +161,7 @@ function releasePart(task: Task, build: Build, live: KubeObject): Part {
       )
       refuseImageOverride(overrides, 'spec.postRenderers', wanted)
       const { files, folder } = await openFolder(tips, build)
-      const isReferring = source.valuesFrom.length > 0
-      const listed = isReferring
-        ? await cluster.list({ ...HELM_RELEASE, namespace: ref.namespace }).catch(tolerate(403))
-        : []
+      const listed = source.valuesFrom.length > 0 ? await task.shared(SharedReads).releasesBeside(ref) : []
       const neighbours = [...objects, ...(listed ?? [])].filter(
         ({ kind, metadata }) =>
           kind === ref.kind && metadata.namespace === ref.namespace && metadata.name !== ref.name,

@@ -1,5 +1,7 @@
 import { sleep } from '../../base/clock.js'
-import { Refusal } from '../../base/errors.js'
+import { Refusal, Verbatim } from '../../base/errors.js'
+import { joinNames } from '../../base/text.js'
+import { short } from '../../model/revisions.js'
 import type { Task } from '../../target/task.js'
 import type { Git } from '../../clients/git/git.js'
 import { BranchRule, push, PushInDoubt } from '../../clients/git/push.js'
@@ -53,7 +55,11 @@ export async function deliver(
   const sent: Sent[] = []
   const isDone = ({ branch }: Draft): boolean => sent.some((it) => it.branch === branch)
   for (let lost = 0; ; lost++) {
-    const plan = await author(new Tips(git))
+    const plan = await author(new Tips(git)).catch((error: unknown) => {
+      if (!(error instanceof Refusal) || sent.length === 0) throw error
+      const pushed = joinNames(sent.map(({ commit, branch }) => `${short(commit)} for ${branch.name}`))
+      throw new Verbatim(`${pushed} was pushed. As for the other branches: ${error.message}`, error.result)
+    })
     for (const draft of plan.drafts.filter((it) => !isDone(it))) {
       signal.throwIfAborted()
       onChange({ sent, inDoubt: draft })

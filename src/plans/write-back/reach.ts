@@ -70,9 +70,8 @@ export async function sideEffectsOf(
         if (!(error instanceof Refusal)) throw error
         // Without its Kustomization a release is not rendered either, and that has been said.
         if (applierIds?.has(reader.id ?? '')) return []
-        return [
-          `it reads the same file, and cannot be rendered here: ${clip(secrets.redactMessage(messageOf(error)), 300).replace(/\.$/, '')}`,
-        ]
+        const why = clip(secrets.redactMessage(messageOf(error)), 300).replace(/\.$/, '')
+        return [`it reads the same file, and cannot be rendered here: ${why}`]
       })
       return { label: reader.label, changes }
     })

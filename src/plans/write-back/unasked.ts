@@ -79,9 +79,10 @@ function isRename({ path }: FieldChange): boolean {
   return describePath(path) === 'metadata.name'
 }
 
-/** A label or an annotation may hold the version in any form, or a checksum of what holds it. */
-function isInMetadata({ path }: FieldChange): boolean {
-  return path.at(-3) === 'metadata' && ['labels', 'annotations'].includes(path.at(-2) as string)
+/** A label or an annotation may hold the version in any form, or a checksum of it. One may also name a sidecar's image. */
+function isInMetadata({ path, after }: FieldChange): boolean {
+  const isSidecar = /image$/i.test(path.at(-1) as string) && imageIn(after) !== undefined
+  return path.at(-3) === 'metadata' && ['labels', 'annotations'].includes(path.at(-2) as string) && !isSidecar
 }
 
 /** The old and the new image, if the field is an image or a part of one. */
