@@ -18,7 +18,8 @@ const bin = installTools()
 
 async function objectsFrom(program, args, cwd) {
   const { stdout } = await promisify(execFile)(join(bin, program), args, { cwd })
-  return parseAllDocuments(stdout).flatMap((it) => it.toJS() ?? [])
+  // As text, since Go prints a tag such as 9e1234 without quotes.
+  return parseAllDocuments(stdout, { schema: 'failsafe' }).flatMap((it) => it.toJS() || [])
 }
 
 async function render({ folder }, { path, valueFiles = [], isRelease }) {
