@@ -83,7 +83,7 @@ export function isUnder(folder: string, file: string): boolean {
 }
 
 /** Who reads a file besides the target, from the best to write to down to the worst. */
-export const SHARING = ['nobody', 'other targets', 'others'] as const
+const SHARING = ['nobody', 'other targets', 'others'] as const
 export type Sharing = (typeof SHARING)[number]
 
 export function isSharedMore(one: Sharing, other: Sharing): boolean {
