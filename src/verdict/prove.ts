@@ -38,7 +38,7 @@ export interface Provable {
   /** For what is about the target together with its members and children, which have been proved by then. */
   afterChildren?: Stage
   /** Words the green verdict. */
-  say(proved: Proof): string
+  say: (proved: Proof) => string
   /** Reads anew what the stages take from watches or from memory, for a last look after `verify`. */
   reread(): Promise<unknown>
   /** Adds to the report what is worth reading only after a red look. */

@@ -23,7 +23,7 @@ import type { Wait } from '../../verdict/prove.js'
 import type { ApplicationSet } from './application-set.js'
 import { isAutomated, isGit, refTo, resourcesOf, sourcesOf, type Application } from './application.js'
 import { policyActionFor } from './server/actions.js'
-import { membersOf } from './target.js'
+import { membersOf } from './members.js'
 
 /** The server's rights go by an Application's project, which only reading it tells. */
 export async function needsToReach(

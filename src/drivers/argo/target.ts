@@ -1,6 +1,6 @@
 import { pick } from 'es-toolkit/object'
 import { clusterReader } from '../../health/cluster-reader.js'
-import { APPLICATION, APPLICATION_SET, isKind } from '../../model/kinds.js'
+import { APPLICATION_SET, isKind } from '../../model/kinds.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
 import type { ControllerTarget, Edge } from '../../target/target.js'
 import type { Task } from '../../target/task.js'
@@ -9,6 +9,7 @@ import { placementOf } from './api.js'
 import { gitGeneratorsIn, type ApplicationSet } from './application-set.js'
 import { refTo, resourcesOf, type Application } from './application.js'
 import { fateUnder } from './fate.js'
+import { membersOf } from './members.js'
 import { declaredSourcesOf } from './source.js'
 import { argoOf } from './watched-app.js'
 
@@ -16,15 +17,6 @@ export function argoTarget(task: Task, object: KubeObject): ControllerTarget {
   return isKind(refOf(object), APPLICATION_SET)
     ? setTarget(task, object as ApplicationSet)
     : applicationTarget(task, object as Application)
-}
-
-/** The Applications that a set owns, without those that are being deleted. Unless `isWhole`, only their metadata is sure. */
-export async function membersOf(task: Task, set: KubeObject, isWhole = false): Promise<Application[]> {
-  const all = await argoOf(task).list({ ...APPLICATION, namespace: set.metadata.namespace ?? '' }, isWhole)
-  return (all as Application[]).filter(
-    ({ metadata }) =>
-      !metadata.deletionTimestamp && metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid),
-  )
 }
 
 export async function memberEdges(task: Task, set: KubeObject): Promise<Edge[]> {

@@ -10,7 +10,7 @@ import { placementIn } from '../../../target/walk.js'
 import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
 import { sourcesOf, type Application } from '../application.js'
 import { ignoredIn, rulesOfSet } from '../ignored-differences.js'
-import { membersOf } from '../target.js'
+import { membersOf } from '../members.js'
 import { findingsOf, generate, type Checkout } from './generators.js'
 
 /** A set's objects are its Applications. */

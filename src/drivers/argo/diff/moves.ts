@@ -7,7 +7,7 @@ import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application
 import type { Application } from '../application.js'
 import { pinsFor } from '../pins.js'
 import { declaredSourcesOf } from '../source.js'
-import { membersOf } from '../target.js'
+import { membersOf } from '../members.js'
 import { addressOf } from './application.js'
 
 export async function movesOfSet(
