@@ -63,8 +63,8 @@ inputs:
   expect-images:
     description: Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write. For `promote` and `abort`, the version to act on.
   logs:
-    description: Show container logs in the diagnosis.
-    default: 'true'
+    description: "Show a failing container's log: `true`, `false`, or `auto`, which shows it only if the step can read, and so hide, every Secret that its pod uses."
+    default: auto
 
   # Changes
   on-conflict:

@@ -72,7 +72,7 @@ test('a right that cannot be asked about is not taken as granted, and hides no o
   expect(findings.map(({ is, detail }) => `${is}: ${detail}`)).toEqual([
     'ok: allowed',
     'failed: could not be checked: down',
-    'limited: needs delete',
+    'skipped: not allowed, which no deploy needs',
     'limited: needs logs',
   ])
   expect(remedies.map(({ text }) => text)).toEqual(['logs', 'delete'])

@@ -2,7 +2,7 @@ import { expect } from '@jest/globals'
 import { configMap, deployment, service } from '../../lab/fixtures.js'
 import { chartFiles, tool } from './support/charts.js'
 import { apply, release, secret } from './support/releases.js'
-import { expectResult, FULL, rowOf, scenario, slow, until } from './support/scenario.js'
+import { expectResult, FULL, recorded, rowOf, scenario, slow, until } from './support/scenario.js'
 import { APPLIED } from './support/shorthands.js'
 
 const web = (options) => deployment('web', 'lab/ready:v1', options)
@@ -155,4 +155,18 @@ slow("a mis-indented patch is quoted neither by apply nor through Argo CD's cond
     expectResult(step, 'failed', /PatchTransformer.*unable to parse/)
     expect(step.log + step.summary + JSON.stringify(step.report)).not.toContain('hunter2')
   }
+})
+
+recorded("a hook does not take an object of its name that is not the release's", async (scene) => {
+  await scene.apply(configMap('settings', { by: 'hand' }))
+  const annotations = {
+    'argocd.argoproj.io/hook': 'PreSync',
+    'argocd.argoproj.io/hook-delete-policy': 'HookSucceeded',
+  }
+  const step = await apply(scene, [configMap('a'), configMap('settings', {}, annotations)])
+  expectResult(step, 'failed', /settings already exists and is not of this release/)
+  expect([(await scene.get('ConfigMap', 'settings')).data, await scene.get('ConfigMap', 'a')]).toEqual([
+    { by: 'hand' },
+    undefined,
+  ])
 })

@@ -48,7 +48,7 @@ recorded('a source that does not render calls no live resource left over', async
   await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
   for (const operation of ['sync', 'wait', 'status']) {
     const step = await scene.sync({ operation, ...AT_ONCE })
-    expectResult(step, 'failed', /ComparisonError/)
+    expectResult(step, 'failed', /could not/)
     expect(step.summary).not.toContain('not part of this revision')
     expect(rowOf(step, 'a').message).toContain('could not compare')
   }

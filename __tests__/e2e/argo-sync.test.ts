@@ -220,7 +220,7 @@ recorded(
       { revision: 'ab'.repeat(20), ...AT_ONCE },
       { env: github.env('push', first) },
     )
-    expectResult(absent, 'failed', /ComparisonError.*(not our ref|unable to resolve)/is)
+    expectResult(absent, 'failed', /could not render its source: .*(not our ref|unable to resolve)/is)
     expectResult(
       await scene.sync({ revision: 'no-such-tag', ...AT_ONCE }),
       'failed',
@@ -228,7 +228,7 @@ recorded(
     )
     expect((await scene.get('app')).operation).toBeUndefined()
     await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
-    expectResult(await scene.sync(AT_ONCE), 'failed', /ComparisonError.*absent\.yaml/s)
+    expectResult(await scene.sync(AT_ONCE), 'failed', /kustomize could not build app: 'absent\.yaml/s)
   },
 )
 
@@ -383,13 +383,10 @@ recorded('a missing app suggests near names, and a missing permission is named',
   expect(step.log).not.toMatch(/^\s+at /m)
 })
 
-recorded('a pin against auto-sync is refused, and a dry run there warns', async (scene) => {
+recorded('a pin against auto-sync is refused', async (scene) => {
   await scene.deployApp([good()], AUTO)
   await scene.repo.git('tag', 'v1')
   expectResult(await scene.sync({ revision: 'v1' }), 'failed', /auto-sync holds it at "main"/)
-  const dry = await scene.sync({ 'dry-run': true })
-  expectResult(dry, 'succeeded')
-  expect(warningsOf(dry)).toContain('counts a dry run as an attempt')
 })
 
 recorded('an auto-sync app is synced by the step when the controller will not', async (scene) => {

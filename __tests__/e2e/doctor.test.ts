@@ -41,7 +41,6 @@ scenario(
     const own = { apiGroups: ['argoproj.io'], resources: ['applications'], resourceNames: [scene.name] }
     expect(remediesOf(steps[0]).map(rulesOf)).toEqual([
       [{ ...own, verbs: ['get', 'list', 'patch', 'watch'] }],
-      [{ ...own, verbs: ['delete'] }],
     ])
     expect(steps.map((step) => findingsOf(step, 'limited')['Container logs'])).toContain(
       `needs get on pods/log in ${scene.name}`,
@@ -145,7 +144,7 @@ scenario(
     const [usual, rare] = remediesOf(first).map(({ text }) => text.split('\n'))
     expect([usual, rare]).toEqual([
       ['applications, sync', 'logs, get'].map(line),
-      ['applications, delete', 'applications, update'].map(line),
+      ['applications, update'].map(line),
     ])
 
     const [role] = (

@@ -138,7 +138,7 @@ recorded('[main] a child is judged on the spec that its parent has yet to give i
   await scene.push(withImage(scene, 'lab/crash:v3'))
   expectCrashDiagnosis(await scene.run({ targets, operation: 'wait', ...SOON }))
   await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
-  expectResult(await scene.run({ targets, ...AT_ONCE }), 'failed', /is configured by .*ComparisonError/s)
+  expectResult(await scene.run({ targets, ...AT_ONCE }), 'failed', /is configured by .*could not/s)
 })
 
 recorded(
@@ -303,7 +303,7 @@ recorded(
 )
 
 recorded(
-  'last-good works under an ApplicationSet that preserves the notes, and warns under one that does not',
+  'last-good works under an ApplicationSet that preserves the notes, and is unknown under one that does not',
   async (scene) => {
     const { spec } = applicationSet(scene)
     const template = { ...spec.template, spec: { ...spec.template.spec, syncPolicy: undefined } }
@@ -333,7 +333,7 @@ recorded(
     expect(step.summary).toContain('- Image `lab/ready`: `lab/crash:v3` → `v1`')
 
     await regenerate()
-    expect(warningsOf(await scene.run({ ...lastGood, 'dry-run': true }))).toContain('preservedFields')
+    expectResult(await scene.run(lastGood), 'unknown', /preservedFields/)
   },
   hasSets,
 )

@@ -155,19 +155,25 @@ withFlux('Specs and values that Git supplies', () => {
       expectResult(await status(target), 'unknown', /to read the changed ConfigMap \S+\/variables/)
   })
 
-  recorded('a Secret of values that cannot be read is a warning, unless it is ignored', async (scene) => {
-    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'values' } }
-    await scene.apply(
-      { ...secret, stringData: { 'values.yaml': 'unused: true' } },
-      ...(await releaseOf(scene, { valuesFrom: [{ kind: 'Secret', name: 'values' }] })),
-    )
-    const kubeconfig = await scene.userWith([[scene.name, fluxRole()]])
-    const run = (inputs = {}) => scene.run(on(scene, 'hr/web', { kubeconfig, ...inputs }))
-    const step = await run()
-    expectResult(step, 'succeeded')
-    expect(warningsOf(step)).toMatch(/takes values from Secret \S+\/values, and without "get"/)
-    expect(warningsOf(await run({ 'ignore-resources': 'Secret/values' }))).toBe('')
-  })
+  recorded(
+    'a Secret of values that cannot be read is noted as unchecked, unless it is ignored',
+    async (scene) => {
+      const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'values' } }
+      await scene.apply(
+        { ...secret, stringData: { 'values.yaml': 'unused: true' } },
+        ...(await releaseOf(scene, { valuesFrom: [{ kind: 'Secret', name: 'values' }] })),
+      )
+      const kubeconfig = await scene.userWith([[scene.name, fluxRole()]])
+      const run = (inputs = {}) => scene.run(on(scene, 'hr/web', { kubeconfig, ...inputs }))
+      const step = await run()
+      expectResult(step, 'succeeded')
+      expect([warningsOf(step), step.report.unchecked]).toEqual([
+        '',
+        [expect.stringMatching(/takes from Secret \S+\/values/)],
+      ])
+      expect((await run({ 'ignore-resources': 'Secret/values' })).report.unchecked).toBeUndefined()
+    },
+  )
 
   recorded(
     'a release is judged on the spec that was just pushed, and fails if that cannot be applied',

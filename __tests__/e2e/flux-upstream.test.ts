@@ -87,7 +87,7 @@ withFlux('Releases', () => {
     await scene.apply(charts, inShard('cancelling', release))
     expectResult(await on(scene, 'hr/web'), 'succeeded')
     await publishChart(scene, '1.1.0', 'lab/slow:v2')
-    expectResult(await on(scene, 'hr/web', AT_ONCE), 'succeeded', /healthy at 1.1.0/)
+    expectResult(await on(scene, 'hr/web', AT_ONCE), 'succeeded', /healthy at chart 1.1.0/)
     const { history } = (await scene.get('hr', 'web')).status
     expect(history.map(({ status }) => status)).toEqual(['deployed', 'superseded'])
   })
@@ -120,7 +120,7 @@ withFlux('Releases', () => {
       fluxObject('HelmRepository', 'charts', scene.name, { url, type: 'oci', insecure: true }),
       fluxObject('HelmRelease', 'web', scene.name, { chart }),
     )
-    expectResult(await on(scene, 'hr/web'), 'succeeded', /healthy at v1.19.1/)
+    expectResult(await on(scene, 'hr/web'), 'succeeded', /healthy at chart v1.19.1/)
     expectResult(await on(scene, 'hr/web', { revision: 'v1.19.1', ...SOON }), 'succeeded')
   })
 

@@ -169,7 +169,7 @@ withFlux('Flux', () => {
     async (scene) => {
       await deployKustomization(scene, [good()])
       await scene.repo.commit({ 'app/kustomization.yaml': 'resources: [absent.yaml]' })
-      expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /BuildFailed.*absent\.yaml/s)
+      expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /Flux could not build it: 'absent\.yaml/s)
       await scene.repo.commit({ 'app/kustomization.yaml': null, 'app/all.yaml': null, 'other/file': 'text' })
       expectResult(await scene.run(ks(scene, AT_ONCE)), 'failed', /path not found/)
       await scene.push(good('v2'))
@@ -412,7 +412,7 @@ withFlux('Flux', () => {
       source,
       fluxObject('HelmRelease', 'web', scene.name, { chartRef: { kind: 'OCIRepository', name: 'chart' } }),
     )
-    expectResult(await scene.run(hr(scene, { revision: '2.0.0' })), 'succeeded', /healthy at 2\.0\.0/)
+    expectResult(await scene.run(hr(scene, { revision: '2.0.0' })), 'succeeded', /healthy at chart 2\.0\.0/)
   })
 
   scenario('targets that share a source fetch it once, beside an Argo CD Application', async (scene) => {

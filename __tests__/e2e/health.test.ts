@@ -301,3 +301,28 @@ withFlux('Flux', () => {
     expect(rowOf(step, 'dumps').message).toContain('not awaited')
   })
 })
+
+inEachEngine(
+  'a health rule for a misspelt kind is red, and one that judges nothing warns',
+  async (scene, run) => {
+    const group = `${scene.name}.example.com`
+    await installCrds(scene.cluster, [
+      schemalessCrd(group, 'Widget', 'v1'),
+      schemalessCrd(group, 'Sprocket', 'v1'),
+    ])
+    const widget = { apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name: 'w' } }
+    const rule = (kind, current = 'false') => ({
+      'health-rules': JSON.stringify([{ apiVersion: `${group}/v1`, kind, current }]),
+    })
+    for (const kind of ['Widgets', 'Wigdet']) {
+      const step = await run([widget], rule(kind))
+      expect([step.code, step.report.message]).toEqual([
+        1,
+        expect.stringMatching(/does not serve\. Did you mean Widget of/),
+      ])
+    }
+    const idle = await run([widget], rule('Sprocket'))
+    expectResult(idle, 'succeeded')
+    expect(warningsOf(idle)).toMatch(/rule for .*Sprocket.*, which judged nothing/)
+  },
+)

@@ -143,12 +143,16 @@ recorded('Argo CD: the same commit, synced with an overridden image, is not gree
 })
 
 recorded(
-  'Argo CD: a commit that self-healing deploys after a dry run still runs its hooks',
+  "Argo CD: a commit that self-healing deploys after somebody's dry run still runs its hooks",
   async (scene) => {
     await scene.deployApp([good()], { syncPolicy: { automated: { selfHeal: true } } })
     await scene.repo.git('switch', '--create', 'next')
     const revision = await scene.push(good('v2'), hook('PreSync', 'migrate', 'lab/ready:v2'))
-    expectResult(await scene.sync({ revision, 'dry-run': true }), 'succeeded')
+    await scene.patch('app', scene.name, {
+      operation: { sync: { revision, dryRun: true } },
+      status: { operationState: null },
+    })
+    await until('the dry run', async () => (await scene.get('app')).status.operationState?.finishedAt)
     await scene.repo.git('branch', '--force', 'main', revision)
     expectResult(await scene.sync({ operation: 'wait', revision }), 'unknown', /came by a selective sync/)
     expect(await scene.get('job', 'migrate')).toBeUndefined()

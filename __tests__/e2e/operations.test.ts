@@ -190,7 +190,8 @@ recorded(
       before,
     ])
 
-    expect((await scene.sync({ operation: 'rollback' })).outputs.revision).toBe(second)
+    expect((await scene.sync({ operation: 'rollback' })).outputs.revision).toBe(first)
+    expect((await scene.sync({ operation: 'rollback', 'rollback-to': 'id:1' })).outputs.revision).toBe(second)
     expect(
       (await scene.sync({ operation: 'rollback', 'rollback-to': first.slice(0, 8) })).outputs.revision,
     ).toBe(first)

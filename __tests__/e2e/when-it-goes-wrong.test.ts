@@ -85,8 +85,8 @@ recorded(
     expect([step.outputs.result, step.outputs.revision]).toEqual(['succeeded', first])
     expectResult(
       await scene.sync({ operation: 'rollback', 'rollback-to': 'Last-Good' }),
-      'failed',
-      /no earlier, different deployment that has not failed.*id:1 \(\w+, failed\)/,
+      'succeeded',
+      /already rolled back/,
     )
 
     await scene.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' } })

@@ -65,6 +65,8 @@ test.each([
   ['so does one between two looks', 30, PROBED, [[0, up()], [9, up(), { readySince: 8 }]], ['until 30', 'certain probe']],
   ['an eviction fails it', 30, PROBED, [[0, up()], [9, exited, { phase: 'Failed', reason: 'Evicted' }]], ['until 30', 'certain evicted']],
   ['the first try of a liveness probe is heard out', 'auto', LIVE, [[10, up()], [13, up()]], ['until 13', 'none']],
+  ['so is one that starts as the soak ends', 'auto', { livenessProbe: { initialDelaySeconds: 10 } }, [[10, up()], [20, up(), livenessFailed(20)]], ['until 23', 'until 33']],
+  ['but not one that starts minutes later', 'auto', { livenessProbe: { initialDelaySeconds: 120 } }, [[10, up()]], ['none']],
   ['the kubelet gets time to act on its last', 'auto', LIVE, [[10, up(), livenessFailed(9, 3)], [29, up(), livenessFailed(9, 3)]], ['until 29', 'none']],
   ['a kill is certain while the container is still Ready', 'auto', LIVE, [[5, up()], [9, up(), killed(9)]], ['until 13', 'certain liveness-probe']],
   ['the kill of an earlier run is not', 60, LIVE, [[20, up(20), killed(9)]], ['until 80']],

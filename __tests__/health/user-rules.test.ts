@@ -53,6 +53,21 @@ test.each([
   expect(await judge(withCurrent(current), status)).toMatch(expected)
 })
 
+test.each([
+  'has(status.conditions[0].type) && !has(status.conditions.filter(e, true)[0].reason)',
+  "status.phase.matches('(?i)^ready$') && matches(status.phase, '[[:upper:]]')",
+  "status.phase.replace('e', 'E').charAt(1) == 'E' && 'aaa'.replace('a', 'b', 2).reverse() == 'abb'",
+  "'%s/%d'.format([status.phase, 2]) == 'Ready/2' && strings.quote('a') == '\"a\"'",
+  "sets.contains(status.conditions.map(e, e.type), ['Ready']) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])",
+  "string(base64.decode(base64.encode(b'up'))) == 'up'",
+  "status.?phase.optMap(it, it + '!').orValue('') == 'Ready!' && !status.?mood.optFlatMap(it, optional.of(it)).hasValue()",
+  "status.conditions.first().hasValue() && !optional.ofNonZeroValue('').hasValue()",
+  "(1 + 2) * 3 == 9 && !(true && false) && 1.0 < 2 && 'a\\nb'.size() == 3",
+])("Flux's expression %s holds", async (current) => {
+  const status = { phase: 'Ready', conditions: [{ type: 'Ready' }] }
+  expect(await judge(withCurrent(current), status)).toMatch(/^healthy/)
+})
+
 test("a kind's own rule comes before its group's, and other groups have none", async () => {
   const rules = await compile(`- apiVersion: example.com/v1\n  current: true\n${RULE}`)
   const statusOf = (kind) => rules(kind)?.({ metadata: {} }).status

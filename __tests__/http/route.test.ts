@@ -8,6 +8,7 @@ import { makeAuthority, SERVER_NAME } from '../../lab/certificates.js'
 import { listen, LOOPBACK } from '../../lab/loopback.js'
 import { proxyFor } from '../../src/clients/http/proxy.js'
 import { openRoute } from '../../src/clients/http/route.js'
+import { Silence } from '../../src/clients/http/transport.js'
 
 const root = await makeAuthority()
 const serve = (pair) =>
@@ -92,4 +93,23 @@ test('a proxy of an unknown kind is refused without showing its password', () =>
   expect(() => openRoute({ server: 'https://localhost', proxy: 'ftp://me:hunter2@localhost' }, {})).toThrow(
     /^The proxy for https:\/\/localhost is not an http, https or socks5 address\.$/,
   )
+})
+
+test('once one connection is given up as silent, no idle one is tried', async () => {
+  const silent = new Set()
+  const sockets = []
+  const server = httpServer(({ socket }, response) => silent.has(socket) || response.end('hello'))
+  server.on('connection', (socket) => sockets.push(socket))
+  const send = openRoute({ server: `http://${LOOPBACK}:${await listen(server)}` }, {})
+  const ask = async ({ signal } = new AbortController()) =>
+    text((await send({ method: 'GET', path: '/' }, {}, signal)).body)
+  await Promise.all([ask(), ask(), ask()])
+  for (const socket of sockets) silent.add(socket)
+
+  const waiting = new AbortController()
+  server.once('request', () => waiting.abort(new Silence('no answer')))
+  await expect(ask(waiting)).rejects.toThrow('no answer')
+
+  expect([await ask(), sockets.length]).toEqual(['hello', 4])
+  server.closeAllConnections()
 })

@@ -108,7 +108,7 @@ test.each([
   const big = (name) => ({
     ...refOf(inNamespace(name, configMap(name))),
     action: 'created',
-    diff: `+    ${name} has a line of some length\n`.repeat(amount > 900 ? 1 : 160),
+    diff: `+    _${name} has a line of some length\n`.repeat(amount > 900 ? 1 : 160),
   })
   const targets = Array.from({ length: amount }, (_, index) => target(`app-${index}`, [big(`n${index}`)]))
   const text = renderMarkdown(report([...targets, target('last', [row('last', claim, undefined)])]), COMMENT)

@@ -32,7 +32,11 @@ test('a fleet has a line for each target, failures first', () => {
     '  Application argocd/db  succeeded  synced   healthy   aaaaaaa',
     'Application argocd/cart  succeeded  synced   healthy   aaaaaaa   cart:1  suspended, overridden',
   ])
-  expect(renderMarkdown(FLEET, { mostBytes: 10_000 }).split('\n\n')[3]).toMatch(
+  expect(
+    renderMarkdown(FLEET, { mostBytes: 10_000 })
+      .split('\n\n')
+      .find((it) => it.startsWith('| Target')),
+  ).toMatch(
     /shop.*failed.*drifted.*degraded.*shop:2.*\n.*db.*\n.*cart.*synced.*healthy.*aaaaaaa.*cart:1.*suspended.*overridden/,
   )
 })
@@ -77,12 +81,12 @@ test('what a child that is also a target has to show is shown once', () => {
   const owner = (name) => target({ name, resources: [row('web', { diagnosis, diff: '+a' })] })
   const counted = (all) => [
     resourceTable(all).length - 1,
-    detailsOf(all).length / 2,
+    detailsOf(all).filter((it) => it.includes('+a')).length,
     renderMarkdown(all, { mostBytes: 10_000 }).split('it crashes').length - 1,
   ]
   expect(counted(report([owner('shop'), target({ name: 'root', children: [owner('shop')] })]))).toEqual([
     1, 1, 1,
   ])
-  // Two targets may deploy objects of one name to two clusters.
-  expect(counted(report([owner('east'), owner('west')]))).toEqual([2, 2, 2])
+  // Two targets may deploy objects of one name to two clusters, whose one cause stands once.
+  expect(counted(report([owner('east'), owner('west')]))).toEqual([2, 2, 1])
 })

@@ -1,4 +1,5 @@
 import { withoutQuotedSources } from './quotations.js'
+import { decodingsOf, ENCODED, formsOf, scalarsIn } from './secret-forms.js'
 
 /** Hiding anything shorter would garble ordinary text, and reveal the value by where the gaps fall. */
 const SHORTEST_VALUE = 4
@@ -57,10 +58,10 @@ export class Secrets {
 
   /** The host does not mask these: it would drop every job output that holds a value such as "true". */
   addValuesOf(secret: { data?: unknown; stringData?: unknown }): void {
-    for (const value of Object.values(secret.stringData ?? {})) this.#add(String(value))
+    for (const value of Object.values(secret.stringData ?? {})) this.#addFile(String(value))
     for (const value of Object.values(secret.data ?? {})) {
       this.#keep(String(value).trim())
-      this.#add(Buffer.from(String(value), 'base64').toString())
+      this.#addFile(Buffer.from(String(value), 'base64').toString())
     }
   }
 
@@ -83,6 +84,11 @@ export class Secrets {
 
   /** For logs and diffs, which must stay whole. */
   redact(text: string): string {
+    const known = this.#withoutEncodedValues(this.#withoutClippedValues(this.#withoutValues(text)))
+    return SHAPES.reduce((rest, shape) => rest.replace(shape, '$1***'), known)
+  }
+
+  #withoutValues(text: string): string {
     let [redacted, hiddenUntil] = ['', 0]
     for (let at = 0; at < text.length; at++) {
       for (const length of this.#lengths.get(text.slice(at, at + SHORTEST_VALUE)) ?? []) {
@@ -92,8 +98,15 @@ export class Secrets {
         hiddenUntil = Math.max(hiddenUntil, at + length)
       }
     }
-    const known = this.#withoutClippedValues(redacted + text.slice(hiddenUntil))
-    return SHAPES.reduce((rest, shape) => rest.replace(shape, '$1***'), known)
+    return redacted + text.slice(hiddenUntil)
+  }
+
+  /** A template may encode a value together with other text, or twice. */
+  #withoutEncodedValues(text: string, depth = 2): string {
+    if (depth === 0 || this.#values.size === 0) return text
+    const holdsValue = (decoded: string): boolean =>
+      this.#withoutEncodedValues(this.#withoutValues(decoded), depth - 1) !== decoded
+    return text.replace(ENCODED, (word) => (decodingsOf(word).some(holdsValue) ? '***' : word))
   }
 
   /** Also for values that the run never saw, which a message may quote from a source. */
@@ -117,12 +130,18 @@ export class Secrets {
     return [...trimmed, parts.at(-1)].join('…')
   }
 
+  /** Whatever comes out of a Secret is one, whatever its key is called. */
+  #addFile(value: string): void {
+    this.#add(value)
+    for (const scalar of scalarsIn(value)) this.#addFile(scalar)
+  }
+
   #add(value: string): void {
     const whole = value.trim()
     if (whole.length < SHORTEST_VALUE) return
     const inner = INNER_SECRETS.flatMap((it) => [...whole.matchAll(it)].map(([, secret = '']) => secret))
     const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
-    const escaped = whole.length > LONGEST_ESCAPED ? [] : escapedForms(value)
+    const escaped = whole.length > LONGEST_ESCAPED ? [] : formsOf(value)
     for (const form of [whole, ...inner, ...escaped]) this.#keep(form)
     for (const line of lines) if (line.length >= SHORTEST_LINE) this.#keep(line)
   }
@@ -133,17 +152,4 @@ export class Secrets {
     this.#values.add(form)
     this.#lengths.set(start, (this.#lengths.get(start) ?? new Set<number>()).add(form.length))
   }
-}
-
-/** As base64, and as JSON, Go, YAML and a URL write it. */
-function escapedForms(value: string): string[] {
-  const whole = value.trim()
-  const json = JSON.stringify(whole).slice(1, -1)
-  return [
-    Buffer.from(value).toString('base64'),
-    json,
-    json.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`),
-    whole.replaceAll("'", "''"),
-    encodeURIComponent(Buffer.from(whole).toString()),
-  ]
 }

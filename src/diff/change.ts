@@ -1,8 +1,9 @@
-import { difference } from 'es-toolkit/array'
+import { difference, uniqBy } from 'es-toolkit/array'
 import { imageName, imagesOf } from '../model/images.js'
 import type { KubeObject } from '../model/objects.js'
 import type { Action, ImageChange, ResourceReport } from '../model/report.js'
-import { unifiedDiff } from './object-diff.js'
+import { driftedFields } from './drift.js'
+import { declared, unifiedDiff } from './object-diff.js'
 
 interface Storage {
   volumeClaimTemplates?: unknown[]
@@ -10,7 +11,10 @@ interface Storage {
   persistentVolumeReclaimPolicy?: string
 }
 
-export type Change = Pick<ResourceReport, 'diff' | 'imageChanges' | 'losesData'>
+const MOST_FIELDS = 3
+const LONGEST_CHANGE = 80
+
+export type Change = Pick<ResourceReport, 'diff' | 'imageChanges' | 'fieldChanges' | 'losesData'>
 
 /** What a row of a diff says about one object. */
 export function changeOf(
@@ -22,8 +26,30 @@ export function changeOf(
   return {
     diff: unifiedDiff(before, after),
     imageChanges: imageChanges.length > 0 ? imageChanges : undefined,
+    fieldChanges: before && after && action === 'configured' ? fieldChangesOf(before, after) : undefined,
     losesData: before && (action === 'pruned' || action === 'replaced') ? dataLostWith(before) : undefined,
   }
+}
+
+/** Undefined unless these few tell the whole change, apart from its images. */
+function fieldChangesOf(before: KubeObject, after: KubeObject): string[] | undefined {
+  if (after.kind === 'Secret') return undefined
+  const [old, now] = [declared(before), declared(after)]
+  const fields = uniqBy(
+    [
+      ...driftedFields(now, old).map(({ path, inGit, live }) => ({ path, from: live, to: inGit })),
+      ...driftedFields(old, now).map(({ path, inGit, live }) => ({ path, from: inGit, to: live })),
+    ],
+    ({ path }) => path,
+  ).filter(({ path }) => !path.endsWith('.image'))
+  const changes = fields.map(({ path, from = 'unset', to = 'unset' }) => `${lastOf(path)} ${from} → ${to}`)
+  const isBrief = changes.length <= MOST_FIELDS && changes.every(({ length }) => length <= LONGEST_CHANGE)
+  return changes.length > 0 && isBrief ? changes : undefined
+}
+
+/** `env[LEVEL].value` says more than `value`, and `limits.cpu` more than `cpu`. */
+function lastOf(path: string): string {
+  return /(?:(?:limits|requests)\.\w+|\w+\[[^\]]*\](?:\.value)?|[^.]+)$/.exec(path)?.[0] ?? path
 }
 
 function imageChangesOf(before: string[], after: string[]): ImageChange[] {

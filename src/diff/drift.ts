@@ -10,7 +10,7 @@ const QUANTITY = /^(\d*\.?\d+)(?:(m|[kMGTP])|([KMGTP])i)?$/
 /** The declared fields that the live object does not hold. It may hold any others, as defaults and controllers add them. */
 export function driftedFields(declared: unknown, live: unknown, ignored: readonly Path[] = []): FieldDrift[] {
   const compare = (wanted: unknown, found: unknown, path: Path): FieldDrift[] => {
-    if (wanted === null || ignored.some((it) => contains(it, path, live))) return []
+    if (wanted === null || wanted === undefined || ignored.some((it) => contains(it, path, live))) return []
     if (isPlainObject(wanted) && (found === undefined || isPlainObject(found)))
       return Object.entries(wanted).flatMap(([key, child]) => compare(child, found?.[key], [...path, key]))
     if (Array.isArray(wanted) && Array.isArray(found) && wanted.every(isPlainObject)) {

@@ -13,7 +13,7 @@ const MOST_DIFF_LENGTH = 50_000
 const MOST_EDITS = 2_000
 
 /** Without what the server and controllers change by themselves. */
-function declared(object: KubeObject): KubeObject {
+export function declared(object: KubeObject): KubeObject {
   const { name, namespace, labels, annotations, finalizers, ownerReferences } = object.metadata
   const kept = Object.entries(annotations ?? {}).filter(
     ([key]) => key !== LAST_APPLIED && key !== 'deployment.kubernetes.io/revision',

@@ -14,12 +14,23 @@ export class GitHubError extends Error {
   constructor(
     message: string,
     readonly status?: number,
+    /** There for a rate limit: how long GitHub asks for no further request. */
+    readonly retryAfterMs?: number,
   ) {
     super(message)
   }
 }
 
+type Headers = Record<string, string | undefined>
+
 const PATIENCE_MS = 45_000
+/** GitHub's documentation asks for a minute where its answer names no time. */
+const UNNAMED_PAUSE_MS = 60_000
+
+function pauseAskedIn(headers: Headers): number {
+  const resetAt = headers['x-ratelimit-remaining'] === '0' ? Number(headers['x-ratelimit-reset']) * 1000 : NaN
+  return Number(headers['retry-after']) * 1000 || Math.max(resetAt - Date.now(), 1_000) || UNNAMED_PAUSE_MS
+}
 
 export class GitHub {
   #octokit?: Promise<Octokit>
@@ -44,16 +55,15 @@ export class GitHub {
     try {
       return await abortable(calls(await this.#octokit, { owner, repo }), AbortSignal.timeout(PATIENCE_MS))
     } catch (error) {
-      const { status } = error as { status?: number }
-      throw new GitHubError(
-        this.#explain(status, clip(messageOf(error).replace(/ - https:\S+$/, ''), 300), permission),
-        status,
-      )
+      const { status, response } = error as { status?: number; response?: { headers: Headers } }
+      const message = clip(messageOf(error).replace(/ - https:\S+$/, ''), 300)
+      if (status === 429 || /rate limit|abuse detection/i.test(message))
+        throw new GitHubError("GitHub's rate limit is used up", status, pauseAskedIn(response?.headers ?? {}))
+      throw new GitHubError(this.#explain(status, message, permission), status)
     }
   }
 
   #explain(status: number | undefined, message: string, permission: string): string {
-    if (status === 429 || /rate limit|abuse detection/i.test(message)) return "GitHub's rate limit is used up"
     // Any other 403 gives its own reason, such as an IP allow list, single sign-on or an archived repository.
     if (status !== 404 && !(status === 403 && /not accessible by/i.test(message)))
       return `GitHub ${status ? `answered ${status}` : 'did not answer'} (${message})`

@@ -12,7 +12,7 @@ import { classify } from './condition.js'
 import { Evidence } from './diagnosis/evidence.js'
 import { PodWatch, type PodsSeen } from './diagnosis/pod-watch.js'
 import { runsPods } from './diagnosis/troubles.js'
-import { progressing, type Health } from './health.js'
+import { healthy, progressing, type Health } from './health.js'
 import type { ResourceReader, Watcher } from './resource-reader.js'
 import {
   assess,
@@ -268,6 +268,7 @@ export class HealthMonitor {
     const { ref, trackedAt, expectsStatus, mayShowOldStatus } = subject
     const rule = this.task.userRules(ref)
     if (!current) {
+      if (last && !rule && this.reader?.hasCompleted?.(last)) return healthy('completed')
       const outcome = last && runsToCompletion(ref) ? assess(last, rule) : undefined
       return outcome?.status === 'healthy' || outcome?.certain
         ? outcome

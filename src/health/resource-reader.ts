@@ -33,6 +33,8 @@ export interface Judgement {
 export interface ResourceReader extends ObjectSource, Steering {
   /** A cluster other than the step's own may be out of the runner's reach, which is no error. */
   readonly isRemote: boolean
+  /** It gives a Secret without its values. */
+  readonly masksSecrets?: boolean
   /** Whether a controller is meant to report on this kind. */
   hasStatus(kind: Kind): Promise<boolean | undefined>
   /** With their field managers. Absent where it would save nothing over `get`. */
@@ -43,6 +45,8 @@ export interface ResourceReader extends ObjectSource, Steering {
   readonly widen?: (namespace: string, wanted: readonly (Kind & { name?: string })[]) => Promise<void>
   /** For a reader that learns of new objects late: its reads then wait for this one, and do not call it absent. */
   noteApplied?(ref: Ref): void
+  /** For a reader that misses the last state of a Job which deletes itself: whether its pods were seen to succeed. */
+  hasCompleted?(job: KubeObject): boolean
   related(namespace: string, wakeup: Wakeup): RelatedWatch
   /** Absent where only the objects themselves can be read. */
   judgements?(): Promise<Judgement[]>

@@ -7,6 +7,7 @@ import { Secrets } from '../base/secrets.js'
 import { clip } from '../base/text.js'
 import { mintOidcToken } from '../forge/oidc.js'
 import type { Report } from '../model/report.js'
+import { byCause, causeWithTargets, foldedWarnings } from '../report/causes.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
 import {
@@ -80,10 +81,11 @@ function announce(report: Report): void {
     ...detailsOf(report),
   ])
     core.info(text)
-  for (const warning of report.warnings) core.warning(annotation(warning))
+  for (const warning of foldedWarnings(report)) core.warning(annotation(warning))
   if (report.result === 'succeeded') return core.info(annotation(report.message))
-  const red = report.targets.filter(({ result }) => result !== 'succeeded')
+  const causes = byCause(report.targets.filter(({ result }) => result !== 'succeeded')).map(causeWithTargets)
   // The runner drops any further annotation. The report's own message names every failure.
-  const shown = red.length > MOST_ANNOTATIONS ? [report, ...red.slice(0, MOST_ANNOTATIONS - 1)] : red
-  for (const { message } of red.length > 0 ? shown : [report]) core.error(annotation(message))
+  const shown =
+    causes.length > MOST_ANNOTATIONS ? [report.message, ...causes.slice(0, MOST_ANNOTATIONS - 1)] : causes
+  for (const message of causes.length > 0 ? shown : [report.message]) core.error(annotation(message))
 }

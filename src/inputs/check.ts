@@ -15,7 +15,7 @@ import {
 import { deploysOthers, familyOf, HELM_RELEASE, isKind, RELEASE, type Family } from '../model/kinds.js'
 import type { Kind } from '../model/objects.js'
 import { afterPush } from './intent.js'
-import { dnsLabel } from './parsers.js'
+import { dnsLabel, switchOrAuto } from './parsers.js'
 import { INPUT_LIST } from './table.js'
 import { checkWriteBack } from './write-back.js'
 
@@ -63,7 +63,7 @@ export function partialInputs(read: ReadInput, keys: readonly (keyof Inputs)[]):
 
 function parseInput(input: (typeof INPUT_LIST)[number], given: string | undefined): unknown {
   const text = given?.trim()
-  if (text === '' && input.default === 'auto') throw emptyValue(input.name)
+  if (text === '' && input.default === 'auto' && input.parse !== switchOrAuto) throw emptyValue(input.name)
   return named(input.name, () => input.parse(text || (input.default ?? '')))
 }
 

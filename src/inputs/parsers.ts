@@ -25,6 +25,11 @@ export function choice<const T extends string>(
 
 export const boolean: Parser<boolean> = (value) => choice(['true', 'false'])(value) === 'true'
 
+export const switchOrAuto: Parser<boolean | 'auto'> = (value) => {
+  const word = choice(['auto', 'true', 'false'])(value)
+  return word === 'auto' ? word : word === 'true'
+}
+
 /** False, true, or a name. */
 export const switchOrName: Parser<boolean | string> = (value) =>
   /^(true|false)$/i.test(value) ? boolean(value) : value

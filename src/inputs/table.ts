@@ -230,7 +230,13 @@ const VERDICT = {
     parse: parse.list(values.parseExpectedImage),
     fits: alsoAbort(JUDGES),
   },
-  logs: { ...flag('Show container logs in the diagnosis.', undefined, true), matters: JUDGES },
+  logs: {
+    description:
+      "Show a failing container's log: `true`, `false`, or `auto`, which shows it only if the step can read, and so hide, every Secret that its pod uses.",
+    default: 'auto',
+    parse: parse.switchOrAuto,
+    matters: JUDGES,
+  },
 } satisfies Partial<Table>
 
 const CHANGES = {

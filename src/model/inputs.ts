@@ -109,7 +109,7 @@ export type Inputs = Readonly<{
   force: boolean
   skipHooks: boolean
   rollbackOnFailure: boolean
-  logs: boolean
+  logs: boolean | 'auto'
   images: ImageOverride[]
   writeBack?: 'commit' | 'pull-request'
   imagesFrom?: ImageSource

@@ -51,6 +51,7 @@ export interface PodSpec {
     name: string
     configMap?: { name: string }
     secret?: { secretName: string }
+    csi?: { driver: string }
     projected?: { sources?: { secret?: { name: string } }[] }
     persistentVolumeClaim?: { claimName: string }
   }[]

@@ -18,6 +18,8 @@ export interface Diagnosis {
   container?: string
   events: string[]
   log?: string
+  /** Why the log is not shown, and where to read it. */
+  logWithheld?: string
 }
 
 export interface ResourceReport extends Omit<Ref, 'version'> {
@@ -30,6 +32,8 @@ export interface ResourceReport extends Omit<Ref, 'version'> {
   diagnosis?: Diagnosis[]
   diff?: string
   imageChanges?: ImageChange[]
+  /** Where only a few short values change, such as `replicas 1 → 3`. */
+  fieldChanges?: string[]
   /** What goes with an object that would be deleted. */
   losesData?: string
   /** Why a change was not tried in a dry run. */
@@ -47,6 +51,8 @@ export interface HistoryEntry {
   revision: string
   deployedAt?: string
   by?: string
+  /** Those that the Application itself set. */
+  images?: string[]
   /** The earlier entry that this one went back to. */
   rollbackTo?: number
   /** When a step saw it fail or time out, unless one has proved it healthy since. */
@@ -151,6 +157,8 @@ export interface Report {
   dryRun: boolean
   durationMs: number
   warnings: string[]
+  /** What the step's rights kept it from checking. */
+  unchecked?: string[]
   targets: TargetReport[]
   /** Those over all targets together. */
   checks?: CheckReport[]

@@ -3,9 +3,9 @@ import pLimit from 'p-limit'
 import { withoutInputs } from '../base/environment.js'
 import { Refusal } from '../base/errors.js'
 import { runProgram, type Exit } from '../base/program.js'
-import { withoutQuotations } from '../base/quotations.js'
 import type { Scratch } from '../base/scratch.js'
 import { clip } from '../base/text.js'
+import { causeIn } from '../base/tool-errors.js'
 import { BrokenSource } from './errors.js'
 
 export const INSTALL = {
@@ -15,8 +15,6 @@ export const INSTALL = {
 }
 const MOST_MS = 120_000
 const HARMLESS_VARIABLE = /^(PATH|PATHEXT|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i
-/** Folders of ours mean nothing to the reader. */
-const SCRATCH_PATH = /[^\s'"`=]*gitops-sync-\w{6}[\\/]\w{6}[\\/]?/g
 const NOISE = /^(Use --debug flag|# Warning: |level=(WARN|INFO)|WARNING: |walk\.go)/
 
 type Program = keyof typeof INSTALL
@@ -69,7 +67,7 @@ export class Programs {
     if (!exit) throw new Refusal(`To ${job}, ${program} must be on PATH. Install it: ${INSTALL[program]}`)
     if (exit.ok) return exit.stdout.toString()
     const lines = exit.stderr.split('\n').filter((line) => line.trim() && !NOISE.test(line))
-    const said = withoutQuotations(lines.join('\n').replace(/^(Error:|✗) /gm, '')).replace(SCRATCH_PATH, './')
+    const said = causeIn(lines.join('\n'))
     throw new ProgramFailure(`${program} could not ${job}: ${clip(said, 2000)}`, (words) =>
       words.test(exit.stderr),
     )

@@ -1,11 +1,14 @@
-import { uniq, uniqBy } from 'es-toolkit/array'
+import { groupBy, uniq, uniqBy } from 'es-toolkit/array'
 import { code, fenced, link } from '../base/escape.js'
+import { joinNames } from '../base/text.js'
 import { imageName } from '../model/images.js'
 import { describe } from '../model/objects.js'
 import {
+  everyTarget,
   isChange,
   type CommitReport,
   type Drift,
+  type Report,
   type ResourceReport,
   type SourceReport,
   type TargetReport,
@@ -17,6 +20,27 @@ export interface Change {
   name: string
   from?: string
   to: string
+  /** The targets, unless the step has only one. */
+  where?: string[]
+}
+
+/** The net change of the step: what a rollback has taken back is none. Targets with the same change share it. */
+export function netChangesOf({ targets, dryRun }: Report): Change[] {
+  const all = dryRun ? [] : everyTarget(targets)
+  const byTarget = Object.values(groupBy(all, describe))
+  const net = byTarget.flatMap((runs) => {
+    const steps = uniqBy(runs.flatMap(changesOf), (it) => JSON.stringify(it))
+
+    return Object.values(groupBy(steps, ({ what, name }) => `${what} ${name}`)).flatMap((chain) => {
+      const [first, last] = [chain[0], chain.at(-1)] as [Change, Change]
+      if (runs.length === 1) return chain.map((change) => ({ change, target: runs[0]?.name ?? '' }))
+      return first.from === last.to ? [] : { change: { ...first, to: last.to }, target: runs[0]?.name ?? '' }
+    })
+  })
+  return Object.values(groupBy(net, ({ change }) => JSON.stringify(change))).map((alike) => ({
+    ...(alike[0]?.change as Change),
+    where: byTarget.length > 1 ? uniq(alike.map(({ target }) => target)) : undefined,
+  }))
 }
 
 /** What a person would say has changed: images, charts and commits. */
@@ -53,13 +77,13 @@ function imageChanges(resources: readonly ResourceReport[], previous: readonly s
   return changes.map((change) => (isRenamed && !change.from ? { ...change, from: went[0] } : change))
 }
 
-export function changeItem({ what, name, from, to }: Change, serverUrl?: string): string {
+export function changeItem({ what, name, from, to, where }: Change, serverUrl?: string): string {
   const home =
     what === 'Revision of' && [from, to].every((it) => isFullCommit(it ?? '')) && pageOf(name, serverUrl)
   const shown = (version: string): string =>
     home ? link(code(short(version)), `${home}/commit/${version}`) : code(short(version))
   const comparison = home ? ` (${link('compare', `${home}/compare/${from}...${to}`)})` : ''
-  return `- ${what} ${code(name)}: ${from ? `${shown(from)} →` : 'now'} ${shown(to)}${comparison}`
+  return `- ${what} ${code(name)}: ${from ? `${shown(from)} →` : 'now'} ${shown(to)}${comparison}${where ? `, in ${joinNames(where.map(code), 8)}` : ''}`
 }
 
 /** For the commits that are live and did not change, and so have no item. */
@@ -95,7 +119,7 @@ export function commitBlock(
 }
 
 /** A repository's address comes from the cluster, so only one on a GitHub that we know becomes a link. */
-function pageOf(repository: string, serverUrl = 'https://github.com'): string | undefined {
+export function pageOf(repository: string, serverUrl = 'https://github.com'): string | undefined {
   const [, host, path] = /^([^/]+)\/([\w-]+\/[\w.-]+)$/.exec(repository) ?? []
   const server = [serverUrl, 'https://github.com'].find((url) => new URL(url).hostname === host)
   return server && `${server}/${path}`

@@ -85,8 +85,11 @@ export function digestOf(report: Report): Digest {
 }
 
 /** The lines that change and the fields that they are in, whatever stands around them in each environment. */
-function fingerprintOf({ kind, name, action, message, diff }: ResourceReport): string {
+function fingerprintOf({ kind, name, namespace, action, message, diff }: ResourceReport): string {
+  // New objects that come from one template differ only in the words of their names.
+  const ownWords = new Set(action === 'created' && diff ? `${namespace}-${name}`.split(/\W/) : [])
   const lines = (diff ?? name)
+    .replace(/\w+/g, (word) => (ownWords.has(word) ? '…' : word))
     .split('\n')
     .filter((line) => !/^( |[-+] {2}namespace: )/.test(line))
     .map((line) => line.replace(/^@@.*?@@/, ''))

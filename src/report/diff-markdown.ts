@@ -11,6 +11,7 @@ import {
   type TargetReport,
 } from '../model/report.js'
 import { short } from '../model/revisions.js'
+import { byCause, foldedWarnings } from './causes.js'
 import {
   digestOf,
   isAtFault,
@@ -34,6 +35,8 @@ interface Stage {
 }
 
 const ALL = Infinity
+/** Of the objects whose changed values stand in a target's line. */
+const MOST_TOLD = 3
 /** The lines of a larger table would push the diffs off the screen. */
 const UNFOLDED_LINES = 12
 const STAGES: Stage[] = [
@@ -80,9 +83,16 @@ function layOut(report: Report, digest: Digest, view: View, title: string, stage
   const rowsOf = <T>(pick: (row: ResourceReport, target: TargetReport) => T | undefined | ''): T[] =>
     targets.flatMap((target) => target.resources.flatMap((row) => pick(row, target) || []))
 
-  const faults = targets
-    .filter(isAtFault)
-    .map(({ message, result }) => `${RESULT_ICONS[result]} ${inline(message, 1500)}`)
+  const faults = byCause(targets.filter(isAtFault)).map(([{ message, result }, ...others]) => {
+    const also =
+      others.length > 0
+        ? ` The same in ${joinNames(
+            others.map((it) => code(name(it))),
+            30,
+          )}.`
+        : ''
+    return `${RESULT_ICONS[result]} ${inline(message, 1500)}${also}`
+  })
   const losses = rowsOf(
     (row, target) =>
       row.losesData &&
@@ -114,23 +124,30 @@ function layOut(report: Report, digest: Digest, view: View, title: string, stage
   const header = ['Target', 'Changes', 'Images'].slice(0, columns)
   const lines = targets
     .slice(0, stage.rows)
-    .map((target) => `| ${cellsOf(target, name).slice(0, columns).join(' | ')} |`)
+    .map((target) => `| ${cellsOf(target, name, view).slice(0, columns).join(' | ')} |`)
   const shown = lines.length > UNFOLDED_LINES + 3 ? UNFOLDED_LINES : lines.length
   const blocks = [
     `## ${RESULT_ICONS[report.result]} ${headingOf(report, digest) ?? inline(title, 60)}`,
     report.targets.length === 0 && inline(report.message, 1500),
+    ...firstOf(faults, stage.rows),
     table(header, lines.slice(0, shown)),
     folded(count(lines.length - shown, 'more target'), table(header, lines.slice(shown))),
     targets.length > lines.length && `… and ${count(targets.length - lines.length, 'more target')}.`,
-    ...firstOf(faults, stage.rows),
     list('> [!CAUTION]\n> **This loses data.**', losses),
     list(
       '> [!WARNING]',
-      report.warnings.map((warning) => inline(warning, 600)),
+      foldedWarnings(report).map((warning) => inline(warning, 600)),
     ),
     ...groups.slice(0, stage.folds).map((group) => foldOf(group, name, view, stage)),
     stage.left && `_${stage.left} to fit._ ${rest}`,
     ...firstOf([...unseen, ...unchecked], stage.rows),
+    folded(
+      'What was not checked',
+      firstOf(
+        (report.unchecked ?? []).map((it) => `- ${inline(it)}`),
+        stage.rows,
+      ).join('\n'),
+    ),
     footerOf(report, digest, view),
   ]
   return `${blocks.filter(Boolean).join('\n\n')}\n`
@@ -179,11 +196,14 @@ function namerOf(targets: readonly TargetReport[]): (target: TargetReport) => st
   }
 }
 
-function cellsOf(target: TargetReport, name: (target: TargetReport) => string): string[] {
+function cellsOf(target: TargetReport, name: (target: TargetReport) => string, view: View): string[] {
   const news = target.resources.filter(isNews)
   const lost = news.filter((row) => row.losesData).map(({ kind, name }) => code(`${kind} ${name}`))
+  const told = showsDiffsOf(target, view) ? news.filter((row) => row.fieldChanges).slice(0, MOST_TOLD) : []
+  const rest = news.filter((row) => !told.includes(row))
   const changes = [
-    [isAtFault(target) && `${RESULT_ICONS[target.result]}&nbsp;${target.result}`, tallyOf(news)]
+    ...told.map((row) => `${code(`${row.kind} ${row.name}`)}: ${inline(row.fieldChanges?.join(', ') ?? '')}`),
+    [isAtFault(target) && `${RESULT_ICONS[target.result]}&nbsp;${target.result}`, tallyOf(rest)]
       .filter(Boolean)
       .join(': '),
     lost.length > 0 && `⚠️ **loses data:** ${joinNames(lost, 2)}`,
@@ -237,7 +257,7 @@ function changeBlock({ rows }: SharedChange, mostLines: number): string {
   if (!row) return ''
   const isOnePlace = rows.every(({ namespace }) => namespace === row.namespace)
   const names = uniq(rows.map((it) => code(isOnePlace ? describe(it) : `${it.kind} ${it.name}`)))
-  const heading = `**${joinNames(names, 3)}** ${row.hook ? `(${inline(row.hook, 40)} hook) ` : ''}${WORDS[row.action]}`
+  const heading = `**${joinNames(names, 3)}** ${row.hook ? `(${inline(row.hook, 40)} hook) ` : ''}${WORDS[row.action]}${row.action === 'created' && names.length > 1 ? ', alike but for their names' : ''}`
   const lines = row.diff && mostLines > 0 ? firstOf(row.diff.split('\n'), mostLines) : []
   return [
     heading + (row.message ? `: ${inline(row.message, 600)}` : ''),

@@ -4,14 +4,14 @@ import type { Finding, Remedy } from '../model/checkup.js'
 import { describe } from '../model/objects.js'
 import type {
   CheckReport,
-  Diagnosis,
   HealthStatus,
   HistoryEntry,
   ResourceReport,
   Result,
   TargetReport,
 } from '../model/report.js'
-import { short } from '../model/revisions.js'
+import { isFullCommit, short } from '../model/revisions.js'
+import type { SharedDiagnosis } from './causes.js'
 import { briefImage, noteOn, type OverviewLine } from './overview.js'
 
 export interface View {
@@ -94,41 +94,53 @@ function healthCell(health: HealthStatus | undefined): string {
 
 export const RESOURCE_HEADER = ['Resource', 'Action', 'Health', 'Images', 'Message']
 
-export function resourceRow(row: ResourceReport): string {
+/** `isExplained`: its message stands further up. */
+export function resourceRow(row: ResourceReport, isExplained = false): string {
   const notes = [row.hook && `${inline(row.hook, 20)} hook`, row.wave && `wave ${Number(row.wave)}`]
     .filter(Boolean)
     .join(', ')
   const images = (row.images ?? []).slice(0, 4).map(code).join('<br>')
   return cells([
     code(describe(row)) + (notes && `<br>${notes}`),
-    row.action,
+    row.action === 'unknown' ? '' : row.action,
     healthCell(row.health),
     images,
-    inline(row.message ?? ''),
+    isExplained ? 'see above' : inline(row.message ?? ''),
   ])
 }
 
 export function diagnosisBlock(
-  row: ResourceReport,
-  { summary, pods, events, log, container }: Diagnosis,
+  { rows, diagnosis }: SharedDiagnosis,
   withLog: boolean,
+  withSummary: boolean,
 ): string {
+  const { summary, pods, events, log, logWithheld, container } = diagnosis
   const lines = [
-    `**${code(describe(row))}**: ${inline(summary, 1000)}`,
+    `**${joinNames(
+      rows.map((row) => code(describe(row))),
+      10,
+    )}**${withSummary ? `: ${inline(summary, 1000)}` : ''}`,
     pods.length > 0 && `${count(pods.length, 'pod')}: ${joinNames(pods.map(code), 3)}`,
     events.map((event) => `- ${inline(event)}`).join('\n'),
     withLog && log && `Last lines of ${code(container ?? '')}:\n\n${fenced(log)}`,
+    logWithheld && inline(logWithheld, 800),
   ]
   return lines.filter(Boolean).join('\n\n')
 }
 
-export function historyTable(history: readonly HistoryEntry[]): string {
+/** `home` is the page of the repository that its commits are in. */
+export function historyTable(history: readonly HistoryEntry[], home: string | undefined): string {
   const rows = history
     .toReversed()
-    .map(({ id, revision, deployedAt = '', by = '', rollbackTo, failedAt }) =>
+    .map(({ id, revision, deployedAt = '', by = '', images = [], rollbackTo, failedAt }) =>
       cells([
         inline(String(id)),
-        code(short(revision)),
+        [
+          home && isFullCommit(revision)
+            ? link(code(short(revision)), `${home}/commit/${revision}`)
+            : code(short(revision)),
+          ...images.map(code),
+        ].join('<br>'),
         inline(deployedAt),
         inline(by),
         [

@@ -1,5 +1,6 @@
+import { uniqBy } from 'es-toolkit/array'
 import { code, fenced, inline, link } from '../base/escape.js'
-import { count, duration } from '../base/text.js'
+import { count, duration, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import {
   everyTarget,
@@ -8,24 +9,30 @@ import {
   type Result,
   type TargetReport,
 } from '../model/report.js'
+import { byCause, foldedWarnings, Said, sharedDiagnoses } from './causes.js'
 import {
   changeItem,
-  changesOf,
   commitBlock,
   commitLinks,
   commitsOf,
   DRIFT_HEADER,
   driftCells,
+  netChangesOf,
+  pageOf,
 } from './changes.js'
+import { isAtFault } from './diff-digest.js'
 import { renderDiff } from './diff-markdown.js'
+import { isRolledBack, liveNow, whatRunsWhere } from './live-now.js'
 import type { View } from './markdown-parts.js'
-import { everyRow, overviewOf, redFirst } from './overview.js'
+import { everyRow, noteOn, overviewOf, redFirst } from './overview.js'
 import { outputsOf } from './outputs.js'
-import { Said } from './said.js'
 import * as parts from './markdown-parts.js'
 import { standingNotes } from './standing.js'
 
 type Section =
+  | 'causes'
+  | 'running'
+  | 'unchecked'
   | 'findings'
   | 'remedies'
   | 'changes'
@@ -59,14 +66,21 @@ const OUTCOMES: Record<Result, string> = {
 }
 /** Beyond these, another diagnosis tells less than the rows of the other failures. */
 const FIRST_DIAGNOSES = 5
+/** Of the red targets whose resources stand open. */
+const MOST_UNFOLDED = 3
 /** With a message each, more failures would not all fit in a comment. */
 const MOST_EXPLAINED = 30
 
-export function titleOf({ operation, result, dryRun, preview }: Report): string {
+export function titleOf({ operation, result, dryRun, preview, targets }: Report): string {
+  if (operation === 'status' && result === 'succeeded') return 'What runs where'
   if (preview?.state === 'removed' && result === 'succeeded') return 'Preview removed'
   if (operation === 'doctor') return `Set-up check ${OUTCOMES[result]}`
   const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : operation
-  return `${name.charAt(0).toUpperCase()}${name.slice(1)} ${OUTCOMES[result]}`
+  const red = targets.filter((target) => target.result !== 'succeeded')
+  const undone = red.some(isRolledBack)
+    ? `, and was ${red.every(isRolledBack) ? '' : 'partly '}rolled back`
+    : ''
+  return `${name.charAt(0).toUpperCase()}${name.slice(1)} ${OUTCOMES[result]}${undone}`
 }
 
 /** The summary, comment and check: verdict first, then causes, then resources. Fits by dropping the dullest. */
@@ -109,57 +123,87 @@ function piecesOf(report: Report, view: View): Piece[] {
     void pieces.push({ section, dullness, text, target })
   const all = redFirst(everyTarget(report.targets))
   const overview = all.length > 1 ? overviewOf(report.targets) : []
-  const said = new Said(report.message)
-  for (const [index, line] of overview.entries()) {
-    // Every failure is named before any is explained at length.
-    const { result, message } = line.target
-    const row = parts.targetRow(
-      line,
-      result !== 'succeeded' && (index >= MOST_EXPLAINED || !said.isNew(message)),
-    )
-    add('targets', line.target.result === 'succeeded' ? 5 : -1, row)
+  const said = new Said()
+  said.isNew(report.message)
+  // Every failure is named before any is explained at length.
+  for (const line of overview) {
+    const isRed = line.target.result !== 'succeeded'
+    add('targets', isRed ? -1 : 5, parts.targetRow(line, isRed))
   }
+  const causes = byCause(
+    uniqBy(
+      overview.map(({ target }) => target),
+      (it) => `${describe(it)} ${it.message}`,
+    ).filter(isAtFault),
+  )
+  for (const [index, alike] of causes.entries()) {
+    const names = joinNames(
+      alike.map((target) => code(describe(target))),
+      10,
+    )
+    if (said.isNew(alike[0].message))
+      add(
+        'causes',
+        index < MOST_EXPLAINED ? -1 : 3,
+        `${parts.RESULT_ICONS[alike[0].result]} ${names}: ${inline(noteOn(alike[0]), 600)}`,
+      )
+  }
+  if (report.operation === 'status') add('running', 2, whatRunsWhere(report.targets))
+  for (const it of report.unchecked ?? [])
+    add('unchecked', 9, `- ➖ Not checked: ${inline(it.charAt(0).toLowerCase() + it.slice(1))}`)
   for (const finding of report.checkup?.findings ?? [])
     add('findings', finding.is === 'failed' ? 0 : 2, parts.findingRow(finding))
   for (const remedy of report.checkup?.remedies ?? []) add('remedies', 1, parts.remedyBlock(remedy))
   for (const note of standingNotes(report, code)) add('standing', 4, `> - ${note}`)
-  for (const warning of report.warnings) add('warnings', 3, `> - ${inline(warning, 600)}`)
+  for (const warning of foldedWarnings(report)) add('warnings', 3, `> - ${inline(warning, 600)}`)
   for (const check of report.checks ?? []) add('checks', 3, parts.checkItem(check))
 
   if (report.verify?.output && report.verify.result !== 'succeeded' && view.details)
     add('diagnosis', 0, `Last lines of \`verify\`:\n\n${fenced(report.verify.output)}`)
-  const changes = report.dryRun
-    ? []
-    : all.flatMap(changesOf).map((change) => changeItem(change, view.serverUrl))
-  for (const item of new Set(changes)) add('changes', 4, item)
+  for (const change of netChangesOf(report)) add('changes', 4, changeItem(change, view.serverUrl))
   for (const it of commitsOf(everyTarget(report.targets)))
     add('commits', 4, commitBlock(it, view.details, view.serverUrl))
   for (const cells of all.flatMap(({ drift = [] }) => drift).flatMap((it) => driftCells(it, view.details)))
     add('drift', 3, parts.cells(cells.map((text) => text && code(text))))
 
-  const explained = new Set(everyRow(report.targets))
-  let diagnoses = 0
-  for (const target of all) {
+  for (const [index, shared] of sharedDiagnoses(redFirst(report.targets)).entries())
+    add(
+      'diagnosis',
+      index < FIRST_DIAGNOSES ? 0 : 4,
+      parts.diagnosisBlock(shared, view.details, said.isNew(shared.diagnosis.summary)),
+    )
+
+  // A child that is a target too stands once, unless it fared otherwise as a child.
+  const rollbacks = new Set(everyTarget(all.flatMap(({ rollback }) => rollback ?? [])))
+  const ownFirst = [...all.filter((it) => report.targets.includes(it)), ...all]
+  const shown = new Set(uniqBy(ownFirst, (it) => `${describe(it)} ${it.result} ${rollbacks.has(it)}`))
+  for (const target of all.filter((it) => shown.has(it))) {
     for (const { type, message } of target.conditions ?? [])
-      add('warnings', 3, `> - ${code(describe(target))} ${inline(`${type}: ${message}`, 600)}`)
+      if (said.isNew(message))
+        add('warnings', 3, `> - ${code(describe(target))} ${inline(`${type}: ${message}`, 600)}`)
     const isUnfinished = target.result === 'timed-out' || target.result === 'cancelled'
     for (const awaited of isUnfinished ? target.awaiting : []) add('awaiting', 3, `- ${inline(awaited)}`)
     for (const check of target.checks ?? []) add('checks', 9, parts.checkItem(check), target)
-    if (target.history?.length) add('history', 7, parts.historyTable(target.history), target)
+    if (target.history?.length)
+      add(
+        'history',
+        7,
+        parts.historyTable(
+          target.history,
+          target.sources?.length === 1
+            ? pageOf(target.sources[0]?.repository ?? '', view.serverUrl)
+            : undefined,
+        ),
+        target,
+      )
     for (const row of target.resources.toSorted((a, b) => urgencyOf(a) - urgencyOf(b))) {
       const urgency = urgencyOf(row)
       add(
         urgency === 4 ? 'quiet rows' : 'rows',
         [2, 4, 5, 6, 9][urgency] ?? 9,
-        parts.resourceRow(row),
+        parts.resourceRow(row, (urgency === 0 || Boolean(row.diagnosis)) && said.has(row.message ?? '')),
         target,
       )
-      for (const diagnosis of explained.has(row) ? (row.diagnosis ?? []) : [])
-        add(
-          'diagnosis',
-          diagnoses++ < FIRST_DIAGNOSES ? 0 : 4,
-          parts.diagnosisBlock(row, diagnosis, view.details),
-        )
     }
   }
   return pieces
@@ -177,6 +221,8 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
   const under = (heading: string, body: string): string => body && `${heading}${body}`
   const isSingle = everyTarget(report.targets).length === 1
   const rollbacks = new Set(everyTarget(report.targets).map(({ rollback }) => rollback))
+  const isFleet =
+    everyTarget(report.targets).filter(({ result }) => result !== 'succeeded').length > MOST_UNFOLDED
 
   const sections = [...byTarget.keys()]
     .filter((target) => target !== undefined)
@@ -186,23 +232,32 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
         parts.table(parts.RESOURCE_HEADER, texts('rows', target)),
         parts.folded(`${quiet.length} unchanged`, parts.table(parts.RESOURCE_HEADER, quiet)),
         ...texts('history', target),
-        parts.folded('What was proved', texts('checks', target).join('\n')),
+        parts.folded(
+          'What was proved',
+          [...texts('checks', target), ...(isSingle ? texts('unchecked') : [])].join('\n'),
+        ),
       ]
       const text = body.filter(Boolean).join('\n\n')
       if (isSingle) return text
       const role = rollbacks.has(target) ? 'Rollback of ' : ''
-      return target.result === 'succeeded'
-        ? parts.folded(role + inline(describe(target)), text)
+      if (target.result === 'succeeded') return parts.folded(role + inline(describe(target)), text)
+      return isFleet
+        ? parts.folded(
+            `${parts.RESULT_ICONS[target.result]} ${role}<code>${inline(describe(target))}</code>`,
+            text,
+          )
         : `### ${role}${code(describe(target))}\n\n${text}`
     })
   const blocks = [
     `## ${parts.RESULT_ICONS[report.result]} ${inline(titleOf(report), 60)}`,
     inline(report.message, 1500),
+    liveNow(report),
     factsOf(report, view),
+    ...texts('running'),
+    under('### Why\n\n', [...texts('causes'), ...texts('diagnosis')].join('\n\n')),
     parts.table(parts.TARGET_HEADER, texts('targets')),
     parts.table(parts.FINDING_HEADER, texts('findings')),
     ...texts('remedies'),
-    under('### Why\n\n', texts('diagnosis').join('\n\n')),
     under('### Still awaited\n\n', texts('awaiting').join('\n')),
     under('> [!WARNING]\n', texts('warnings').join('\n')),
     under('### Expected images\n\n', texts('checks').join('\n')),
@@ -211,6 +266,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     under('### Drift\n\n', parts.table(DRIFT_HEADER, texts('drift'))),
     under('### What changed\n\n', texts('changes').join('\n')),
     ...sections,
+    !isSingle && parts.folded('What was not checked', texts('unchecked').join('\n')),
     dropped > 0 &&
       `_${count(dropped, 'row')} or details were left out to fit. The JSON in the output \`report-file\` has all of them._`,
   ]
@@ -221,9 +277,9 @@ function factsOf(report: Report, view: View): string {
   const [only, another] = report.targets
   const { url } = outputsOf(report)
   const resources = everyRow(report.targets)
-  const tally = [...new Set(resources.map(({ action }) => action))].map(
-    (action) => `${resources.filter((row) => row.action === action).length} ${action}`,
-  )
+  const tally = [...new Set(resources.map(({ action }) => action))]
+    .filter((action) => action !== 'unknown')
+    .map((action) => `${resources.filter((row) => row.action === action).length} ${action}`)
   const revision = only && !another && parts.revisionChange(only)
   const facts = [
     only && !another && code(describe(only)),

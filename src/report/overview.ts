@@ -66,7 +66,7 @@ function healthOf({ proved, result, resources }: TargetReport): HealthStatus | u
 }
 
 /** Of what runs, not of hooks. */
-function imagesIn(rows: readonly ResourceReport[]): string[] {
+export function imagesIn(rows: readonly ResourceReport[]): string[] {
   return [...new Set(rows.flatMap((row) => (row.hook || row.action === 'pruned' ? [] : (row.images ?? []))))]
 }
 

@@ -2,8 +2,8 @@ import type { Clock } from '../base/clock.js'
 import { clip, duration, joinNames } from '../base/text.js'
 import { describe, keyOf } from '../model/objects.js'
 import { everyTarget, type ResourceReport, type TargetReport } from '../model/report.js'
+import { gistOf, Said } from './causes.js'
 import { urgencyOf } from './markdown.js'
-import { Said } from './said.js'
 
 const SAMPLE_MS = 200
 const HEARTBEAT_MS = 15_000
@@ -28,6 +28,8 @@ export interface ProgressView {
 export class ProgressLog implements ProgressView {
   readonly #shown = new Map<string, Shown>()
   readonly #said = new Said()
+  /** The target that first showed each trouble. */
+  readonly #firstTo = new Map<string, Shown>()
   #latest: () => TargetReport[] = () => []
   #next?: { at: number; cancel: () => void }
   #isClosed = false
@@ -87,7 +89,11 @@ export class ProgressLog implements ProgressView {
       const notes = [row.hook && `${row.hook} hook`, row.wave && `wave ${row.wave}`]
         .filter(Boolean)
         .join(', ')
-      const line = `  ${describe(row)}${notes && ` (${notes})`}: ${state}${row.message ? ` - ${row.message}` : ''}`
+      const message =
+        row.message && (row.diagnosis || urgencyOf(row) === 0) && !this.#isFirst(shown, row.message)
+          ? 'as above'
+          : row.message
+      const line = `  ${describe(row)}${notes && ` (${notes})`}: ${state}${message ? ` - ${message}` : ''}`
       if (!state && !row.message) return []
       if (isPending || shown.rows.get(key) === line || (urgencyOf(row) === 4 && !shown.rows.has(key)))
         return []
@@ -99,9 +105,21 @@ export class ProgressLog implements ProgressView {
     if (lines.length > MOST_LINES_AT_ONCE) this.log(`  and ${lines.length - MOST_LINES_AT_ONCE} more`)
   }
 
+  #isFirst(shown: Shown, trouble: string): boolean {
+    const first = this.#firstTo.get(gistOf(trouble)) ?? shown
+    this.#firstTo.set(gistOf(trouble), first)
+    return first === shown
+  }
+
   #showAwaited(target: TargetReport, shown: Shown): void {
     const now = this.clock.now()
-    const text = joinNames(target.awaiting.map((it) => clip(it, 2_000)))
+    // A trouble that another target has shown is not spelt out again.
+    const told = (awaited: string): string => {
+      const [, subject, trouble = ''] = /^(.*?) \((.*)\)$/s.exec(awaited) ?? []
+      const first = this.#firstTo.get(gistOf(trouble))
+      return first && first !== shown ? `${subject} (as above)` : clip(awaited, 2_000)
+    }
+    const text = joinNames(target.awaiting.map(told))
     if (shown.awaiting?.text !== text) shown.awaiting = { text, since: now }
     const { since, saidAt } = shown.awaiting
     if (!text || now < (saidAt === undefined ? since + LINGER_MS : saidAt + HEARTBEAT_MS)) return

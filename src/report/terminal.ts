@@ -6,7 +6,8 @@ import { clip, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
-import { changesOf, commitsOf, DRIFT_HEADER, driftCells } from './changes.js'
+import { sharedDiagnoses } from './causes.js'
+import { commitsOf, DRIFT_HEADER, driftCells, netChangesOf } from './changes.js'
 import { briefImage, everyRow, overviewOf, noteOn } from './overview.js'
 import { urgencyOf } from './markdown.js'
 import { standingNotes } from './standing.js'
@@ -31,15 +32,15 @@ const COLOUR_OF: Record<string, 'green' | 'yellow' | 'red'> = {
 /** Diagnoses, diffs and histories, each as a text of several lines that is safe to print. */
 export function detailsOf(report: Report, paint = PLAIN): string[] {
   const rows = everyRow(report.targets)
-  const diagnoses = rows.flatMap((row) =>
-    (row.diagnosis ?? []).map(({ summary, pods, events, log }) =>
-      logText(
-        [`${describe(row)}: ${summary}`, pods.length > 0 && `pods: ${joinNames(pods)}`, ...events, log]
-          .filter(Boolean)
-          .join('\n'),
-      ),
-    ),
-  )
+  const diagnoses = sharedDiagnoses(report.targets).map(({ rows, diagnosis }) => {
+    const { summary, pods, events, log, logWithheld } = diagnosis
+    const heading = `${joinNames(rows.map(describe))}: ${summary}`
+    return logText(
+      [heading, pods.length > 0 && `pods: ${joinNames(pods)}`, ...events, log, logWithheld]
+        .filter(Boolean)
+        .join('\n'),
+    )
+  })
   const diffs = rows.flatMap((row) =>
     row.diff ? `${paint.bold(logText(`${describe(row)} ${row.action}`))}\n${paintDiff(row.diff, paint)}` : [],
   )
@@ -126,11 +127,13 @@ export function standingLines(report: Report): string[] {
 }
 
 export function changeLines(report: Report): string[] {
-  const changes = report.dryRun ? [] : everyTarget(report.targets).flatMap(changesOf)
-  const lines = changes.map(({ what, name, from, to }) =>
-    cell(`${what} ${name}: ${from ? `${short(from)} →` : 'now'} ${short(to)}`),
-  )
-  return [...new Set(lines)].slice(0, MOST_ROWS)
+  return netChangesOf(report)
+    .slice(0, MOST_ROWS)
+    .map(({ what, name, from, to, where }) =>
+      cell(
+        `${what} ${name}: ${from ? `${short(from)} →` : 'now'} ${short(to)}${where ? `, in ${joinNames(where)}` : ''}`,
+      ),
+    )
 }
 
 /** The resources, failures first. Unless `inFull`, without those that are unchanged and well. */

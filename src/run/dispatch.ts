@@ -18,7 +18,9 @@ import {
 } from '../model/report.js'
 import type { Request } from '../model/request.js'
 import type { Task, Work } from '../target/task.js'
+import { tryToEstablish } from '../verdict/prove.js'
 import { placed } from './child-rows.js'
+import { idleRules, refuseMisspeltRules } from './idle-rules.js'
 import { expectImages, JointGoal, type JointOutcome } from './joint-goal.js'
 import { Interruption, Run, type Services } from './run.js'
 import { TargetRun } from './target-run.js'
@@ -64,17 +66,20 @@ class Dispatcher {
     this.#run = new Run(services)
     this.#run.onChange(() => onChange(this.#latest))
     this.#deadline = this.#run.deadline(settings.timeout, true)
-    this.#joint = goal.images.length > 0 || goal.verify ? new JointGoal() : undefined
+    this.#joint =
+      goal.images.length > 0 || goal.verify || goal.healthRules.length > 0 ? new JointGoal() : undefined
   }
 
   async execute(): Promise<Report> {
     try {
-      this.#run.userRules = await compileRules(this.request.goal.healthRules)
+      const { healthRules } = this.request.goal
+      this.#run.userRules = await compileRules(healthRules)
+      await refuseMisspeltRules(healthRules, this.services.clusters.home.within(this.#deadline.signal))
       const { outcome, checks } = await this.#tryJointGoal(this.#bringAllLive())
       this.#joint?.settle(outcome)
-      if (outcome.is === 'other images') for (const target of this.targets) target.stopWaiting(outcome)
+      if (outcome.is === 'refuted') for (const target of this.targets) target.stopWaiting(outcome)
       await Promise.all(this.targets.map((target) => target.done))
-      const red = outcome.is === 'other images' ? outcome.red : undefined
+      const red = outcome.is === 'refuted' ? outcome.red : undefined
       const verify = outcome.is === 'tried' ? outcome.verification : undefined
       return { ...this.#conclusion(red), checks, ...(verify && { verify }) }
     } catch (error) {
@@ -128,9 +133,15 @@ class Dispatcher {
     const wait = this.#stepTask(lifetime().signal)
     const outcome = await expectImages(wait, this.#run, targets, { allReady, mayGrow: Boolean(plan.mayGrow) })
     const checks = goal.images.length > 0 ? wait.ledger.report : undefined
-    if (outcome.is === 'other images') return { outcome, checks }
+    if (outcome.is === 'refuted') return { outcome, checks }
     await allReady
-    if (outcome.is === 'moot' || !plan.verify || targets.length === 0) return { outcome, checks }
+    if (outcome.is === 'moot' || targets.length === 0) return { outcome, checks }
+    const rules = goal.level === 'healthy' && !this.request.isDryRun ? goal.healthRules : []
+    const red = await tryToEstablish(this.#stepTask(lifetime().signal), [
+      () => idleRules(rules, this.#run.met),
+    ])
+    if (red) return { outcome: { is: 'refuted', red, blames: () => true }, checks }
+    if (!plan.verify) return { outcome, checks }
     const verification = await plan.verify({ ...this.#conclusion(), checks }, this.#deadline.signal)
     return { outcome: { ...outcome, verification }, checks }
   }
@@ -161,6 +172,7 @@ class Dispatcher {
       dryRun: this.request.isDryRun,
       durationMs: this.services.clock.now() - this.#startedAt,
       warnings: [...this.#run.warnings],
+      ...(this.#run.unchecked.size > 0 && { unchecked: [...this.#run.unchecked] }),
       targets: this.#latest(),
     }
   }
@@ -177,6 +189,8 @@ function headline(targets: TargetReport[], result: Result): string {
   const worst = targets.find((target) => target.result === result)
   if (!worst) return 'There was nothing to do.'
   if (targets.length === 1) return worst.message
+  if (targets.every((it) => it.result === 'succeeded' && it.proved === 'healthy'))
+    return `All ${count(targets.length, 'target')} are healthy.`
   if (result === 'succeeded') return `All ${count(targets.length, 'target')} succeeded.`
   const red = targets.filter((target) => target.result !== 'succeeded')
   const isAmbiguous = new Set(targets.map(({ name }) => name)).size < targets.length

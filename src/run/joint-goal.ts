@@ -6,11 +6,11 @@ import { tryToEstablish, type Wait } from '../verdict/prove.js'
 import type { Run } from './run.js'
 import type { TargetRun } from './target-run.js'
 
-/** What came of the parts of the goal that are about all targets together: `expect-images` and `verify`. */
+/** What came of the parts of the goal that are about all targets together: `expect-images`, `health-rules` and `verify`. */
 export type JointOutcome =
   /** A target is red, and so is the step. Each of the others stands as it has proved itself. */
   | { is: 'moot' }
-  | { is: 'other images'; red: Verdict & Pick<Failing, 'result'>; blames: (target: TargetRun) => boolean }
+  | { is: 'refuted'; red: Verdict & Pick<Failing, 'result'>; blames: (target: TargetRun) => boolean }
   | { is: 'tried'; checks: Check[]; verification?: Verification }
 
 /** Where targets that have proved their own part wait for the joint one, ahead of their last look. */
@@ -61,5 +61,5 @@ export async function expectImages(
   const strays = ({ family }: TargetRun): boolean =>
     family.some((it) => seen.get(it)?.some((finding) => straysIn(finding, expected).length > 0))
   const hasCulprit = targets.some(strays)
-  return { is: 'other images', red, blames: (target) => !hasCulprit || strays(target) }
+  return { is: 'refuted', red, blames: (target) => !hasCulprit || strays(target) }
 }

@@ -10,12 +10,13 @@ import type { Git } from '../clients/git/git.js'
 import type { Cluster, Connection } from '../clients/kube/cluster.js'
 import type { Clusters } from '../clients/kube/clusters.js'
 import type { UserRules } from '../health/rules/user-rules.js'
-import { describe, identityOf, type Ref } from '../model/objects.js'
+import { describe, groupKind, identityOf, type Ref } from '../model/objects.js'
 import type { Ancestry, Origin } from '../model/revisions.js'
 import type { Renderer } from '../render/renderer.js'
 import type { Leftover, Lineage, SharedWork, Task } from '../target/task.js'
 import { Ledger } from '../verdict/ledger.js'
 import { DRIVERS } from './drivers.js'
+import { Met } from './idle-rules.js'
 
 /** What the host, an action or a command, gives to a run. */
 export interface Services {
@@ -61,14 +62,17 @@ const PAST_DEADLINE_MS = 2_500
 /** What the targets of one step share. */
 export class Run {
   readonly warnings = new Set<string>()
+  readonly unchecked = new Set<string>()
   readonly clock: Clock
   userRules: UserRules = () => undefined
+  readonly met = new Met()
   readonly shared = new SharedWorks()
   readonly #listeners: (() => void)[] = []
   readonly #leftovers = new Set<Leftover>()
 
   constructor(readonly services: Services) {
     this.clock = services.clock
+    this.met.clusters.add(services.clusters.home)
   }
 
   onChange(listener: () => void): void {
@@ -97,12 +101,19 @@ export class Run {
       signal,
       clock,
       drivers: DRIVERS,
-      userRules: this.userRules,
+      userRules: (kind) => {
+        this.met.kinds.set(groupKind(kind), kind)
+        return this.userRules(kind)
+      },
       cluster: cluster.within(signal),
       argoServer: cluster.connection === clusters.home.connection ? argoServer : undefined,
       wakeup: new Wakeup(clock, signal),
       ledger: new Ledger(),
-      clusterFor: (destination) => clusters.forDestination(destination, cluster)?.within(signal),
+      clusterFor: (destination) => {
+        const there = clusters.forDestination(destination, cluster)
+        this.met.clusters.add(there)
+        return there?.within(signal)
+      },
       beside: (other, there = cluster) => this.task(identityOf(other), there, terms, signal),
       shared: (work) =>
         terms.shared.get(cluster.connection, work, (other) =>
@@ -110,6 +121,7 @@ export class Run {
         ),
       log: (line) => services.log(`${describe(target)}: ${line}`),
       warn: (message) => this.warn(message),
+      noteUnchecked: (message) => void this.unchecked.add(message),
       warnIfRed: noop,
       publish: noop,
       noteDeployed: noop,

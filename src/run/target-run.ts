@@ -97,7 +97,7 @@ export class TargetRun {
   }
 
   /** Ends the wait of all in its family that are still at work. Those that are ready learn of it from the joint goal. */
-  stopWaiting(outcome: JointOutcome & { is: 'other images' }): void {
+  stopWaiting(outcome: JointOutcome & { is: 'refuted' }): void {
     for (const child of this.children.own) child.stopWaiting(outcome)
     if (this.#verdicts.ready) return
     const { message, result } = outcome.red
@@ -152,7 +152,7 @@ export class TargetRun {
     this.#note('ready', own)
     // The deadline does not end this wait: a target that is live must not time out, and be undone, for a slower one.
     const all = await joint.outcome
-    if (all.is === 'other images' && all.blames(this)) return { ...all.red, proved: 'applied' }
+    if (all.is === 'refuted' && all.blames(this)) return { ...all.red, proved: 'applied' }
     if (all.is !== 'tried') return own
     const { verification } = all
     if (verification && verification.result !== 'succeeded') {
@@ -176,7 +176,10 @@ export class TargetRun {
     const { signal } = this.#life
     const stages = compact([...provable.stages, this.children.stage(until), provable.afterChildren, joint])
     const wait = { ...this.#task, goal: provable.exemption ? { ...goal, level: 'none' as const } : goal }
-    const verdict = await abortable(prove(wait, stages, provable.say), signal)
+    const verdict = await abortable(
+      prove(wait, stages, (level) => provable.say(level)),
+      signal,
+    )
     if (verdict.result !== 'succeeded' && provable.explainRed) await abortable(provable.explainRed(), signal)
     return verdict
   }

@@ -1,11 +1,13 @@
 import { joinNames } from '../base/text.js'
+import { capabilitiesOf } from '../clients/kube/capabilities.js'
 import type { Cluster } from '../clients/kube/cluster.js'
-import type { ManifestSet } from '../diff/manifest-set.js'
+import { manifestSetOf, type ManifestSet } from '../diff/manifest-set.js'
 import type { DiffSides, Listed, Rules, Samples } from '../diff/sides.js'
 import { describe, refOf, type KubeObject, type Ref } from '../model/objects.js'
 import type { Proposal } from '../model/proposal.js'
 import type { Source } from '../model/source.js'
 import { BrokenSource, Unrenderable } from '../render/errors.js'
+import type { Renderer } from '../render/renderer.js'
 import type { Placement } from './target.js'
 import type { Task } from './task.js'
 
@@ -42,6 +44,16 @@ export interface ProposedChange extends DiffSides {
 }
 
 export const NOTHING: ManifestSet = new Map()
+
+export async function renderSet(
+  renderer: Renderer,
+  source: Source,
+  cluster: Cluster | undefined,
+): Promise<ManifestSet> {
+  const objects = await renderer.render(source, async () => cluster && capabilitiesOf(cluster))
+  const namespace = source.kind === 'Kustomization' ? '' : source.namespace
+  return manifestSetOf(objects, namespace, async (kind) => (await cluster?.find(kind))?.namespaced)
+}
 
 /** A render of what is deployed is trusted only if it has the objects that the controller lists. */
 export async function trusted(

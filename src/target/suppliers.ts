@@ -45,7 +45,7 @@ export async function findSuppliers(
       .openSupplier(task, ref, suppliedBy(ref), commits)
       .catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error
-        return warnOfSupplier(task, ref, 'it cannot be read')
+        return takeAsItIs(task, ref, 'it cannot be read')
       })
     return supplier && { opened: { ref, supplier }, edges: () => edgesFrom(supplier.configuration) }
   })
@@ -59,6 +59,14 @@ export async function findSuppliers(
 
 export function warnOfSupplier(task: Caller, supplier: Ref, why: string): undefined {
   task.warn(`${describe(supplier)} configures a target, and may be behind Git: ${why}.`)
+  return undefined
+}
+
+/** For a supplier that the step lacks the right to bring up to date. */
+export function takeAsItIs(task: Caller, supplier: Ref, why: string): undefined {
+  task.noteUnchecked(
+    `Whether ${describe(supplier)}, which configures a target, is up to date with Git: ${why}.`,
+  )
   return undefined
 }
 

@@ -59,6 +59,8 @@ export interface Caller {
   readonly origin: Origin
   readonly log: (line: string) => void
   readonly warn: (message: string) => void
+  /** For what the step's rights keep it from checking. A well set-up step has these too, so they are no warnings. */
+  readonly noteUnchecked: (message: string) => void
   /** What merging the run's pull request would do. Undefined if the run is about none. */
   pendingMerge(): Promise<Move | undefined>
   newId(): string

@@ -4,8 +4,8 @@ import { SUPPORTED, type Operation } from '../model/inputs.js'
 /** What rights are needed for. Each is one line of the table. */
 export interface Use {
   what: string
-  /** `required`: no deploy is green without it. `advised`: deploys are worse off. `rare`: few set-ups should have it. */
-  weight: 'required' | 'advised' | 'rare'
+  /** `required`: no deploy is green without it. `advised`: deploys are worse off. `rare`: few set-ups should have it. `destructive`: it is never suggested. */
+  weight: 'required' | 'advised' | 'rare' | 'destructive'
 }
 
 export type Uses = Record<'read' | 'write' | 'delete', Use>
@@ -19,7 +19,7 @@ function usesOf(title: string, family: Family, reading: Operation[]): Uses {
   return {
     read: { what: about(true), weight: 'required' },
     write: { what: about(false), weight: 'required' },
-    delete: { what: `${title}: delete`, weight: 'rare' },
+    delete: { what: `${title}: delete`, weight: 'destructive' },
   }
 }
 

@@ -9,6 +9,7 @@ const FILES = [
   'expect-images',
   'overrides',
   'when-it-goes-wrong',
+  'stale-argo',
 ]
 
 /** These run through the server in CI too, and are recorded. */
@@ -27,6 +28,12 @@ const RECORDED = [
   'an Application is red with the old image',
   'wait does not succeed for a broken commit',
   'status fails for a resource that has drifted',
+  'a manual app gets a values file',
+  'changes only a hook',
+  'after a dry run, auto-sync',
+  'a dry run keeps the record',
+  'a rollback that is run again',
+  'a Job that completes and deletes itself',
   // Failures
   'a broken commit on a manual app',
   'a broken commit on an auto-sync app',
@@ -65,7 +72,7 @@ const KUBERNETES_ONLY = {
     'may patch only the child',
     'through the matching context',
   ],
-  'the server cannot show it': ['a Job that completes and deletes itself'],
+  'it chooses its own way in': ['through the server', 'for a token that', 'where nothing can render'],
   'the server refreshes no set whose project is a template': ["a set's invalid Application"],
   'it has no Application': [
     'manifests: ',

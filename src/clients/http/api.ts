@@ -3,7 +3,7 @@ import { sleep, type Clock } from '../../base/clock.js'
 import { codeOf, messageOf, Refusal } from '../../base/errors.js'
 import { FINISHED, lifetime } from '../../base/lifetime.js'
 import { ApiError, hasStatus } from './api-error.js'
-import type { ApiRequest, Peer, Transport } from './transport.js'
+import { Silence, type ApiRequest, type Peer, type Transport } from './transport.js'
 
 export const MOST_REQUESTS = 32
 
@@ -94,7 +94,7 @@ export class Api {
   ): Promise<void> {
     signal.throwIfAborted()
     const attempt = lifetime(signal)
-    const giveUp = (): void => attempt.abort(new Error(`no answer for ${silenceMs / 1000}s`))
+    const giveUp = (): void => attempt.abort(new Silence(`no answer for ${silenceMs / 1000}s`))
     let cancel = this.clock.after(silenceMs, giveUp)
     try {
       const response = await this.transport(request, attempt.signal)

@@ -4,7 +4,7 @@ import tls from 'node:tls'
 import { urlToHttpOptions } from 'node:url'
 import { codeOf, Refusal } from '../../base/errors.js'
 import { hostOf, proxyFor } from './proxy.js'
-import type { ApiRequest, ApiResponse } from './transport.js'
+import { Silence, type ApiRequest, type ApiResponse } from './transport.js'
 
 /** How a server is reached and trusted. Certificates and keys are PEM text. */
 export interface Route {
@@ -61,6 +61,9 @@ export function openRoute(route: Route, env: NodeJS.ProcessEnv): Send {
       const abort = (): void => {
         reject(signal.reason as Error)
         sent.destroy(signal.reason as Error)
+        // What silenced one connection has probably silenced the idle ones, and each would cost as long a wait.
+        if (signal.reason instanceof Silence)
+          for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy()
       }
       signal.addEventListener('abort', abort)
       sent.on('close', () => signal.removeEventListener('abort', abort))

@@ -30,3 +30,6 @@ export interface Peer {
   /** Turns its refusal into what the user should read. */
   explain: (code: number, message: string) => string
 }
+
+/** Why a request was given up: its connection sent nothing for too long. */
+export class Silence extends Error {}

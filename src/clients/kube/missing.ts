@@ -2,7 +2,7 @@ import { Refusal } from '../../base/errors.js'
 import { didYouMean, joinNames } from '../../base/text.js'
 import { ApiError, hasStatus } from '../http/api-error.js'
 import { APPLICATION, APPLICATION_SET, HELM_RELEASE, isKind, KUSTOMIZATION } from '../../model/kinds.js'
-import { describe, refOf, type KubeObject, type Ref, type Scope } from '../../model/objects.js'
+import { describe, refOf, type Kind, type KubeObject, type Ref, type Scope } from '../../model/objects.js'
 import { rulesIn } from './access.js'
 import type { Cluster } from './cluster.js'
 import { NotServed } from './discovery.js'
@@ -20,10 +20,16 @@ export async function missing(cluster: Cluster, ref: Ref): Promise<Refusal> {
     name,
     siblings.map(({ metadata }) => metadata.name),
   )
-  const orNew = /fluxcd|argoproj/.test(group) ? ' If this commit adds it, target what applies it.' : ''
-  const advice =
-    (elsewhere ?? '') + otherKind || near || ` Check its name, "namespace" and "context".${orNew}`
+  const found = (elsewhere ?? '') + otherKind
+  const advice = found || (near || ' Check its name, "namespace" and "context".') + ifNew(ref)
   return new Refusal(`${describe(ref)} does not exist.${advice}`)
+}
+
+/** The advice for a target that the commit under deploy may only just have added. */
+export function ifNew(kind: Kind): string {
+  if (isKind(kind, APPLICATION))
+    return ' If this commit adds it, target the ApplicationSet or parent that makes it, or use "operation: wait", which awaits a set.'
+  return /fluxcd|argoproj/.test(kind.group) ? ' If this commit adds it, target what applies it.' : ''
 }
 
 /** A wrong name can also look like a missing permission or controller. Gives the error that says so, or else `error`. */

@@ -9,7 +9,7 @@ import type { Placement } from '../../target/target.js'
 import type { Reach, Task } from '../../target/task.js'
 import { pending, type Ask } from '../../verdict/check.js'
 import { aside, establish } from '../../verdict/prove.js'
-import type { Application, Operation } from './application.js'
+import type { Application, Operation, OperationState } from './application.js'
 import { reconciled } from './gates/reconciled.js'
 import { isRefreshing } from './marks.js'
 import type { ArgoSettings } from './settings.js'
@@ -47,6 +47,10 @@ export interface ArgoApi extends WritableSource {
   remind(ref: Ref): Promise<unknown>
   /** `build` is shown the newest version, and may decline. Gives whether the operation is known to have been taken. */
   start(feed: Feed<Application>, build: (current: Application) => Order | undefined): Promise<boolean>
+  /** Puts back the state that the dry run `over` has replaced. Absent where the status cannot be written. */
+  restore?(feed: Feed<Application>, over: OperationState, state: OperationState | undefined): Promise<unknown>
+  /** Whether these credentials may annotate it. */
+  mayAnnotate(app: Application): Promise<boolean>
   /** One try at ending the operation that is there, if it `isTheOne`. `mayRemove` one that the controller has not picked up. */
   terminate(
     feed: Feed<Application>,

@@ -1,6 +1,7 @@
 import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
 import type { ArgoSource } from '../../model/source.js'
+import type { Check } from '../../verdict/check.js'
 import type { Match } from '../../verdict/revision.js'
 import type { IgnoredDifference } from './ignored-differences.js'
 
@@ -221,6 +222,8 @@ export interface Deployed {
   source?: Pinned
   /** Whether the comparison showed something else when the operation began. If so, any that shows it in sync is fresh. */
   differedBefore?: boolean
+  /** What is known of its hooks, where no operation has run them. */
+  hooks?: Check[]
   /** A later commit is then no substitute, though it contains this one. */
   isRollback?: boolean
 }

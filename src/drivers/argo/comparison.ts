@@ -13,6 +13,7 @@ import {
   type Application,
   type ResourceStatus,
 } from './application.js'
+import { plainMessage } from './messages.js'
 
 const UNUSABLE = ['ComparisonError', 'InvalidSpecError', 'UnknownError']
 
@@ -23,7 +24,7 @@ export function sameRevisions(a: readonly string[], b: readonly string[]): boole
 /** Argo CD's own words for why it has no comparison. */
 export function comparisonError(app: Application, types = UNUSABLE): string | undefined {
   const condition = app.status?.conditions?.find(({ type }) => types.includes(type))
-  return condition && `${condition.type}: ${condition.message}`
+  return condition && plainMessage(`${condition.type}: ${condition.message}`)
 }
 
 export function comparesSpec(app: Application): boolean {

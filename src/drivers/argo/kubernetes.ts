@@ -1,5 +1,6 @@
 import { omit } from 'es-toolkit/object'
 import { abortable } from '../../base/clock.js'
+import { patchBetween } from '../../base/merge-patch.js'
 import { timestamp } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import { isAllowed } from '../../clients/kube/access.js'
@@ -14,7 +15,7 @@ import { untilRefreshed, type ArgoApi } from './api.js'
 import { controllerNamespaceOf, type Application } from './application.js'
 import { withArgoCascade } from './fate.js'
 import { HYDRATE, isRefreshing, REFRESH } from './marks.js'
-import { hasEnded, isParked } from './operation-memory.js'
+import { hasEnded, isParked, keyOfState } from './operation-memory.js'
 import { SettingsInCluster } from './settings.js'
 
 const FINALIZERS = { foreground: [ARGO_FINALIZER], background: [`${ARGO_FINALIZER}/background`], orphan: [] }
@@ -63,6 +64,16 @@ export function kubernetesArgo(task: Task): ArgoApi {
           }
         )
       }),
+
+    restore: (feed, over, state) =>
+      feed.update((app) => {
+        const current = app?.status?.operationState
+        if (app?.operation || !current || keyOfState(current) !== keyOfState(over)) return undefined
+        return { status: { operationState: state ? patchBetween(current, state) : null } }
+      }),
+
+    // An operation takes the same right.
+    mayAnnotate: () => Promise.resolve(true),
 
     terminate: (feed, isTheOne, mayRemove) =>
       feed.update((app) => (app && isTheOne(app) ? termination(app, mayRemove, clock.now()) : undefined)),

@@ -27,6 +27,11 @@ export function skipsReconcile(app: Application): boolean {
   return /^(true|1|t)$/i.test(annotationOf(app, 'argocd.argoproj.io/skip-reconcile') ?? '')
 }
 
+/** Argo CD then keeps its last render for a commit that changes nothing under these paths, whatever the source reads. */
+export function reusesRenders(app: Application): boolean {
+  return Boolean(annotationOf(app, 'argocd.argoproj.io/manifest-generate-paths'))
+}
+
 export function isRefreshing(app: Application | undefined): boolean {
   return annotationOf(app, REFRESH) !== undefined
 }

@@ -22,6 +22,7 @@ import { placementOf } from './api.js'
 import type { Wait } from '../../verdict/prove.js'
 import type { ApplicationSet } from './application-set.js'
 import { isAutomated, isGit, refTo, resourcesOf, sourcesOf, type Application } from './application.js'
+import { comparisonError } from './comparison.js'
 import { policyActionFor } from './server/actions.js'
 import { membersOf } from './members.js'
 
@@ -46,11 +47,8 @@ export async function needsOfApplication(
   for (const { repoURL } of isChild ? [] : sourcesOf(app).filter(isGit)) needs.repositories.add(repoURL)
   if (sourceTypes.includes('Kustomize')) needs.programs.add('kustomize')
   if (sourceTypes.includes('Helm') || sourcesOf(app).some(({ chart }) => chart)) needs.programs.add('helm')
-  const error = app.status?.conditions?.find(({ type }) =>
-    ['ComparisonError', 'InvalidSpecError'].includes(type),
-  )
-  if (error)
-    needs.note(describe(refOf(app)), 'failed', `Argo CD cannot compare it with its source: ${error.message}`)
+  const error = comparisonError(app, ['ComparisonError', 'InvalidSpecError'])
+  if (error) needs.note(describe(refOf(app)), 'failed', `Argo CD cannot compare it with its source: ${error}`)
   else if (!reconciledAt) noteUnseen(needs, app, 'Argo CD has not looked at it yet')
   await (task.argoServer
     ? onServer(task, task.argoServer, app, needs, isChild)

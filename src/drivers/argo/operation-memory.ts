@@ -5,6 +5,7 @@ import {
   refTo,
   resourcesOf,
   revisionsIn,
+  sourcesIn,
   type Application,
   type Operation,
   type OperationState,
@@ -103,6 +104,11 @@ export function retryingNote({ status }: Application): string {
 
 export function isDryRun({ operation }: OperationState): boolean {
   return Boolean(operation.sync?.dryRun)
+}
+
+/** As Argo CD's server and this action both write one: without hooks, and with the sources of a history entry. */
+export function isRollback({ operation: { sync, retry } }: OperationState): boolean {
+  return Boolean(sync?.syncStrategy?.apply) && sourcesIn(sync).length > 0 && !retry?.limit
 }
 
 export function isSelective({ operation }: OperationState): boolean {

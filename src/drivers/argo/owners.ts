@@ -21,9 +21,10 @@ export async function refuseIfReverted(app: WatchedApp, path: string, annotation
   const set = await app.argo.get<ApplicationSet>(setRef).catch(tolerate(403))
   if (leaves(set, app.now, path) && (!annotation || preserves(set, app.now, annotation))) return
   const preserve = annotation ? `, and ${annotation} to its preservedFields.annotations` : ''
+  const instead = path.endsWith('/images') ? 'Set "write-back", so that the image goes to Git, or add' : 'Add'
   const unseen = set ? '' : ' (as far as is known: it cannot be read)'
   throw new Refusal(
-    `${describe(setRef)} would revert this change${unseen}. Add ${path} to its ignoreApplicationDifferences${preserve}.`,
+    `${describe(setRef)} would revert this change${unseen}. ${instead} ${path} to its ignoreApplicationDifferences${preserve}.`,
   )
 }
 
@@ -82,7 +83,7 @@ async function refuseIfParentReverts(app: WatchedApp, path: string): Promise<voi
   const label = describe(refOf(parent))
   if (selfHeal && enabled !== false && !stopsItself) {
     throw new Refusal(
-      `its parent, ${label}, self-heals and would revert this change. Suspend the parent, or add ${path} to its ignoreDifferences.`,
+      `its parent, ${label}, self-heals and would revert this change. ${path.endsWith('/images') ? 'Set "write-back", suspend' : 'Suspend'} the parent, or add ${path} to its ignoreDifferences.`,
     )
   }
   task.warn(`${app.label}: the next sync of its parent, ${label}, reverts ${path}.`)

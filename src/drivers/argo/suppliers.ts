@@ -3,7 +3,7 @@ import type { Feed } from '../../clients/kube/feed.js'
 import { APPLICATION_SET, familyOf, isKind } from '../../model/kinds.js'
 import { keyOf, kindOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Expectation } from '../../model/revisions.js'
-import { findSuppliers, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
+import { findSuppliers, takeAsItIs, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
 import type { Task } from '../../target/task.js'
 import { isOpen, pending, proved, refuted, type Check } from '../../verdict/check.js'
 import { aside, establish } from '../../verdict/prove.js'
@@ -54,7 +54,7 @@ function setSupplier(task: Task, feed: Feed<Application>, commits?: readonly Exp
     await feed.reread()
     const outcome = await refreshSet(task, feed, commits)
     if (outcome === 'forbidden')
-      warnOfSupplier(task, feed.ref, `without ${argoOf(task).setPermission} it cannot be refreshed`)
+      takeAsItIs(task, feed.ref, `without ${argoOf(task).setPermission} it cannot be refreshed`)
     return outcome === 'done'
       ? [proved('')]
       : outcome === 'failed'
@@ -115,8 +115,7 @@ async function hasCommits(
         )
       : []
   })
-  if (matching.length === 0 && commits)
-    warnOfSupplier(task, feed.ref, 'without "patch" it cannot be refreshed')
+  if (matching.length === 0 && commits) takeAsItIs(task, feed.ref, 'without "patch" it cannot be refreshed')
   return (await Promise.all(matching))
     .map((match) => revisionCheck(match, { label, where: '', arrival: 'awaited' }))
     .filter(isOpen)

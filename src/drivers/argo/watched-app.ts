@@ -16,14 +16,17 @@ import {
   commitsOf,
   isGit,
   sourcesOf,
+  tipOf,
   type Application,
   type OperationState,
   type Pinned,
 } from './application.js'
+import { sameRevisions } from './comparison.js'
 import { deployerOf } from './deployer.js'
 import { reconciled } from './gates/reconciled.js'
 import { kubernetesArgo } from './kubernetes.js'
-import { isRefreshing, wouldLoseAnnotation } from './marks.js'
+import { isRefreshing, reusesRenders, wouldLoseAnnotation } from './marks.js'
+import { plainMessage } from './messages.js'
 import {
   hasEnded,
   isDryRun,
@@ -65,6 +68,8 @@ export class WatchedApp {
   isDryRun = false
   /** The deployment that the verdict is about. */
   judged?: Pinned
+  /** The tip that this run has had rendered anew. */
+  #rendered?: string[]
 
   constructor(
     readonly task: Task,
@@ -86,7 +91,12 @@ export class WatchedApp {
       this.memory = remember(this.memory, app)
       this.#noteApplied(app)
       task.publish(overviewOf(this.first, versionOf(app) > versionOf(this.now) ? app : this.now, task.goal))
-      task.publish({ conditions: app.status?.conditions?.map(({ type, message }) => ({ type, message })) })
+      task.publish({
+        conditions: app.status?.conditions?.map(({ type, message }) => ({
+          type,
+          message: plainMessage(message),
+        })),
+      })
     })
   }
 
@@ -119,12 +129,25 @@ export class WatchedApp {
       'Argo CD has compared it anew',
       "Argo CD's controller to compare it with its source",
     )
-    return during(this.task, check, this.argo.refresh(this.feed, options))
+    return during(this.task, check, this.#compare(options))
   }
 
   /** Gives false without the permission. */
   readonly refreshIfAllowed = async (): Promise<boolean> =>
-    (await this.argo.refresh(this.feed, {}).then(() => true, tolerate(403))) ?? false
+    (await this.#compare({}).then(() => true, tolerate(403))) ?? false
+
+  /** Whether Argo CD may be comparing the tip by the render of an earlier commit. */
+  get mayHoldOldRender(): boolean {
+    return reusesRenders(this.now) && !(this.#rendered && sameRevisions(this.#rendered, tipOf(this.now)))
+  }
+
+  async #compare(options: RefreshOptions): Promise<void> {
+    do {
+      const hard = options.hard || this.mayHoldOldRender
+      await this.argo.refresh(this.feed, { ...options, hard })
+      if (hard) this.#rendered = tipOf(this.now)
+    } while (this.mayHoldOldRender)
+  }
 
   /** As `feed.update`, for a write that sets an annotation. */
   async annotate(build: (current: Application) => Patch | undefined): Promise<void> {

@@ -17,6 +17,7 @@ import { Written } from '../../verdict/written.js'
 import { FLUX_DEPLOYER } from './deployer.js'
 import { HelmHooks } from './helm-hooks.js'
 import {
+  actionSince,
   fingerprintOf,
   fingerprintsOf,
   inventoryOf,
@@ -32,7 +33,7 @@ import { NEVER_MADE, readPaused, readSkipped, readSurvivors, type Paused } from 
 import { hasTaken } from './phase.js'
 import { SharedRequests, type WatchedObject } from './watched-object.js'
 
-interface Place {
+interface Destination {
   /** Undefined where it is out of reach. */
   cluster?: Cluster
   monitor: HealthMonitor
@@ -46,10 +47,11 @@ export class Contents {
   /** The owner as this run first read it. */
   readonly first: FluxObject
   paused: Paused[] = []
-  readonly #places = new Map<string, Place>()
+  readonly #startedAt: number
+  readonly #destinations = new Map<string, Destination>()
   #skipped = new Map<string, string>()
   #before: Fingerprints = new Map()
-  #after?: Fingerprints
+  #after?: Owned
   #survivors = new Set<string>()
   /** A child is first read after its parent's fetch has already started it. */
   #isLate = false
@@ -59,30 +61,31 @@ export class Contents {
     readonly owner: WatchedObject,
   ) {
     this.first = owner.object
+    this.#startedAt = task.clock.now()
   }
 
   /** Follows the spec, which this very commit may change. */
-  get place(): Place {
+  get place(): Destination {
     const { task } = this
     const { object } = this.owner
     const { cluster } = placementOf(task, object)
     const key = cluster ? `here, in ${object.spec.targetNamespace}` : 'elsewhere'
     const reader = cluster && clusterReader(cluster)
-    const place = this.#places.get(key) ?? {
+    const place = this.#destinations.get(key) ?? {
       cluster,
       monitor: new HealthMonitor(task, reader),
       written: new Written(task, reader, FLUX_DEPLOYER),
       workloads: new Labelled(task, cluster, object, WORKLOADS),
       hooks: new HelmHooks(task, cluster, object),
     }
-    this.#places.set(key, place)
+    this.#destinations.set(key, place)
     return place
   }
 
   /** Must end before the source is asked to fetch: the rollout starts by itself, ahead of this run's own pass. */
   noteBefore(): Promise<void> {
     const shared = this.task.shared(SharedRequests)
-    this.#isLate = shared.hasSent || this.task.isChild
+    this.#isLate = shared.firstSentAt !== undefined || this.task.isChild
     const note = async (): Promise<void> => {
       if (this.first.kind === 'HelmRelease' && !inventoryOf(this.first)) await this.place.workloads.watch()
       const owned = await readOwned(this.place.cluster, this.first, this.refs, true)
@@ -221,7 +224,7 @@ export class Contents {
       owned ?? readOwned(cluster, owner.object, this.refs),
       cluster && readSurvivors(cluster, this.#departed),
     ])
-    this.#after = fingerprintsOf(after)
+    this.#after = after
     this.#survivors = new Set(survivors.map(keyOf))
     if (survivors.length > 0)
       this.task.warn(
@@ -244,8 +247,9 @@ export class Contents {
     if (before === undefined && (after || (known && !known.has(keyOf(ref))) || !this.first.status?.inventory))
       return 'created'
     if (!before || !after) return this.#after && !this.#hasMoved() && !mayHaveMissed ? 'unchanged' : 'unknown'
-    if (before !== after) return 'configured'
-    return mayHaveMissed ? 'unknown' : 'unchanged'
+    if (before !== fingerprintOf(after)) return 'configured'
+    const { firstSentAt } = this.task.shared(SharedRequests)
+    return mayHaveMissed ? actionSince(firstSentAt ?? this.#startedAt, after) : 'unchanged'
   }
 
   #hasMoved(): boolean {

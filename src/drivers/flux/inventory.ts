@@ -1,12 +1,15 @@
 import { groupBy } from 'es-toolkit/array'
+import { timestamp } from '../../base/text.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
 import { runsPods } from '../../health/diagnosis/troubles.js'
 import { ownerLabelsOf } from '../../model/marks/flux.js'
 import { groupKind, keyOf, kindOf, type KubeObject, type Ref } from '../../model/objects.js'
+import type { Action } from '../../model/report.js'
 import type { Placement } from '../../target/target.js'
 import type { Reach } from '../../target/task.js'
 import { placementIn } from '../../target/walk.js'
+import { FLUX_DEPLOYER } from './deployer.js'
 import type { FluxObject } from './objects.js'
 
 /** What changes when Flux changes an object, and not when its status does. Null: its kind cannot be listed. */
@@ -26,6 +29,16 @@ export function ownerSelector(owner: FluxObject): string {
 
 export function fingerprintOf({ metadata }: KubeObject): string {
   return JSON.stringify([metadata.uid, metadata.generation ?? metadata.resourceVersion, metadata.labels])
+}
+
+/** What Flux has done to an object from that second on, by the time of its last write that changed anything. */
+export function actionSince(ms: number, { metadata }: KubeObject): Action {
+  const own = metadata.managedFields?.find(
+    ({ manager = '', subresource }) => FLUX_DEPLOYER.names.test(manager) && !subresource,
+  )
+  if (!own?.time) return 'unknown'
+  if (own.time < timestamp(ms)) return 'unchanged'
+  return (metadata.creationTimestamp ?? '') < timestamp(ms) ? 'configured' : 'created'
 }
 
 /** By key. Null: its kind cannot be listed. An object that does not exist has no entry. */
@@ -55,7 +68,8 @@ export async function readOwned(
     }
     const metadataOnly = !wholeWorkloads || !runsPods(scope)
     const objects =
-      (await cluster?.find(scope)) && (await cluster?.list(scope, { metadataOnly }).catch(tolerate(403)))
+      (await cluster?.find(scope)) &&
+      (await cluster?.list(scope, { metadataOnly, withManagers: true }).catch(tolerate(403)))
     if (!objects) for (const ref of members) owned.set(keyOf(ref), null)
     for (const object of objects ?? []) owned.set(keyOf({ ...scope, name: object.metadata.name }), object)
   }

@@ -1,3 +1,4 @@
+import { causeIn } from '../../base/tool-errors.js'
 import { explained } from '../../health/health.js'
 import { conditionOf, isTrue, type Condition } from '../../model/objects.js'
 import { short } from '../../model/revisions.js'
@@ -19,7 +20,7 @@ export interface Wanted {
 
 const HELM_ACTION = /^(Install|Upgrade|Test|Rollback|Uninstall)/
 const UNRENDERABLE =
-  /template: |parse error|execution error|don't meet the specifications|unable to build kubernetes objects/
+  /template: |executing "|parse error|execution error|don't meet the specifications|unable to build kubernetes objects/
 
 /** What one snapshot of a Flux object proves about the wanted revision. */
 export function phaseOf(object: FluxObject, wanted: Wanted): Phase {
@@ -158,7 +159,7 @@ function activityOf(object: FluxObject, revision: string | undefined): string {
 }
 
 function failureOf(object: FluxObject, ready: Condition): Phase {
-  const why = explained(ready, 'it is not ready')
+  const why = ready.reason === 'BuildFailed' ? buildFailureOf(ready) : explained(ready, 'it is not ready')
   if (ready.reason === 'HealthCheckCanceled' && !isTrue(object, 'Stalled')) return { is: 'working', why }
   if (object.kind === 'HelmRelease') return releaseFailure(object, ready)
   if (isTrue(object, 'Stalled')) return { is: 'failed', why }
@@ -166,6 +167,10 @@ function failureOf(object: FluxObject, ready: Condition): Phase {
   if (ready.reason === 'ArtifactFailed' && !ready.message?.includes('path not found'))
     return { is: 'failing', why }
   return { is: 'failed', why }
+}
+
+function buildFailureOf({ message = '' }: Condition): string {
+  return `Flux could not build it: ${causeIn(message.replace(/^kustomize build failed: /, ''))}`
 }
 
 function releaseFailure(release: FluxObject, ready: Condition): Phase {

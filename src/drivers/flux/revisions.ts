@@ -1,5 +1,8 @@
+import { uniq } from 'es-toolkit/array'
 import { Refusal } from '../../base/errors.js'
+import { joinNames } from '../../base/text.js'
 import { describe, refOf } from '../../model/objects.js'
+import type { TargetReport } from '../../model/report.js'
 import { isCommit, isFullCommit, short, type Expectation } from '../../model/revisions.js'
 import { expectationFor } from '../../verdict/revision.js'
 import type { Wait } from '../../verdict/prove.js'
@@ -139,6 +142,16 @@ export function liveRevision(target: FluxObject, source?: FluxObject, asCommit =
     ofSource ??
     lastAppliedRevision?.split('@').at(-1)
   )
+}
+
+/** A chart's version does not tell which image was deployed, so a HelmRelease's sentence has both. */
+export function deployedAt({ kind, resources }: TargetReport, revision: string | undefined): string {
+  if (kind !== 'HelmRelease' || !revision) return at(revision)
+  const images = uniq(
+    resources.flatMap((row) => (row.hook || row.action === 'pruned' ? [] : (row.images ?? []))),
+  )
+  const version = isCommit(revision) ? at(revision) : ` at chart ${short(revision)}`
+  return images.length > 0 ? `${version}, with ${joinNames(images, 3)}` : version
 }
 
 /** A ResourceSet has no revision to name. */

@@ -2,7 +2,7 @@ import { hasStatus, tolerate } from '../../clients/http/api-error.js'
 import { RESOURCE_SET } from '../../model/kinds.js'
 import { appliersOf } from '../../model/marks/owners.js'
 import { keyOf, versionOf, type KubeObject, type Ref } from '../../model/objects.js'
-import { findSuppliers, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
+import { findSuppliers, takeAsItIs, warnOfSupplier, type Supplier } from '../../target/suppliers.js'
 import type { Task, Caller } from '../../target/task.js'
 import { isOpen, type Check } from '../../verdict/check.js'
 import type { Stage } from '../../verdict/prove.js'
@@ -38,7 +38,7 @@ export async function openSupplier(task: Task, ref: Ref): Promise<Supplier | und
 
 function warnOfRefusal(task: Caller, supplier: Ref, source: WatchedObject, error: unknown): void {
   if (!hasStatus(error, 403)) throw error
-  warnOfSupplier(task, supplier, `without "patch", ${source.label} cannot be fetched`)
+  takeAsItIs(task, supplier, `without "patch", ${source.label} cannot be fetched`)
 }
 
 function supplyingSet(watched: WatchedObject): Supplier {

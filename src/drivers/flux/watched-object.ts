@@ -13,8 +13,8 @@ import { suspenderOf, suspensionOf } from './suspension.js'
 
 /** Targets that share an object share one request to it for each occasion. */
 export class SharedRequests {
-  /** Once true, a target that is read for the first time may already have been changed. */
-  hasSent = false
+  /** From then on, a target that is read for the first time may already have been changed. */
+  firstSentAt?: number
   readonly #holds: Promise<unknown>[] = []
   readonly #sent = new Map<string, Promise<FluxObject>>()
 
@@ -30,8 +30,9 @@ export class SharedRequests {
     const sending =
       this.#sent.get(key) ??
       Promise.all(this.#holds).then(() => {
-        this.hasSent = true
-        return writeRequest(this.taskFor(ref), ref)
+        const task = this.taskFor(ref)
+        this.firstSentAt ??= task.clock.now()
+        return writeRequest(task, ref)
       })
     this.#sent.set(key, sending)
     return sending

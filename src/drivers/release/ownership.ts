@@ -4,6 +4,7 @@ import type { Cluster } from '../../clients/kube/cluster.js'
 import type { Fields } from '../../model/fields.js'
 import { RELEASE } from '../../model/kinds.js'
 import { ARGO_INSTANCE } from '../../model/marks/argo.js'
+import { isHook } from '../../model/marks/hooks.js'
 import { FOREIGN_MARKS, PART_OF, RELEASE_NAME, type Marks } from '../../model/marks/owners.js'
 import {
   annotationOf,
@@ -101,6 +102,9 @@ export function whyNotAdmitted(
   const owner = foreignOwnerOf(target, live, item.object)
   if (options.neverAdopts)
     return `already exists${owner ? ` and belongs to ${owner}` : ''}, and ${options.neverAdopts} adopts nothing`
+  // A hook's delete policy would go on to remove what it had adopted.
+  if (!owner && isHook(item.object) && !options.takeOwnership)
+    return 'already exists and is not of this release, so a hook of that name may not replace it. Rename the hook, or set "take-ownership: true"'
   return owner && !options.takeOwnership
     ? `belongs to ${owner}. To take it over, set "take-ownership: true"`
     : undefined

@@ -1,5 +1,5 @@
 import { sleep } from '../../base/clock.js'
-import { clip } from '../../base/text.js'
+import { clip, joinNames } from '../../base/text.js'
 import { hasStatus, tolerate } from '../../clients/http/api-error.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
 import type { Pod } from '../../model/pods.js'
@@ -10,12 +10,14 @@ import type { Trouble } from './troubles.js'
 const LOG_LINES = 30
 const MOST_LINE_LENGTH = 500
 const MOST_EVENTS = 5
+/** The kubelet's answers for a container that it has removed. */
+const NO_LOG = /^(unable to retrieve container logs|failed to (try resolving symlinks|open log file))/
 /** Red waits no longer than this for a log. */
 const PATIENCE_MS = 5_000
 
 /** Fetches a container's log as soon as it fails, since a hook's pod may be gone by the time of the verdict. */
 export class Evidence {
-  readonly #logs = new Map<string, { run: string; text?: string }>()
+  readonly #logs = new Map<string, { run: string; text?: string; withheld?: string }>()
   readonly #fetching = new Set<Promise<void>>()
 
   constructor(
@@ -43,6 +45,7 @@ export class Evidence {
       pods: pods.map(({ metadata }) => metadata.name),
       events: [...new Set(events)].slice(-MOST_EVENTS),
       log: this.#logs.get(key)?.text,
+      logWithheld: this.#logs.get(key)?.withheld,
     })
   }
 
@@ -58,13 +61,20 @@ export class Evidence {
         previous: log === 'previous',
         lines: LOG_LINES,
       })
-      const [text] = await Promise.all([reading, this.#learnSecrets(pod)])
-      // The kubelet answers so for a container that it has removed, and an earlier run's log then tells more.
-      if (text.startsWith('unable to retrieve container logs')) return
+      const [text, unknown] = await Promise.all([reading, this.#learnSecrets(pod)])
+      const entry = this.#logs.get(key)
+      // An earlier run's log then tells more.
+      if (!entry || !text || NO_LOG.test(text)) return
+      if (unknown.length > 0 && this.task.settings.logs === 'auto') {
+        const { namespace, name } = refOf(pod)
+        const command = `kubectl logs -n ${namespace} ${name} -c ${container}${log === 'previous' ? ' --previous' : ''}`
+        const where = this.reader.masksSecrets ? `in Argo CD, or with "${command}"` : `with "${command}"`
+        entry.withheld = `Its log is not shown, since it may hold values of ${joinNames(unknown)}, which this step cannot read. Read it ${where}, or set "logs: true" to show it here.`
+        return
+      }
       // Redacted first, so that no cut leaves half a secret.
       const lines = this.task.secrets.redact(text).trimEnd().split('\n')
-      const entry = this.#logs.get(key)
-      if (entry && text) entry.text = lines.map((line) => clip(line, MOST_LINE_LENGTH)).join('\n')
+      entry.text = lines.map((line) => clip(line, MOST_LINE_LENGTH)).join('\n')
     } catch (error) {
       // The verdict stands without a log, and the pod may simply be gone.
       if (hasStatus(error, 403))
@@ -74,16 +84,29 @@ export class Evidence {
     }
   }
 
-  /** A crashing program often prints its settings. */
-  async #learnSecrets(pod: Pod): Promise<void> {
+  /** A crashing program often prints its settings. Gives the sources of secrets that stay unknown. */
+  async #learnSecrets(pod: Pod): Promise<string[]> {
     const { namespace } = refOf(pod)
-    const learn = async (name: string): Promise<void> => {
-      const secret = await this.reader
-        .get<KubeObject & { data?: object }>({ group: '', kind: 'Secret', namespace, name })
-        .catch(tolerate(403))
-      if (secret) this.task.secrets.addValuesOf(secret)
+    const learn = async (name: string): Promise<string[]> => {
+      const unknown = [`Secret ${name}`]
+      if (this.reader.masksSecrets) return unknown
+      try {
+        const secret = await this.reader.get<KubeObject & { data?: object }>({
+          group: '',
+          kind: 'Secret',
+          namespace,
+          name,
+        })
+        if (secret) this.task.secrets.addValuesOf(secret)
+        return []
+      } catch (error) {
+        return tolerate(403)(error) ?? unknown
+      }
     }
-    await Promise.all(secretsUsedBy(pod).map(learn))
+    const stores = (pod.spec?.volumes ?? []).flatMap(({ csi }) =>
+      csi?.driver.includes('secret') ? `a volume of ${csi.driver}` : [],
+    )
+    return [...(await Promise.all(secretsUsedBy(pod).map(learn))).flat(), ...stores]
   }
 }
 

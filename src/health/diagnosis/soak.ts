@@ -9,6 +9,8 @@ import { about, podFailure } from './pod-cause.js'
 
 /** Kubernetes calls a container without a readiness probe ready the moment that it starts. */
 const UNPROBED_MS = 10_000
+/** `auto` awaits the first try of a liveness probe that starts no later than this. */
+const LONGEST_DELAY_MS = 60_000
 /** For a probe to time out, and for its event to arrive. */
 const PROBE_LAG_MS = 3_000
 /** For a busy kubelet to act on a probe's last failure. */
@@ -82,10 +84,11 @@ export class Soak {
     // A busy kubelet reports a start late, and a death as late. Its clock may also differ from ours.
     const since = wasDue ? now : Math.min(now, Math.max(timeOf(running.startedAt), timeOf(readySince)))
     const span = length === 'auto' ? UNPROBED_MS : length
-    // A liveness probe whose first try is due during the soak is heard out.
+    // The kubelet's first try comes within one period after the delay.
     const probe = spec.livenessProbe
-    const firstTry = probe ? (probe.initialDelaySeconds ?? 0) * 1000 + periodOf(probe) : Infinity
-    const endsAt = since + (firstTry > span ? span : Math.max(span, firstTry + PROBE_LAG_MS))
+    const delay = (probe?.initialDelaySeconds ?? 0) * 1000
+    const isHeardOut = probe && delay <= (length === 'auto' ? LONGEST_DELAY_MS : span)
+    const endsAt = since + Math.max(span, isHeardOut ? delay + periodOf(probe) + PROBE_LAG_MS : 0)
     return { endsAt, restarts: status.restartCount ?? 0, readySince }
   }
 
@@ -121,7 +124,7 @@ export class Soak {
       now < doubtEndsAt
         ? `${container.label} is failing its liveness probe`
         : this.length === 'auto'
-          ? `${container.label} has no readiness probe, so it must stay up for ${duration(UNPROBED_MS)}`
+          ? `${container.label} has no readiness probe, so it must stay up for ${duration(UNPROBED_MS)}${container.spec.livenessProbe ? ', and pass its first liveness probe' : ''}`
           : `its pods must stay healthy for ${duration(this.length)}`
     return { cause: 'soak', severity: 'soaking', summary, container: name, changesAt }
   }

@@ -1,6 +1,6 @@
-import type { Environment, EvaluationError } from '@marcbachmann/cel-js'
+import type { EvaluationError, ParseResult } from '@marcbachmann/cel-js'
 import { cloneDeepWith } from 'es-toolkit/object'
-import { Refusal } from '../../base/errors.js'
+import { messageOf, Refusal } from '../../base/errors.js'
 import { clip } from '../../base/text.js'
 import type { Kind, KubeObject } from '../../model/objects.js'
 import type { HealthRule } from '../../model/inputs.js'
@@ -25,13 +25,8 @@ const MOST_QUOTED = 200
 
 export async function compileRules(rules: readonly HealthRule[]): Promise<UserRules> {
   if (rules.length === 0) return () => undefined
-  const { Environment } = await import('@marcbachmann/cel-js')
-  const cel = new Environment({
-    unlistedVariablesAreDyn: true,
-    enableOptionalTypes: true,
-    homogeneousAggregateLiterals: false,
-  })
-  const compiled = rules.map((rule) => ({ ...rule, judge: compile(rule, cel) }))
+  const { compileExpression } = await import('./cel.js')
+  const compiled = rules.map((rule) => ({ ...rule, judge: compile(rule, compileExpression) }))
   return ({ group, kind }) => {
     const ofGroup = compiled.filter((rule) => rule.group === group)
     const isMeant = (name?: string): boolean => name?.toLowerCase() === kind.toLowerCase()
@@ -39,16 +34,16 @@ export async function compileRules(rules: readonly HealthRule[]): Promise<UserRu
   }
 }
 
-function compile(rule: HealthRule, cel: Environment): UserRule {
+function compile(rule: HealthRule, compileExpression: (source: string) => ParseResult): UserRule {
   const steps = OUTCOMES.flatMap(([name, outcome]) => {
     const source = rule[name]
     if (source === undefined) return []
-    const { valid, type, error } = cel.check(source)
-    if (!valid || (type !== 'bool' && type !== 'dyn')) {
-      const why = error?.summary ?? `it gives ${type}, not true or false`
+    try {
+      return { name, outcome, source, holds: compileExpression(source) }
+    } catch (error) {
+      const why = (error as Partial<EvaluationError>).summary ?? messageOf(error)
       throw new Refusal(`"health-rules" has an invalid "${name}" for ${rule.kind ?? rule.group}: ${why}.`)
     }
-    return { name, outcome, source, holds: cel.parse(source) }
   })
 
   return (object) => {

@@ -8,8 +8,8 @@ import { EVERY_NAMESPACE, OPERATIONS, type Operation } from '../../model/inputs.
 export const FORMATS = ['wide', 'name', 'json', 'yaml'] as const
 export type Format = (typeof FORMATS)[number]
 
-export const SWITCHES = INPUT_LIST.filter(
-  ({ parse }) => parse === parsers.boolean || parse === parsers.switchOrName,
+export const SWITCHES = INPUT_LIST.filter(({ parse }) =>
+  [parsers.boolean, parsers.switchOrName, parsers.switchOrAuto].some((it) => it === parse),
 ).map(({ name }) => name)
 
 export const SHORT_FLAGS: Record<string, string> = { namespace: 'n', manifests: 'f', selector: 'l' }
@@ -94,7 +94,7 @@ function normalised(args: string[]): string[] {
     const isAlone =
       arg.startsWith('--') &&
       SWITCHES.includes(arg.slice(2)) &&
-      !/^(true|false)$/i.test(args[index + 1] ?? '')
+      !(arg === '--logs' ? /^(true|false|auto)$/i : /^(true|false)$/i).test(args[index + 1] ?? '')
     return isAlone ? `${arg}=true` : arg
   })
 }

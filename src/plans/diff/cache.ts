@@ -1,9 +1,9 @@
-import { capabilitiesOf } from '../../clients/kube/capabilities.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
-import { manifestSetOf, type ManifestSet } from '../../diff/manifest-set.js'
+import type { ManifestSet } from '../../diff/manifest-set.js'
 import { deploysOthers } from '../../model/kinds.js'
 import { keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import type { Source } from '../../model/source.js'
+import { renderSet } from '../../target/change.js'
 import type { Task } from '../../target/task.js'
 
 /** What the diffs of one step share in one cluster: each object is read once, and each source rendered once. */
@@ -24,14 +24,9 @@ export class DiffCache {
   }
 
   render(target: Ref, source: Source, cluster: Cluster | undefined, round = 0): Promise<ManifestSet> {
-    return remembered(this.#renders, JSON.stringify([keyOf(target), source, round]), async () => {
-      const objects = await this.taskFor(target).renderer.render(
-        source,
-        async () => cluster && capabilitiesOf(cluster),
-      )
-      const namespace = source.kind === 'Kustomization' ? '' : source.namespace
-      return manifestSetOf(objects, namespace, async (kind) => (await cluster?.find(kind))?.namespaced)
-    })
+    return remembered(this.#renders, JSON.stringify([keyOf(target), source, round]), () =>
+      renderSet(this.taskFor(target).renderer, source, cluster),
+    )
   }
 }
 

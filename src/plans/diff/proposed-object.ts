@@ -86,8 +86,8 @@ export class ProposedObject {
       const applier = this.#ask(ref)
       const exists = await applier.live().catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error
-        task.warn(
-          `${describe(ref)} cannot be read, so the diff lacks what it may change in ${describe(this.ref)}.`,
+        task.noteUnchecked(
+          `What ${describe(ref)} may change in the targets that it configures: it cannot be read.`,
         )
       })
       if (exists) return applier

@@ -63,6 +63,8 @@ export class Checkup implements Needs {
       )
       const error = answers.find((it, index) => typeof it === 'string' && this.#needs[index]?.use === use)
       if (lacks.length === 0 && !error) return { what: use.what, is: 'ok', detail: 'allowed' }
+      if (use.weight === 'destructive' && !error)
+        return { what: use.what, is: 'skipped', detail: 'not allowed, which no deploy needs' }
       return {
         what: use.what,
         is: use.weight === 'required' ? 'failed' : 'limited',
@@ -70,9 +72,11 @@ export class Checkup implements Needs {
       }
     })
     // What few should be allowed stands apart, so that nobody grants it along with the rest.
-    const usual = lacking.filter(({ use }) => use.weight !== 'rare')
+    const usual = lacking.filter(({ use }) => use.weight === 'required' || use.weight === 'advised')
     const granted = new Set(usual.map(({ right }) => JSON.stringify(right)))
-    const rare = lacking.filter(({ right }) => !granted.has(JSON.stringify(right)))
+    const rare = lacking.filter(
+      ({ use, right }) => use.weight === 'rare' && !granted.has(JSON.stringify(right)),
+    )
     const remedies = (needs: Need[], purpose: string): Promise<Remedy>[] =>
       byGrantor(needs).map(async ([grantor, rights]) => ({ purpose, ...(await grantor.remedy(rights)) }))
     const rareUses = uniq(rare.map(({ use }) => `"${use.what}"`)).join(' and ')

@@ -57,6 +57,8 @@ async function mergeOf({ clock, signal }: Forge, proposals: Proposals, number: n
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(LONGEST_PAUSE_MS, pause * 1.25)) {
     await sleep(clock, pause, signal)
     const now = await proposals.get(number).catch((error: unknown) => {
+      if (error instanceof GitHubError && error.retryAfterMs)
+        return sleep(clock, error.retryAfterMs, signal).then(() => undefined)
       // A review may take longer than an outage does.
       if (error instanceof GitHubError && (error.status ?? 500) >= 500) return undefined
       throw error

@@ -9,10 +9,7 @@ import type { Destination } from '../../../diff/sides.js'
 import { refOf, type KubeObject } from '../../../model/objects.js'
 import { BrokenSource } from '../../../render/errors.js'
 import type { Application } from '../application.js'
-
-/** What the server and its repo-server wrap around a renderer's message. */
-const WRAPPING =
-  /rpc error: code = \w+ desc = |error generating manifests?: |Manifest generation error \(cached\): /g
+import { plainMessage } from '../messages.js'
 
 export async function manifestsThrough(
   applications: Applications,
@@ -31,9 +28,7 @@ export async function manifestsThrough(
     .call<{ manifests?: string[] | null }>(call, signal)
     .catch((error: unknown) => {
       if (!hasStatus(error, 400)) throw error
-      throw new BrokenSource(
-        `Argo CD could not render it: ${withoutQuotations(error.message.replace(WRAPPING, ''))}`,
-      )
+      throw new BrokenSource(plainMessage(`error generating manifests: ${error.message}`))
     })
   return (manifests ?? []).map((text) => JSON.parse(text) as KubeObject)
 }

@@ -31,8 +31,8 @@ export async function applicationSet(task: Task, intent: Intent, workOfMember: (
 
   // A generator that reads Git may owe an Application to the commit that was just pushed.
   if ((deploy ?? intent.is === 'refresh') && (await refreshSet(task, feed)) === 'forbidden')
-    task.warn(
-      `${describe(target)} could not be refreshed, so Applications that it has yet to create do not count.`,
+    task.noteUnchecked(
+      `Whether ${describe(target)} has yet to create more Applications: without ${argoOf(task).setPermission} it cannot be refreshed.`,
     )
   const error = errorOf(feed.current)
   if (error) throw new Refusal(error)

@@ -6,7 +6,14 @@ import { short } from '../../../model/revisions.js'
 import type { Order } from '../api.js'
 import { isAutomated, tipOf, type Application, type OperationState } from '../application.js'
 import { sameRevisions } from '../comparison.js'
-import { resultsOf, revisionsOfState } from '../operation-memory.js'
+import {
+  isDryRun,
+  isRollback,
+  isSelective,
+  lastAttempt,
+  resultsOf,
+  revisionsOfState,
+} from '../operation-memory.js'
 import { syncOrder, type OperationIntent } from '../orders.js'
 import type { Pins } from '../pins.js'
 import { prunedBy, refuseLoss } from '../prune-guard.js'
@@ -19,11 +26,10 @@ const UNCOMPARED = 'valid; a dry run does not tell whether it would change, and 
 export async function dryRunSync(app: WatchedApp, intent: IntentTo<'sync'>, pins: Pins): Promise<Verdict> {
   const { task } = app
   app.isDryRun = true
-  if (isAutomated(app.now))
-    task.warn(
-      `${app.label}: auto-sync counts a dry run as an attempt, and may skip that revision until a real sync.`,
-    )
+
   const prune = intent.prune || (isAutomated(app.now) && Boolean(app.now.spec.syncPolicy?.automated?.prune))
+  if (!app.argo.restore && wouldMislead(app.now))
+    return (await import('./dry-run-by-diff.js')).dryRunByDiff(app, intent, pins)
   const state = await dryRunOf(app, intent, (current) => syncOrder(task, { ...intent, prune }, current, pins))
   // Argo CD gives no result for a resource that it could not check, such as one whose CRD is not there yet.
   const checked = new Set(resultsOf(app.now, state).map(({ ref }) => keyOf(ref)))
@@ -54,6 +60,18 @@ export async function dryRunSync(app: WatchedApp, intent: IntentTo<'sync'>, pins
   )
 }
 
+/**
+ * A dry run replaces the state of the last operation. Auto-sync would take it for an attempt and skip that revision,
+ * and a failed or partial sync would be forgotten.
+ */
+function wouldMislead(app: Application): boolean {
+  const last = lastAttempt(app)
+  return (
+    isAutomated(app) ||
+    (last !== undefined && (last.phase !== 'Succeeded' || isSelective(last) || isRollback(last)))
+  )
+}
+
 export async function dryRunOf(
   app: WatchedApp,
   intent: OperationIntent,
@@ -61,7 +79,15 @@ export async function dryRunOf(
 ): Promise<OperationState> {
   for (;;) {
     await takeTurn(app, intent)
-    const done = await runOperation(app, build)
+    let before: Application | undefined
+    const restore = async (): Promise<void> => {
+      const over = app.now.status?.operationState
+      if (before && wouldMislead(before) && over && isDryRun(over))
+        await app.argo.restore?.(app.feed, over, before.status?.operationState)
+    }
+    const done = await runOperation(app, (current) => build((before = current))).finally(() =>
+      app.task.signal.aborted ? undefined : restore(),
+    )
     if (done) return done.operation
   }
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../../../base/errors.js'
 import type { RollbackTarget } from '../../../model/inputs.js'
+import { applicationSetOf } from '../../../model/marks/argo.js'
 import { describe } from '../../../model/objects.js'
 import { succeeded, type HistoryEntry } from '../../../model/report.js'
 import type { IntentTo } from '../../../model/request.js'
@@ -15,11 +16,12 @@ import {
   sourcesIn,
   type Application,
   type Deployment,
+  type OperationState,
   type Pinned,
 } from '../application.js'
 import { sameRevisions } from '../comparison.js'
 import { FAILED, failedAt } from '../failed.js'
-import { isDryRun } from '../operation-memory.js'
+import { isDryRun, isRollback, lastAttempt } from '../operation-memory.js'
 import { rollbackOrder, type OperationIntent } from '../orders.js'
 import { setThatRemoves } from '../owners.js'
 import { deploymentToProve } from '../waits/deployment.js'
@@ -29,12 +31,16 @@ import { mayPrune } from './pruning.js'
 
 export async function rollback(app: WatchedApp, intent: IntentTo<'rollback'>): Promise<Outcome> {
   app.isDryRun = intent.dryRun
-  await warnIfNotesAreLost(app, intent.rollbackTo)
+  refuseUnderAutoSync(app.now)
+  await requireNotes(app, intent.rollbackTo)
   for (;;) {
     refuseUnderAutoSync(app.now)
     chooseEntry(app, intent.rollbackTo)
     await takeTurn(app, intent)
     const entry = chooseEntry(app, intent.rollbackTo)
+    const last = lastAttempt(app.now)
+    if ('previous' in intent.rollbackTo && last?.phase === 'Succeeded' && entry === rolledBackTo(app.now))
+      return stay(app, intent, entry, last)
     const outcome = await returnTo(
       app,
       intent,
@@ -45,17 +51,57 @@ export async function rollback(app: WatchedApp, intent: IntentTo<'rollback'>): P
   }
 }
 
-async function warnIfNotesAreLost(app: WatchedApp, rollbackTo: RollbackTarget): Promise<void> {
-  const set = 'previous' in rollbackTo && rollbackTo.skipsFailed && (await setThatRemoves(app, FAILED))
-  if (set)
-    app.task.warn(
-      `${app.label}: "last-good" knows of no failure, as ${describe(set)} removes the notes. Add ${FAILED} to its preservedFields.annotations.`,
-    )
+/** Argo CD's history does not tell which deployments failed, so `last-good` is only as good as the steps' notes. */
+async function requireNotes(app: WatchedApp, rollbackTo: RollbackTarget): Promise<void> {
+  if (!('previous' in rollbackTo) || !rollbackTo.skipsFailed) return
+  const set = await setThatRemoves(app, FAILED)
+  if (!set && (await app.argo.mayAnnotate(app.now))) return
+  const why = set
+    ? `${describe(set)} removes the notes of failures. Add ${FAILED} to its preservedFields.annotations`
+    : 'this token may not note failures. Grant it "applications, update"'
+  throw new Refusal(
+    `"last-good" cannot tell which deployments failed, as ${why}, or name one in "rollback-to". Its history holds ${listed(app)}. Nothing was changed.`,
+    'unknown',
+  )
+}
+
+/** A second run of the step must not bring back what the first one left. */
+async function stay(
+  app: WatchedApp,
+  intent: OperationIntent,
+  entry: Deployment,
+  operation: OperationState,
+): Promise<Outcome> {
+  const revisions = revisionsIn(entry)
+  const stays = `${app.label} was already rolled back to ${short(app.show(revisions))}, and stays there`
+  const further = 'To go further back, name an entry in "rollback-to".'
+  if (intent.dryRun) return succeeded(`${stays}. ${further}`)
+  const outcome = await deploymentToProve(app, { revisions, operation, isRollback: true })
+  return 'stages' in outcome
+    ? { ...outcome, say: (state) => `${stays}. It is ${state}. ${further}` }
+    : outcome
+}
+
+/** The entry that the last operation went back to, if that was a rollback. */
+export function rolledBackTo(app: Application): Deployment | undefined {
+  const [last, history = []] = [lastAttempt(app), app.status?.history]
+  if (!last || !isRollback(last)) return undefined
+  const earlier = last.phase === 'Succeeded' ? history.slice(0, -1) : history
+  return earlier.findLast((it) => isSameDeployment(it, last.operation.sync))
+}
+
+function listed(app: WatchedApp): string {
+  const entries = historyOf(app).map(
+    (it) => `id:${it.id} (${short(it.revision)}${it.failedAt ? ', failed' : ''})`,
+  )
+  return entries.join(', ') || 'nothing'
 }
 
 export function refuseUnderAutoSync(app: Application): void {
   if (isAutomated(app))
-    throw new Refusal('auto-sync would undo a rollback. Run "suspend" first, or revert the commit.')
+    throw new Refusal(
+      `auto-sync would undo a rollback. Set "write-back" to undo its last deploy in Git, ${applicationSetOf(app) ? 'or revert the commit' : 'revert the commit, or run "suspend" first'}.`,
+    )
 }
 
 function chooseEntry(app: WatchedApp, rollbackTo: RollbackTarget): Deployment {
@@ -63,22 +109,22 @@ function chooseEntry(app: WatchedApp, rollbackTo: RollbackTarget): Deployment {
 
   // A sync that failed is not in the history, but it is what a rollback leaves.
   const current = state?.syncResult && !isDryRun(state) ? state.syncResult : history.at(-1)
-  const entry = history.findLast((it) => {
+  const returned = 'previous' in rollbackTo ? rolledBackTo(app.now) : undefined
+  if (returned && !('previous' in rollbackTo && rollbackTo.skipsFailed && failedAt(app.now, returned)))
+    return returned
+  // All that came after the entry of a rollback was left by it.
+  const entry = history.slice(0, returned && history.indexOf(returned)).findLast((it) => {
     if ('id' in rollbackTo) return (it.id ?? 0) === rollbackTo.id
     if ('revision' in rollbackTo)
       return revisionsIn(it).some((revision) => sameRevision(revision, rollbackTo.revision))
     return !isSameDeployment(it, current) && !(rollbackTo.skipsFailed && failedAt(app.now, it))
   })
   if (entry) return entry
-  const known =
-    historyOf(app)
-      .map((it) => `id:${it.id} (${short(it.revision)}${it.failedAt ? ', failed' : ''})`)
-      .join(', ') || 'nothing'
   const wanted =
     'previous' in rollbackTo
       ? `earlier, different deployment${rollbackTo.skipsFailed ? ' that has not failed' : ''}`
       : 'such deployment'
-  throw new Refusal(`its history has no ${wanted}. It holds ${known}.`)
+  throw new Refusal(`its history has no ${wanted}. It holds ${listed(app)}.`)
 }
 
 function isSameDeployment(a: Pinned, b: Pinned | undefined): boolean {
@@ -139,11 +185,13 @@ export function historyOf(app: WatchedApp): HistoryEntry[] {
     const earlier = isReturn
       ? history.slice(0, index).findLast((it) => isSameDeployment(entry, it))
       : undefined
+    const images = sourcesIn(entry).flatMap(({ kustomize }) => kustomize?.images ?? [])
     return {
       id: entry.id ?? 0,
       revision: app.show(revisionsIn(entry)) ?? '',
       deployedAt: entry.deployedAt,
       by: entry.initiatedBy?.automated ? 'auto-sync' : entry.initiatedBy?.username,
+      images: images.length > 0 ? images : undefined,
       failedAt: failedAt(app.now, entry),
       rollbackTo: earlier && (earlier.id ?? 0),
     }

@@ -5,7 +5,7 @@ import { short } from '../../../model/revisions.js'
 import type { Check } from '../../../verdict/check.js'
 import { inTurn, type Outcome, type Stage } from '../../../verdict/prove.js'
 import { revisionCheck } from '../../../verdict/revision.js'
-import { refTo, resourcesOf, tipOf } from '../application.js'
+import { refTo, resourcesOf, revisionsIn, tipOf } from '../application.js'
 import { isInSync, liveRevisions, sameRevisions } from '../comparison.js'
 import { driftOf } from '../drift.js'
 import { wholeSync } from '../gates/arrival.js'
@@ -15,6 +15,7 @@ import { allAccountedFor, atRest, hasSpoilt, wholeRevision } from '../gates/stat
 import { warnLaterOfHiddenChanges } from '../hidden-changes.js'
 import { awaitsRetry, lastAttempt } from '../operation-memory.js'
 import { matchPins, pinsFor, withoutBranches } from '../pins.js'
+import { hooksHaveRun, ownRender, unrunHooks } from '../renders.js'
 import { DeploymentWatch, HEALTH_GATES } from '../waits/deployment.js'
 import { failureOf } from '../waits/operation.js'
 import type { WatchedApp } from '../watched-app.js'
@@ -36,8 +37,16 @@ export async function status(app: WatchedApp): Promise<Outcome> {
 async function lookAt(app: WatchedApp): Promise<{ at: string; stages: Stage[] }> {
   const { task, now } = app
   const { goal } = task
-  const source = isInSync(now, goal) ? undefined : now.status?.history?.at(-1)
-  const revisions = liveRevisions(now, goal)
+  const synced = now.status?.history?.at(-1)
+  const isAtTip = isInSync(now, goal)
+  const doubts = isAtTip && goal.level !== 'none' ? await doubtsAboutTip(app) : []
+  // What was last synced is live in any case, and will do unless the step asks for more.
+  const fallsBack =
+    synced &&
+    goal.revisions.length + goal.commits.length === 0 &&
+    doubts.some(({ is }) => is === 'unprovable')
+  const source = isAtTip && !fallsBack ? undefined : synced
+  const revisions = fallsBack ? revisionsIn(synced) : liveRevisions(now, goal)
   const last = lastAttempt(now)
   task.publish({ previousRevision: undefined, history: historyOf(app) })
   requireMatches(goal.resources, resourcesOf(now).map(refTo))
@@ -58,10 +67,16 @@ async function lookAt(app: WatchedApp): Promise<{ at: string; stages: Stage[] }>
     () => (last && hasSpoilt(seen, last) ? failureOf(app, last) : []),
     async () => [
       ...(await hasWantedRevision(app, revisions)),
+      ...(fallsBack ? [] : doubts),
       ...[wholeRevision, wholeSync, ...gates].flatMap((gate) => gate(seen)),
     ],
   ]
   return { at, stages }
+}
+
+async function doubtsAboutTip(app: WatchedApp): Promise<Check[]> {
+  const hooks = app.task.goal.resources.length === 0 ? await unrunHooks(app) : undefined
+  return [...hooksHaveRun(app, hooks), ...(await ownRender(app, tipOf(app.now)))]
 }
 
 async function failedAttempt(app: WatchedApp): Promise<Check[]> {

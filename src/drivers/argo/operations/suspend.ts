@@ -7,13 +7,22 @@ import { annotationOf, jsonIn } from '../../../model/objects.js'
 import { succeeded, type Verdict } from '../../../model/report.js'
 import type { IntentTo } from '../../../model/request.js'
 import { short } from '../../../model/revisions.js'
-import { isAutomated, isOfSpec, sourcesOf, tipOf, type Application, type Automated } from '../application.js'
+import {
+  isAutomated,
+  isOfSpec,
+  revisionsIn,
+  sourcesOf,
+  tipOf,
+  type Application,
+  type Automated,
+} from '../application.js'
 import { isInSync, sameRevisions } from '../comparison.js'
 import { FAILED, failedAt } from '../failed.js'
 import { isSuspended, SAVED, suspensionOf } from '../marks.js'
 import { lastAttempt, revisionsOfState } from '../operation-memory.js'
 import { refuseIfReverted } from '../owners.js'
 import type { WatchedApp } from '../watched-app.js'
+import { rolledBackTo } from './rollback.js'
 
 /** With a `reason` it is a freeze, which is noted also where auto-sync is off already. */
 export async function suspend(app: WatchedApp, { reason }: IntentTo<'suspend'>): Promise<Verdict> {
@@ -78,7 +87,7 @@ function savedAutomation(app: Application): Automated & { wasManual?: true } {
 }
 
 async function warnOfFailedTip(app: WatchedApp): Promise<void> {
-  if (annotationOf(app.now, FAILED) === undefined) return
+  if (annotationOf(app.now, FAILED) === undefined && !rolledBackTo(app.now)) return
   // A fix may have been pushed since the last comparison.
   await app.refreshIfAllowed()
   const { now } = app
@@ -87,8 +96,10 @@ async function warnOfFailedTip(app: WatchedApp): Promise<void> {
   // Auto-sync does not try again what was tried last.
   const wasTriedLast =
     last && sameRevisions(revisionsOfState(last), revisions) && isOfSpec(now, last.syncResult)
-  if (at && !wasTriedLast && !isInSync(now, app.task.goal))
+  const wasLeft =
+    rolledBackTo(now) && now.status?.history?.some((it) => sameRevisions(revisionsIn(it), revisions))
+  if ((at ?? wasLeft) && !wasTriedLast && !isInSync(now, app.task.goal))
     app.task.warn(
-      `${app.label}: auto-sync will deploy ${short(app.show(revisions))} again, which failed at ${at}. Push a fix, or revert it.`,
+      `${app.label}: auto-sync will deploy ${short(app.show(revisions))} again, which ${at ? `failed at ${at}` : 'was rolled back'}. Push a fix, or revert it.`,
     )
 }

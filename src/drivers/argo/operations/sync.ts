@@ -51,7 +51,7 @@ export async function refuseMisfit(app: WatchedApp, intent: IntentTo<'sync'>): P
   if (!isAutomated(app.now)) refuseConflict(app, intent)
   else if (intent.rollbackOnFailure)
     throw new Refusal(
-      '"rollback-on-failure" cannot work under auto-sync, which would deploy the failed commit again.',
+      '"rollback-on-failure" cannot work under auto-sync, which would deploy the failed commit again. With "write-back" it reverts the commit.',
     )
   else if (!intent.dryRun) refuseUnreachablePins(app.now, wantedPins(app), 'auto-sync')
   if (hasOverrides(app.task.goal.overrides)) await checkOverrides(app)

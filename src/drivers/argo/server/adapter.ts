@@ -21,6 +21,8 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
   const { client, sets } = applications
   const operations = new Operations(task, applications)
   const get = (ref: Ref): Promise<Application | undefined> => applications.get<Application>(ref, signal)
+  const may = async (action: string, app: Application): Promise<boolean> =>
+    applications.allows(await applications.rightTo(action, refOf(app), app.spec.project || 'default'), signal)
 
   const argo: ArgoApi = {
     get: <T extends KubeObject>(ref: Ref) =>
@@ -43,11 +45,8 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       return { assigned: assignedWindows ?? [], active: activeWindows ?? [] }
     },
 
-    maySync: async (app) =>
-      applications.allows(
-        await applications.rightTo('sync', refOf(app), app.spec.project || 'default'),
-        signal,
-      ),
+    maySync: (app) => may('sync', app),
+    mayAnnotate: (app) => may('update', app),
 
     // The server's own PATCH ignores the resource version, and fails while the source does not render.
     async patch<T extends KubeObject>(ref: Ref, patch: object) {

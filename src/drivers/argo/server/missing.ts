@@ -3,6 +3,7 @@ import { Refusal } from '../../../base/errors.js'
 import { didYouMean } from '../../../base/text.js'
 import { policyLine, subjectOf, type User } from '../../../clients/argocd/answers.js'
 import type { Applications } from '../../../clients/argocd/applications.js'
+import { ifNew } from '../../../clients/kube/missing.js'
 import { APPLICATION, isKind } from '../../../model/kinds.js'
 import { describe, type KubeObject, type Ref } from '../../../model/objects.js'
 
@@ -23,7 +24,9 @@ export async function missingFrom(
   const siblings = visible.flatMap(({ metadata }) =>
     metadata.namespace === ref.namespace ? metadata.name : [],
   )
-  const hint = namesake ? ` There is one in namespace ${namesake.namespace}.` : didYouMean(ref.name, siblings)
+  const hint = namesake
+    ? ` There is one in namespace ${namesake.namespace}.`
+    : didYouMean(ref.name, siblings) + (mustBeSure ? '' : ifNew(ref))
   const absence = new Refusal(`${describe(ref)} does not exist.${hint}`)
   const maySeeIn = async (project: string): Promise<boolean> =>
     applications.allows(await applications.rightTo('get', ref, project), signal)

@@ -38,6 +38,7 @@ function clusterOf(destination: Destination): string | undefined {
 /** Reads what one Application deploys, in whichever cluster that is. A read is live, but absence is the tree's word. */
 export class ServerResources implements ResourceReader {
   readonly isRemote = false
+  readonly masksSecrets = true
   readonly logPermission = '"logs, get" in Argo CD\'s policy'
   readonly #tree: TreeWatch
   /** From when an object's absence is not put down to the tree's lag. */
@@ -119,6 +120,12 @@ export class ServerResources implements ResourceReader {
       (await isStillDue()) ? undefined : {},
     )
     return true
+  }
+
+  /** The Job controller takes a second from the end of a pod to that of its Job, which is time for the tree to show it. */
+  hasCompleted(job: KubeObject): boolean {
+    const { completions, parallelism } = (job.spec ?? {}) as { completions?: number; parallelism?: number }
+    return job.kind === 'Job' && this.#tree.healthyPodsOf(job) >= Math.max(1, completions ?? parallelism ?? 1)
   }
 
   needs(): string {

@@ -81,6 +81,8 @@ export class TreeWatch {
   readonly #followers = new Map<Follower, (error: unknown) => void>()
   readonly #inTurn = pLimit(1)
   #next?: { depth: Depth; round: Promise<boolean> }
+  /** By their owner's UID. Argo CD calls a Job's pod healthy only once it has succeeded. */
+  readonly #healthyPods = new Map<string | undefined, Set<string | undefined>>()
   #poll?: Poll
   /** Other Applications that may hold a part of this one's canaries. */
   readonly #others = new Map<string, OtherTree>()
@@ -126,6 +128,20 @@ export class TreeWatch {
     )
   }
 
+  /** How many of its pods any tree has shown as healthy, which may all be gone since. */
+  healthyPodsOf({ metadata }: KubeObject): number {
+    return this.#healthyPods.get(metadata.uid)?.size ?? 0
+  }
+
+  #notePods(nodes: readonly TreeNode[] = []): void {
+    for (const { kind, health, uid, parentRefs: [owner] = [] } of nodes)
+      if (kind === 'Pod' && health?.status === 'Healthy')
+        this.#healthyPods.set(
+          owner?.uid,
+          (this.#healthyPods.get(owner?.uid) ?? new Set<string | undefined>()).add(uid),
+        )
+  }
+
   /** Ends after a round that began after this call. Calls that come during one round share the next. */
   catchUp(depth: Depth): Promise<boolean> {
     const next = (this.#next ??= { depth, round: this.#inTurn(() => this.#round()) })
@@ -150,6 +166,7 @@ export class TreeWatch {
     const answer = await applications.client
       .call<{ nodes?: TreeNode[] }>(call, signal)
       .catch(tolerate(400, 404))
+    this.#notePods(answer?.nodes)
     return answer?.nodes ?? []
   }
 
@@ -161,7 +178,8 @@ export class TreeWatch {
       query: { appNamespace: app.namespace },
     }
     // An event is only a hint, since it could overtake a direct read or be overtaken by one.
-    const stream = new Stream(applications.client, call, () => {
+    const stream = new Stream<{ nodes?: TreeNode[] }>(applications.client, call, ({ nodes }) => {
+      this.#notePods(nodes)
       this.#poll?.heard()
       this.catchUp('changed').catch(fail)
     })

@@ -49,6 +49,7 @@ import {
 import { noteOutcomeOf } from '../outcome-note.js'
 import { overridesLive } from '../overrides.js'
 import { matchPins, type Pins } from '../pins.js'
+import { ownRender } from '../renders.js'
 import { publishRows } from '../rows.js'
 import type { WatchedApp } from '../watched-app.js'
 import { failureOf } from './operation.js'
@@ -87,8 +88,9 @@ export async function deploymentToProve(
     async () => ({ ...watch.state, survey: await app.monitor.survey() }),
     [overridesLive, nothingLeftOver],
   )
+  const renders = await ownRender(app, deployed.revisions)
   return {
-    stages: [watch.isApplied, ...health, last],
+    stages: [() => [...(deployed.hooks ?? []), ...renders], watch.isApplied, ...health, last],
     // Where its resources cannot be read, only a new comparison shows a change to them.
     reread: () => Promise.all([app.monitor.reread(), app.feed.reread().then(app.refreshIfAllowed)]),
     say(state) {

@@ -33,6 +33,7 @@ import {
   stateOfRun,
 } from '../operation-memory.js'
 import { publishRows } from '../rows.js'
+import { plainMessage } from '../messages.js'
 import { noteOutcomeOf } from '../outcome-note.js'
 import type { WatchedApp } from '../watched-app.js'
 
@@ -140,7 +141,7 @@ class OperationWatch {
   #tell(state: OperationState, check: Check, diagnosis: Diagnosis | undefined): void {
     const { log, settings, isChild } = this.app.task
     const cause = check.is === 'failing' ? compact([check.about, check.why]).join(': ') : ''
-    log(state.message ?? 'retrying')
+    log(plainMessage(state.message ?? 'retrying'))
     if (cause === this.#told) return
     this.#told = cause
     log(compact([`${attemptsOf(state)}: ${cause}`, ...(diagnosis?.events ?? []), diagnosis?.log]).join('\n'))
@@ -226,7 +227,7 @@ async function diagnose(
     return {
       check: refuted(
         SUCCEEDED,
-        `the sync to ${short(app.show(revisionsOfState(state)))} failed: ${state.message}`,
+        `the sync to ${short(app.show(revisionsOfState(state)))} failed: ${plainMessage(state.message ?? '')}`,
       ),
     }
   // The API prints a Job's whole template ahead of the three words that matter.

@@ -21,6 +21,7 @@ import {
   revisionsOfState,
 } from '../operation-memory.js'
 import { matchPins, type Pins } from '../pins.js'
+import { hooksHaveRun, unrunHooks } from '../renders.js'
 import { publishRows } from '../rows.js'
 import type { WatchedApp } from '../watched-app.js'
 import { failureOf, followOperation } from './operation.js'
@@ -72,9 +73,16 @@ export async function awaitRevision(
     ])
     if (step.to === 'blame') await establish(task, [failureOf.bind(null, app, step.state)])
     if (step.to === 'take turn' && own) await takeTurn(app, own.intent)
+    if (step.to === 'prove' && mayRefresh && app.mayHoldOldRender && (await app.refreshIfAllowed())) continue
     if (step.to === 'prove') {
-      if (step.warning) task.warn(step.warning)
-      return step.deployed
+      const { deployed, warning } = step
+      const runsHooks = !deployed.operation && goal.resources.length === 0 && !own?.intent.skipHooks
+      const hooks = runsHooks ? await unrunHooks(app) : undefined
+      if (own && hooks && ('names' in hooks || hooks.hasHooks)) step = { to: 'start' }
+      else {
+        if (warning) task.warn(warning)
+        return { ...deployed, hooks: hooksHaveRun(app, hooks) }
+      }
     }
     // Auto-sync may have ended an instant ago, with the comparison yet to catch up.
     const last = lastAttempt(app.now)

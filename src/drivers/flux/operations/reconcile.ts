@@ -9,7 +9,7 @@ import { Contents } from '../contents.js'
 import { isSuspended } from '../objects.js'
 import { Pass, type Prerequisites } from '../pass.js'
 import { Requests, type Orders } from '../requests.js'
-import { at, liveRevision } from '../revisions.js'
+import { deployedAt, liveRevision } from '../revisions.js'
 import { readSettings, settingRefsOf } from '../settings.js'
 import { isWorkingOnOlder } from '../stale-settings.js'
 import { suppliersOf } from '../suppliers.js'
@@ -55,7 +55,7 @@ export async function reconcile(
   const pass = new Pass(task, contents, prerequisites, requests)
   return {
     stages: [...asked, pass.stage],
-    say: (state) => `${target.label} is ${state}${at(pass.revision)}.`,
+    say: (state) => `${target.label} is ${state}${deployedAt(task.report(), pass.revision)}.`,
     reread: () => pass.reread(),
     explainRed: () => pass.explainChanges(),
   }

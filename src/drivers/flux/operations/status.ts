@@ -8,7 +8,7 @@ import { readChain, readOwnChain } from '../chain.js'
 import { Contents } from '../contents.js'
 import { hasInventory } from '../objects.js'
 import { Pass } from '../pass.js'
-import { at, liveRevision } from '../revisions.js'
+import { deployedAt, liveRevision } from '../revisions.js'
 import { readSettings } from '../settings.js'
 import { mayHaveMissed } from '../stale-settings.js'
 import { suppliersOf } from '../suppliers.js'
@@ -58,7 +58,7 @@ export async function status(task: Task, target: WatchedObject): Promise<Outcome
   ]
   return {
     stages,
-    say: (state) => `${label} is ${state}${at(revision)}.`,
+    say: (state) => `${label} is ${state}${deployedAt(task.report(), revision)}.`,
     async reread() {
       await (pass ?? upstream).reread()
       own = (await pass?.stage()) ?? own
