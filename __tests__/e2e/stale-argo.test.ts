@@ -20,7 +20,19 @@ const operationOf = async (scene) => (await scene.get('app')).status.operationSt
 async function withValuesOutside(scene, spec) {
   const values = (tag) => scene.repo.commit({ 'values.yaml': { image: `lab/ready:${tag}` } })
   await scene.repo.commit(chartFiles('app', '1.0.0', 'lab/ready:v0'))
-  const first = await values('v1')
+  await values('v1')
+  // Argo CD keeps a render only for a repository that is declared as Git.
+  const metadata = {
+    name: scene.name,
+    namespace: 'argocd',
+    labels: { 'argocd.argoproj.io/secret-type': 'repository' },
+  }
+  await scene.apply({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata,
+    stringData: { type: 'git', url: scene.repo.url },
+  })
   const source = {
     repoURL: scene.repo.url,
     path: 'app',
@@ -32,7 +44,7 @@ async function withValuesOutside(scene, spec) {
     metadata: { annotations: { 'argocd.argoproj.io/manifest-generate-paths': '.' } },
   })
   expectResult(await scene.sync(), 'succeeded')
-  return { first, values }
+  return { values }
 }
 
 for (const [kind, spec] of [

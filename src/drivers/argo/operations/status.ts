@@ -67,9 +67,9 @@ async function lookAt(app: WatchedApp): Promise<{ at: string; stages: Stage[] }>
     () => (last && hasSpoilt(seen, last) ? failureOf(app, last) : []),
     async () => [
       ...(await hasWantedRevision(app, revisions)),
-      ...(fallsBack ? [] : doubts),
       ...[wholeRevision, wholeSync, ...gates].flatMap((gate) => gate(seen)),
     ],
+    () => (fallsBack ? [] : doubts),
   ]
   return { at, stages }
 }
