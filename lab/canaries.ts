@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { parseAllDocuments } from 'yaml'
+import { loadAll } from 'js-yaml'
 import type { Cluster } from '../src/clients/kube/cluster.js'
 import type { KubeObject } from '../src/model/objects.js'
 import { installCrds } from './crds.js'
@@ -21,9 +21,10 @@ export async function startCanaries(
   const present = CONTROLLERS.filter((name) =>
     [name, `${name}.yaml`].every((it) => existsSync(join(folder, it))),
   )
-  const objects = present
-    .flatMap((name) => parseAllDocuments(readFileSync(join(folder, `${name}.yaml`), 'utf8')))
-    .map((document) => document.toJS() as KubeObject | null)
+  // Flagger's published CRDs indent a quoted text too little for `yaml`.
+  const objects = present.flatMap(
+    (name) => loadAll(readFileSync(join(folder, `${name}.yaml`), 'utf8')) as (KubeObject | null)[],
+  )
   await installCrds(
     cluster,
     objects.filter((it): it is KubeObject => it?.kind === 'CustomResourceDefinition'),
