@@ -240,7 +240,7 @@ export class HealthMonitor {
       unsoaked: pods.soakNeeds ? { needs: pods.soakNeeds, isRequired: goal.soak !== 'auto' } : undefined,
       message: !health && object ? NOT_JUDGED : message,
       images: images?.length ? images : undefined,
-      pods: view ? view.running && podsOf(view.running) : feed.last && podsOf(feed.last),
+      pods: view ? view.serving && podsOf(view.serving) : feed.last && podsOf(feed.last),
       canary: view,
       blindSpot,
       diagnosis: diagnosis.length > 0 ? diagnosis : undefined,

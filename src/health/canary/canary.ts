@@ -22,6 +22,8 @@ export interface CanaryView {
   isObserved?: boolean
   /** The workload whose pods run this revision now, or are meant to. */
   running?: KubeObject
+  /** The workload that has the pods once this revision is promoted. Flagger's own rests at zero. */
+  serving?: KubeObject
   /** The Job of an analysis that has not passed, for its log. */
   job?: KubeObject
   blindSpot?: BlindSpot

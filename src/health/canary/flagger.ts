@@ -49,11 +49,11 @@ const AT_REST = ['Initialized', 'Succeeded', 'Failed', 'Waiting']
 export const FLAGGER_GATES =
   'Flagger takes no commands: only its webhooks (confirm-rollout, confirm-traffic-increase, confirm-promotion and rollback) hold or end an analysis'
 
-type Judged = Omit<CanaryView, 'controller' | 'workload'>
+type Judged = Omit<CanaryView, 'controller' | 'workload' | 'serving'>
 
 /** The status names no revision, so only the primary proves a promotion, and only `phasesBefore` a failure. */
 export function flaggerView(seen: FlaggerSeen): CanaryView {
-  return { controller: seen.canary, workload: seen.workload, ...judge(seen) }
+  return { controller: seen.canary, workload: seen.workload, serving: seen.primary, ...judge(seen) }
 }
 
 function judge(seen: FlaggerSeen): Judged {
@@ -70,7 +70,13 @@ function judge(seen: FlaggerSeen): Judged {
     return { health: suspended(`${name} is suspended (spec.suspend), so Flagger promotes nothing`), running }
   if (phase === 'Initializing' || !primary) return waiting(`${name} is initializing its primary`)
   const gate = shutGate(seen)
-  if (gate) return { health: { ...suspended(`${name} ${gate}. ${FLAGGER_GATES}`), mayResume: true }, running }
+  if (gate) {
+    const progress = ANALYSING.includes(phase) ? `; ${progressOf(seen)}` : ''
+    return {
+      health: { ...suspended(`${name} ${gate}${progress}. ${FLAGGER_GATES}`), mayResume: true },
+      running,
+    }
+  }
   if (phase === 'Failed' && seen.phasesBefore.length > 0) return { ...failure(seen), running }
   if (ANALYSING.includes(phase)) return waiting(`${name} is analysing: ${progressOf(seen)}`)
   if (!AT_REST.includes(phase))

@@ -82,6 +82,7 @@ export class RolloutWatch implements CanaryWatch {
       health,
       isObserved: isCurrent,
       running,
+      serving: running,
       job,
       blindSpot,
       wasRetried: retry === 'done',
