@@ -6,6 +6,7 @@ import { secret } from './support/releases.js'
 import {
   AT_ONCE,
   exampleRole,
+  expectCrashDiagnosis,
   expectLogged,
   expectResult,
   rowOf,
@@ -72,7 +73,18 @@ flaggerScenario(
   },
 )
 
-flaggerScenario('Flux', 'a failing webhook is named', async (_, { deploy, analysis }) => {
+flaggerScenario(
+  ['manifests', 'Flux', 'HelmRelease'],
+  'crashing pods are red with their log, while the primary serves on',
+  async (scene, { deploy, analysis }) => {
+    const at = (image, inputs) => deploy([unscaled(image), canary(analysis)], inputs)
+    expectResult(await at('lab/ready:v1'), 'succeeded')
+    expectCrashDiagnosis(await at('lab/crash:v2', SOON))
+    expect(await served(scene)).toBe('lab/ready:v1')
+  },
+)
+
+flaggerScenario(['Flux', 'argocd-server'], 'a failing webhook is named', async (_, { deploy, analysis }) => {
   const at = (tag) =>
     deploy([unscaled(`lab/ready:${tag}`), canary(analysis, { hooks: { smoke: 'pre-rollout' } })])
   expectResult(await at('v1'), 'succeeded')
@@ -80,9 +92,14 @@ flaggerScenario('Flux', 'a failing webhook is named', async (_, { deploy, analys
   expectResult(await at('v2'), 'failed', /has failed: pre-rollout check smoke failed not today/)
 })
 
-for (const type of ['confirm-rollout', 'confirm-promotion'])
+const GATES_IN = {
+  'confirm-rollout': ['manifests', 'Argo CD', 'Flux'],
+  'confirm-promotion': ['manifests', 'argocd-server', 'HelmRelease'],
+}
+
+for (const [type, engines] of Object.entries(GATES_IN))
   flaggerScenario(
-    'manifests',
+    engines,
     `a shut ${type} gate is blocked until it opens`,
     async (scene, { deploy, analysis }) => {
       const at = (tag) =>
@@ -117,7 +134,9 @@ flaggerScenario(
     const at = (tag) => deploy([unscaled(`lab/ready:${tag}`), weighted], SOON)
     expectResult(await at('v1'), 'succeeded')
     analysis.shut.add('/lead')
-    expectResult(await at('v2'), 'blocked', /waits for its confirm-traffic-increase webhook "lead"/)
+    const held = await at('v2')
+    expectResult(held, 'blocked', /waits for its confirm-traffic-increase webhook "lead"/)
+    expect(held.summary).toContain('weight 0%, 0 of 1 failed check')
     analysis.shut.clear()
     const step = await at('v2')
     expectResult(step, 'succeeded')
@@ -170,7 +189,7 @@ flaggerScenario('manifests', 'a DaemonSet is judged by its primary', async (scen
 })
 
 flaggerScenario(
-  'manifests',
+  ['manifests', 'argocd-server'],
   "the soak watches the primary's pods",
   async (scene, { start, deploy, analysis }) => {
     const at = (image, env) => [unscaled(image, { env }), canary(analysis, { spec: { skipAnalysis: true } })]
@@ -202,6 +221,39 @@ flaggerScenario(
     expect(await served(scene)).toBe('lab/ready:v2')
     analysis.value = 42
     expectResult(await deploy([unscaled('lab/ready:v3')]), 'failed', LOW)
+  },
+)
+
+flaggerScenario(
+  ['Flux', 'argocd-server'],
+  'a Canary that no target holds is found, or else missed aloud',
+  async (scene, { deploy, analysis }) => {
+    const first = await deploy([unscaled('lab/ready:v1')])
+    expectResult(first, 'succeeded')
+    await scene.apply(canary(analysis))
+    await until('the primary', async () => (await phaseOf(scene)) === 'Initialized')
+    analysis.value = 42
+    const step = await deploy([unscaled('lab/ready:v2')])
+    if (!scene.deployed['argocd-server']) return expectResult(step, 'failed', LOW)
+    expect(JSON.stringify(first.report.targets[0].checks)).toContain('could not look everywhere for a Canary')
+    expectResult(step, 'unknown', /under a Canary or Rollout that the step cannot see/)
+  },
+)
+
+flaggerScenario(
+  'manifests',
+  'the summary of a step that times out shows how far the analysis has come',
+  async (_, { deploy, analysis }) => {
+    const long = canary(analysis, { analysis: { iterations: 20, threshold: 20 } })
+    expectResult(await deploy([unscaled('lab/ready:v1'), long]), 'succeeded')
+    analysis.value = 42
+    const step = await deploy([unscaled('lab/ready:v2'), long], { timeout: '55s' })
+    expectResult(
+      step,
+      'timed-out',
+      /iteration 1 of 20, [1-9] of 20 failed checks \(success-rate 42\.00 < 95\)/,
+    )
+    expect(step.summary).toMatch(/iteration 1 of 20, [1-9] of 20 failed checks/)
   },
 )
 
@@ -241,14 +293,16 @@ flaggerScenario(
 )
 
 flaggerScenario(
-  ['manifests', 'argocd-server'],
+  Object.keys(ENGINES),
   'the verbs are refused for a Flagger Canary',
   async (scene, { deploy, run, analysis }) => {
     const at = (tag, inputs) => deploy([unscaled(`lab/ready:${tag}`), canary(analysis)], inputs)
     const GATES = /is for Argo Rollouts, and not for Canary \S+ Flagger takes no commands.*confirm-promotion/
     expectResult(await at('v1'), 'succeeded')
     for (const operation of ['promote', 'abort']) expectResult(await run(operation), 'failed', GATES)
-    for (const inputs of [{ wait: 'paused' }, { reset: true }])
+    // For a HelmRelease, `reset` resets its failure counts.
+    const resets = scene.deployed.targets === 'hr/web' ? [] : [{ reset: true }]
+    for (const inputs of [{ wait: 'paused' }, ...resets])
       expectResult(await at('v2', inputs), 'failed', GATES)
     expect(await scene.imageOf()).toBe('lab/ready:v1')
   },

@@ -151,3 +151,16 @@ rolloutScenario(
     expectResult(await step.result, 'succeeded')
   },
 )
+
+rolloutScenario(
+  ['manifests', 'argocd-server'],
+  "the soak watches the Rollout's pods",
+  async (_, { deploy }) => {
+    const at = (image, env, inputs) => deploy([rollout(image, steps(HALF), {}, { env })], inputs)
+    const sound = await at('lab/ready:v1', {}, { soak: '8s' })
+    expectResult(sound, 'succeeded')
+    expectLogged(sound, /its pods must stay healthy for 8s/)
+    const step = await at('lab/lapses:v2', { SECONDS: '25' }, { soak: '1m', ...AT_ONCE })
+    expectResult(step, 'failed', /Rollout \S+: .*stops being ready, during its "soak" of 1m/)
+  },
+)

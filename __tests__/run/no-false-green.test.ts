@@ -110,6 +110,19 @@ test('the oracle objects to a green that comes before a Rollout is stable', asyn
   )
 })
 
+test("the oracle objects to a green that comes before Flagger's primary has the revision", async () => {
+  const recording = readRecording(
+    'flagger/flux-green-once-the-primary-runs-it-red-with-the-metric-and-green-again-after-a-revert',
+  )
+  const { report, player } = await replay(recording, 1, CALM)
+  const objections = (released) => objectionsTo(report, recording, 1, { released })
+  expect(objections(player.released)).toEqual([])
+  const isPromoted = ({ metadata }) => metadata?.name === 'web-primary' && metadata.generation > 1
+  expect(objections(player.released.filter((it) => !isPromoted(it)))).toContain(
+    'Canary/web was not yet promoted',
+  )
+})
+
 test('a crash that is first seen after its workload was scaled to zero is still a failure', async () => {
   const recording = readRecording('health/flux-a-crashing-workload-that-is-scaled-to-zero-has-not-recovered')
   const weather = weatherOf({
