@@ -2,11 +2,12 @@ import { expect, test } from '@jest/globals'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import pLimit from 'p-limit'
-import { application, fluxObject, gitRepository, kustomization } from '../../lab/fixtures.js'
+import { application, deployment, fluxObject, gitRepository, kustomization } from '../../lab/fixtures.js'
 import { ROOT } from '../../lab/runner.js'
 import { MISTAKES, PIN, VALUE } from '../causes/mistakes.js'
-import { tool } from './support/charts.js'
-import { AT_ONCE, expectResult, FULL, lab, TestScene, until, withFlux } from './support/scenario.js'
+import { chartFiles, tool } from './support/charts.js'
+import { secret } from './support/releases.js'
+import { AT_ONCE, expectResult, FULL, lab, slow, TestScene, until, withFlux } from './support/scenario.js'
 
 const { RECORD, SHARE } = process.env
 const ERRORS = join(ROOT, '__tests__/causes/errors.json')
@@ -99,3 +100,38 @@ withFlux(
   },
   Boolean(lab.flux && (FULL || RECORD) && SHARE !== 'alone'),
 )
+
+withFlux('Flux', () => {
+  slow(
+    "a diff shows no scalar of a Secret's values file, however the chart has encoded it",
+    async (scene) => {
+      const env = {
+        PLAIN: '{{ .Values.app.licence }}',
+        ENCODED: '{{ printf `id:%s` .Values.app.licence | b64enc }}',
+      }
+      await scene.repo.commit(chartFiles('chart', '1.0.0', 'lab/ready:v1'))
+      const chart = { spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'repo' } } }
+      await scene.apply(
+        secret('values', { 'values.yaml': `app:\n  licence: ${VALUE}\n` }),
+        gitRepository('repo', scene.name, scene.repo.url),
+        fluxObject('HelmRelease', 'web', scene.name, {
+          chart,
+          valuesFrom: [{ kind: 'Secret', name: 'values' }],
+        }),
+      )
+      const inputs = { targets: `hr/${scene.name}/web` }
+      expectResult(await scene.run(inputs), 'succeeded')
+      await scene.repo.commit(
+        chartFiles('chart', '1.1.0', 'lab/ready:v1', {
+          'web.yaml': deployment('web', 'lab/ready:v1', { env }),
+        }),
+      )
+      const step = await scene.run({ ...inputs, operation: 'diff' })
+      expectResult(step, 'succeeded')
+      expect(step.summary).toMatch(/name: PLAIN\n.*value: \*\*\*\n.*name: ENCODED\n.*value: \S*\*\*\*/)
+      expect(step.log + step.summary + JSON.stringify(step.report)).not.toMatch(
+        new RegExp(`${VALUE}|${btoa(`id:${VALUE}`)}`),
+      )
+    },
+  )
+})

@@ -493,3 +493,19 @@ scenario(
   },
   full,
 )
+
+scenario(
+  'a rate limit while a pull request is awaited is waited out',
+  async (scene) => {
+    const config = await deployed(scene)
+    const { github } = config
+    const step = config.start({ 'write-back': 'pull-request', images: 'lab/ready:v2' })
+    await step.logged('to be merged')
+    const message = 'You have exceeded a secondary rate limit.'
+    github.failure = { status: 403, message, headers: { 'retry-after': '20' }, times: 1 }
+    await until('the limit to be met', () => github.failure.times === 0)
+    await config.merge([...github.pulls.values()][0], '--squash')
+    expectResult(await step.result, 'succeeded')
+  },
+  full,
+)

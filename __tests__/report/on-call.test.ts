@@ -115,3 +115,20 @@ test('a diff opens with its cause, says which values change, and shows alike new
   expect(text).toMatch(/it does not build[^]*\| Target .*[^]*`Deployment web`: replicas 1 → 3<br>3 created/)
   expect(times(text, '+kind: Deployment')).toBe(1)
 })
+
+test('the heartbeat does not spell out a trouble that another target has shown', async () => {
+  const clock = new VirtualClock(0)
+  const lines = []
+  const log = new ProgressLog(clock, (line) => lines.push(line))
+  const waiting = [0, 1, 2].map(crashing).map((it) => ({
+    ...it,
+    message: '',
+    awaiting: [`Deployment ns/web (degraded: ${it.resources[0].message})`],
+  }))
+  log.changed(() => waiting)
+  await clock.through(new Promise((resolve) => clock.after(5_000, resolve)))
+  log.close()
+  expect(
+    lines.filter((line) => line.includes('waiting for')).map((line) => line.endsWith('(as above)')),
+  ).toEqual([false, true, true])
+})

@@ -76,7 +76,11 @@ export class Proposals {
 
   readonly #ask = <T>(calls: Parameters<typeof this.github.ask<T>>[1]): Promise<T> =>
     this.github.ask('pull-requests: write', calls, this.repository).catch((error: GitHubError) => {
-      throw new GitHubError(`For a pull request in ${this.repository}, ${error.message}.`, error.status)
+      throw new GitHubError(
+        `For a pull request in ${this.repository}, ${error.message}.`,
+        error.status,
+        error.retryAfterMs,
+      )
     })
 }
 

@@ -6,6 +6,8 @@ import { everyRow } from './overview.js'
 
 type Some<T> = [T, ...T[]]
 
+/** A shorter text may be part of another by chance. */
+const SHORTEST_PART = 20
 /** An object as `describe` names it, with a namespace. */
 const LABEL = /\b[A-Z]\w+ [\w.-]+\/[\w.:-]*\w/g
 
@@ -32,7 +34,10 @@ export class Said {
 
   has(message: string): boolean {
     const gist = gistOf(message)
-    return gist !== '' && this.#gists.some((it) => it.includes(gist))
+    return (
+      gist !== '' &&
+      this.#gists.some((it) => it === gist || (gist.length >= SHORTEST_PART && it.includes(gist)))
+    )
   }
 }
 

@@ -28,19 +28,25 @@ export interface Change {
 export function netChangesOf({ targets, dryRun }: Report): Change[] {
   const all = dryRun ? [] : everyTarget(targets)
   const byTarget = Object.values(groupBy(all, describe))
+  const undoings = new Set(everyTarget(all.flatMap(({ rollback }) => rollback ?? [])))
   const net = byTarget.flatMap((runs) => {
-    const steps = uniqBy(runs.flatMap(changesOf), (it) => JSON.stringify(it))
-
-    return Object.values(groupBy(steps, ({ what, name }) => `${what} ${name}`)).flatMap((chain) => {
-      const [first, last] = [chain[0], chain.at(-1)] as [Change, Change]
-      if (runs.length === 1) return chain.map((change) => ({ change, target: runs[0]?.name ?? '' }))
-      return first.from === last.to ? [] : { change: { ...first, to: last.to }, target: runs[0]?.name ?? '' }
-    })
+    const [first] = runs as [TargetReport]
+    const undoing = runs.findLast((it) => undoings.has(it) && it.changed)
+    const changes = undoing ? changesOf(sinceStartOf(first, undoing)) : runs.flatMap(changesOf)
+    return changes.map((change) => ({ change, target: first.name }))
   })
   return Object.values(groupBy(net, ({ change }) => JSON.stringify(change))).map((alike) => ({
     ...(alike[0]?.change as Change),
     where: byTarget.length > 1 ? uniq(alike.map(({ target }) => target)) : undefined,
   }))
+}
+
+function sinceStartOf({ previousImages, sources = [] }: TargetReport, last: TargetReport): TargetReport {
+  const moved = last.sources?.map((it, index) => ({
+    ...it,
+    previousRevision: sources[index]?.previousRevision,
+  }))
+  return { ...last, previousImages, sources: moved }
 }
 
 /** What a person would say has changed: images, charts and commits. */

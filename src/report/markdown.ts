@@ -280,7 +280,7 @@ function factsOf(report: Report, view: View): string {
   const tally = [...new Set(resources.map(({ action }) => action))]
     .filter((action) => action !== 'unknown')
     .map((action) => `${resources.filter((row) => row.action === action).length} ${action}`)
-  const revision = only && !another && parts.revisionChange(only)
+  const revision = only && !another && !isRolledBack(only) && parts.revisionChange(only)
   const facts = [
     only && !another && code(describe(only)),
     revision && `Revision ${revision}`,

@@ -108,6 +108,7 @@ export class ProgressLog implements ProgressView {
   #isFirst(shown: Shown, trouble: string): boolean {
     const first = this.#firstTo.get(gistOf(trouble)) ?? shown
     this.#firstTo.set(gistOf(trouble), first)
+    this.#said.isNew(trouble)
     return first === shown
   }
 
@@ -115,7 +116,7 @@ export class ProgressLog implements ProgressView {
     const now = this.clock.now()
     // A trouble that another target has shown is not spelt out again.
     const told = (awaited: string): string => {
-      const [, subject, trouble = ''] = /^(.*?) \((.*)\)$/s.exec(awaited) ?? []
+      const [, subject, trouble = ''] = /^(.*?) \((?:\w+: )?(.*)\)$/s.exec(awaited) ?? []
       const first = this.#firstTo.get(gistOf(trouble))
       return first && first !== shown ? `${subject} (as above)` : clip(awaited, 2_000)
     }
