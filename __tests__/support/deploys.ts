@@ -7,7 +7,7 @@ import { parseInputs } from '../../src/inputs/check.js'
 import { requestOf } from '../../src/inputs/intent.js'
 import { isKind } from '../../src/model/kinds.js'
 import { identityOf, keyOf, refOf } from '../../src/model/objects.js'
-import { authorOfDeploy, authorOfRollback } from '../../src/plans/write-back/authors.js'
+import { plannerOfDeploy, plannerOfRollback } from '../../src/plans/write-back/planners.js'
 import { deliver, pushDraft } from '../../src/plans/write-back/delivery.js'
 import { WrittenTarget } from '../../src/plans/write-back/written-target.js'
 import { Renderer } from '../../src/render/renderer.js'
@@ -77,14 +77,14 @@ export async function configOnHost(PATH = process.env.PATH) {
       const outcome = {}
       try {
         const written = await Promise.all(refs.map((ref) => WrittenTarget.read(task.beside(ref))))
-        const author =
+        const planner =
           intent.is === 'commit'
-            ? authorOfDeploy(task, written, intent, live)
-            : authorOfRollback(task, written, intent)
+            ? plannerOfDeploy(task, written, intent, live)
+            : plannerOfRollback(task, written, intent)
         const plan = await deliver(
           task,
           git,
-          author,
+          planner,
           pushDraft,
           (delivered) => (outcome.inDoubt = delivered.inDoubt),
         )

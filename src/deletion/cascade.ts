@@ -89,7 +89,7 @@ async function ownDoomed(by: Cascade): Promise<Doomed[]> {
   return compact(await Promise.all(refs.filter((ref) => goes(by, ref)).map(look)))
 }
 
-/** Where it needs confirming, a person decides. A reason that only some versions heed is no protection. */
+/** A mark that asks a person to confirm protects the object. One that only some versions of the controller heed does not. */
 function goes({ target, occasion }: Cascade, ref: Ref, object?: KubeObject): boolean {
   const fate = target.fateOf(ref, occasion, object)
   return fate.is === 'goes' || Boolean(fate.isUnsure)

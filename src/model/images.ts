@@ -27,7 +27,7 @@ export function isImage(wanted: string, seen: string): boolean {
   return sameName(wanted, seen) && a.digest === b.digest && (Boolean(a.digest) || a.tag === b.tag)
 }
 
-/** One with a variable is parsed again once a preview has filled it in. */
+/** An image with a `${VARIABLE}` stays unparsed until a preview has filled that in. */
 export function parseImage(text: string): ImageOverride {
   if (/\$\{\w+\}/.test(text)) return { name: '', image: text }
   const [, old, image] = /^(?:([\w.:/@-]+)=)?(\w[\w.:/-]*(?::\w[\w.-]*|@\w+:[0-9a-f]+))$/.exec(text) ?? []

@@ -22,7 +22,7 @@ export interface Supplier {
 /**
  * Finds what applies the objects that configure a target, and what applies theirs, in either engine. Until those
  * are up to date, the target would be deployed and judged with an earlier commit's values.
- * Gives a stage for each, furthest first. `commits` hold one that cannot be refreshed to the target's own.
+ * Gives a stage for each, furthest first. A supplier that cannot be refreshed is checked against the target's `commits`.
  */
 export async function findSuppliers(
   task: Task,

@@ -65,7 +65,7 @@ export interface Target {
 export interface ControllerTarget extends Target {
   object: KubeObject
   placement: Placement
-  /** Without the object, only what holds for all of its kind counts. */
+  /** Without `object`, the object's own marks are not looked at. */
   fateOf(ref: Ref, occasion: Occasion, object?: KubeObject): Fate
   /** The Git repositories that it reads. */
   repositories(): Promise<string[]>

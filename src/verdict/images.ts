@@ -62,7 +62,7 @@ export async function withDeclaredImages(
     if (inDoubt.length === 0) return finding
     const manifest = finding.object && lastAppliedTo(finding.object)
     const recorded = manifest ? imagesOf(manifest) : []
-    // The record outlives a change to server-side apply, and then has earlier tags.
+    // The last-applied annotation goes stale after a switch to server-side apply, and then has earlier tags.
     const isCurrent = inDoubt.every((image) => recorded.some((it) => runsImage(image, it) !== false))
     return { ...finding, declared: isCurrent ? recorded : await ofTarget() }
   }

@@ -21,14 +21,14 @@ export interface IntactSeen {
 export const intact: Gate<IntactSeen> = ({ deployer, samples }) => {
   const spoilt = samples.flatMap((sample): Check | [] => {
     const about = describe(sample.ref)
-    const fate = fateOf(sample, deployer)
+    const fate = whyNotIntact(sample, deployer)
     const why = `${fate}, so what is live is not what was deployed. If that is expected, add it to "ignore-resources".`
     return fate ? refuted(`${about} is as it was deployed`, why, { about }) : []
   })
   return spoilt.length > 0 || samples.length === 0 ? spoilt : [proved('what was deployed is unaltered')]
 }
 
-function fateOf({ ref, live, first = live }: Sample, deployer: Deployer): string | undefined {
+function whyNotIntact({ ref, live, first = live }: Sample, deployer: Deployer): string | undefined {
   if (!live || !first || live.metadata.deletionTimestamp)
     return runsToCompletion(ref) ? undefined : 'it has been deleted'
   const isNew = live.metadata.uid !== first.metadata.uid

@@ -2,6 +2,7 @@ import { DEFINITION, isKind } from '../../model/kinds.js'
 import { ARGO_FINALIZER, argoKeepMark, syncOptionOf } from '../../model/marks/argo.js'
 import type { KubeObject, Ref } from '../../model/objects.js'
 import type { Fate, Occasion } from '../../target/target.js'
+import type { ApplicationSet } from './application-set.js'
 import type { Application } from './application.js'
 
 const GOES: Fate = { is: 'goes' }
@@ -20,6 +21,13 @@ export function fateUnder(app: Application, ref: Ref, occasion: Occasion, object
   if (!mark) return GOES
   // Older versions take these options only from the object itself.
   return { is: mark === confirm ? 'needs confirming' : 'stays', why: `it is marked ${mark}`, isUnsure: !own }
+}
+
+/** The same for a set's Applications. When the set is deleted, the garbage collector takes them, and heeds no mark. */
+export function fateUnderSet({ spec }: ApplicationSet, occasion: Occasion): Fate {
+  const policy = spec?.syncPolicy?.applicationsSync ?? 'sync'
+  const keeps = occasion === 'prune' && ['create-only', 'create-update'].includes(policy)
+  return keeps ? { is: 'stays', why: `the set's policy is ${policy}` } : GOES
 }
 
 /** An Application as a cascading delete leaves it. */

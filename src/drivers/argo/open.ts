@@ -35,7 +35,7 @@ export function opened(operate: Operate, ifAbsent?: Work['start']): Work['start'
   }
 }
 
-/** The same for an operation that is about the Application's newest spec, which what configures it may still owe it. */
+/** The same, but first waits until a parent or set has brought the Application's spec up to date with Git. */
 export function deploying(operate: Operate): Work['start'] {
   return opened(async (app) => {
     const { task, feed, first } = app

@@ -8,7 +8,7 @@ import { addressIn, childEdges, edgeTo, placementIn, supplierEdges } from '../..
 import { placementOf } from './api.js'
 import { gitGeneratorsIn, type ApplicationSet } from './application-set.js'
 import { refTo, resourcesOf, type Application } from './application.js'
-import { fateUnder } from './fate.js'
+import { fateUnder, fateUnderSet } from './fate.js'
 import { membersOf } from './members.js'
 import { declaredSourcesOf } from './source.js'
 import { argoOf } from './watched-app.js'
@@ -52,8 +52,7 @@ function setTarget(task: Task, set: ApplicationSet): ControllerTarget {
     resources: (set.status?.resources ?? []).map(refTo),
     reader: { ...clusterReader(task.cluster), ...pick(argoOf(task), ['get', 'watch']) },
     edges: async () => [...supplierEdges(task.cluster, set), ...(await memberEdges(task, set))],
-    // The garbage collector takes its Applications, and heeds no mark.
-    fateOf: () => ({ is: 'goes' }),
+    fateOf: (_, occasion) => fateUnderSet(set, occasion),
     repositories: () => Promise.resolve(gitGeneratorsIn(set.spec?.generators).map(({ repoURL }) => repoURL)),
     declaredImages: () => Promise.resolve([]),
     gitSources: () => Promise.resolve(undefined),

@@ -15,6 +15,7 @@ import type { Task } from '../../target/task.js'
 import { followChildren } from '../../target/walk.js'
 import { Written } from '../../verdict/written.js'
 import { FLUX_DEPLOYER } from './deployer.js'
+import { whyAllStay } from './fate.js'
 import { HelmHooks } from './helm-hooks.js'
 import {
   actionSince,
@@ -233,8 +234,7 @@ export class Contents {
   }
 
   #departedRow(ref: Ref): ResourceReport {
-    const { kind, spec } = this.owner.object
-    if (kind === 'Kustomization' && !spec.prune)
+    if (whyAllStay(this.owner.object, 'prune'))
       return skipped(ref, 'no longer tracked, and spec.prune is off')
     return this.#survivors.has(keyOf(ref))
       ? skipped(ref, 'no longer tracked, and left in place')

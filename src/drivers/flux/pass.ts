@@ -164,7 +164,7 @@ export class Pass {
     return this.#secondCheck?.phase(phase, object, this.contents.refs) ?? phase
   }
 
-  /** Their pods tell why sooner than their own timeouts do. */
+  /** Watches the pods of dependencies, to report a failure there before Flux's own timeout does. */
   #followDependencies(): void {
     const rolling = this.prerequisites.dependencies.filter(
       (it) => it.phase().is === 'working' && awaitsWorkloads(it.object),

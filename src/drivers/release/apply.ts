@@ -14,7 +14,7 @@ import { stepsOf } from './order.js'
 import { makePlan, type Plan, type Policy } from './plan.js'
 import { Pruning, warnOfKept } from './prune.js'
 import type { Entry } from './record.js'
-import { removalRow, Remover } from './removal.js'
+import { removalRow, Remover } from './fate.js'
 import { rowOf, Waves } from './waves.js'
 import { versioned } from './write.js'
 

@@ -14,7 +14,7 @@ import { stepsOf } from './order.js'
 import { hasMarkOf } from './ownership.js'
 import { loadItems } from './plan.js'
 import { ReleaseRecord, type Entry } from './record.js'
-import { isVolume, planRemovals, removalRow, Remover, type Removal } from './removal.js'
+import { isVolume, planRemovals, removalRow, Remover, type Removal } from './fate.js'
 import { Waves } from './waves.js'
 
 /** `given` are the manifests to take delete hooks from, since the record holds no contents. */

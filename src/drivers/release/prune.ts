@@ -5,7 +5,7 @@ import type { Verdict } from '../../model/report.js'
 import type { ReleaseTask } from './options.js'
 import type { Plan } from './plan.js'
 import { Superseded } from './record.js'
-import { planRemovals, removalRow, Remover, type Removal } from './removal.js'
+import { planRemovals, removalRow, Remover, type Removal } from './fate.js'
 import type { Waves } from './waves.js'
 
 /** Hooks that left the manifests are not pruned, as in Argo CD, but stay tracked for `delete`. */

@@ -1,7 +1,7 @@
 import { Refusal } from '../../base/errors.js'
 import { count } from '../../base/text.js'
 import { compare } from '../../diff/compare.js'
-import { APPLICATION_SET, deploysOthers, isKind, RESOURCE_SET } from '../../model/kinds.js'
+import { APPLICATION_SET, isKind, RESOURCE_SET } from '../../model/kinds.js'
 import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import { isChange, succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
@@ -9,7 +9,7 @@ import { goalFor, type IntentTo, type Request } from '../../model/request.js'
 import type { Plan } from '../../run/dispatch.js'
 import type { ProposedChange } from '../../target/change.js'
 import type { Work, Lineage } from '../../target/task.js'
-import { edgeTo } from '../../target/walk.js'
+import { childEdges } from '../../target/walk.js'
 import { checkingNames } from '../deploy.js'
 import type { Wait } from '../../verdict/prove.js'
 import { repositoryNamed } from '../selection/from-repository.js'
@@ -71,18 +71,19 @@ function follow(
   row: ResourceReport,
 ): Promise<Verdict> | undefined {
   const ref = identityOf(row)
+  const [child] = childEdges(placement, [ref])
   const isMember = isKind(task.target, APPLICATION_SET)
-  if (!deploysOthers(ref) || row.hook || row.action === 'skipped' || !(task.goal.recursive || isMember))
-    return undefined
+  if (!child || row.hook || row.action === 'skipped' || !(task.goal.recursive || isMember)) return undefined
   if (isKind(ref, RESOURCE_SET))
     return void task.warn(
       `What ${describe(ref)} deploys was not compared, as only its controller renders it.`,
     )
   if (!placement.cluster && row.action === 'unchanged')
     return void task.warn(`${describe(ref)} was not compared, as the credentials do not reach its cluster.`)
-  const start: Work['start'] = (child) =>
-    diff(child, new ProposedObject({ ...parent.setting, cache: child.shared(DiffCache) }, ref, parent))
-  return task.followChild(edgeTo('member', placement, ref), { work: { start } })
+  const start: Work['start'] = (own) =>
+    diff(own, new ProposedObject({ ...parent.setting, cache: own.shared(DiffCache) }, ref, parent))
+  // As a member, it keeps the step's revision, and its failure does not end its siblings' diffs.
+  return task.followChild({ ...child, role: 'member' }, { work: { start } })
 }
 
 function verdictOn(

@@ -72,7 +72,7 @@ export class ProposedObject {
   async #proposed(): Promise<KubeObject | undefined> {
     const live = await this.live()
     const applier = await this.#applier()
-    return applier ? applier.#leaves(this.ref, live) : live
+    return applier ? applier.#afterProposal(this.ref, live) : live
   }
 
   readonly #applier: () => Promise<ProposedObject | undefined> = once(async () => {
@@ -96,7 +96,7 @@ export class ProposedObject {
   })
 
   /** What this target would leave of an object. */
-  async #leaves(ref: Ref, live: KubeObject | undefined): Promise<KubeObject | undefined> {
+  async #afterProposal(ref: Ref, live: KubeObject | undefined): Promise<KubeObject | undefined> {
     const { before, after, listed, rules, doubt } = await this.change().catch((error: unknown) => {
       throw new Unrenderable(
         `${describe(ref)} comes from ${describe(this.ref)}, which has no diff (${messageOf(error)}). To go on without it, add it to "ignore-resources".`,
@@ -117,7 +117,7 @@ export class ProposedObject {
     const other = this.#ask(ref)
     if (await other.live()) return other.#proposed()
     for (let above = await this.#applier(); above; above = await above.#applier()) {
-      const found = await above.#leaves(ref, undefined)
+      const found = await above.#afterProposal(ref, undefined)
       if (found) return found
     }
     if (this.askers.length > 0 || !(ref.group === FLUX_SOURCES || isKind(this.ref, HELM_RELEASE)))
@@ -125,7 +125,7 @@ export class ProposedObject {
     const others = [...this.setting.cache.targets.values()].filter((it) => !isKind(it, HELM_RELEASE))
     const search = others.map((it) =>
       this.#ask(it)
-        .#leaves(ref, undefined)
+        .#afterProposal(ref, undefined)
         .catch(() => undefined),
     )
     return compact(await Promise.all(search))[0]

@@ -9,7 +9,7 @@ import { repositoryOf } from '../../model/revisions.js'
 import type { Services } from '../../run/run.js'
 import type { GitSources } from '../../target/git-sources.js'
 import type { Task } from '../../target/task.js'
-import { authorOfDeploy } from '../write-back/authors.js'
+import { plannerOfDeploy } from '../write-back/planners.js'
 import { unlessHeld } from '../write-back/holds.js'
 import { imagesLiveIn } from '../write-back/live-images.js'
 import { about } from '../write-back/plan.js'
@@ -48,7 +48,7 @@ export async function examineWriteBack(
   if (intent.images.length === 0 && !intent.imagesFrom) return
   const source = intent.imagesFrom && (await imagesLiveIn(intent.imagesFrom, request, services))
   const own = targets.flatMap((it) => it.own)
-  await unlessHeld(authorOfDeploy(task, targets, intent, source), own, intent.writeBack)(tips)
+  await unlessHeld(plannerOfDeploy(task, targets, intent, source), own, intent.writeBack)(tips)
 }
 
 async function examinePullRequests(github: GitHub, url: string): Promise<void> {

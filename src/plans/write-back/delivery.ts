@@ -6,7 +6,7 @@ import type { Task } from '../../target/task.js'
 import type { Git } from '../../clients/git/git.js'
 import { BranchRule, push, PushInDoubt } from '../../clients/git/push.js'
 import type { Draft } from './draft.js'
-import type { Author, CommitPlan } from './plan.js'
+import type { Planner, CommitPlan } from './plan.js'
 import { Tips } from '../../edit/tips.js'
 
 export interface Sent extends Draft {
@@ -42,20 +42,20 @@ export const pushDraft: Send = async (draft, signal) => {
 }
 
 /**
- * Sends what the author drafts, and has it drafted anew on the new tips for as long as other pushes win.
+ * Sends what the planner drafts, and has it drafted anew on the new tips for as long as other pushes win.
  * `onChange` hears of each push at once, since the step may end before it does, and another branch may yet refuse.
  */
 export async function deliver(
   { clock, signal, log }: Pick<Task, 'clock' | 'signal' | 'log'>,
   git: Git,
-  author: Author,
+  planner: Planner,
   send: Send,
   onChange: (delivered: Delivered) => void,
 ): Promise<CommitPlan> {
   const sent: Sent[] = []
   const isDone = ({ branch }: Draft): boolean => sent.some((it) => it.branch === branch)
   for (let lost = 0; ; lost++) {
-    const plan = await author(new Tips(git)).catch((error: unknown) => {
+    const plan = await planner(new Tips(git)).catch((error: unknown) => {
       if (!(error instanceof Refusal) || sent.length === 0) throw error
       const pushed = joinNames(sent.map(({ commit, branch }) => `${short(commit)} for ${branch.name}`))
       throw new Verbatim(`${pushed} was pushed. As for the other branches: ${error.message}`, error.result)

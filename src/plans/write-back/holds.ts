@@ -1,13 +1,13 @@
 import type { Inputs } from '../../model/inputs.js'
 import { keyOf } from '../../model/objects.js'
 import type { GitSources } from '../../target/git-sources.js'
-import { about, type Author } from './plan.js'
+import { about, type Planner } from './plan.js'
 
 /**
  * Refuses to plan what a suspension or a sync window would keep from being deployed. `own` are the targets' own sources,
  * and only the plan tells which children get a commit. A pull request is merged later, when other windows are open.
  */
-export function unlessHeld(author: Author, own: readonly GitSources[], mode: Inputs['writeBack']): Author {
+export function unlessHeld(planner: Planner, own: readonly GitSources[], mode: Inputs['writeBack']): Planner {
   const check = (all: readonly GitSources[], isChild: boolean): Promise<unknown> =>
     Promise.all(
       all.map((it) => about(it, it.refuseIfHeld({ isChild, heedsWindows: mode !== 'pull-request' }))),
@@ -15,7 +15,7 @@ export function unlessHeld(author: Author, own: readonly GitSources[], mode: Inp
   const keys = new Set(own.map(({ ref }) => keyOf(ref)))
   return async (tips) => {
     await check(own, false)
-    const plan = await author(tips)
+    const plan = await planner(tips)
     const children = plan.wantedImages.filter(
       ({ target, images }) => images.length > 0 && !keys.has(keyOf(target.ref)),
     )

@@ -26,7 +26,7 @@ export interface CommitPlan {
 }
 
 /** Is asked again whenever another push has won. */
-export type Author = (tips: Tips) => Promise<CommitPlan>
+export type Planner = (tips: Tips) => Promise<CommitPlan>
 
 /** One target's refusal stops all, so it has to say whose it is. */
 export function about<T>({ ref }: { ref: Ref }, work: Promise<T>): Promise<T> {

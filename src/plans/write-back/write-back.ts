@@ -14,12 +14,12 @@ import { pending } from '../../verdict/check.js'
 import { during, exempt, type Outcome } from '../../verdict/prove.js'
 import { mayGrow } from '../deploy.js'
 import { resolveTargets } from '../selection/resolve.js'
-import { authorOfDeploy, authorOfRollback } from './authors.js'
+import { plannerOfDeploy, plannerOfRollback } from './planners.js'
 import { deliver, pushDraft, type Delivered, type Send } from './delivery.js'
 import { changesFor, type Deploy, type Undoing } from './deploys.js'
 import { unlessHeld } from './holds.js'
 import { imagesLiveIn, type LiveImages } from './live-images.js'
-import { about, type Author, type CommitPlan } from './plan.js'
+import { about, type Planner, type CommitPlan } from './plan.js'
 import { proposeDraft } from './pull-request.js'
 import { planRevert } from './revert.js'
 import { seeThrough, wantedIn, Writing } from './writing.js'
@@ -93,7 +93,7 @@ class WriteBack {
         )
         this.#results.set(keyOf(task.target), result)
         // No target ends before the writing does, except at the deadline, so the first one's task serves all.
-        const writing = (this.#writing ??= this.#write(task, this.refs, this.#author()))
+        const writing = (this.#writing ??= this.#write(task, this.refs, this.#planner()))
         deploying = { task, writing }
         return this.#seeThrough(task, writing, merged)
       },
@@ -118,20 +118,20 @@ class WriteBack {
     }
   }
 
-  async #author(): Promise<Author> {
+  async #planner(): Promise<Planner> {
     const { task, intent, source } = this.step
     const targets = await Promise.all(
       this.refs.map((ref) => about({ ref }, WrittenTarget.read(task.beside(ref)))),
     )
     for (const target of targets) this.#targets.set(keyOf(target.ref), target)
-    if (intent.is === 'revert') return authorOfRollback(task, targets, intent)
+    if (intent.is === 'revert') return plannerOfRollback(task, targets, intent)
 
     const preflight = async (ref: Ref): Promise<void> =>
       (await task.drivers.for(ref)).preflight?.(task.beside(ref), intent.sync)
     await Promise.all(this.refs.map((ref) => about({ ref }, preflight(ref))))
-    const author = authorOfDeploy(task, targets, intent, source)
+    const planner = plannerOfDeploy(task, targets, intent, source)
     return async (tips) => {
-      const plan = await author(tips)
+      const plan = await planner(tips)
       for (const { ref, all } of targets)
         if (wantedIn(plan, all).every(({ images }) => images.length === 0))
           task.warn(`${describe(ref)} uses none of the images, so it is only synced.`)
@@ -143,7 +143,7 @@ class WriteBack {
     return this.#targets.get(keyOf(ref))?.all ?? []
   }
 
-  #write(task: Task, refs: readonly Ref[], author: Author | Promise<Author>, isRevert = false): Writing {
+  #write(task: Task, refs: readonly Ref[], planner: Planner | Promise<Planner>, isRevert = false): Writing {
     const { intent, services, github, signal } = this.step
     const { git, clock } = services
     const propose: Send = (...args) => {
@@ -156,7 +156,7 @@ class WriteBack {
       ? (draft) => Promise.resolve(draft)
       : { commit: pushDraft, 'pull-request': propose }[intent.writeBack ?? 'commit']
     const deliverAll = async (onChange: (delivered: Delivered) => void): Promise<CommitPlan> => {
-      const planning = await author
+      const planning = await planner
       const own = refs.flatMap((ref) => this.#targets.get(keyOf(ref))?.own ?? [])
       return deliver(task, git, unlessHeld(planning, own, intent.writeBack), send, onChange)
     }

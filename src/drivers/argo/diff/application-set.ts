@@ -9,6 +9,7 @@ import { NOTHING, type DiffQuery, type ProposedChange } from '../../../target/ch
 import { placementIn } from '../../../target/walk.js'
 import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
 import { sourcesOf, type Application } from '../application.js'
+import { fateUnderSet } from '../fate.js'
 import { ignoredIn, rulesOfSet } from '../ignored-differences.js'
 import { membersOf } from '../members.js'
 import { findingsOf, generate, type Checkout } from './generators.js'
@@ -65,7 +66,9 @@ export async function setChange({ task, proposal, ...query }: DiffQuery): Promis
   }
 }
 
-function rulesOf({ spec }: ApplicationSet, isDeleted: boolean): Rules {
+function rulesOf(set: ApplicationSet, isDeleted: boolean): Rules {
+  const { spec } = set
+  const fate = fateUnderSet(set, isDeleted ? 'delete' : 'prune')
   const policy = spec?.syncPolicy?.applicationsSync ?? 'sync'
   const why = (...policies: string[]): string | undefined =>
     policies.includes(policy) ? `the set's policy is ${policy}` : undefined
@@ -73,7 +76,7 @@ function rulesOf({ spec }: ApplicationSet, isDeleted: boolean): Rules {
   return {
     manager: 'argocd-applicationset-controller',
     hookOf: () => undefined,
-    whyKept: () => (isDeleted ? undefined : why('create-only', 'create-update')),
+    whyKept: () => (fate.is === 'goes' ? undefined : fate.why),
     whyUntouched: () => why('create-only', 'create-delete'),
     replaces: () => false,
     validates: () => true,

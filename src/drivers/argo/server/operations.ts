@@ -10,7 +10,7 @@ import type { Order } from '../api.js'
 import { isAutomated, isMultiSource, revisionsIn, tipOf, type Application } from '../application.js'
 import { sameRevisions } from '../comparison.js'
 import { ASKED, hasEnded, isParked, runIdOf } from '../operation-memory.js'
-import { fateOf, rollbackMarker } from './recognise.js'
+import { outcomeOfRequest, rollbackMarker } from './recognise.js'
 import { sourcePins } from './source-pins.js'
 import type { SyncWindow } from '../windows.js'
 
@@ -144,11 +144,12 @@ export class Operations {
     const { applications, task } = this
     let landed: Application | undefined
     feed.observe((app) => {
-      if (fateOf(runIdOf(order), before, app) === 'landed') landed ??= app
+      if (outcomeOfRequest(runIdOf(order), before, app) === 'landed') landed ??= app
     })
     const afterSilence = async (): Promise<Application | undefined> => {
       await feed.reread()
-      if (landed || !feed.current || fateOf(runIdOf(order), before, feed.current) === 'unsent') return landed
+      if (landed || !feed.current || outcomeOfRequest(runIdOf(order), before, feed.current) === 'unsent')
+        return landed
       throw new Refusal(
         "the server's reply was lost, and another operation has hidden whether this run's was started.",
         'unknown',

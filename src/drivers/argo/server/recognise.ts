@@ -5,7 +5,7 @@ import { sameRevisions } from '../comparison.js'
 import { runIdOf } from '../operation-memory.js'
 
 /** What a later version shows of an operation whose request got no reply. Only an `unsent` one may be sent again. */
-export function fateOf(
+export function outcomeOfRequest(
   id: string | undefined,
   before: Application,
   now: Application,

@@ -7,19 +7,19 @@ import { planDeploy, type ImageOrder } from './deploy.js'
 import { deployIn, lastDeploy, type Undoing } from './deploys.js'
 import type { LiveImages } from './live-images.js'
 import { deployMessage, revertMessage } from './message.js'
-import { about, type Author } from './plan.js'
+import { about, type Planner } from './plan.js'
 import { imagesToPromote } from './promotion.js'
 import { refuseToOverwrite } from './race.js'
 import { planRevert } from './revert.js'
 import type { WrittenTarget } from './written-target.js'
 
 /** `source` is what the target of `images-from` has. */
-export function authorOfDeploy(
+export function plannerOfDeploy(
   task: Task,
   targets: readonly WrittenTarget[],
   intent: IntentTo<'commit'>,
   source: LiveImages | undefined,
-): Author {
+): Planner {
   const { writeTo: places, commitMessage } = intent
   const word: ImageOrder['word'] = (...args) => deployMessage({ ...task.origin, commitMessage }, ...args)
   const named = intent.images.map(({ name }) => name)
@@ -32,11 +32,11 @@ export function authorOfDeploy(
   })
 }
 
-export function authorOfRollback(
+export function plannerOfRollback(
   task: Task,
   targets: readonly WrittenTarget[],
   intent: IntentTo<'revert'>,
-): Author {
+): Planner {
   const { writeTo: places, commitMessage } = intent
   const { commit, images } = goalOfRevert(intent.rollbackTo)
   const wording = { ...task.origin, commitMessage }
@@ -75,10 +75,10 @@ export function authorOfRollback(
   }
 }
 
-function yieldingToNewer({ origin }: Task, author: Author): Author {
+function yieldingToNewer({ origin }: Task, planner: Planner): Planner {
   let first: Tips | undefined
   return async (tips) => {
-    const plan = await author(tips)
+    const plan = await planner(tips)
     await refuseToOverwrite(plan, (first ??= tips), origin)
     return plan
   }
