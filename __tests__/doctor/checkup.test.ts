@@ -75,7 +75,7 @@ test('a right that cannot be asked about is not taken as granted, and hides no o
     'skipped: not allowed, which no deploy needs',
     'limited: needs logs',
   ])
-  expect(remedies.map(({ text }) => text)).toEqual(['logs', 'delete'])
+  expect(remedies.map(({ text }) => text)).toEqual(['logs'])
 })
 
 test.each([

@@ -135,10 +135,11 @@ recorded('after a dry run, auto-sync still deploys that revision', async (scene)
 })
 
 recorded('a dry run keeps the record of a failed sync', async (scene) => {
+  await scene.deployApp([configMap('a')])
   await scene.push(configMap('a'), hook('PostSync', 'smoke', 'lab/fail:v1'))
-  await scene.createApp()
   expectResult(await scene.sync(), 'failed', /PostSync hook/)
   expectResult(await scene.sync({ 'dry-run': true }), 'succeeded')
+  expectResult(await scene.sync({ operation: 'rollback', 'dry-run': true }), 'succeeded')
   expectResult(await scene.sync({ operation: 'wait', ...AT_ONCE }), 'failed', /PostSync hook/)
 })
 

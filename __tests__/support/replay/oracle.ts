@@ -71,8 +71,12 @@ export function objectionsTo(report, recording, step, player, log = '') {
   const final = finalState(recording, step)
   // A recording that stops between two crashes goes on to show a container that has recovered.
   const latest = new Map(seen.map((it) => [nameOf(it), it]))
-  const hasRecovered =
-    stillForMs > RECOVERY_MS && [...final.keys()].some((it) => runsAgain(latest.get(it) ?? {}))
+  // So does one whose pauses have kept the container up for as long as the manual asks.
+  const hasStayedUp = (pod) =>
+    player.ageOf(pod, Date.parse(pod.status.containerStatuses[0].state.running?.startedAt)) >= SOAK_MS
+  const hasRecovered = [...final.keys()]
+    .map((it) => latest.get(it) ?? {})
+    .some((it) => runsAgain(it) && (stillForMs > RECOVERY_MS || hasStayedUp(it)))
   // A slow client may first look when the crashing pods have been scaled away, which the manual names as a limit.
   const isScaledAway =
     !log.includes('exits with') && [...final.values()].some((it) => it.spec?.replicas === 0)

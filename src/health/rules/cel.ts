@@ -26,7 +26,7 @@ function format(template: string, values: unknown[]): string {
     if (verb === 'f') return Number(value).toFixed(Number(digits))
     if (!'sd'.includes(verb) || typeof value === 'object')
       throw new Error(`format takes only scalars, as %s, %d and %f`)
-    return String(value as string)
+    return String(value)
   })
 }
 

@@ -28,8 +28,7 @@ export async function dryRunSync(app: WatchedApp, intent: IntentTo<'sync'>, pins
   app.isDryRun = true
 
   const prune = intent.prune || (isAutomated(app.now) && Boolean(app.now.spec.syncPolicy?.automated?.prune))
-  if (!app.argo.restore && wouldMislead(app.now))
-    return (await import('./dry-run-by-diff.js')).dryRunByDiff(app, intent, pins)
+  if (wouldLeaveTrace(app)) return (await import('./dry-run-by-diff.js')).dryRunByDiff(app, intent, pins)
   const state = await dryRunOf(app, intent, (current) => syncOrder(task, { ...intent, prune }, current, pins))
   // Argo CD gives no result for a resource that it could not check, such as one whose CRD is not there yet.
   const checked = new Set(resultsOf(app.now, state).map(({ ref }) => keyOf(ref)))
@@ -72,6 +71,24 @@ function wouldMislead(app: Application): boolean {
   )
 }
 
+/** Whether Argo CD's own dry run would leave such a trace, because this way in cannot take it back. */
+export function wouldLeaveTrace(app: WatchedApp): boolean {
+  return !app.argo.restore && wouldMislead(app.now)
+}
+
+/** Runs a dry run, which no other operation may be ahead of, and puts back the state that it has replaced. */
+export async function withoutTrace<T>(app: WatchedApp, dryRun: () => Promise<T>): Promise<T> {
+  const before = app.now
+  try {
+    return await dryRun()
+  } finally {
+    const over = app.now.status?.operationState
+    const isOwn = over && isDryRun(over) && over !== before.status?.operationState
+    if (isOwn && wouldMislead(before) && !app.task.signal.aborted)
+      await app.argo.restore?.(app.feed, over, before.status?.operationState)
+  }
+}
+
 export async function dryRunOf(
   app: WatchedApp,
   intent: OperationIntent,
@@ -79,15 +96,7 @@ export async function dryRunOf(
 ): Promise<OperationState> {
   for (;;) {
     await takeTurn(app, intent)
-    let before: Application | undefined
-    const restore = async (): Promise<void> => {
-      const over = app.now.status?.operationState
-      if (before && wouldMislead(before) && over && isDryRun(over))
-        await app.argo.restore?.(app.feed, over, before.status?.operationState)
-    }
-    const done = await runOperation(app, (current) => build((before = current))).finally(() =>
-      app.task.signal.aborted ? undefined : restore(),
-    )
+    const done = await withoutTrace(app, () => runOperation(app, build))
     if (done) return done.operation
   }
 }

@@ -27,6 +27,7 @@ import { setThatRemoves } from '../owners.js'
 import { deploymentToProve } from '../waits/deployment.js'
 import { runOperation, takeTurn } from '../waits/own-operation.js'
 import type { WatchedApp } from '../watched-app.js'
+import { withoutTrace, wouldLeaveTrace } from './dry-run.js'
 import { mayPrune } from './pruning.js'
 
 export async function rollback(app: WatchedApp, intent: IntentTo<'rollback'>): Promise<Outcome> {
@@ -143,7 +144,12 @@ export async function returnTo(
     task.warn(
       `${label}: the rollback goes to ${short(app.show(revisionsIn(entry)))}, which failed at ${failure}. "rollback-to: last-good" skips such deployments.`,
     )
-  const deployed = await runRollback(app, intent, entry, isStillRight)
+  if (intent.dryRun && wouldLeaveTrace(app))
+    return succeeded(
+      `${label} would go back to ${short(app.show(revisionsIn(entry)))}. Its objects were not tried, since that would erase the record of its last sync.`,
+    )
+  const run = (): ReturnType<typeof runOperation> => runRollback(app, intent, entry, isStillRight)
+  const deployed = await (intent.dryRun ? withoutTrace(app, run) : run())
   if (!deployed) return undefined
   const revision = short(app.show(deployed.revisions))
   if (isDryRun(deployed.operation)) return succeeded(`${label}: the dry run at ${revision} passed.`)
