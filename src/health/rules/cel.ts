@@ -19,7 +19,7 @@ function replace(text: string, old: string, now: string, most = -1n): string {
 }
 
 function format(template: string, values: unknown[]): string {
-  const rest = [...values]
+  const rest = [...values] as (string | bigint | number | boolean)[]
   return template.replace(/%(?:\.(\d+))?(.)/g, (_, digits = '6', verb: string) => {
     if (verb === '%') return verb
     const value = rest.shift()
