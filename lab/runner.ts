@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { memoize } from 'es-toolkit/function'
 import { parse } from 'yaml'
 import type { Report } from '../src/model/report.js'
 
@@ -41,20 +42,23 @@ export interface Step {
   post(): Promise<StepResult>
 }
 
-const action = parse(readFileSync(join(ROOT, 'action.yml'), 'utf8')) as {
+interface Action {
   inputs: Record<string, { default?: string }>
   runs: { main: string; post: string }
 }
+
+const actionIn = memoize((root: string) => parse(readFileSync(join(root, 'action.yml'), 'utf8')) as Action)
+const action = actionIn(ROOT)
 
 export function actionNode(bin: string | undefined): string {
   return process.env.ACTION_NODE || (bin ? join(bin, 'node') : process.execPath)
 }
 
 /** What GitHub's runner makes of a step's inputs, with the defaults from action.yml. */
-export function inputVariables(inputs: Inputs): NodeJS.ProcessEnv {
+export function inputVariables(inputs: Inputs, root = ROOT): NodeJS.ProcessEnv {
   const unknown = Object.keys(inputs).find((name) => !(name in action.inputs))
   if (unknown) throw new Error(`action.yml has no input "${unknown}".`)
-  const variables = Object.entries(action.inputs).map(([name, input]) => {
+  const variables = Object.entries(actionIn(root).inputs).map(([name, input]) => {
     const byDefault = input.default?.startsWith('${{') ? '' : input.default
     return [`INPUT_${name.toUpperCase()}`, String(inputs[name] ?? byDefault ?? '')] as const
   })
@@ -76,7 +80,7 @@ export function startStep(inputs: Inputs, options: StepOptions, script = action.
     HOME: folder,
     RUNNER_TEMP: folder,
     ...files,
-    ...inputVariables(inputs),
+    ...inputVariables(inputs, options.root),
     ...options.env,
   }
 

@@ -66,7 +66,7 @@ for (const [title, source] of Object.entries(SOURCES)) {
     expect([misspelt.code, misspelt.stdout, misspelt.stderr]).toEqual([
       1,
       '',
-      'Error: There is no flag --revison. Did you mean --revision? See gitops-sync sync --help.\n',
+      'Error: There is no flag --revison. Did you mean --revision or --reason? See gitops-sync sync --help.\n',
     ])
   })
 }

@@ -27,14 +27,14 @@ async function followGuide(scene, way) {
   return readFileSync(join(scene.workspace, 'secret'), 'utf8')
 }
 
-/** The doctor has nothing to add but `delete`, a good revision is green, and a broken one has its cause and log. */
-async function expectEnough(scene, inputs, deploy, limited) {
+/** The doctor has nothing to add, a good revision is green, and a broken one has its cause and log. */
+async function expectEnough(scene, inputs, deploy) {
   const good = await deploy('lab/ready:v1')
   expectResult(good, 'succeeded')
   expect(good.report.warnings).toEqual([])
   const check = await scene.run({ ...inputs, operation: 'doctor' })
   expectResult(check, 'succeeded')
-  expect(Object.keys(findingsOf(check, 'limited'))).toEqual(limited)
+  expect(Object.keys(findingsOf(check, 'limited'))).toEqual([])
   expect(findingsOf(check, 'ok').Kubernetes).toContain(
     `as system:serviceaccount:${scene.name}-ci:gitops-sync`,
   )
@@ -56,7 +56,7 @@ scenario(
       await scene.createApp()
       return scene.run({ ...inputs, revision })
     }
-    await expectEnough(scene, inputs, deploy, ['Argo CD: delete'])
+    await expectEnough(scene, inputs, deploy)
   },
   { when: FULL },
 )
@@ -70,7 +70,7 @@ scenario(
       await scene.apply(gitRepository('repo', scene.name, scene.repo.url), kustomization('apps', scene.name))
       return scene.run({ ...inputs, revision })
     }
-    await expectEnough(scene, inputs, deploy, ['Flux: delete'])
+    await expectEnough(scene, inputs, deploy)
   },
   { when: Boolean(lab.flux) },
 )
@@ -90,7 +90,7 @@ scenario('the guide gives credentials for manifests, which reach no other namesp
     scene.write({ 'app.yaml': [...app(image), hook('PreSync', 'migrate', 'lab/ready')] })
     return scene.run(inputs)
   }
-  await expectEnough(scene, inputs, deploy, [])
+  await expectEnough(scene, inputs, deploy)
   expectResult(await scene.run({ ...inputs, namespace: 'default' }), 'failed', /forbidden/)
 })
 

@@ -442,7 +442,7 @@ scenario(
     proxy.close()
     expectResult(step, 'failed', /1 of 10 targets did not succeed.*n4/)
     expect(step.report.targets.filter(({ result }) => result === 'succeeded')).toHaveLength(9)
-    expect(step.summary.split('### Why')[0].match(/^\| `Application/gm)).toHaveLength(10)
+    expect(step.summary.match(/^\| `Application/gm)).toHaveLength(10)
     const watched = new Set(
       proxy.exchanges
         .filter(({ isWatch }) => isWatch)

@@ -121,7 +121,7 @@ describe('rendering', () => {
     })
     const broken = await asApplication(scene).catch((error) => error)
     expect(broken).toBeInstanceOf(BrokenSource)
-    expect(broken.message).toMatch(/^kustomize could not build app: .*\.\/app\/gone\.yaml.*no such file/)
+    expect(broken.message).toMatch(/^kustomize could not build app: .*app\/gone\.yaml.*no such file/)
     await expect(asApplication(scene, { plugin: {} })).rejects.toBeInstanceOf(Unrenderable)
     await expect(asApplication(scene, { path: 'chart' }, rendererWith(scene.workspace))).rejects.toThrow(
       /helm must be on PATH\. Install it: https/,
