@@ -65,7 +65,8 @@ for (const [kind, automated] of [
     expectResult(step, 'succeeded')
     expect(actionsOf(step)).toEqual({
       'Deployment/web': 'configured',
-      'Service/web': automated ? 'unknown' : 'unchanged',
+      // Argo CD's own dry run does not tell, and the server's render does.
+      'Service/web': automated && !scene.isViaServer ? 'unknown' : 'unchanged',
       'ConfigMap/old': automated ? 'pruned' : 'skipped',
     })
   })

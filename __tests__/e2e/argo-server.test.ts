@@ -319,7 +319,7 @@ slow(
 )
 
 scenario(
-  'an ApplicationSet is refreshed under the policy that the manual gives, and otherwise warned of',
+  'an ApplicationSet is refreshed under the policy that the manual gives, and otherwise listed as not checked',
   async (scene) => {
     const rights = ['applications, get', 'applications, sync', 'applicationsets, get']
     const reading = await roleToken(scene, 'reading', ...rights)
@@ -346,7 +346,10 @@ scenario(
     const syncWith = (token, targets) => syncAs(scene, 'reader', { 'argocd-token': token, targets })
     const warned = await syncWith(reading, `${scene.name}-one`)
     expectResult(warned, 'succeeded')
-    expect(warningsOf(warned)).toContain('without "applicationsets, create" and "update"')
+    expect([warningsOf(warned), warned.report.unchecked]).toEqual([
+      '',
+      [expect.stringContaining('without "applicationsets, create" and "update"')],
+    ])
     await scene.repo.commit({ 'two/b.yaml': configMap('b') })
     expectResult(await syncWith(refreshing, `appset/${scene.name}`), 'succeeded', /its 2 Applications/)
   },
