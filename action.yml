@@ -109,6 +109,12 @@ inputs:
     description: One `file:key.path` on each line, for a place that the step does not find or choose. It is consent to all that moves with that place.
   commit-message:
     description: "Opens the commit's message. Unset: a line that names the image and the targets."
+  sign-commits:
+    description: Make the commits of `write-back` through GitHub's API, which signs them.
+    default: 'false'
+  auto-merge:
+    description: 'Merge the pull request of `write-back` once its checks and reviews allow: `squash`, `merge` or `rebase`.'
+    default: off
 
   # Argo CD
   sync-options:

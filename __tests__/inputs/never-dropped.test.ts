@@ -35,6 +35,7 @@ const SAMPLES = {
   'images-from': 'staging',
   'write-to': 'values.yaml:image.tag',
   'commit-message': 'Deploy',
+  'auto-merge': 'squash',
   'sync-options': 'Replace=true',
   'retry-limit': '2',
   parameters: 'a=b',
@@ -72,6 +73,7 @@ const STEPS = [
   { operation: 'sync', 'write-back': 'commit', 'images-from': 'dev' },
   ...['sync', 'apply', 'promote'].map((operation) => ({ operation, wait: 'paused' })),
   { operation: 'rollback', 'write-back': 'commit' },
+  { operation: 'rollback', 'write-back': 'pull-request' },
   { operation: 'doctor', 'write-back': 'commit', images: 'shop:2' },
 ]
 /** `doctor` takes the place of any operation, and checks the rights of these whatever their inputs are. */
@@ -122,8 +124,10 @@ const cases = Object.entries(KINDS).flatMap(([kind, target]) =>
 describe.each(cases)('for $kind under $step', ({ kind, given }) => {
   test('every input is honoured or refused', () => {
     const plain = effectOf(given, kind)
-    const dropped = CHECKED.filter((input) =>
-      isDeepStrictEqual(effectOf({ ...given, [input.name]: sampleOf(input) }, kind), plain),
+    const dropped = CHECKED.filter(
+      (input) =>
+        given[input.name] !== sampleOf(input) &&
+        isDeepStrictEqual(effectOf({ ...given, [input.name]: sampleOf(input) }, kind), plain),
     )
     const excused = given.operation === 'doctor' ? OF_OTHER_OPERATIONS : []
     expect(dropped.map(({ name }) => name).filter((name) => !excused.includes(name))).toEqual([])

@@ -15,12 +15,17 @@ test.each([
   { targets: 'hr/shop', ...ROLLBACK, 'rollback-to': 'ABC1234' },
   { 'images-from': 'staging', images: 'shop, registry:5000/acme/mail' },
   { 'write-back': ' Pull-Request\r\n', wait: 'none' },
+  { targets: 'hr/shop', 'write-back': 'pull-request', 'auto-merge': 'Squash', 'sign-commits': 'true' },
+  { ...ROLLBACK, 'sign-commits': 'true', 'auto-merge': 'false' },
 ])('write-back goes with %j', (inputs) => {
   expect(parse(inputs).writeBack).toMatch(/^(commit|pull-request)$/)
 })
 
 test.each([
   [{ 'write-back': 'true' }, /must be one of off, commit, pull-request/],
+  [{ 'auto-merge': 'squash' }, /"auto-merge" needs "write-back: pull-request"/],
+  [{ 'write-back': 'pull-request', 'auto-merge': 'true' }, /must be one of off, squash, merge, rebase/],
+  [{ 'write-back': 'off', 'sign-commits': 'true' }, /"sign-commits" needs "write-back"/],
   [{ images: '' }, /needs "images" or "images-from"/],
   [{ 'images-from': 'staging' }, /takes bare names when it goes with "images-from"/],
   [{ images: 'shop' }, /"images" takes \[old=\]name:tag/],

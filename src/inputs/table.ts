@@ -7,7 +7,7 @@ import * as parse from './parsers.js'
 import { parseSelector } from './selector.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import * as values from './values.js'
-import { parseImageOrName, parseImageSource, parseWriteBack } from './write-back.js'
+import { parseAutoMerge, parseImageOrName, parseImageSource, parseWriteBack } from './write-back.js'
 
 export interface Input<T> {
   description: string
@@ -326,6 +326,14 @@ const WRITE_BACK = {
   commitMessage: {
     description: "Opens the commit's message. Unset: a line that names the image and the targets.",
     parse: parse.text,
+    fits: WRITES_BACK,
+  },
+  signCommits: flag("Make the commits of `write-back` through GitHub's API, which signs them.", WRITES_BACK),
+  autoMerge: {
+    description:
+      'Merge the pull request of `write-back` once its checks and reviews allow: `squash`, `merge` or `rebase`.',
+    default: 'off',
+    parse: parseAutoMerge,
     fits: WRITES_BACK,
   },
 } satisfies Partial<Table>

@@ -10,6 +10,11 @@ export function parseWriteBack(text: string): Inputs['writeBack'] {
   return mode === 'off' ? undefined : mode
 }
 
+export function parseAutoMerge(text: string): Inputs['autoMerge'] {
+  const method = choice(['off', 'squash', 'merge', 'rebase'], { false: 'off' })(text)
+  return method === 'off' ? undefined : method
+}
+
 /** A context's name may hold an @ too, and a target's cannot. */
 export function parseImageSource(text: string): ImageSource {
   const [target = '', ...context] = text.split('@')
@@ -23,7 +28,7 @@ export function parseImageOrName(text: string): ImageOverride {
 }
 
 export function checkWriteBack(inputs: Inputs): void {
-  const { operation, writeBack, images, imagesFrom, writeTo, commitMessage } = inputs
+  const { operation, writeBack, images, imagesFrom, writeTo, commitMessage, signCommits, autoMerge } = inputs
   const refuse = (given: Record<string, unknown>, why: string): void => {
     const name = Object.keys(given).find((key) => given[key])
     if (name) throw new Refusal(`"${name}" ${why}`)
@@ -37,7 +42,9 @@ export function checkWriteBack(inputs: Inputs): void {
       )
   }
   const aboutImages = { 'images-from': imagesFrom, 'write-to': writeTo.length }
-  if (!writeBack) return refuse({ ...aboutImages, 'commit-message': commitMessage }, 'needs "write-back".')
+  const aboutCommit = { 'commit-message': commitMessage, 'sign-commits': signCommits }
+  if (writeBack !== 'pull-request') refuse({ 'auto-merge': autoMerge }, 'needs "write-back: pull-request".')
+  if (!writeBack) return refuse({ ...aboutImages, ...aboutCommit }, 'needs "write-back".')
   if (operation === 'doctor') return
 
   refuse(

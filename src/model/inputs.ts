@@ -115,6 +115,8 @@ export type Inputs = Readonly<{
   imagesFrom?: ImageSource
   writeTo: Place[]
   commitMessage?: string
+  signCommits: boolean
+  autoMerge?: 'squash' | 'merge' | 'rebase'
   reason?: string
   syncOptions: string[]
   retryLimit?: number

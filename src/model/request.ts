@@ -6,6 +6,7 @@ import type { Kind } from './objects.js'
 const ARGO_OPERATION = ['dryRun', 'prune', 'pruneKinds', 'force', 'syncOptions', 'onConflict'] as const
 const MANIFESTS = ['manifests', 'values', 'variables', 'images'] as const
 const APPLYING = [...MANIFESTS, 'prune', 'pruneKinds', 'force', 'skipHooks'] as const
+const COMMITTING = ['writeBack', 'commitMessage', 'signCommits', 'autoMerge', 'dryRun', 'writeTo'] as const
 const PLACING = ['createNamespace', 'restrictNamespace', 'takeOwnership'] as const
 
 /** The inputs that say what each operation is to do. */
@@ -27,9 +28,9 @@ export const INTENT_INPUTS = {
   sweep: ['ttl', 'dryRun', 'release'],
   doctor: ['comment', 'check', 'commitStatus', 'githubEnvironment'],
   /** `sync` with `write-back`. */
-  commit: ['writeBack', 'commitMessage', 'dryRun', 'rollbackOnFailure', 'images', 'imagesFrom', 'writeTo'],
+  commit: [...COMMITTING, 'rollbackOnFailure', 'images', 'imagesFrom'],
   /** `rollback` with `write-back`. */
-  revert: ['writeBack', 'commitMessage', 'dryRun', 'rollbackTo', 'writeTo'],
+  revert: [...COMMITTING, 'rollbackTo'],
 } as const satisfies Record<Operation | 'commit' | 'revert', readonly (keyof Inputs)[]>
 
 type Cases = {
