@@ -2,6 +2,7 @@ export const shared = {
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['<rootDir>/__tests__/support/transform.js', { jsc: { target: 'es2022' } }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  setupFilesAfterEnv: ['<rootDir>/__tests__/support/no-breaches.ts'],
   modulePathIgnorePatterns: ['<rootDir>/dist'],
 }
 

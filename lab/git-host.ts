@@ -2,15 +2,16 @@ import { mkdtempSync, writeFileSync } from 'node:fs'
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
 import { join } from 'node:path'
 import { serveGit } from './file-server.js'
+import { Rules } from './github/rules.js'
 import { listen, LOOPBACK } from './loopback.js'
 
 export type Access = 'read' | 'write' | undefined
 
 const BRANCH_RULE = `#!/bin/sh
 while read -r old new ref; do
-  if [ "$ref" = "refs/heads/$PROTECTED" ]; then
-    echo "error: GH006: Protected branch update failed for $ref." >&2
-    echo "error: Changes must be made through a pull request." >&2
+  if [ "$ref" = refs/heads/main ]; then refusal=$FOR_MAIN; else refusal=$FOR_OTHERS; fi
+  if [ -n "$refusal" ]; then
+    echo "$refusal" | sed "s|refs/heads/OTHER|$ref|" >&2
     exit 1
   fi
 done
@@ -20,7 +21,7 @@ done
 export class GitHost {
   /** Reading takes a token too. */
   isPrivate = false
-  protectedBranch?: string
+  rules = new Rules()
   /** Runs after a client has seen the branch's tip, and before its push arrives. */
   beforePush?: () => Promise<unknown>
   /** Takes the next push, and drops the connection in place of the answer. */
@@ -74,7 +75,8 @@ export class GitHost {
       'uploadpack.allowFilter': 'true',
     })
     await serveGit(this.folder, url, request, response, {
-      PROTECTED: this.protectedBranch,
+      FOR_MAIN: this.rules.refusalOfPush('main'),
+      FOR_OTHERS: this.rules.refusalOfPush('OTHER'),
       GIT_CONFIG_PARAMETERS: settings.map(([name, value]) => `'${name}=${value}'`).join(' '),
     })
   }

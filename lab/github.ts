@@ -1,30 +1,30 @@
-import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdtempSync, writeFileSync } from 'node:fs'
 import { createServer, type IncomingMessage } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { GitHost } from './git-host.js'
+import { breaches } from './github/breaches.js'
+import { invalid, JOB_USER, NOT_FOUND, type Answer, type Fields, type User } from './github/call.js'
+import { commitRoutes } from './github/commit-routes.js'
+import { GitData } from './github/git-data.js'
+import { answerGraphQL } from './github/graphql.js'
+import { Merger } from './github/merger.js'
+import { operationOf } from './github/openapi.js'
+import { pullRoutes, type Pull } from './github/pulls.js'
+import { Reports } from './github/reports.js'
+import { Rules } from './github/rules.js'
 import { listen, LOOPBACK } from './loopback.js'
 
-type Fields = Record<string, unknown>
-type Stored = Fields & { id: number }
-type Answer = [status: number, body: unknown]
-
-interface Call {
-  body: Fields
-  url: URL
-  parts: string[]
-  repository: string
-}
-
 export const JOB_TOKEN = 'job-token-for-the-lab'
-const BOT = { login: 'github-actions[bot]', type: 'Bot' }
 
-const invalid = (message: string): Answer => [422, { message }]
-const textOf = (value: unknown): string => (typeof value === 'string' ? value : '')
+const DENIED: Answer = [403, { message: 'Resource not accessible by integration' }]
+const BAD_GATEWAY: Answer = [502, { message: 'Bad Gateway' }]
 
-/** A GitHub Enterprise Server on loopback, with the limits, defaults, permissions and paging of the real API. */
-export class LoopbackGitHub {
+/**
+ * A GitHub Enterprise Server on loopback, with the limits, defaults, permissions and paging of the real API.
+ * Each request and reply is checked against GitHub's published schemas.
+ */
+export class LoopbackGitHub extends Reports {
   /** `<permission>: read` is implied by write. */
   permissions = [
     'contents: read',
@@ -35,34 +35,33 @@ export class LoopbackGitHub {
   ]
   /** Answers every request, as in an outage, or only the next `times`. */
   failure?: { status: number; message: string; headers?: Record<string, string>; times?: number }
-  /** Each of these is carried out once with a 502 for an answer, as `POST deployments`. */
+  /** Each of these is carried out once with a 502 for an answer, as `POST deployments` or `mergePullRequest`. */
   readonly lostReplies = new Set<string>()
   /** What the repository was called before. */
   readonly formerNames = new Set<string>()
   /** Repositories that only these tokens can see. */
   readonly readers = new Map<string, string>()
-  readonly pulls = new Map<
-    number,
-    Fields & { head: { sha: string; ref?: string; label?: string }; base?: { ref: string } }
-  >()
-  readonly comments: Stored[] = []
-  readonly checks: Stored[] = []
-  readonly statuses: Stored[] = []
-  readonly deployments: (Stored & { statuses: Stored[] })[] = []
+  /** Whose those tokens are. */
+  reader: User = { login: 'deployer[bot]', type: 'Bot' }
+  /** Runs before a call is carried out, which is named as in `lostReplies`. An answer takes the place of the call's. */
+  before?: (call: string) => Answer | undefined
+  readonly pulls = new Map<number, Pull>()
+  readonly rules = new Rules()
   readonly requests: string[] = []
   readonly git: GitHost
   url = ''
-  #lastId = 0
 
-  /** `folder` holds the Git repositories that it compares commits in. */
+  /** `folder` holds its Git repositories. */
   constructor(
     private readonly folder: string,
     public repository: string,
   ) {
+    super()
     this.git = new GitHost(folder, (token, name) => {
       if (!this.#accepts(token, name)) return undefined
       return (['write', 'read'] as const).find((level) => this.permissions.includes(`contents: ${level}`))
     })
+    this.git.rules = this.rules
   }
 
   async start(): Promise<this> {
@@ -91,7 +90,7 @@ export class LoopbackGitHub {
       GITHUB_REPOSITORY: this.repository,
       GITHUB_SERVER_URL: this.url,
       GITHUB_API_URL: `${this.url}/api/v3`,
-      GITHUB_RUN_ID: String(++this.#lastId),
+      GITHUB_RUN_ID: String(++this.lastId),
       GITHUB_ACTOR: 'deploy-bot',
       'INPUT_GITHUB-TOKEN': JOB_TOKEN,
     }
@@ -103,269 +102,131 @@ export class LoopbackGitHub {
     const pull = {
       number,
       state,
-      updated_at: new Date(this.#lastId * 1000).toISOString(),
+      updated_at: new Date(this.lastId * 1000).toISOString(),
       head: { sha, ref: 'main', repo: { full_name: this.repository }, ...head },
     }
     this.pulls.set(number, pull)
     return this.env('pull_request', 'e'.repeat(40), { action, number, pull_request: pull })
   }
 
-  addComment(issue: number, body: string, user: object): Stored {
-    return this.#store(this.comments, { issue, body, user })
-  }
-
-  #store(list: Stored[], fields: Fields): Stored {
-    const stored = { ...fields, id: ++this.#lastId }
-    list.push(stored)
-    return stored
-  }
-
-  #accepts(token: string | undefined, repository: string): boolean {
-    return token === (repository === this.repository ? JOB_TOKEN : this.readers.get(repository))
+  /** Lets auto-merge and the merge queue take one step, as they do before each request. */
+  advance(): void {
+    for (const pull of this.pulls.values())
+      if (pull.state === 'open' && (pull.auto_merge ?? pull.queuedBy))
+        new Merger(pull, this.#dataOf(pull.head.repo?.full_name ?? ''), this.rules).advance()
   }
 
   /** Adds the answer's own to `headers`. */
   answer(
     request: Pick<IncomingMessage, 'method' | 'url' | 'headers'>,
-    body: string,
+    sent: string,
     headers: Record<string, string>,
   ): Answer {
+    const { method = '' } = request
     const url = new URL(request.url ?? '', this.url)
-    this.requests.push(`${request.method} ${url.pathname}`)
+    this.requests.push(`${method} ${url.pathname}`)
     const { failure } = this
     if (failure && failure.times !== 0) {
       if (failure.times) failure.times--
       Object.assign(headers, failure.headers)
       return [failure.status, { message: failure.message }]
     }
-    const denied: Answer = [403, { message: 'Resource not accessible by integration' }]
-    if (url.pathname === '/api/graphql') return [200, { data: { viewer: { login: BOT.login } } }]
-    if (url.pathname === '/api/v3/user') return denied
+    this.advance()
+    const token = request.headers.authorization?.split(' ')[1]
+    const body = JSON.parse(sent || '{}') as Fields
+    if (url.pathname === '/api/graphql') return this.#graphql(token, body)
 
+    const note = (faults: string[]): void =>
+      void breaches.push(...faults.map((it) => `${method} ${url.pathname}: ${it}`))
+    const operation = operationOf(method, url.pathname.replace('/api/v3', ''))
+    if (!operation) return (note(['GitHub has no such call']), NOT_FOUND)
+    const faults = operation.faultsInRequest(url.searchParams, body)
+    // `doctor` sends an empty body on purpose, to learn whether it is allowed.
+    if (sent !== '{}') note(faults)
+    const [status, answer] = this.#rest({ method, url, token, body, faults }, headers)
+    const reply = operation.reply(status, Array.isArray(answer) ? paged(answer, url, headers) : answer)
+    note(reply.faults)
+    return [status, reply.body]
+  }
+
+  #rest(
+    {
+      method,
+      url,
+      token,
+      body,
+      faults,
+    }: { method: string; url: URL; token?: string; body: Fields; faults: string[] },
+    headers: Record<string, string>,
+  ): Answer {
+    const user = this.#userOf(token)
+    if (url.pathname === '/api/v3/user') return user.type === 'User' ? [200, user] : DENIED
     const [, repository = '', rest = ''] =
       /^\/api\/v3\/repos\/([^/]+\/[^/]+)\/?(.*)$/.exec(decodeURIComponent(url.pathname)) ?? []
     if (this.formerNames.has(repository)) {
       headers.location = url.href.replace(repository, this.repository)
       return [301, { message: 'Moved Permanently' }]
     }
-    const token = request.headers.authorization?.split(' ')[1]
-    if (!this.#accepts(token, repository)) return [404, { message: 'Not Found' }]
+    if (!this.#accepts(token, repository)) return NOT_FOUND
     if (!rest) return [200, { full_name: repository }]
     for (const [pattern, permission, handle] of this.#routes) {
-      const [matched, ...parts] = pattern.exec(`${request.method} ${rest}`) ?? []
+      const [matched, ...parts] = pattern.exec(`${method} ${rest}`) ?? []
       if (!matched) continue
-      const levels = request.method === 'GET' ? ['read', 'write'] : ['write']
-      if (!levels.some((level) => this.permissions.includes(`${permission}: ${level}`))) return denied
-      if (request.method === 'POST' && body === '{}') return invalid('A required field is missing.')
-      const [status, answer] = handle({ body: JSON.parse(body || '{}') as Fields, url, parts, repository })
-      if (this.lostReplies.delete(matched)) return [502, { message: 'Bad Gateway' }]
-      return [status, Array.isArray(answer) ? paged(answer, url, headers) : answer]
+      if (!this.#may(permission, method === 'GET' ? 'read' : 'write')) return DENIED
+      if (faults.length > 0) return invalid(`Invalid request. ${faults.join('. ')}`)
+      return this.#carryOut(matched, () =>
+        handle({ body, url, parts, repository, user, data: this.#dataOf(repository) }),
+      )
     }
-    return [404, { message: 'Not Found' }]
+    return NOT_FOUND
   }
 
-  readonly #routes: [RegExp, string, (call: Call) => Answer][] = [
-    [/^GET compare\/(\w+)\.\.\.(\w+)$/, 'contents', (call) => this.#compare(call)],
-    [
-      /^GET commits\/(\w+)$/,
-      'contents',
-      ({ repository, parts: [sha = ''] }) =>
-        this.#git(repository, 'cat-file', '-e', `${sha}^{commit}`)
-          ? [200, { sha }]
-          : invalid('No commit found'),
-    ],
-    [
-      /^GET commits\/(\w+)\/pulls$/,
-      'pull-requests',
-      ({ parts: [sha] }) => [
-        200,
-        [...this.pulls.values()].filter((it) => [it.head.sha, it.merge_commit_sha].includes(sha)),
-      ],
-    ],
-    [
-      /^GET pulls$/,
-      'pull-requests',
-      ({ url }) => [
-        200,
-        [...this.pulls.values()].filter((it) =>
-          passes(url, { head: it.head.label, ...(it.base && { base: it.base.ref, state: it.state }) }),
-        ),
-      ],
-    ],
-    [/^POST pulls$/, 'pull-requests', (call) => this.#openPull(call)],
-    [
-      /^PATCH pulls\/(\d+)$/,
-      'pull-requests',
-      ({ body, parts: [number] }) => [200, Object.assign(this.pulls.get(Number(number)) ?? {}, body)],
-    ],
-    [
-      /^GET commits\/(\w+)\/check-runs$/,
-      'checks',
-      ({ parts: [sha] }) => [200, { check_runs: this.checks.filter((it) => it.head_sha === sha) }],
-    ],
-    [
-      /^GET pulls\/(\d+)$/,
-      'pull-requests',
-      ({ parts: [number] }) =>
-        this.pulls.has(Number(number))
-          ? [200, this.pulls.get(Number(number))]
-          : [404, { message: 'Not Found' }],
-    ],
-    [
-      /^GET issues\/(\d+)\/comments$/,
-      'pull-requests',
-      ({ parts: [issue] }) => [200, this.comments.filter((it) => it.issue === Number(issue))],
-    ],
-    [
-      /^POST issues\/(\d+)\/comments$/,
-      'pull-requests',
-      ({ body, parts: [issue] }) =>
-        tooLong(body.body, 65_536) ?? [201, this.addComment(Number(issue), textOf(body.body), BOT)],
-    ],
-    // As on GitHub, a token with write access can edit anyone's comment.
-    [
-      /^PATCH issues\/comments\/(\d+)$/,
-      'pull-requests',
-      ({ body, parts: [id] }) => tooLong(body.body, 65_536) ?? update(this.comments, id, body),
-    ],
-    [
-      /^POST check-runs$/,
-      'checks',
-      ({ body }) => [201, this.#store(this.checks, { status: 'queued', ...body })],
-    ],
-    [
-      /^PATCH check-runs\/(\d+)$/,
-      'checks',
-      ({ body, parts: [id] }) =>
-        Buffer.byteLength(textOf((body.output as Fields).summary)) > 65_535
-          ? invalid('summary is too long')
-          : update(this.checks, id, body),
-    ],
-    [
-      /^POST statuses\/(\w+)$/,
-      'statuses',
-      ({ body, parts: [sha] }) =>
-        badStatus(body) ?? tooLong(body.context, 255) ?? [201, this.#store(this.statuses, { ...body, sha })],
-    ],
-    [/^POST deployments$/, 'deployments', ({ body }) => this.#deploy(body)],
-    [
-      /^GET deployments$/,
-      'deployments',
-      ({ url }) => [
-        200,
-        this.deployments
-          .filter((it) => passes(url, { environment: it.environment, task: it.task }))
-          .toReversed(),
-      ],
-    ],
-    [
-      /^GET deployments\/(\d+)\/statuses$/,
-      'deployments',
-      ({ parts: [id] }) => [200, this.#statusesOf(id).toReversed()],
-    ],
-    [
-      /^POST deployments\/(\d+)\/statuses$/,
-      'deployments',
-      ({ body, parts: [id] }) => badStatus(body) ?? [201, this.#store(this.#statusesOf(id), body)],
-    ],
+  #graphql(token: string | undefined, body: Fields): Answer {
+    const view = {
+      user: this.#userOf(token),
+      rules: this.rules,
+      pulls: this.pulls,
+      dataOf: (name: string) => (this.#accepts(token, name) ? this.#dataOf(name) : undefined),
+      may: (permission: string, level: string) => this.#may(permission, level),
+    }
+    const [, field = ''] = /\{\s*(\w+)/.exec(String(body.query)) ?? []
+    return this.#carryOut(field, () => [200, answerGraphQL(body, view)])
+  }
+
+  #carryOut(call: string, handle: () => Answer): Answer {
+    const answer = this.before?.(call) ?? handle()
+    return this.lostReplies.delete(call) ? BAD_GATEWAY : answer
+  }
+
+  readonly #routes = [
+    ...this.reportRoutes,
+    ...commitRoutes(this.rules),
+    ...pullRoutes(this.pulls, (fields, repository) => {
+      const number = ++this.lastId
+      const pull = { ...fields, number, html_url: `${this.url}/${repository}/pull/${number}` }
+      this.pulls.set(number, pull)
+      return pull
+    }),
   ]
 
-  #openPull({ body, repository }: Call): Answer {
-    const [ref, base] = [textOf(body.head), textOf(body.base)]
-    if (!this.#git(repository, 'show-ref', '--verify', `refs/heads/${ref}`)) return invalid('head is invalid')
-    if ([...this.pulls.values()].some((it) => it.head.ref === ref && it.state === 'open'))
-      return invalid('A pull request already exists')
-    const number = ++this.#lastId
-    const pull = {
-      ...body,
-      number,
-      state: 'open',
-      html_url: `${this.url}/${repository}/pull/${number}`,
-      merged_at: null,
-      // GitHub's trial of the merge, which is on no branch.
-      merge_commit_sha: 'e'.repeat(40),
-      head: { sha: '', ref, repo: { full_name: repository } },
-      base: { ref: base },
-    }
-    this.pulls.set(number, pull)
-    return [201, pull]
+  #accepts(token: string | undefined, repository: string): boolean {
+    return token === (repository === this.repository ? JOB_TOKEN : this.readers.get(repository))
   }
 
-  #statusesOf(id: string | undefined): Stored[] {
-    return this.deployments.find((it) => it.id === Number(id))?.statuses ?? []
-  }
-
-  #deploy(body: Fields): Answer {
-    if (body.auto_merge !== false) return [202, { message: 'Auto-merged main into the ref on deployment.' }]
-    // The job that asks is itself a check that has not passed yet.
-    if (!Array.isArray(body.required_contexts))
-      return [409, { message: 'Conflict: Commit status checks failed.' }]
-    return [
-      201,
-      this.#store(this.deployments, {
-        environment: 'production',
-        transient_environment: false,
-        ...body,
-        statuses: [] as Stored[],
-      }),
-    ]
-  }
-
-  #compare({ repository, parts: [base = '', head = ''] }: Call): Answer {
-    if (![base, head].every((sha) => this.#git(repository, 'cat-file', '-e', `${sha}^{commit}`)))
-      return [404, { message: 'Not Found' }]
-    const counts = execFileSync('git', ['rev-list', '--left-right', '--count', `${base}...${head}`], {
-      cwd: this.#folderOf(repository),
-      encoding: 'utf8',
-    })
-    const [behind, ahead] = counts.split(/\s/).map(Number)
-    const status = behind ? (ahead ? 'diverged' : 'behind') : ahead ? 'ahead' : 'identical'
-    const log = execFileSync(
-      'git',
-      ['log', '-z', '-250', '--reverse', '--format=%H %P%n%B', `${base}..${head}`],
-      {
-        cwd: this.#folderOf(repository),
-        encoding: 'utf8',
-      },
+  #may(permission: string, level: string): boolean {
+    return (
+      permission === 'metadata' ||
+      [level, 'write'].some((it) => this.permissions.includes(`${permission}: ${it}`))
     )
-    const commits = log
-      .split('\0')
-      .filter(Boolean)
-      .map((entry) => {
-        const [ids = '', ...lines] = entry.split('\n')
-        const [sha, ...parents] = ids.trim().split(' ')
-        return { sha, parents: parents.map((sha) => ({ sha })), commit: { message: lines.join('\n') } }
-      })
-    return [200, { status, total_commits: ahead, commits }]
   }
 
-  #git(repository: string, ...args: string[]): boolean {
-    return spawnSync('git', args, { cwd: this.#folderOf(repository) }).status === 0
+  #userOf(token: string | undefined): User {
+    return token === JOB_TOKEN ? JOB_USER : this.reader
   }
 
-  #folderOf(repository: string): string {
-    return join(this.folder, `${repository}.git`)
+  #dataOf(repository: string): GitData {
+    return new GitData(join(this.folder, `${repository}.git`))
   }
-}
-
-/** Whether these fields have the values that the query asks for, if it does. */
-function passes({ searchParams }: URL, fields: Fields): boolean {
-  return Object.entries(fields).every(([name, value]) => (searchParams.get(name) ?? value) === value)
-}
-
-function tooLong(value: unknown, most: number): Answer | undefined {
-  return textOf(value).length > most ? invalid(`is too long (maximum is ${most} characters)`) : undefined
-}
-
-function badStatus({ description }: Fields): Answer | undefined {
-  return /[\u{10000}-\u{10ffff}]/u.test(textOf(description))
-    ? invalid("description doesn't accept 4-byte Unicode")
-    : tooLong(description, 140)
-}
-
-function update(list: Stored[], id: string | undefined, fields: Fields): Answer {
-  const found = list.find((it) => it.id === Number(id))
-  return found ? [200, Object.assign(found, fields)] : [404, { message: 'Not Found' }]
 }
 
 function paged(all: unknown[], url: URL, headers: Record<string, string>): unknown[] {

@@ -118,9 +118,9 @@ recorded(
     expectResult(await run(doctor), 'failed', /could not push/)
     expectResult(await run(), 'failed', /could not push.*"contents: write"/)
     github.permissions = ['contents: write']
-    github.git.protectedBranch = 'main'
+    Object.assign(github.rules, { pullRequest: true, isClassic: true })
     expectResult(await run(), 'blocked', /GH006.*"write-back: pull-request"/)
-    github.git.protectedBranch = undefined
+    github.rules.pullRequest = false
 
     await scene.repo.git('tag', 'v1.0')
     for (const targetRevision of ['v1.0', before]) {
@@ -389,7 +389,7 @@ scenario(
   async (scene) => {
     const config = await deployed(scene)
     const { github } = config
-    github.git.protectedBranch = 'main'
+    github.rules.pullRequest = true
     const inputs = { 'write-back': 'pull-request' }
     const before = await config.tip()
 

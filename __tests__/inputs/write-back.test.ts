@@ -26,6 +26,10 @@ test.each([
   [{ 'auto-merge': 'squash' }, /"auto-merge" needs "write-back: pull-request"/],
   [{ 'write-back': 'pull-request', 'auto-merge': 'true' }, /must be one of off, squash, merge, rebase/],
   [{ 'write-back': 'off', 'sign-commits': 'true' }, /"sign-commits" needs "write-back"/],
+  [
+    { 'write-back': 'pull-request', 'auto-merge': 'rebase', 'sign-commits': 'true' },
+    /does not sign what it rebases/,
+  ],
   [{ images: '' }, /needs "images" or "images-from"/],
   [{ 'images-from': 'staging' }, /takes bare names when it goes with "images-from"/],
   [{ images: 'shop' }, /"images" takes \[old=\]name:tag/],

@@ -8,7 +8,8 @@ import { requestOf } from '../../src/inputs/intent.js'
 import { isKind } from '../../src/model/kinds.js'
 import { identityOf, keyOf, refOf } from '../../src/model/objects.js'
 import { plannerOfDeploy, plannerOfRollback } from '../../src/plans/write-back/planners.js'
-import { deliver, pushDraft } from '../../src/plans/write-back/delivery.js'
+import { deliver } from '../../src/plans/write-back/delivery.js'
+import { Sender } from '../../src/plans/write-back/sender.js'
 import { WrittenTarget } from '../../src/plans/write-back/written-target.js'
 import { Renderer } from '../../src/render/renderer.js'
 import { RenderTools } from '../../src/render/tools.js'
@@ -18,8 +19,8 @@ import { gitWith, repositoryAt, scratch, served, surroundings } from './git.js'
 export const RUNS_URL = 'https://github.example/acme/shop/actions/runs'
 
 /** A real repository on a real Git host, and the part of a step that writes to it. No controller runs. */
-export async function configOnHost(PATH = process.env.PATH) {
-  const host = await new GitHost(served, () => 'write').start()
+export async function configOnHost(PATH = process.env.PATH, given = undefined) {
+  const host = given ?? (await new GitHost(served, () => 'write').start())
   const repo = repositoryAt(host)
   const source = (spec) => ({ repoURL: repo.url, targetRevision: 'main', ...spec })
   const commit = async (files, message = undefined) => {
@@ -55,11 +56,15 @@ export async function configOnHost(PATH = process.env.PATH) {
     },
 
     /** `seen` are the objects that the step can read besides its targets. A refusal is returned, as `refusal`. */
-    async run(targets, inputs, { seen = [], origin = {}, live = undefined, clock = systemClock } = {}) {
+    async run(
+      targets,
+      inputs,
+      { seen = [], origin = {}, live = undefined, clock = systemClock, forge = {}, token = 'token' } = {},
+    ) {
       const given = { targets: 'any', 'write-back': 'commit', ...inputs }
       const { intent, goal, settings } = requestOf(parseInputs((name) => given[name]))
       const { signal } = surroundings
-      const git = gitWith('token', host, clock)
+      const git = gitWith(token, host, clock)
       const secrets = new Secrets()
       const home = clusterOf([...targets, ...seen])
       const run = new Run({
@@ -81,13 +86,21 @@ export async function configOnHost(PATH = process.env.PATH) {
           intent.is === 'commit'
             ? plannerOfDeploy(task, written, intent, live)
             : plannerOfRollback(task, written, intent)
+        const sender = new Sender({ ...forge, clock, signal }, intent, task)
+        let sent = []
         const plan = await deliver(
           task,
           git,
-          planner,
-          pushDraft,
-          (delivered) => (outcome.inDoubt = delivered.inDoubt),
+          sender.unlessUnsendable(planner),
+          sender.sendFor(() => ({ name: intent.is, identity: '' })),
+          (delivered) => ({ sent, inDoubt: outcome.inDoubt } = delivered),
         )
+        for (const { commit, pullRequest } of sent)
+          outcome.landed = !pullRequest
+            ? commit
+            : forge.waiter
+              ? await pullRequest.merged(forge.waiter)
+              : pullRequest.note
         outcome.wanted = Object.fromEntries(
           plan.wantedImages.map(({ target, images }) => [target.ref.name, images]),
         )

@@ -1,5 +1,7 @@
+import { upperFirst } from 'es-toolkit/string'
 import { abortable } from '../base/clock.js'
 import { messageOf } from '../base/errors.js'
+import { oneLine } from '../base/escape.js'
 import { clip } from '../base/text.js'
 import { isFork, type GitHubContext } from './context.js'
 import type { Octokit } from './octokit.js'
@@ -19,9 +21,29 @@ export class GitHubError extends Error {
   ) {
     super(message)
   }
+
+  /** The same request may succeed later. */
+  get isPassing(): boolean {
+    return Boolean(this.retryAfterMs) || (this.status ?? 500) >= 500
+  }
 }
 
 type Headers = Record<string, string | undefined>
+
+/** What Octokit throws. GraphQL answers 200, and puts its faults in `errors`. */
+interface Fault {
+  status?: number
+  response?: { headers?: Headers }
+  headers?: Headers
+  errors?: { type?: string; message: string }[]
+}
+
+const STATUS_OF_TYPE: Record<string, number> = {
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  RATE_LIMITED: 429,
+  SERVICE_UNAVAILABLE: 503,
+}
 
 const PATIENCE_MS = 45_000
 /** GitHub's documentation asks for a minute where its answer names no time. */
@@ -55,12 +77,32 @@ export class GitHub {
     try {
       return await abortable(calls(await this.#octokit, { owner, repo }), AbortSignal.timeout(PATIENCE_MS))
     } catch (error) {
-      const { status, response } = error as { status?: number; response?: { headers: Headers } }
-      const message = clip(messageOf(error).replace(/ - https:\S+$/, ''), 300)
+      const { errors: [first] = [], response, headers = response?.headers ?? {} } = error as Fault
+      const status = first ? (STATUS_OF_TYPE[first.type ?? ''] ?? 422) : (error as Fault).status
+      const message = clip(oneLine((first?.message ?? messageOf(error)).replace(/ - https:\S+$/, '')), 300)
       if (status === 429 || /rate limit|abuse detection/i.test(message))
-        throw new GitHubError("GitHub's rate limit is used up", status, pauseAskedIn(response?.headers ?? {}))
+        throw new GitHubError("GitHub's rate limit is used up", status, pauseAskedIn(headers))
       throw new GitHubError(this.#explain(status, message, permission), status)
     }
+  }
+
+  /** A GraphQL query about a repository. It gets the variables `owner` and `repo` too. */
+  query<T>(permission: string, repository: string, text: string, variables: object): Promise<T> {
+    return this.ask(
+      permission,
+      (octokit, repo) => octokit.graphql<T>(text, { ...repo, ...variables }),
+      repository,
+    )
+  }
+
+  /** A GraphQL mutation, sent once: only the caller knows whether it is still wanted after a fault. */
+  async mutate(permission: string, repository: string, name: string, input: object): Promise<void> {
+    const text = `mutation($input: ${upperFirst(name)}Input!) { ${name}(input: $input) { clientMutationId } }`
+    await this.ask(
+      permission,
+      (octokit) => octokit.graphql(text, { input, request: { retries: 0 } }),
+      repository,
+    )
   }
 
   #explain(status: number | undefined, message: string, permission: string): string {

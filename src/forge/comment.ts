@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { GitHub } from './client.js'
 import { createOnce } from './create-once.js'
-import type { Octokit } from './octokit.js'
+import { identityOf } from './identity.js'
 
 const PERMISSION = 'pull-requests: write'
 /** GitHub's limit is 65,536 characters. The marker takes some, and bytes are never fewer. */
@@ -41,18 +41,4 @@ export function writeComment(
     if (!own && mayCreate)
       await createOnce<unknown>((once) => issues.createComment({ ...thread, body, ...once }), findOwn)
   })
-}
-
-/** A user's token answers /user. The job's token and an App's answer only through GraphQL. */
-async function identityOf(octokit: Octokit): Promise<{ login: string; isBot: boolean }> {
-  const user = await octokit.rest.users.getAuthenticated().catch((error: { status?: number }) => {
-    if (error.status !== 403) throw error as Error
-  })
-  if (user) return { login: user.data.login, isBot: false }
-  const asking = octokit.graphql<{ viewer: { login: string } }>('query { viewer { login } }')
-  const login = await asking.then(
-    ({ viewer }) => viewer.login,
-    () => 'github-actions',
-  )
-  return { login: login.replace(/\[bot\]$/, ''), isBot: true }
 }

@@ -88,6 +88,11 @@ export function nameOnGitHub(url: string, { serverUrl }: GitHubContext): string 
     : undefined
 }
 
+/** As `nameOnGitHub`, but only for a URL that Git reaches with this GitHub's token. */
+export function nameOfRemote(url: string, context: GitHubContext): string | undefined {
+  return url.startsWith(`${new URL(context.serverUrl).origin}/`) ? nameOnGitHub(url, context) : undefined
+}
+
 /** The context of a step that names a pull request, which may be another than the event's. */
 export function about(context: GitHubContext, number: number | undefined): GitHubContext {
   if (!number || number === context.pullRequestNumber) return context

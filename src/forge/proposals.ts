@@ -5,6 +5,8 @@ export interface Proposal {
   number: number
   url: string
   head: string
+  /** Its author has turned auto-merge on, as a step with `wait: none` leaves it. */
+  mergesItself: boolean
   isClosed: boolean
   mergeCommit?: string
 }
@@ -18,6 +20,8 @@ interface Pull {
   number: number
   html_url: string
   state: string
+  user: { login: string } | null
+  auto_merge: { enabled_by: { login: string } | null } | null
   merged_at: string | null
   merge_commit_sha: string | null
   head: { ref: string; repo?: { full_name?: string } | null }
@@ -32,15 +36,15 @@ export class Proposals {
   ) {}
 
   /** Anybody can give a fork's branch such a name, so only the repository's own count. */
-  async findOpen(prefix: string): Promise<Proposal | undefined> {
+  async findOpen(prefix: string): Promise<Proposal[]> {
     const all = await this.#ask((octokit, repo) =>
       octokit.paginate(octokit.rest.pulls.list, { ...repo, base: this.base, state: 'open', per_page: 100 }),
     )
-    const own = all.find(
+    const own = all.filter(
       ({ head }: Pull) =>
         head.ref.startsWith(prefix) && head.repo?.full_name?.toLowerCase() === this.repository,
     )
-    return own && proposalOf(own)
+    return own.map(proposalOf)
   }
 
   async open(head: string, text: Text): Promise<Proposal> {
@@ -50,12 +54,12 @@ export class Proposals {
           proposalOf(
             (await octokit.rest.pulls.create({ ...repo, ...text, head, base: this.base, ...once })).data,
           ),
-        () => this.findOpen(head),
+        async () => (await this.findOpen(head))[0],
       ),
     )
     return creating.catch(async (error: GitHubError) => {
       // Another run may have opened it this moment.
-      const other = error.status === 422 && (await this.findOpen(head))
+      const other = error.status === 422 && (await this.findOpen(head))[0]
       if (!other) throw error
       return other
     })
@@ -84,8 +88,10 @@ export class Proposals {
     })
 }
 
-function proposalOf({ number, html_url, state, merged_at, merge_commit_sha, head }: Pull): Proposal {
+function proposalOf(pull: Pull): Proposal {
+  const { number, html_url, state, merged_at, merge_commit_sha, head, user, auto_merge } = pull
   // While it is open, that commit is only GitHub's trial of the merge.
   const mergeCommit = (merged_at && merge_commit_sha) ?? undefined
-  return { number, url: html_url, head: head.ref, isClosed: state === 'closed', mergeCommit }
+  const mergesItself = auto_merge !== null && auto_merge.enabled_by?.login === user?.login
+  return { number, url: html_url, head: head.ref, mergesItself, isClosed: state === 'closed', mergeCommit }
 }

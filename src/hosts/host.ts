@@ -6,13 +6,16 @@ import { Scratch } from '../base/scratch.js'
 import type { Secrets } from '../base/secrets.js'
 import { Git } from '../clients/git/git.js'
 import { ancestryFrom } from '../forge/ancestry.js'
+import { AutoMerges } from '../forge/auto-merges.js'
 import { GitHub } from '../forge/client.js'
 import type { GitHubContext } from '../forge/context.js'
 import { pendingMerge } from '../forge/merge.js'
+import type { PullAddress } from '../forge/merging.js'
 import type { ReadInput } from '../inputs/check.js'
 import type { Inputs } from '../model/inputs.js'
 import type { Ref } from '../model/objects.js'
 import type { Selection } from '../model/request.js'
+import type { SourceForge } from '../plans/write-back/sender.js'
 import { Renderer } from '../render/renderer.js'
 import { RenderTools } from '../render/tools.js'
 import type { Pending } from '../report/github-reporter.js'
@@ -25,6 +28,7 @@ import { openConnections, type Connections } from './connections.js'
 export interface State {
   pending?: Pending
   leftovers?: Leftover[]
+  autoMerges?: PullAddress[]
   /** Where the main step can be cancelled. */
   mainStep?: string
 }
@@ -92,7 +96,7 @@ export function openServices(
   inputs: Inputs,
   context: GitHubContext,
   signal: AbortSignal,
-): Services & Connections & { sourceGitHub: GitHub } {
+): Services & Connections & SourceForge {
   const { env, secrets, mintToken } = host
   secrets.learnFromEnvironment(env)
   const { git, github } = openSources(host, inputs, context, signal)
@@ -106,6 +110,7 @@ export function openServices(
     git,
     renderer: new Renderer(new RenderTools(git, new Scratch(env, signal), env, signal), secrets),
     sourceGitHub: github,
+    autoMerges: new AutoMerges(github, (autoMerges) => host.save({ autoMerges })),
     ancestry: ancestryFrom(github, git.relation),
     pendingMerge: once(() => pendingMerge(githubFor(host, context, inputs.githubToken))),
     newId: randomUUID,

@@ -3,6 +3,7 @@ import { messageOf, Refusal } from '../base/errors.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import { clip } from '../base/text.js'
 import { fillVariables } from '../base/variables.js'
+import type { AutoMerges } from '../forge/auto-merges.js'
 import type { GitHub } from '../forge/client.js'
 import { commentKey } from '../forge/comment.js'
 import { about, isFork, readContext, type GitHubContext } from '../forge/context.js'
@@ -17,6 +18,7 @@ import { planForDrivers } from '../plans/deploy.js'
 import { previewOf, type Preview } from '../plans/preview/identity.js'
 import { withPullRequest } from '../plans/preview/subject.js'
 import { refusingFlagger } from '../plans/rollouts/flagger.js'
+import type { SourceForge } from '../plans/write-back/sender.js'
 import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
@@ -51,9 +53,11 @@ export async function runStep(host: Host, present: (report: Report) => void): Pr
   present(report)
 
   const known = warnings.length
-  await abortable(step.report(report), life.signal).catch((error: unknown) => {
-    if (error !== FINISHED) warnings.push(`Reporting to GitHub failed: ${messageOf(error)}`)
-  })
+  await abortable(Promise.all([step.stopMerging(), step.report(report)]), life.signal).catch(
+    (error: unknown) => {
+      if (error !== FINISHED) warnings.push(`Reporting to GitHub failed: ${messageOf(error)}`)
+    },
+  )
   life.abort(FINISHED)
   if (warnings.length > known) present((report = finished()))
   return report
@@ -61,6 +65,7 @@ export async function runStep(host: Host, present: (report: Report) => void): Pr
 
 class Step {
   operation = 'step'
+  #autoMerges?: AutoMerges
   #reporting?: { reporter: Reporter; begun: Promise<void> }
 
   constructor(
@@ -80,6 +85,7 @@ class Step {
     const inputs = parseInputs(host.read)
     this.operation = inputs.operation
     const services = openServices(host, inputs, context, this.signal)
+    this.#autoMerges = services.autoMerges
     const { name, lines, warnings } = services.reached
     for (const line of lines) services.log(line)
     for (const warning of warnings) this.warn(warning)
@@ -141,11 +147,7 @@ class Step {
     return completed(report)
   }
 
-  async #planOf(
-    request: Request,
-    services: Services & { sourceGitHub: GitHub },
-    github: GitHub,
-  ): Promise<Plan> {
+  async #planOf(request: Request, services: Services & SourceForge, github: GitHub): Promise<Plan> {
     const { intent, selection } = request
     const { findTargets } = this.host
     if (intent.is === 'commit' || intent.is === 'revert')
@@ -176,6 +178,10 @@ class Step {
       github: githubFor(this.host, context, inputs.githubToken),
       preview: previewOf(intent, context, named.pullRequest !== undefined),
     }
+  }
+
+  async stopMerging(): Promise<void> {
+    for (const warning of (await this.#autoMerges?.ended()) ?? []) this.warn(warning)
   }
 
   async report(report: Report): Promise<void> {

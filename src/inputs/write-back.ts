@@ -45,6 +45,10 @@ export function checkWriteBack(inputs: Inputs): void {
   const aboutCommit = { 'commit-message': commitMessage, 'sign-commits': signCommits }
   if (writeBack !== 'pull-request') refuse({ 'auto-merge': autoMerge }, 'needs "write-back: pull-request".')
   if (!writeBack) return refuse({ ...aboutImages, ...aboutCommit }, 'needs "write-back".')
+  refuse(
+    { 'auto-merge: rebase': autoMerge === 'rebase' && signCommits },
+    'cannot go with "sign-commits", since GitHub does not sign what it rebases. Use "squash" or "merge".',
+  )
   if (operation === 'doctor') return
 
   refuse(

@@ -22,6 +22,8 @@ export const OPERATIONS = [
   'doctor',
 ] as const
 
+export type MergeMethod = 'squash' | 'merge' | 'rebase'
+
 export type Operation = (typeof OPERATIONS)[number]
 
 /** As `namespace`, for a selector. */
@@ -116,7 +118,7 @@ export type Inputs = Readonly<{
   writeTo: Place[]
   commitMessage?: string
   signCommits: boolean
-  autoMerge?: 'squash' | 'merge' | 'rebase'
+  autoMerge?: MergeMethod
   reason?: string
   syncOptions: string[]
   retryLimit?: number

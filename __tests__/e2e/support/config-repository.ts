@@ -26,7 +26,7 @@ export async function configRepository(scene, files) {
   await repo.commit(files)
   const github = await scene.github('acme/shop')
   github.readers.set(repo.fullName, TOKEN)
-  github.permissions = ['contents: write', 'pull-requests: write']
+  github.permissions = ['contents: write', 'pull-requests: write', 'checks: read']
   const url = `${github.url}/${repo.fullName}.git`
   const start = (inputs) =>
     scene.start(

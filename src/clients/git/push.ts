@@ -7,8 +7,8 @@ import { gist, PASSING_FAULT } from './store.js'
 
 const OVERTAKEN = /\[rejected\]|cannot lock ref|failed to (lock|update ref)|incorrect old value/
 const REFUSED_BY_RULE = /\[remote rejected\]/
-const MOST_TRIES = 4
-const PAUSE_MS = 1_000
+export const MOST_TRIES = 4
+export const PAUSE_MS = 1_000
 /** As long as the step bears with a cluster that has stopped answering. */
 const OUTAGE_MS = 120_000
 
@@ -49,21 +49,28 @@ export async function push(
   }
 }
 
-/** Asks until the host answers. */
-async function isOnBranch(repository: Repository, commit: string, branch: string): Promise<boolean> {
+function isOnBranch(repository: Repository, commit: string, branch: string): Promise<boolean> {
+  return lookAfterPush(repository, `The push of ${short(commit)} to ${branch}`, async () => {
+    const tip = await repository.tipOf(branch)
+    return tip === commit || (tip !== undefined && (await repository.history.hasRecent(commit, tip)))
+  })
+}
+
+/** Looks until the host answers, for what became of a push. */
+export async function lookAfterPush<T>(
+  repository: Repository,
+  push: string,
+  look: () => Promise<T>,
+): Promise<T> {
   const { clock, signal } = repository.store.environment
   const givesUpAt = clock.now() + OUTAGE_MS
   for (;;) {
     try {
-      const tip = await repository.tipOf(branch)
-      return tip === commit || (tip !== undefined && (await repository.history.hasRecent(commit, tip)))
+      return await look()
     } catch (error) {
       if (!(error instanceof Refusal)) throw error
       if (clock.now() >= givesUpAt)
-        throw new PushInDoubt(
-          `The push of ${short(commit)} to ${branch} got no answer, and may have landed. ${error.message}`,
-          'unknown',
-        )
+        throw new PushInDoubt(`${push} got no answer, and may have landed. ${error.message}`, 'unknown')
     }
     await sleep(clock, PAUSE_MS, signal)
   }

@@ -35,7 +35,8 @@ export interface NewCommit {
   message: string
 }
 
-const [PLAIN_FILE, SYMBOLIC_LINK, REMOVED] = ['100644', '120000', '0']
+export const PLAIN_FILE = '100644'
+const [SYMBOLIC_LINK, REMOVED] = ['120000', '0']
 const BOT = { name: 'github-actions[bot]', email: '41898282+github-actions[bot]@users.noreply.github.com' }
 
 /** A remote repository's commits, each fetched without its history when it is first needed. */
@@ -113,9 +114,21 @@ export class Repository {
     return this.store.items(['diff-tree', '-r', '-z', '--name-only', '--no-renames', from, to])
   }
 
+  async treeOf(commit: string): Promise<string> {
+    await this.#fetch(commit)
+    return this.store.text(['rev-parse', `${commit}^{tree}`])
+  }
+
+  /** The mode of each of these files that the commit has. */
+  async modesOf(commit: string, files: readonly string[]): Promise<Map<string, string>> {
+    await this.#fetch(commit)
+    const entries = await this.store.items(['ls-tree', '-z', commit, '--', ...files])
+    return new Map(entries.map((entry) => [pathOf(entry), entry.slice(0, PLAIN_FILE.length)]))
+  }
+
   /** Makes a commit that only this run can see, until it is pushed. */
   async commit({ parent, files, message }: NewCommit): Promise<string> {
-    const tree = await this.#treeOf({ parent, files })
+    const tree = await this.#writeTree({ parent, files })
     const { GIT_AUTHOR_NAME: name = BOT.name, GIT_AUTHOR_EMAIL: email = BOT.email } = this.environment.env
     const commit = await this.store.text(['commit-tree', '-p', parent, tree], {
       input: message,
@@ -130,7 +143,7 @@ export class Repository {
     return commit
   }
 
-  readonly #treeOf = memoize(
+  readonly #writeTree = memoize(
     async ({ parent, files }: Omit<NewCommit, 'message'>) => {
       const { store } = this
       const env = await this.#indexOf(parent)
@@ -197,7 +210,7 @@ export class Repository {
   }
 }
 
-/** Of an entry of the index. */
+/** Of an entry of the index, or of a tree. */
 function pathOf(entry: string): string {
   return entry.slice(entry.indexOf('\t') + 1)
 }

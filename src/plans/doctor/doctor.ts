@@ -18,6 +18,7 @@ import type { Services } from '../../run/run.js'
 import type { Task, Reach } from '../../target/task.js'
 import { SELECTING } from '../../target/uses.js'
 import { resolveTargets, scopeOf } from '../selection/resolve.js'
+import type { SourceForge } from '../write-back/sender.js'
 import { Checkup } from './checkup.js'
 import { examinePrograms } from './programs.js'
 import { examineRepository } from './repositories.js'
@@ -33,7 +34,7 @@ const SET_UP: Ref = { group: 'gitops-sync', kind: 'The', namespace: '', name: 'c
 export async function doctor(
   request: Request,
   intent: IntentTo<'doctor'>,
-  services: Services & { sourceGitHub: GitHub },
+  services: Services & SourceForge,
   github: GitHub,
   env: NodeJS.ProcessEnv,
 ): Promise<Report> {
@@ -88,7 +89,7 @@ async function examineTargets(
   checkup: Checkup,
   task: Task,
   request: Request,
-  services: Services & { sourceGitHub: GitHub },
+  services: Services & SourceForge,
 ): Promise<void> {
   const { cluster, argoServer } = task
   const { selection, intent } = request

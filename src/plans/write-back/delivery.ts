@@ -4,14 +4,18 @@ import { joinNames } from '../../base/text.js'
 import { short } from '../../model/revisions.js'
 import type { Task } from '../../target/task.js'
 import type { Git } from '../../clients/git/git.js'
-import { BranchRule, push, PushInDoubt } from '../../clients/git/push.js'
+import { PushInDoubt } from '../../clients/git/push.js'
 import type { Draft } from './draft.js'
 import type { Planner, CommitPlan } from './plan.js'
 import { Tips } from '../../edit/tips.js'
 
+/** A target that waits for a merge, and is told what that still takes. */
+export type Waiter = Pick<Task, 'signal' | 'publish'>
+
+/** `commit` is GitHub's signed copy, where that is what the branch got. */
 export interface Sent extends Draft {
-  /** Then the commit is not on the branch before that is merged. */
-  pullRequest?: { url: string; merged: () => Promise<string> }
+  /** Then the commit is not on the branch before that is merged. `note` says what a step that does not wait leaves. */
+  pullRequest?: { url: string; note?: string; merged: (waiter: Waiter) => Promise<string> }
 }
 
 /**
@@ -30,16 +34,6 @@ export interface Delivered {
 
 const FIRST_PAUSE_MS = 250
 const LONGEST_PAUSE_MS = 4_000
-
-export const pushDraft: Send = async (draft, signal) => {
-  const { repository, name } = draft.branch
-  const hasLanded = await push(repository, draft.commit, name, signal).catch((error: unknown) => {
-    if (!(error instanceof BranchRule)) throw error
-    const wayOut = 'Use "write-back: pull-request", or a "source-token" that may bypass the rule.'
-    throw new Refusal(`${error.message} ${wayOut}`, error.result)
-  })
-  return hasLanded ? draft : undefined
-}
 
 /**
  * Sends what the planner drafts, and has it drafted anew on the new tips for as long as other pushes win.

@@ -55,6 +55,11 @@ export function revertMessage(
   )
 }
 
+/** Whether a step made the commit, as a deploy or as a revert. */
+export function isOfAStep(message: string): boolean {
+  return changesIn(message).length > 0 || /^Run: \S+\/actions\/runs\/\d+$/m.test(message)
+}
+
 /** Whether a commit was made by a run of this workflow that started before this one. */
 export function isOfEarlierRun(message: string, { runUrl = '', workflow }: Wording): boolean {
   const valuesOf = (name: string): string[] =>

@@ -2,7 +2,6 @@ import pLimit from 'p-limit'
 import { abortable } from '../../base/clock.js'
 import { PushInDoubt } from '../../clients/git/push.js'
 import type { Branch } from '../../clients/git/repository.js'
-import type { GitHub } from '../../forge/client.js'
 import { describe, keyOf, type Ref } from '../../model/objects.js'
 import type { Result } from '../../model/report.js'
 import { goalFor, type IntentTo, type Request } from '../../model/request.js'
@@ -15,24 +14,23 @@ import { during, exempt, type Outcome } from '../../verdict/prove.js'
 import { mayGrow } from '../deploy.js'
 import { resolveTargets } from '../selection/resolve.js'
 import { plannerOfDeploy, plannerOfRollback } from './planners.js'
-import { deliver, pushDraft, type Delivered, type Send } from './delivery.js'
+import { deliver, type Delivered } from './delivery.js'
 import { changesFor, type Deploy, type Undoing } from './deploys.js'
 import { unlessHeld } from './holds.js'
 import { imagesLiveIn, type LiveImages } from './live-images.js'
 import { about, type Planner, type CommitPlan } from './plan.js'
-import { proposeDraft } from './pull-request.js'
 import { planRevert } from './revert.js'
+import { Sender, type SourceForge } from './sender.js'
 import { seeThrough, wantedIn, Writing } from './writing.js'
 import { WrittenTarget } from './written-target.js'
 
 type WriteBackIntent = IntentTo<'commit' | 'revert'>
 
-/** What the rounds of one step share. `task` and `signal` end with the step. */
+/** What the rounds of one step share. `task` ends with the step. */
 interface Step {
   task: Task
   services: Services
-  github: GitHub
-  signal: AbortSignal
+  sender: Sender
   intent: WriteBackIntent
   /** What the target of `images-from` has. */
   source?: LiveImages
@@ -42,7 +40,7 @@ interface Step {
 export function planWriteBack(
   request: Request,
   intent: WriteBackIntent,
-  services: Services & { sourceGitHub: GitHub },
+  services: Services & SourceForge,
   signal: AbortSignal,
 ): Plan {
   const known = new Set<string>()
@@ -57,10 +55,8 @@ export function planWriteBack(
       for (const ref of refs) known.add(keyOf(ref))
       if (intent.is === 'commit' && intent.imagesFrom)
         source ??= await imagesLiveIn(intent.imagesFrom, request, services)
-      const writeBack = new WriteBack(
-        { task, services, github: services.sourceGitHub, signal, intent, source },
-        refs,
-      )
+      const sender = new Sender({ ...services, signal }, intent, task)
+      const writeBack = new WriteBack({ task, services, sender, intent, source }, refs)
       return refs.map((ref) => ({ ref, goal: goalFor(ref, request), work: writeBack.work() }))
     },
   }
@@ -144,21 +140,17 @@ class WriteBack {
   }
 
   #write(task: Task, refs: readonly Ref[], planner: Planner | Promise<Planner>, isRevert = false): Writing {
-    const { intent, services, github, signal } = this.step
-    const { git, clock } = services
-    const propose: Send = (...args) => {
+    const { intent, services, sender } = this.step
+    const send = sender.sendFor(() => {
       const purpose = isRevert || intent.is === 'revert' ? 'revert' : 'deploy'
       const targets = refs.flatMap((ref) => this.#sourcesOf(ref).map(({ scope }) => `${keyOf(ref)} ${scope}`))
       const name = [purpose, ...refs.map((ref) => ref.name).sort()].join('-')
-      return proposeDraft({ github, signal, clock }, { name, identity: targets.sort().join() })(...args)
-    }
-    const send: Send = intent.dryRun
-      ? (draft) => Promise.resolve(draft)
-      : { commit: pushDraft, 'pull-request': propose }[intent.writeBack ?? 'commit']
+      return { name, identity: targets.sort().join() }
+    })
     const deliverAll = async (onChange: (delivered: Delivered) => void): Promise<CommitPlan> => {
-      const planning = await planner
+      const planning = sender.unlessUnsendable(await planner)
       const own = refs.flatMap((ref) => this.#targets.get(keyOf(ref))?.own ?? [])
-      return deliver(task, git, unlessHeld(planning, own, intent.writeBack), send, onChange)
+      return deliver(task, services.git, unlessHeld(planning, own, intent.writeBack), send, onChange)
     }
     return new Writing((onChange) => this.#oneAtATime(deliverAll, onChange))
   }

@@ -89,12 +89,13 @@ export async function seeThrough(
     return succeeded(
       `${label}: ${own.length > 0 ? `a commit would set ${images}` : 'there is nothing to commit'}.`,
     )
+  const notes = own.flatMap(({ pullRequest }) => pullRequest?.note ?? [])
   if (urls.length > 0 && task.goal.level === 'none')
-    return succeeded(`${label}: ${joinNames(urls)} proposes ${images}.`)
+    return succeeded([`${label}: ${joinNames(urls)} proposes ${images}.`, ...notes].join(' '))
 
   for (const { branch, pullRequest } of own) {
     if (!pullRequest) continue
-    const merging = pullRequest.merged().then((commit) => landed.set(branch, commit))
+    const merging = pullRequest.merged(task).then((commit) => landed.set(branch, commit))
     const check = pending('its pull request is merged', `${pullRequest.url} to be merged`, {
       awaitsPerson: true,
     })

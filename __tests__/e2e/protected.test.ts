@@ -1,0 +1,143 @@
+import { expect } from '@jest/globals'
+import { configRepository, overlay, OVERLAYS } from './support/config-repository.js'
+import { expectResult, scenario, slow, SOON, until, warningsOf } from './support/scenario.js'
+import { AUTO } from './support/shorthands.js'
+
+const FILE = 'app/kustomization.yaml'
+const SIGNED = { 'sign-commits': 'true' }
+const MERGED = { 'write-back': 'pull-request', 'auto-merge': 'squash' }
+const CHECKED = { pullRequest: true, checks: ['test'] }
+const RULES = [
+  ['signatures', { signatures: 'all' }, SIGNED],
+  ['pull requests with a check', CHECKED, MERGED],
+  ['both', { signatures: 'all', ...CHECKED }, { ...SIGNED, ...MERGED }],
+]
+
+/** Each pull request's check is still running when it is first looked at. */
+function protect({ github }, rules) {
+  const looks = new Map()
+  const conclude = () => {
+    const count = (looks.get(github.pulls.size) ?? 0) + 1
+    looks.set(github.pulls.size, count)
+    return count > 2 ? 'SUCCESS' : undefined
+  }
+  Object.assign(github.rules, { conclude }, rules)
+}
+
+async function deployedUnder(scene, rules) {
+  const config = await configRepository(scene, OVERLAYS)
+  await config.deployApp(AUTO)
+  protect(config, rules)
+  return config
+}
+
+for (const [name, rules, inputs] of RULES)
+  slow(`under a rule for ${name}, a deploy is proved and a crash is reverted`, async (scene) => {
+    const config = await deployedUnder(scene, rules)
+    expectResult(await config.run({ images: 'lab/ready:v2' }), 'blocked', /GH013/)
+    const step = await config.run({ ...inputs, images: 'lab/ready:v2' })
+    expectResult(step, 'succeeded', /^Commit \w{7} set lab\/ready:v2\. .* is healthy/)
+    const commit = await config.tip()
+    expect([step.outputs, warningsOf(step)]).toMatchObject([{ commit, revision: commit }, ''])
+
+    const crash = await config.run({
+      ...inputs,
+      ...SOON,
+      images: 'lab/ready=lab/crash:v3',
+      'rollback-on-failure': 'true',
+    })
+    expectResult(crash, 'failed', /CrashLoopBackOff.* went back to lab\/ready:v2\. .* is healthy/)
+    expect([await config.read(FILE), await scene.imageOf()]).toEqual([overlay('v2'), 'lab/ready:v2'])
+
+    expectResult(
+      await config.run({ ...inputs, operation: 'rollback' }),
+      'succeeded',
+      /went back to lab\/ready:v1/,
+    )
+  })
+
+scenario(
+  'a cancel takes a signed pull request out of the merge queue, and the next run proves its merge',
+  async (scene) => {
+    const conclude = (where) => (where === 'pull' ? 'SUCCESS' : undefined)
+    const config = await deployedUnder(scene, { ...CHECKED, signatures: 'all', queue: 'MERGE', conclude })
+    const { pulls, rules } = config.github
+    const inputs = { ...SIGNED, ...MERGED, images: 'lab/ready:v2' }
+    const step = config.start(inputs)
+    const pull = await until('the queue', () => [...pulls.values()].find((it) => it.queuedBy))
+    step.process.kill('SIGINT')
+    expectResult(await step.result, 'cancelled', /to be merged/)
+    await step.post()
+    expect([pull.state, pull.queuedBy]).toEqual(['open', undefined])
+
+    rules.conclude = () => 'SUCCESS'
+    const again = await config.run(inputs)
+    expectResult(again, 'succeeded')
+    expect([again.outputs.commit, pulls.size, await scene.imageOf()]).toEqual([
+      await config.tip(),
+      1,
+      'lab/ready:v2',
+    ])
+  },
+)
+
+slow(
+  'auto-merge is off after a timeout or a crash of the step, and stays on under wait: none',
+  async (scene) => {
+    const config = await deployedUnder(scene, { ...CHECKED, queue: 'MERGE', conclude: () => undefined })
+    const isOn = () => [...config.github.pulls.values()].some((it) => it.auto_merge)
+    const inputs = { ...MERGED, images: 'lab/ready:v2' }
+    for (const end of [(step) => step.process.kill('SIGINT'), () => {}]) {
+      const step = config.start({ ...inputs, timeout: '30s' })
+      await until('auto-merge', isOn)
+      end(step)
+      expect((await step.result).report.message).toMatch(
+        /(cancelled|timed out).* to be merged, which takes the check "test"/,
+      )
+      expect(isOn()).toBe(false)
+    }
+
+    const crashed = config.start(inputs)
+    await until('auto-merge', isOn)
+    crashed.process.kill('SIGKILL')
+    await crashed.result
+    await crashed.post()
+    expect(isOn()).toBe(false)
+
+    expectResult(await config.run({ ...inputs, wait: 'none' }), 'succeeded', /Auto-merge stays on/)
+    expect(isOn()).toBe(true)
+    config.github.rules.conclude = () => 'FAILURE'
+    expectResult(
+      await config.run({ ...inputs, 'rollback-on-failure': 'true' }),
+      'failed',
+      /the required check "test" failed\.$/,
+    )
+    expect(isOn()).toBe(false)
+  },
+)
+
+slow("doctor says which inputs and which token the branch's rules need", async (scene) => {
+  const config = await deployedUnder(scene, { ...CHECKED, signatures: 'main' })
+  const { github } = config
+  const doctor = (inputs = {}) => config.run({ operation: 'doctor', images: 'lab/ready:v2', ...inputs })
+  const all = { ...SIGNED, ...MERGED }
+  for (const isClassic of [true, false]) {
+    github.rules.isClassic = isClassic
+    expectResult(
+      await doctor(),
+      'failed',
+      /Set "sign-commits: true".*Set "write-back: pull-request", and "auto-merge"/,
+    )
+    const step = await doctor(all)
+    expectResult(step, 'succeeded')
+    expect(step.log).toContain('demand signed commits, a pull request, the check "test"')
+  }
+  github.rules.mayBypass = true
+  expectResult(await doctor(), 'succeeded')
+
+  github.repository = scene.repo.fullName
+  expectResult(await doctor({ ...all, 'source-token': '' }), 'succeeded', /Limited: .*Rules of main/)
+  github.rules.queue = 'MERGE'
+  expectResult(await doctor({ ...all, 'source-token': '' }), 'failed', /merge queue.*token of a GitHub App/)
+  expect([github.pulls.size, await scene.repo.git('rev-list', '--all', '--count')]).toEqual([0, '1'])
+})

@@ -1,0 +1,4 @@
+import { afterAll, expect } from '@jest/globals'
+import { breaches } from '../../lab/github/breaches.js'
+
+afterAll(() => expect(breaches).toEqual([]))
