@@ -98,6 +98,7 @@ function shaped(given: Schema, value: unknown): unknown {
   if (variants) return fitting ? shaped(fitting, value) : value
   if (schema.allOf) return Object.assign({}, ...schema.allOf.map((it) => shaped(it, value))) as unknown
   if (schema.items) return ((value ?? []) as unknown[]).map((it) => shaped(schema.items ?? {}, it))
+  if (schema.format === 'date-time') return value ?? '2026-01-01T00:00:00Z'
   if (!schema.properties)
     return (
       value ??
