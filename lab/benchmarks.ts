@@ -1,13 +1,14 @@
-import { partition } from 'es-toolkit/array'
+import { countBy, partition } from 'es-toolkit/array'
 import { sumBy } from 'es-toolkit/math'
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { assess } from '../src/health/rules/assess.js'
 import type { KubeObject } from '../src/model/objects.js'
-import { startApiProxy } from './api-proxy.js'
+import { startApiProxy, type Exchange } from './api-proxy.js'
 import { workCausedBy } from './argocd-work.js'
-import { application, configMap, deployment, gitRepository, hook, kustomization } from './fixtures.js'
+import { argocd, argocdApp, fleet, names, nextRelease } from './benchmark-fleet.js'
+import { configMap, deployment, gitRepository, hook, kustomization } from './fixtures.js'
 import type { LabInfo } from './lab.js'
 import { largeInputs } from './large-inputs.js'
 import {
@@ -22,46 +23,11 @@ import {
 } from './measure.js'
 import { actionNode, ROOT } from './runner.js'
 import { Scene } from './scene.js'
-import { writeBack } from './write-back-benchmarks.js'
+import { places, waves } from './wave-benchmarks.js'
+import { deployByCommit, writeBack } from './write-back-benchmarks.js'
 
 /** `rival` holds another dist/, which then takes the peer's place. */
 type Benchmark = (lab: LabInfo, rival?: string) => AsyncGenerator<string>
-
-let version = 0
-const nextRelease = (name = 'web'): KubeObject => deployment(name, `lab/ready:v${++version}`)
-const names = (amount: number): string[] => Array.from({ length: amount }, (_, index) => `n${index}`)
-
-function argocd(lab: LabInfo, ...args: string[]): string[][] {
-  return ['sync', 'wait'].map((verb) => argocdApp(lab, 'deployer', verb, ...args))
-}
-
-function argocdApp(lab: LabInfo, account: 'admin' | 'deployer', ...args: string[]): string[] {
-  return [
-    lab.argocd.binary,
-    'app',
-    ...args,
-    `--server=${new URL(lab.argocd.server).host}`,
-    `--server-crt=${join(lab.folder, 'lab.crt')}`,
-    `--auth-token=${lab.argocd.tokens[account]}`,
-  ]
-}
-
-async function fleet(
-  lab: LabInfo,
-  size: number,
-): Promise<{ scene: Scene; selector: string; commit: () => Promise<string> }> {
-  const scene = await new Scene(lab).open()
-  const commit = (): Promise<string> =>
-    scene.repo.commit(Object.fromEntries(names(size).map((name) => [`${name}/web.yaml`, nextRelease(name)])))
-  await commit()
-  for (const path of names(size)) {
-    const app = application(`${scene.name}-${path}`, scene.repo.url, scene.name, {
-      source: { repoURL: scene.repo.url, path, targetRevision: 'main' },
-    })
-    await scene.apply({ ...app, metadata: { ...app.metadata, labels: { fleet: scene.name } } })
-  }
-  return { scene, selector: `fleet=${scene.name}`, commit }
-}
 
 /** Each run creates its objects in a namespace of its own. */
 function withObjects(
@@ -132,6 +98,17 @@ async function medianOf(runs: number, measure: () => Promise<number>): Promise<n
   return median(values)
 }
 
+function byEndpoint(exchanges: readonly Exchange[], size: number): string {
+  const endpointOf = ({ method, path }: Exchange): string => {
+    const { pathname, searchParams } = new URL(path, 'https://argocd')
+    const detail = searchParams.get('kind') ?? (searchParams.has('refresh') ? 'refresh' : '')
+    return `${method} ${pathname.replace('/api/v1', '').replace(/(?<=applications\/)[^/]+/, '*')} ${detail}`.trim()
+  }
+  return Object.entries(countBy(exchanges, endpointOf))
+    .map(([endpoint, total]) => `${(total / size).toFixed(1)} ${endpoint}`)
+    .join(', ')
+}
+
 /** This checkout's bundle, and the rival if there is one. */
 function bundles(rival?: string): { label: string; root?: string }[] {
   return [{ label: '' }, ...(rival ? [{ label: ', the other bundle', root: rival }] : [])]
@@ -175,6 +152,11 @@ export const BENCHMARKS: Record<string, Benchmark> = {
         commit().then(() => timeAction(scene, { ...scene.viaServer('deployer'), ...inputs }, root))
       const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...argocd(lab, ...args)))
       yield await compare(`${title} through the server`, rounds, action, peer, rival)
+      const proxy = await startApiProxy({ ...lab, server: lab.argocd.server })
+      await commit()
+      await timeAction(scene, { ...scene.viaServer('deployer'), ...inputs, 'argocd-server': proxy.server })
+      proxy.close()
+      yield `  ${(proxy.exchanges.length / size).toFixed(1)} requests for each: ${byEndpoint(proxy.exchanges, size)}`
     }
   },
 
@@ -284,7 +266,10 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   },
 
   largeInputs,
+  commit: deployByCommit,
   writeBack,
+  waves,
+  places,
 
   async *manyApplications(lab, rival) {
     for (const size of [50, 500])

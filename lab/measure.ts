@@ -52,7 +52,12 @@ export function show({ ms, cpuMs, mebibytes }: Sample): string {
 
 export async function timeCommands(lab: LabInfo, ...commands: string[][]): Promise<Sample> {
   const startedAt = performance.now()
-  const env = { HOME: lab.folder, KUBECONFIG: lab.kubeconfig, GRPC_ENABLE_TXT_SERVICE_CONFIG: 'false' }
+  const env = {
+    PATH: `${lab.bin}:${process.env.PATH}`,
+    HOME: lab.folder,
+    KUBECONFIG: lab.kubeconfig,
+    GRPC_ENABLE_TXT_SERVICE_CONFIG: 'false',
+  }
   for (const [file = '', ...args] of commands)
     await promisify(execFile)(file, args, { env, maxBuffer: 2 ** 28 })
   return { ms: performance.now() - startedAt }

@@ -1,7 +1,9 @@
+import { join } from 'node:path'
+import { argocd, names, nextImage } from './benchmark-fleet.js'
 import { application, deployment } from './fixtures.js'
 import { GitHost } from './git-host.js'
 import type { LabInfo } from './lab.js'
-import { show, timeAction } from './measure.js'
+import { compare, show, timeAction, timeCommands, type Action, type Sample } from './measure.js'
 import type { Files } from './repository.js'
 import type { Inputs } from './runner.js'
 import { Scene } from './scene.js'
@@ -37,20 +39,45 @@ async function sceneWith(
 
 export async function* writeBack(lab: LabInfo): AsyncGenerator<string> {
   for (const size of SIZES) {
-    const names = Array.from({ length: size }, (_, index) => `n${index}`)
-    const workloads = { 'app/all.yaml': names.map((name) => deployment(name, 'lab/ready:v1')) }
+    const all = names(size)
+    const workloads = { 'app/all.yaml': all.map((name) => deployment(name, 'lab/ready:v1')) }
     const one = await sceneWith(lab, workloads, { n0: { path: 'app' } })
     yield `Write-back to ${size} workloads in one file: ${await one({ targets: 'n0' })}`
 
     const many = await sceneWith(
       lab,
-      { ...CHART, ...Object.fromEntries(names.map((name) => [`envs/${name}.yaml`, { name }])) },
+      { ...CHART, ...Object.fromEntries(all.map((name) => [`envs/${name}.yaml`, { name }])) },
       Object.fromEntries(
-        names.map((name) => [name, { path: 'chart', helm: { valueFiles: [`../envs/${name}.yaml`] } }]),
+        all.map((name) => [name, { path: 'chart', helm: { valueFiles: [`../envs/${name}.yaml`] } }]),
       ),
     )
     yield `Write-back to one of ${size} Applications: ${await many({ targets: 'n0' })}`
     yield `Write-back to a file that ${size} Applications read: ${await many({ targets: 'n0', 'write-to': 'chart/values.yaml:image.tag' })}`
     yield `Write-back to all of ${size} Applications: ${await many({ selector: 'fleet=all' })}`
   }
+}
+
+/** What a team writes for itself. Its arguments: the repository, the image, and a folder to clone into. */
+const SCRIPT = `
+git clone --quiet --depth 1 "$1" "$3" && cd "$3/app" && kustomize edit set image "$2" &&
+git -c user.name=ci -c user.email=ci@example.com commit --quiet -am "Deploy $2" && git push --quiet`
+
+export async function* deployByCommit(lab: LabInfo, rival?: string): AsyncGenerator<string> {
+  const scene = await new Scene(lab).open()
+  await scene.repo.commit({
+    'base/kustomization.yaml': { resources: ['web.yaml'] },
+    'base/web.yaml': deployment('web', 'lab/ready:v0'),
+    'app/kustomization.yaml': { resources: ['../base'], images: [{ name: 'lab/ready', newTag: 'v0' }] },
+  })
+  const { url } = await new GitHost(lab.files.folder, () => 'write').start()
+  const repoURL = `${url}/${scene.repo.fullName}.git`
+  await scene.createApp({ source: { repoURL, path: 'app', targetRevision: 'main' } })
+  const action: Action = (root) =>
+    timeAction(scene, { targets: scene.name, images: nextImage(), 'write-back': 'commit' }, root)
+  const peer = (): Promise<Sample> => {
+    const image = nextImage()
+    const edit = ['sh', '-c', SCRIPT, 'deploy', repoURL, image, join(scene.workspace, image)]
+    return timeCommands(lab, edit, ...argocd(lab, scene.name))
+  }
+  yield await compare('Deploy by commit', 21, action, peer, rival)
 }
