@@ -10,7 +10,7 @@ inputs:
     description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `promote`, `abort`, `delete`, `apply`, `diff`, `preview`, `sweep`, `doctor`. `reconcile` means `sync`.
     default: sync
   targets:
-    description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.'
+    description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. Add `@place` for one in another context or on a named Argo CD server.'
   selector:
     description: A label selector over `kind` in `namespace`.
   from-repository:
@@ -52,7 +52,7 @@ inputs:
   health-rules:
     description: "YAML or a file's path: a list of `apiVersion`, `kind` and the CEL expressions `inProgress`, `failed` and `current`, as in Flux's `healthCheckExprs`."
   verify:
-    description: A smoke test in bash, run once when every target is healthy. It gets `DEPLOY_URL`, `DEPLOY_NAMESPACE`, `DEPLOY_REVISION` and `DEPLOY_REPORT_FILE`.
+    description: A smoke test in bash, run when the targets of each wave are healthy. It gets `DEPLOY_URL`, `DEPLOY_NAMESPACE`, `DEPLOY_REVISION`, `DEPLOY_TARGETS` and `DEPLOY_REPORT_FILE`.
   recursive:
     description: Also wait for child Applications, Kustomizations and HelmReleases.
     default: 'true'
@@ -89,7 +89,12 @@ inputs:
     description: Run no hooks.
     default: 'false'
   rollback-on-failure:
-    description: Return a manually synced Application to what was live before, or revert the commit of `write-back`. The step stays red.
+    description: '`true`: return each failed, manually synced Application to what was live before, or revert its commit of `write-back`. `all`: also take back what succeeded, last wave first. The step stays red.'
+    default: 'false'
+  waves:
+    description: "YAML or a file's path: a list of `targets`, `selector`, `size`, `bake` and `tolerate`. Each wave starts once those before it are proved."
+  only-changed:
+    description: Skip each target that the revision does not change. In doubt, the target is synced.
     default: 'false'
   images:
     description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git. With `images-from`, the bare names of those to promote.'
@@ -104,7 +109,9 @@ inputs:
     description: '`commit` or `pull-request`: `images` go to Git, for Flux too, and that commit is synced. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.'
     default: off
   images-from:
-    description: A target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.
+    description: A target whose live, healthy images are the ones to deploy. `target@place` for one in another context or on a named Argo CD server.
+  healthy-for:
+    description: How long the target of `images-from` must have been healthy on its images, by the cluster's timestamps. If it has not, the step is `blocked` at once.
   write-to:
     description: One `file:key.path` on each line, for a place that the step does not find or choose. It is consent to all that moves with that place.
   commit-message:
@@ -192,16 +199,16 @@ inputs:
     description: "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account."
     default: auto
   context:
-    description: 'The kubeconfig context. `auto`: the current one.'
+    description: 'The kubeconfig context, or a list or glob of places. The selector, and each target that names no place, apply in each. `auto`: the current context, or every named `argocd-server`.'
     default: auto
   oidc-audience:
     description: Authenticate with GitHub's OIDC token for this audience. The kubeconfig then needs only server and CA.
 
   # Argo CD's server
   argocd-server:
-    description: "Reach Applications through Argo CD's server, with no need for a kubeconfig: a host, or a URL with any path prefix."
+    description: "Reach Applications through Argo CD's server, with no need for a kubeconfig: a host, or a URL with any path prefix. For several servers, one `name=URL` on each line."
   argocd-token:
-    description: "An account's or a project role's token. Unset: `ARGOCD_AUTH_TOKEN`."
+    description: "An account's or a project role's token. For several servers, one `name=token` on each line. Unset: `ARGOCD_AUTH_TOKEN`."
   argocd-dex-connector:
     description: "In place of a token: the id of the Dex connector that exchanges GitHub's OIDC token for one."
   argocd-ca:
@@ -210,7 +217,7 @@ inputs:
     description: Do not verify the server's certificate.
     default: 'false'
   argocd-headers:
-    description: 'One `Name: value` on each line, for a proxy in front of the server. The values are kept secret.'
+    description: 'One `Name: value` on each line, for a proxy in front of the server. For several servers, `server=Name: value`. The values are kept secret.'
 outputs:
   result:
     description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.'

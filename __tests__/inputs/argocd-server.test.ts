@@ -12,7 +12,7 @@ const access = (inputs, env = {}) =>
   serverAccess(
     parseInputs((name) => ({ ...BASE, ...inputs })[name]),
     env,
-  )
+  ).get('')
 const { cert, key } = await makeAuthority()
 const folder = mkdtempSync(join(tmpdir(), 'ca-'))
 const file = (name, bytes) => (writeFileSync(join(folder, name), bytes), join(folder, name))

@@ -29,6 +29,8 @@ const SAMPLES = {
   'on-conflict': 'fail',
   'on-cancel': 'terminate',
   images: 'shop:3',
+  waves: '- size: 1',
+  'healthy-for': '2h',
   reason: 'A freeze',
   cascade: 'orphan',
   'write-back': 'pull-request',

@@ -35,7 +35,7 @@ test.each([
   [{ images: 'shop' }, /"images" takes \[old=\]name:tag/],
   [{ images: 'shop', 'write-back': 'off', operation: 'doctor' }, /"images" takes \[old=\]name:tag/],
   [{ ...ROLLBACK, 'rollback-to': 'v2' }, /"rollback-to" takes an image or the commit/],
-  [{ images: '', 'images-from': 'staging@' }, /takes target or target@context/],
+  [{ images: '', 'images-from': 'staging@' }, /takes a place after the @/],
   [{ 'write-back': 'off', 'write-to': 'a.yaml:tag' }, /"write-to" needs "write-back"/],
   [{ 'write-back': 'false', targets: 'ks/shop' }, /"images" does not apply/],
   [{ 'write-to': 'values.yaml' }, /"write-to" takes file:key.path/],
@@ -58,7 +58,7 @@ test.each([
 
 test("a context's name may hold an @", () => {
   expect(parse({ images: '', 'images-from': 'ks/apps@admin@staging' }).imagesFrom).toMatchObject({
-    target: { name: 'apps' },
-    context: 'admin@staging',
+    name: 'apps',
+    place: 'admin@staging',
   })
 })

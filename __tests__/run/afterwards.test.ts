@@ -6,6 +6,7 @@ import { parseInputs } from '../../src/inputs/check.js'
 import { requestOf } from '../../src/inputs/intent.js'
 import { APPLICATION } from '../../src/model/kinds.js'
 import { dispatch } from '../../src/run/dispatch.js'
+import { Sites } from '../../src/run/sites.js'
 import { VirtualClock } from '../support/virtual-clock.js'
 
 const HOUR_MS = 3_600_000
@@ -18,7 +19,7 @@ test.each([
   const clock = new VirtualClock(0)
   const { signal } = lifetime()
   const home = connect({ server: 'unused', namespace: 'default', clock, signal })
-  const services = { clusters: { home }, clock, cancelled: signal, log() {} }
+  const services = { sites: new Sites([{ cluster: home }]), clock, cancelled: signal, log() {} }
   const start = async (task) => {
     task.onVerdict((_, after) => sleep(clock, HOUR_MS, after.signal).catch(() => {}))
     await sleep(clock, failsAfterMs, task.signal)

@@ -7,6 +7,7 @@ import { requestOf } from '../../src/inputs/intent.js'
 import { APPLICATION } from '../../src/model/kinds.js'
 import { succeeded } from '../../src/model/report.js'
 import { dispatch } from '../../src/run/dispatch.js'
+import { Sites } from '../../src/run/sites.js'
 import { edgeTo, placementIn } from '../../src/target/walk.js'
 import { proved, refuted } from '../../src/verdict/check.js'
 import { VirtualClock } from '../support/virtual-clock.js'
@@ -23,7 +24,7 @@ async function run(inputs, works, plan = {}) {
   const home = connect({ server: 'unused', namespace: 'default', clock, signal })
   const request = requestOf(parseInputs((name) => ({ targets: 'shop', ...inputs })[name]))
   const find = async () => works.map((work, index) => ({ ref: refTo(`t${index}`), goal: request.goal, work }))
-  const services = { clusters: { home }, clock, cancelled: signal, log() {} }
+  const services = { sites: new Sites([{ cluster: home }]), clock, cancelled: signal, log() {} }
   return (await clock.through(dispatch(request, services, { find, ...plan }))).report
 }
 
@@ -88,7 +89,7 @@ test('a target that awaits verify is not undone because another one times out', 
   const slow = { start: (task) => sleep(task.clock, 3_600_000, task.signal) }
 
   const report = await run({ verify: 'true' }, [HEALTHY, slow].map(undoable), {
-    undoesFailed: true,
+    onRed: 'undo-failed',
     verify: async () => PASSED,
   })
 

@@ -2,7 +2,7 @@ import { application, fluxObject, gitRepository, kustomization } from '../../lab
 import { GitHost } from '../../lab/git-host.js'
 import { systemClock } from '../../src/base/clock.js'
 import { Secrets } from '../../src/base/secrets.js'
-import { absentClusters } from '../../src/clients/kube/absent.js'
+import { absentCluster } from '../../src/clients/kube/absent.js'
 import { parseInputs } from '../../src/inputs/check.js'
 import { requestOf } from '../../src/inputs/intent.js'
 import { isKind } from '../../src/model/kinds.js'
@@ -14,6 +14,7 @@ import { WrittenTarget } from '../../src/plans/write-back/written-target.js'
 import { Renderer } from '../../src/render/renderer.js'
 import { RenderTools } from '../../src/render/tools.js'
 import { Run } from '../../src/run/run.js'
+import { Sites } from '../../src/run/sites.js'
 import { gitWith, repositoryAt, scratch, served, surroundings } from './git.js'
 
 export const RUNS_URL = 'https://github.example/acme/shop/actions/runs'
@@ -68,7 +69,7 @@ export async function configOnHost(PATH = process.env.PATH, given = undefined) {
       const secrets = new Secrets()
       const home = clusterOf([...targets, ...seen])
       const run = new Run({
-        clusters: { home, forDestination: () => home },
+        sites: new Sites([{ cluster: home }], undefined, { forDestination: () => home }),
         clock,
         git,
         secrets,
@@ -115,7 +116,7 @@ export async function configOnHost(PATH = process.env.PATH, given = undefined) {
 
 /** It holds these objects, and grants nothing else. */
 function clusterOf(objects) {
-  const cluster = absentClusters(systemClock, surroundings.signal).home
+  const cluster = absentCluster(systemClock, surroundings.signal)
   return Object.assign(cluster, {
     within: () => cluster,
     get: async (ref) => objects.find((it) => keyOf(refOf(it)) === keyOf(ref)),

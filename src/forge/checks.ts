@@ -53,6 +53,16 @@ export function openCheck(github: GitHub, name: string, sha: string): Promise<nu
   )
 }
 
+export async function updateCheck(
+  github: GitHub,
+  id: number,
+  output: { title: string; summary: string },
+): Promise<void> {
+  await github.ask('checks: write', (octokit, repo) =>
+    octokit.rest.checks.update({ ...repo, check_run_id: id, output }),
+  )
+}
+
 export async function closeCheck(
   github: GitHub,
   id: number,

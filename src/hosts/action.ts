@@ -6,7 +6,7 @@ import { logText, oneLine } from '../base/escape.js'
 import { Secrets } from '../base/secrets.js'
 import { clip } from '../base/text.js'
 import { mintOidcToken } from '../forge/oidc.js'
-import type { Report } from '../model/report.js'
+import { startedOf, type Report } from '../model/report.js'
 import { byCause, causeWithTargets, foldedWarnings } from '../report/causes.js'
 import { renderMarkdown } from '../report/markdown.js'
 import { outputsOf } from '../report/outputs.js'
@@ -17,7 +17,9 @@ import {
   driftTable,
   overviewTable,
   standingLines,
+  wavesLines,
 } from '../report/terminal.js'
+import { aftermath } from '../run/headline.js'
 import { awaitPostStep } from './handover.js'
 import { cancellation, type Host } from './host.js'
 import { runStep } from './step.js'
@@ -74,6 +76,7 @@ export async function runAction(): Promise<number> {
 function announce(report: Report): void {
   for (const text of [
     ...checkupLines(report),
+    ...wavesLines(report),
     ...overviewTable(report),
     ...driftTable(report),
     ...changeLines(report),
@@ -83,7 +86,12 @@ function announce(report: Report): void {
     core.info(text)
   for (const warning of foldedWarnings(report)) core.warning(annotation(warning))
   if (report.result === 'succeeded') return core.info(annotation(report.message))
-  const causes = byCause(report.targets.filter(({ result }) => result !== 'succeeded')).map(causeWithTargets)
+  const started = startedOf(report.targets)
+  // The message of a target that had succeeded says why it could not be taken back.
+  const red = started.filter(({ result, rollback }) =>
+    [result, rollback?.result ?? result].some((it) => it !== 'succeeded'),
+  )
+  const causes = [...byCause(red).map(causeWithTargets), ...(red.length > 0 ? aftermath(report) : [])]
   // The runner drops any further annotation. The report's own message names every failure.
   const shown =
     causes.length > MOST_ANNOTATIONS ? [report.message, ...causes.slice(0, MOST_ANNOTATIONS - 1)] : causes

@@ -11,6 +11,7 @@ import type { Environment } from '../forge/deployment.js'
 import { parseInputs, partialInputs } from '../inputs/check.js'
 import { requestOf } from '../inputs/intent.js'
 import type { Inputs } from '../model/inputs.js'
+import { nameAndPlace } from '../model/objects.js'
 import type { Report } from '../model/report.js'
 import type { Intent, Request } from '../model/request.js'
 import { repositoryOf } from '../model/revisions.js'
@@ -19,6 +20,7 @@ import { previewOf, type Preview } from '../plans/preview/identity.js'
 import { withPullRequest } from '../plans/preview/subject.js'
 import { refusingFlagger } from '../plans/rollouts/flagger.js'
 import type { SourceForge } from '../plans/write-back/sender.js'
+import { resolveTargets } from '../plans/selection/resolve.js'
 import { nameFor, Reporter, type Pending } from '../report/github-reporter.js'
 import { ProgressLog } from '../report/progress.js'
 import { redactReport } from '../report/redact.js'
@@ -132,15 +134,22 @@ class Step {
       ? async (report, signal) =>
           (await import('../plans/verify/verify.js')).verify(script, completed(report), signal, host)
       : undefined
+    const onWave = (soFar: () => Report): void =>
+      void (reporting.begun = reporting.begun.then(() =>
+        reporter.update(() => redactReport(soFar(), host.secrets)),
+      ))
     const whole = {
       ...request,
       goal: { ...request.goal, images: preview?.expectImages ?? request.goal.images, verify: script },
     }
     const plan = previewRun?.plan(whole) ?? (await this.#planOf(whole, services, github))
     const [{ report }, stale] = await Promise.all([
-      dispatch(whole, services, { ...refusingFlagger(plan, whole), verify }, progress.changed).finally(() =>
-        progress.close(),
-      ),
+      dispatch(
+        whole,
+        services,
+        { ...refusingFlagger(plan, whole), verify },
+        { onChange: progress.changed, onWave },
+      ).finally(() => progress.close()),
       staleRevisionWarning(inputs, host.env, this.signal),
     ])
     if (stale) this.warn(stale)
@@ -163,7 +172,7 @@ class Step {
       return (await import('../plans/diff/diff.js')).planDiff(request, intent)
     if (intent.is === 'promote' || intent.is === 'abort')
       return (await import('../plans/rollouts/plan.js')).planSteering(request, intent, services)
-    return planForDrivers(request, findTargets && ((task) => findTargets(task, selection)))
+    return planForDrivers(request, (task) => resolveTargets(task, selection, findTargets))
   }
 
   async #subjectOf(
@@ -228,7 +237,7 @@ function defaultNameOf(
   context: string,
 ): string {
   const named = targets.map((target) =>
-    [target.kind?.kind.toLowerCase(), target.namespace, target.name].filter(Boolean).join('/'),
+    [target.kind?.kind.toLowerCase(), target.namespace, nameAndPlace(target)].filter(Boolean).join('/'),
   )
   const found =
     fromRepository &&

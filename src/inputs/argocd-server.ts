@@ -2,12 +2,32 @@ import { X509Certificate } from 'node:crypto'
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { Refusal } from '../base/errors.js'
 import { decode } from '../base/text.js'
-import { lines } from './parsers.js'
+import type { ByServer } from '../model/inputs.js'
+import { lines, type Parser } from './parsers.js'
 
 // No message here quotes its input, which may be a secret, or one pasted into the wrong place.
 
 const MOST_CA_BYTES = 4 * 1024 * 1024
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g
+
+/** No URL, header or token of Argo CD's has an = this early. */
+const NAMED = /^([\w.@/-]{1,63})[ \t]*=(?!=)[ \t]*(.*)$/
+
+/** One value, or `name=value` lines. `parse` gets all lines of one name together. */
+export function byServer<T>(parse: Parser<T>): Parser<ByServer<T>> {
+  return (text) => {
+    const entries = lines(text).map((line) => NAMED.exec(line))
+    if (!entries.some(Boolean)) return new Map(text ? [['', parse(text)]] : [])
+    const values = new Map<string, string[]>()
+    for (const [index, entry] of entries.entries()) {
+      const [, name, value] = entry ?? []
+      if (!name) throw new Refusal(`has name=value lines, and entry ${index + 1} is not one.`)
+      if (!value) throw new Refusal(`has no value in entry ${index + 1}. Check the secret's name.`)
+      values.set(name, [...(values.get(name) ?? []), value])
+    }
+    return new Map([...values].map(([name, own]) => [name, parse(own.join('\n'))]))
+  }
+}
 
 /** Gives a URL with no slash at its end. */
 export function parseServer(text: string): string {

@@ -17,6 +17,7 @@ import type { Kind } from '../model/objects.js'
 import { afterPush } from './intent.js'
 import { dnsLabel, switchOrAuto } from './parsers.js'
 import { INPUT_LIST } from './table.js'
+import { checkWaves } from './waves.js'
 import { checkWriteBack } from './write-back.js'
 
 /** Gives undefined for an input that was not set at all. */
@@ -44,6 +45,7 @@ export function parseInputs(read: ReadInput): Inputs {
   checkOperation(forDrivers)
   checkFit(forDrivers)
   checkCombinations(inputs)
+  checkWaves(inputs)
   return inputs
 }
 
@@ -177,12 +179,16 @@ function checkCombinations(inputs: Inputs): void {
     if (it !== 'all')
       refuse(setsOverride(inputs, it), `"unset" names the ${it.kind} ${it.name}, which "${it.kind}s" sets.`)
   refuse(
-    inputs.rollbackOnFailure && inputs.dryRun,
+    Boolean(inputs.rollbackOnFailure) && inputs.dryRun,
     '"rollback-on-failure" cannot go with "dry-run": nothing would need undoing.',
   )
   refuse(
-    inputs.rollbackOnFailure && inputs.wait === 'none',
+    Boolean(inputs.rollbackOnFailure) && inputs.wait === 'none',
     '"rollback-on-failure" cannot go with "wait: none": no failure would be seen.',
+  )
+  refuse(
+    inputs.onlyChanged && (inputs.force || inputs.reset || operation === 'rollback'),
+    `"only-changed" cannot go with "${inputs.force ? 'force' : inputs.reset ? 'reset' : 'operation: rollback'}", which is to act on every target.`,
   )
   refuse(
     operation === 'delete' && inputs.wait === 'paused',

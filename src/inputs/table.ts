@@ -1,13 +1,14 @@
 import { mapValues } from 'es-toolkit/object'
 import { JUDGES, OPERATIONS, SUPPORTED, type Fit, type Inputs } from '../model/inputs.js'
 import { parsePlace } from '../model/places.js'
-import { parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
+import { byServer, parseAuthority, parseHeaders, parseServer, parseToken } from './argocd-server.js'
 import { parseHealthRules } from './health-rules.js'
 import * as parse from './parsers.js'
 import { parseSelector } from './selector.js'
 import { parseKind, parseResourcePattern, parseTarget } from './targets.js'
 import * as values from './values.js'
-import { parseAutoMerge, parseImageOrName, parseImageSource, parseWriteBack } from './write-back.js'
+import { parseWaves } from './waves.js'
+import { parseAutoMerge, parseImageOrName, parseWriteBack } from './write-back.js'
 
 export interface Input<T> {
   description: string
@@ -60,7 +61,8 @@ const CONNECTION = {
     parse: parse.unlessAuto,
   },
   context: {
-    description: 'The kubeconfig context. `auto`: the current one.',
+    description:
+      'The kubeconfig context, or a list or glob of places. The selector, and each target that names no place, apply in each. `auto`: the current context, or every named `argocd-server`.',
     default: 'auto',
     parse: parse.unlessAuto,
   },
@@ -74,12 +76,13 @@ const CONNECTION = {
 const ARGOCD_SERVER = {
   argocdServer: {
     description:
-      "Reach Applications through Argo CD's server, with no need for a kubeconfig: a host, or a URL with any path prefix.",
-    parse: parse.optional(parseServer),
+      "Reach Applications through Argo CD's server, with no need for a kubeconfig: a host, or a URL with any path prefix. For several servers, one `name=URL` on each line.",
+    parse: byServer(parseServer),
   },
   argocdToken: {
-    description: "An account's or a project role's token. Unset: `ARGOCD_AUTH_TOKEN`.",
-    parse: parse.optional(parseToken),
+    description:
+      "An account's or a project role's token. For several servers, one `name=token` on each line. Unset: `ARGOCD_AUTH_TOKEN`.",
+    parse: byServer(parseToken),
   },
   argocdDexConnector: {
     description:
@@ -93,8 +96,8 @@ const ARGOCD_SERVER = {
   argocdInsecure: flag("Do not verify the server's certificate."),
   argocdHeaders: {
     description:
-      'One `Name: value` on each line, for a proxy in front of the server. The values are kept secret.',
-    parse: parseHeaders,
+      'One `Name: value` on each line, for a proxy in front of the server. For several servers, `server=Name: value`. The values are kept secret.',
+    parse: byServer(parseHeaders),
   },
 } satisfies Partial<Table>
 
@@ -106,7 +109,7 @@ const TARGETS = {
   },
   targets: {
     description:
-      '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. They run concurrently.',
+      '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. Add `@place` for one in another context or on a named Argo CD server.',
     parse: parse.list(parseTarget),
     fits: BY_NAME,
   },
@@ -201,7 +204,7 @@ const VERDICT = {
   },
   verify: {
     description:
-      'A smoke test in bash, run once when every target is healthy. It gets `DEPLOY_URL`, `DEPLOY_NAMESPACE`, `DEPLOY_REVISION` and `DEPLOY_REPORT_FILE`.',
+      'A smoke test in bash, run when the targets of each wave are healthy. It gets `DEPLOY_URL`, `DEPLOY_NAMESPACE`, `DEPLOY_REVISION`, `DEPLOY_TARGETS` and `DEPLOY_REPORT_FILE`.',
     parse: values.parseScript,
     fits: JUDGES,
   },
@@ -276,10 +279,23 @@ const CHANGES = {
     release: ['apply'],
   }),
   skipHooks: flag('Run no hooks.', { ...ARGO_SYNC, release: ['apply', 'diff', 'preview', 'delete'] }),
-  rollbackOnFailure: flag(
-    'Return a manually synced Application to what was live before, or revert the commit of `write-back`. The step stays red.',
-    ARGO_SYNC,
-  ),
+  rollbackOnFailure: {
+    description:
+      '`true`: return each failed, manually synced Application to what was live before, or revert its commit of `write-back`. `all`: also take back what succeeded, last wave first. The step stays red.',
+    default: 'false',
+    parse: values.parseUndoing,
+    fits: ARGO_SYNC,
+  },
+  waves: {
+    description:
+      "YAML or a file's path: a list of `targets`, `selector`, `size`, `bake` and `tolerate`. Each wave starts once those before it are proved.",
+    parse: parseWaves,
+    fits: { argo: ['sync'], flux: ['sync', 'resume'] },
+  },
+  onlyChanged: flag('Skip each target that the revision does not change. In doubt, the target is synced.', {
+    argo: ['sync'],
+    flux: ['sync'],
+  }),
   images: {
     description:
       '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git. With `images-from`, the bare names of those to promote.',
@@ -313,8 +329,14 @@ const WRITE_BACK = {
   },
   imagesFrom: {
     description:
-      'A target whose live, healthy images are the ones to deploy. `target@context` for one in another cluster.',
-    parse: parse.optional(parseImageSource),
+      'A target whose live, healthy images are the ones to deploy. `target@place` for one in another context or on a named Argo CD server.',
+    parse: parse.optional(parseTarget),
+    fits: COMMITS_IMAGES,
+  },
+  healthyFor: {
+    description:
+      "How long the target of `images-from` must have been healthy on its images, by the cluster's timestamps. If it has not, the step is `blocked` at once.",
+    parse: parse.optional(parse.duration({ least: '1s', most: '365d' })),
     fits: COMMITS_IMAGES,
   },
   writeTo: {

@@ -16,7 +16,14 @@ export function parseKind(spelling: string): Kind {
   throw new Refusal(`names the unknown kind "${spelling}".${advice}`)
 }
 
+/** A context's name may hold an @ or a slash too, and a target's has no @. */
 export function parseTarget(text: string): TargetInput {
+  const [, name = text, place] = /^([^@]*)@(.*)$/s.exec(text) ?? []
+  if (place === '') throw new Refusal(`takes a place after the @, and "${text}" has none.`)
+  return { ...parseName(name), ...(place && { place }) }
+}
+
+function parseName(text: string): TargetInput {
   const parts = text.split('/')
   const name = parts.pop() ?? ''
   const [first = '', second] = parts

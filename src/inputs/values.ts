@@ -5,7 +5,7 @@ import { oneLine } from '../base/escape.js'
 import { imageName } from '../model/images.js'
 import type { OverrideName, RevisionInput, RollbackTarget } from '../model/inputs.js'
 import { parseDocuments } from '../render/kubectl-yaml.js'
-import { assignments, duration, lines, list } from './parsers.js'
+import { assignments, choice, duration, lines, list } from './parsers.js'
 
 const MOST_REASON = 500
 
@@ -29,6 +29,11 @@ export function parsePullRequest(text: string): number {
 
 export function parseSoak(text: string): number | 'auto' {
   return text.toLowerCase() === 'auto' ? 'auto' : duration({ least: '0s', most: '5d' })(text)
+}
+
+export function parseUndoing(text: string): boolean | 'all' {
+  const word = choice(['true', 'false', 'all'])(text)
+  return word === 'all' ? word : word === 'true'
 }
 
 /** To bash, the CR of a Windows line end is part of a word. */

@@ -1,9 +1,8 @@
 import { named, Refusal } from '../base/errors.js'
 import { parseImage } from '../model/images.js'
-import type { ImageOverride, ImageSource, Inputs } from '../model/inputs.js'
+import type { ImageOverride, Inputs } from '../model/inputs.js'
 import { goalOfRevert } from '../model/reverts.js'
 import { choice } from './parsers.js'
-import { parseTarget } from './targets.js'
 
 export function parseWriteBack(text: string): Inputs['writeBack'] {
   const mode = choice(['off', 'commit', 'pull-request'], { false: 'off' })(text)
@@ -13,13 +12,6 @@ export function parseWriteBack(text: string): Inputs['writeBack'] {
 export function parseAutoMerge(text: string): Inputs['autoMerge'] {
   const method = choice(['off', 'squash', 'merge', 'rebase'], { false: 'off' })(text)
   return method === 'off' ? undefined : method
-}
-
-/** A context's name may hold an @ too, and a target's cannot. */
-export function parseImageSource(text: string): ImageSource {
-  const [target = '', ...context] = text.split('@')
-  if (text.endsWith('@')) throw new Refusal(`takes target or target@context, not "${text}".`)
-  return { target: parseTarget(target), context: context.join('@') || undefined }
 }
 
 /** A bare name stands for itself as the image. Only `images-from` can give it a version. */
@@ -41,6 +33,7 @@ export function checkWriteBack(inputs: Inputs): void {
         `takes bare names when it goes with "images-from", which has the versions, not "${image}".`,
       )
   }
+  if (!imagesFrom) refuse({ 'healthy-for': inputs.healthyFor }, 'needs "images-from".')
   const aboutImages = { 'images-from': imagesFrom, 'write-to': writeTo.length }
   const aboutCommit = { 'commit-message': commitMessage, 'sign-commits': signCommits }
   if (writeBack !== 'pull-request') refuse({ 'auto-merge': autoMerge }, 'needs "write-back: pull-request".')

@@ -29,10 +29,26 @@ export type Operation = (typeof OPERATIONS)[number]
 /** As `namespace`, for a selector. */
 export const EVERY_NAMESPACE = '*'
 
+/** As a target's name: all in one place. */
+export const EVERY_NAME = '*'
+
 export interface TargetInput {
   kind?: Kind
   namespace?: string
   name: string
+  place?: string
+}
+
+/** A value for each of Argo CD's servers, by the server's name. That of a step's only server may be empty. */
+export type ByServer<T> = ReadonlyMap<string, T>
+
+/** One entry of `waves`. With neither `targets` nor `selector`, it has all targets that are left. */
+export interface WaveEntry {
+  targets: TargetInput[]
+  selector?: string
+  size?: { count: number } | { percent: number }
+  bake: number
+  tolerate: number
 }
 
 export interface RevisionInput {
@@ -58,12 +74,6 @@ export interface HealthRule {
   current: string
 }
 
-export interface ImageSource {
-  target: TargetInput
-  /** Of the kubeconfig, if it is in another cluster. */
-  context?: string
-}
-
 export interface OverrideName {
   kind: 'image' | 'parameter'
   name: string
@@ -76,12 +86,12 @@ export type Inputs = Readonly<{
   kubeconfig?: string
   context?: string
   oidcAudience?: string
-  argocdServer?: string
-  argocdToken?: string
+  argocdServer: ByServer<string>
+  argocdToken: ByServer<string>
   argocdDexConnector?: string
   argocdCa?: string
   argocdInsecure: boolean
-  argocdHeaders: Map<string, string>
+  argocdHeaders: ByServer<Map<string, string>>
   operation: Operation
   targets: TargetInput[]
   selector?: string
@@ -110,11 +120,14 @@ export type Inputs = Readonly<{
   dryRun: boolean
   force: boolean
   skipHooks: boolean
-  rollbackOnFailure: boolean
+  rollbackOnFailure: boolean | 'all'
+  waves: WaveEntry[]
+  onlyChanged: boolean
   logs: boolean | 'auto'
   images: ImageOverride[]
   writeBack?: 'commit' | 'pull-request'
-  imagesFrom?: ImageSource
+  imagesFrom?: TargetInput
+  healthyFor?: number
   writeTo: Place[]
   commitMessage?: string
   signCommits: boolean

@@ -50,6 +50,8 @@ export interface Kind {
 export interface Ref extends Kind {
   namespace: string
   name: string
+  /** Only of a target, in a step that has several: its kubeconfig context, or its Argo CD server's name. */
+  place?: string
 }
 
 export interface Scope extends Kind {
@@ -80,8 +82,12 @@ export function keyOf(ref: Ref): string {
   return `${groupKind(ref)}/${ref.namespace}/${ref.name}`
 }
 
-export function describe(ref: Pick<Ref, 'kind' | 'namespace' | 'name'>): string {
-  return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`
+export function describe(ref: Pick<Ref, 'kind' | 'namespace' | 'name' | 'place'>): string {
+  return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${nameAndPlace(ref)}`
+}
+
+export function nameAndPlace({ name, place }: Pick<Ref, 'name' | 'place'>): string {
+  return place === undefined ? name : `${name}@${place}`
 }
 
 export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {

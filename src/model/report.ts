@@ -134,11 +134,31 @@ export interface TargetReport extends Verdict, Progress {
   kind: string
   namespace: string
   name: string
+  /** In a step that has several. */
+  place?: string
+  /** Under `waves`, from 1. */
+  wave?: number
+  /** Its wave was never started. It is `cancelled`, and does not decide the step's result. */
+  isUnstarted?: true
+  /** `only-changed` has left it alone, so nothing of it is proved. */
+  isSkipped?: true
   durationMs: number
   checks?: CheckReport[]
   children: TargetReport[]
   /** What `rollback-on-failure` did. */
   rollback?: TargetReport
+}
+
+export interface WaveReport {
+  number: number
+  state: 'not started' | 'deploying' | 'baking' | 'ended'
+  /** Once it has ended. */
+  result?: Result
+  targets: string[]
+  /** Those that `write-back` made for it. */
+  commits: string[]
+  bakeMs: number
+  durationMs: number
 }
 
 /** What came of `verify`. */
@@ -160,6 +180,8 @@ export interface Report {
   /** What the step's rights kept it from checking. */
   unchecked?: string[]
   targets: TargetReport[]
+  /** Under `waves`. */
+  waves?: WaveReport[]
   /** Those over all targets together. */
   checks?: CheckReport[]
   /** The `environment-url` input, filled in. */
@@ -190,6 +212,15 @@ export function everyTarget(targets: readonly TargetReport[]): TargetReport[] {
     target,
     ...everyTarget([...target.children, ...(target.rollback ? [target.rollback] : [])]),
   ])
+}
+
+export function startedOf(targets: readonly TargetReport[]): TargetReport[] {
+  return targets.filter(({ isUnstarted }) => !isUnstarted)
+}
+
+/** The results that `rollback-on-failure` acts on. */
+export function isFailure(result: Result): boolean {
+  return result === 'failed' || result === 'timed-out'
 }
 
 export function isChange({ action }: ResourceReport): boolean {

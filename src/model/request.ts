@@ -11,7 +11,7 @@ const PLACING = ['createNamespace', 'restrictNamespace', 'takeOwnership'] as con
 
 /** The inputs that say what each operation is to do. */
 export const INTENT_INPUTS = {
-  sync: [...ARGO_OPERATION, 'skipHooks', 'hardRefresh', 'reset', 'rollbackOnFailure'],
+  sync: [...ARGO_OPERATION, 'skipHooks', 'hardRefresh', 'reset', 'rollbackOnFailure', 'onlyChanged'],
   wait: ['hardRefresh'],
   status: [],
   refresh: ['hardRefresh'],
@@ -28,7 +28,7 @@ export const INTENT_INPUTS = {
   sweep: ['ttl', 'dryRun', 'release'],
   doctor: ['comment', 'check', 'commitStatus', 'githubEnvironment'],
   /** `sync` with `write-back`. */
-  commit: [...COMMITTING, 'rollbackOnFailure', 'images', 'imagesFrom'],
+  commit: [...COMMITTING, 'rollbackOnFailure', 'images', 'imagesFrom', 'healthyFor'],
   /** `rollback` with `write-back`. */
   revert: [...COMMITTING, 'rollbackTo'],
 } as const satisfies Record<Operation | 'commit' | 'revert', readonly (keyof Inputs)[]>
@@ -67,7 +67,15 @@ export interface Settings extends Pick<Inputs, (typeof SETTINGS)[number]> {
   readonly role: 'deploy' | 'await' | 'inspect'
 }
 
-export const SELECTION = ['targets', 'selector', 'fromRepository', 'kind', 'namespace', 'release'] as const
+export const SELECTION = [
+  'targets',
+  'selector',
+  'fromRepository',
+  'kind',
+  'namespace',
+  'release',
+  'waves',
+] as const
 
 export interface Selection extends Pick<Inputs, (typeof SELECTION)[number]> {
   /** The target is then a release of manifests, and no controller's object. */

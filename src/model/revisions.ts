@@ -42,6 +42,12 @@ export function repositoryOf(url: string): string {
 }
 
 /** `other` may also be `owner/name`, on any host. GitHub takes SSH on port 443 under another name. */
+/** The attempts of one run of a workflow are the same run. */
+export function isSameRun(url: string | undefined, { runUrl }: Pick<Origin, 'runUrl'>): boolean {
+  const runOf = (it = ''): string => it.replace(/\/attempts\/\d+$/, '')
+  return Boolean(url) && runOf(url) === runOf(runUrl)
+}
+
 export function isSameRepository(url: string, other: string): boolean {
   const [own, wanted] = [url, other].map((it) => `/${repositoryOf(it).replace(/^(ssh|www)\./, '')}`)
   return /^[\w-]+\/[\w.-]+$/.test(other) ? Boolean(own?.endsWith(`${wanted}`)) : own === wanted

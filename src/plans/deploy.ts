@@ -1,10 +1,14 @@
 import { asMisnamed } from '../clients/kube/missing.js'
 import { findsTargets } from '../model/inputs.js'
 import { goalFor, type Request } from '../model/request.js'
+import { onRedOf } from '../model/waves.js'
 import type { Plan } from '../run/dispatch.js'
 import { workFor } from '../run/drivers.js'
 import type { Task, Work } from '../target/task.js'
+import { refIn, unlessFailed } from './selection/places.js'
 import { resolveTargets } from './selection/resolve.js'
+import { arrange } from './waves/arrange.js'
+import { refuseDisorder } from './waves/order.js'
 
 /** Hands the intent to the driver of each target that the request selects. */
 export function planForDrivers(
@@ -12,15 +16,24 @@ export function planForDrivers(
   find = (task: Task) => resolveTargets(task, request.selection),
 ): Plan {
   const { intent } = request
+  let isFirst = true
   return {
-    find: async (task) =>
-      (await find(task)).map((ref) => ({
-        ref,
-        goal: goalFor(ref, request),
-        work: checkingNames(workFor(intent)),
-      })),
+    async find(task) {
+      const found = await find(task)
+      const batches = isFirst ? await arrange(task, request, found) : [{ refs: found }]
+      isFirst = false
+      await refuseDisorder(task, batches, intent)
+      return batches.flatMap(({ wave, refs }) =>
+        refs.map((ref) => ({
+          ref: refIn(ref),
+          wave,
+          goal: goalFor(ref, request),
+          work: unlessFailed(ref, checkingNames(workFor(intent))),
+        })),
+      )
+    },
     mayGrow: mayGrow(request),
-    undoesFailed: intent.is === 'sync' && intent.rollbackOnFailure,
+    onRed: onRedOf(intent.is === 'sync' && intent.rollbackOnFailure),
   }
 }
 

@@ -21,7 +21,7 @@ export async function inspect(
     operation: 'status',
     isDryRun: false,
     intent: { is: 'status' },
-    selection,
+    selection: { ...selection, waves: [] },
     goal: { ...goal, retriesAborted: false },
     settings: { ...settings, role: 'inspect' },
   }

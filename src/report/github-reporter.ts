@@ -1,9 +1,9 @@
-import { once } from 'es-toolkit/function'
+import { noop, once } from 'es-toolkit/function'
 import { pick } from 'es-toolkit/object'
 import { messageOf } from '../base/errors.js'
 import { inline } from '../base/escape.js'
 import { clip } from '../base/text.js'
-import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf } from '../forge/checks.js'
+import { closeCheck, MOST_CHECK_BYTES, openCheck, setStatus, stateOf, updateCheck } from '../forge/checks.js'
 import type { GitHub, GitHubError } from '../forge/client.js'
 import { commentKey, MOST_COMMENT_BYTES, writeComment } from '../forge/comment.js'
 import {
@@ -19,6 +19,7 @@ import type { Inputs } from '../model/inputs.js'
 import { isFullCommit } from '../model/revisions.js'
 import { renderMarkdown, titleOf } from './markdown.js'
 import { outputsOf } from './outputs.js'
+import { renderSoFar } from './waves.js'
 
 /** What is pending on GitHub. Plain data, so that a post step can close it. */
 export interface Pending {
@@ -94,10 +95,22 @@ export class Reporter {
     await this.#openDeployment(environment, named, this.#head)
   }
 
+  /** Shows how far the waves have got. */
+  async update(soFar: () => Report): Promise<void> {
+    const { github } = this
+    const { check, outcome } = this.#pending
+    // Updates that have queued up behind a slow GitHub must not delay the verdict.
+    if (outcome || !(check ?? this.options.inputs.comment)) return
+    const output = renderSoFar(soFar(), { details: false, ...pick(github.context, ['runUrl', 'serverUrl']) })
+    // The last write tries both again, and warns if it fails too.
+    if (check) await updateCheck(github, check, output).catch(noop)
+    await this.#comment(output.summary, true, noop)
+  }
+
   /** Lets a post step report the real verdict even if `finish` is cut short. */
   decided(report: Report): void {
-    const isProvedHealthy =
-      report.targets.some(deploys) && report.targets.every(({ proved }) => proved === 'healthy')
+    const targets = report.targets.filter(({ isSkipped }) => !isSkipped)
+    const isProvedHealthy = targets.some(deploys) && targets.every(({ proved }) => proved === 'healthy')
     const { result, message } = report
     this.#note({
       outcome: {
@@ -112,7 +125,7 @@ export class Reporter {
 
   async finish(report: Report): Promise<void> {
     const { github } = this
-    const { inputs, defaultName, environment, save, warn } = this.options
+    const { inputs, environment, save, warn } = this.options
     const view = { details: inputs.commentDetails, ...pick(github.context, ['runUrl', 'serverUrl']) }
     const { revision } = outputsOf(report)
     if (environment && inputs.operation === 'rollback' && isFullCommit(revision))
@@ -130,19 +143,23 @@ export class Reporter {
         retireDeployments(github, preview, 'Replaced', deployment),
       )
     }
-    const comment = nameFor(inputs.comment, defaultName)
-    if (!comment || report.preview?.state === 'skipped') return
+    const { state } = report.preview ?? {}
+    if (state === 'skipped' || !inputs.comment) return
+    await this.#comment(
+      renderMarkdown(report, { ...view, mostBytes: MOST_COMMENT_BYTES }),
+      state !== 'removed',
+      warn,
+    )
+  }
+
+  async #comment(markdown: string, mayCreate: boolean, warn: ReporterOptions['warn']): Promise<void> {
+    const { github } = this
+    const name = nameFor(this.options.inputs.comment, this.options.defaultName)
+    if (!name) return
     await attempt('The comment was not written', warn, async () => {
       const pullRequest = await findPullRequest(github)
       if (!pullRequest) return warn('No comment was written, since this commit belongs to no pull request.')
-      const markdown = renderMarkdown(report, { ...view, mostBytes: MOST_COMMENT_BYTES })
-      await writeComment(
-        github,
-        pullRequest,
-        commentKey(comment),
-        markdown,
-        report.preview?.state !== 'removed',
-      )
+      await writeComment(github, pullRequest, commentKey(name), markdown, mayCreate)
     })
   }
 

@@ -9,7 +9,7 @@ import { briefImage, imagesIn } from './overview.js'
 
 const DEPLOYS = ['sync', 'wait', 'apply', 'rollback', 'resume']
 /** A wider table would scroll. */
-const MOST_COLUMNS = 6
+const MOST_COLUMNS = 8
 const MOST_IMAGES = 100
 
 export function isRolledBack({ rollback }: TargetReport): boolean {
@@ -17,7 +17,7 @@ export function isRolledBack({ rollback }: TargetReport): boolean {
 }
 
 /** What somebody who is called to a red deploy asks first: what is live, and what to do. */
-export function liveNow({ operation, result, dryRun, targets }: Report): string | undefined {
+export function liveNow({ operation, result, dryRun, targets, waves }: Report): string | undefined {
   const red = targets.filter(
     (it) => it.result === 'failed' || it.result === 'timed-out' || it.result === 'blocked',
   )
@@ -36,6 +36,10 @@ export function liveNow({ operation, result, dryRun, targets }: Report): string 
       `${versionsOf(back) || 'what was there before'}${where(restored)}, ${back[0]?.proved} again`,
     untouched.length > 0 && `what was there before${where(untouched)}, since this step applied nothing`,
   ]
+  const stay = waves
+    ? targets.filter((it) => it.result === 'succeeded' && it.changed && !isRolledBack(it))
+    : []
+  live.push(stay.length > 0 && `the change${where(stay)}, ${stay[0]?.proved}`)
   const next =
     result === 'blocked'
       ? 'Clear what blocks it, and run the step again.'
@@ -57,19 +61,24 @@ function versionsOf(targets: readonly TargetReport[]): string {
   return [joinNames(revisions.map(code), 2), joinNames(images.map(code), 3)].filter(Boolean).join(' with ')
 }
 
-/** For `status`: a row for each image, with its version in each target. A row whose versions differ is marked. */
+/** For `status`: a row for each image, with its version in each place, or with one place in each target. A row whose versions differ is marked. */
 export function whatRunsWhere(targets: readonly TargetReport[]): string {
-  const runs = targets.map((target) => ({
-    target,
-    images: imagesIn(everyTarget([target]).flatMap(({ resources }) => resources)),
+  const places = uniq(targets.map(({ place }) => place))
+  const columns =
+    places.length > 1
+      ? places.map((place) => ({ title: place ?? '', own: targets.filter((it) => it.place === place) }))
+      : targets.map((it) => ({ title: it.name, own: [it] }))
+  const runs = columns.map(({ title, own }) => ({
+    title,
+    images: imagesIn(everyTarget(own).flatMap(({ resources }) => resources)),
   }))
   const names = uniq(runs.flatMap(({ images }) => images.map(imageName)))
     .sort()
     .slice(0, MOST_IMAGES)
-  const isWide = targets.length <= MOST_COLUMNS
+  const isWide = columns.length <= MOST_COLUMNS
   const rows = names.map((name) => {
-    const versions = runs.map(({ target, images }) => ({
-      target,
+    const versions = runs.map(({ title, images }) => ({
+      title,
       version: images
         .filter((it) => imageName(it) === name)
         .map((it) => code(short(it.slice(name.length + 1) || 'latest')))
@@ -84,12 +93,14 @@ export function whatRunsWhere(targets: readonly TargetReport[]): string {
     const listed = groups.map(
       ([version, all]) =>
         `${version} in ${joinNames(
-          all.map(({ target }) => code(target.name)),
+          all.map(({ title }) => code(title)),
           8,
         )}`,
     )
-    const label = code(name) + (groups.length > 1 ? ' ⚠️&nbsp;differs' : '')
+    const label =
+      code(name) +
+      (groups.length > 1 || versions.some(({ version }) => version.includes(', ')) ? ' ⚠️&nbsp;differs' : '')
     return cells([label, ...(isWide ? versions.map(({ version }) => version) : [listed.join('<br>')])])
   })
-  return table(['Image', ...(isWide ? targets.map(({ name }) => code(name)) : ['Runs as'])], rows)
+  return table(['Image', ...(isWide ? columns.map(({ title }) => code(title)) : ['Runs as'])], rows)
 }

@@ -4,6 +4,7 @@ import { count, duration, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
 import {
   everyTarget,
+  startedOf,
   type Report,
   type ResourceReport,
   type Result,
@@ -28,6 +29,7 @@ import { everyRow, noteOn, overviewOf, redFirst } from './overview.js'
 import { outputsOf } from './outputs.js'
 import * as parts from './markdown-parts.js'
 import { standingNotes } from './standing.js'
+import { wavesTable } from './waves.js'
 
 type Section =
   | 'causes'
@@ -76,7 +78,7 @@ export function titleOf({ operation, result, dryRun, preview, targets }: Report)
   if (preview?.state === 'removed' && result === 'succeeded') return 'Preview removed'
   if (operation === 'doctor') return `Set-up check ${OUTCOMES[result]}`
   const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : operation
-  const red = targets.filter((target) => target.result !== 'succeeded')
+  const red = startedOf(targets).filter((target) => target.result !== 'succeeded' || target.rollback?.changed)
   const undone = red.some(isRolledBack)
     ? `, and was ${red.every(isRolledBack) ? '' : 'partly '}rolled back`
     : ''
@@ -84,8 +86,11 @@ export function titleOf({ operation, result, dryRun, preview, targets }: Report)
 }
 
 /** The summary, comment and check: verdict first, then causes, then resources. Fits by dropping the dullest. */
-export function renderMarkdown(report: Report, view: View): string {
-  if (report.operation === 'diff') return renderDiff(report, view, titleOf(report))
+export function renderMarkdown(whole: Report, view: View): string {
+  if (whole.operation === 'diff') return renderDiff(whole, view, titleOf(whole))
+  // The table of waves has all that there is to say of a target that was not started.
+  const report = { ...whole, targets: startedOf(whole.targets) }
+  const waves = wavesTable(whole, view)
   const pieces = piecesOf(report, view)
   const ranked = pieces.toSorted((a, b) => a.dullness - b.dullness)
   const render = (most: number): string => {
@@ -95,11 +100,12 @@ export function renderMarkdown(report: Report, view: View): string {
       view,
       pieces.filter((piece) => kept.has(piece)),
       pieces.length - kept.size,
+      waves,
     )
   }
   const fits = (text: string): boolean => Buffer.byteLength(text) <= view.mostBytes
-  const whole = render(pieces.length)
-  if (fits(whole)) return whole
+  const uncut = render(pieces.length)
+  if (fits(uncut)) return uncut
   let [low, high] = [0, pieces.length]
   while (high - low > 1) {
     const middle = (low + high) >> 1
@@ -209,7 +215,13 @@ function piecesOf(report: Report, view: View): Piece[] {
   return pieces
 }
 
-function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: number): string {
+function layOut(
+  report: Report,
+  view: View,
+  pieces: readonly Piece[],
+  dropped: number,
+  waves: string,
+): string {
   const byTarget = new Map<TargetReport | undefined, Piece[]>([[undefined, []]])
   for (const piece of pieces) {
     const group = byTarget.get(piece.target) ?? []
@@ -253,6 +265,7 @@ function layOut(report: Report, view: View, pieces: readonly Piece[], dropped: n
     inline(report.message, 1500),
     liveNow(report),
     factsOf(report, view),
+    waves,
     ...texts('running'),
     under('### Why\n\n', [...texts('causes'), ...texts('diagnosis')].join('\n\n')),
     parts.table(parts.TARGET_HEADER, texts('targets')),
@@ -280,7 +293,7 @@ function factsOf(report: Report, view: View): string {
   const tally = [...new Set(resources.map(({ action }) => action))]
     .filter((action) => action !== 'unknown')
     .map((action) => `${resources.filter((row) => row.action === action).length} ${action}`)
-  const revision = only && !another && !isRolledBack(only) && parts.revisionChange(only)
+  const revision = only && !another && !report.waves && !isRolledBack(only) && parts.revisionChange(only)
   const facts = [
     only && !another && code(describe(only)),
     revision && `Revision ${revision}`,

@@ -1,4 +1,4 @@
-import { everyTarget, type Report } from '../model/report.js'
+import { everyTarget, startedOf, type Report } from '../model/report.js'
 
 export const OUTPUTS = {
   result:
@@ -17,12 +17,16 @@ export const OUTPUTS = {
 export function outputsOf(report: Report): Omit<Record<keyof typeof OUTPUTS, string>, 'report-file'> {
   const all = everyTarget(report.targets)
   // An ApplicationSet or a release has no revision of its own.
-  const deployers = report.targets.flatMap((target) =>
+  const deployers = startedOf(report.targets).flatMap((target) =>
     target.kind === 'ApplicationSet' || (!target.revision && target.kind === 'Release')
       ? target.children
       : target,
   )
-  const revisions = new Set(deployers.map((target) => (target.rollback ?? target).revision ?? ''))
+  const revisions = new Set(
+    deployers
+      .filter(({ isSkipped }) => !isSkipped)
+      .map((target) => (target.rollback ?? target).revision ?? ''),
+  )
   const wasAskedTo =
     report.operation === 'rollback' && report.result === 'succeeded' && !report.dryRun && all.length > 0
   const written = (field: 'commit' | 'pullRequest'): string =>

@@ -4,7 +4,7 @@ import type { Report } from '../model/report.js'
 /** Names and fixed words, which outputs and views must get whole even if some Secret has one as its value. */
 const IDENTIFIERS = new Set(
   `operation result proved state is action health sync hook cause type
-  group kind namespace name pods container by deployedAt revision previousRevision commit pullRequest url`.split(
+  group kind namespace name place pods container by deployedAt revision previousRevision commit commits pullRequest url`.split(
     /\s+/,
   ),
 )

@@ -4,13 +4,14 @@ import type { Colors } from 'picocolors/types.js'
 import { logText, oneLine } from '../base/escape.js'
 import { clip, joinNames } from '../base/text.js'
 import { describe } from '../model/objects.js'
-import { everyTarget, type Report, type ResourceReport } from '../model/report.js'
+import { everyTarget, startedOf, type Report, type ResourceReport } from '../model/report.js'
 import { short } from '../model/revisions.js'
 import { sharedDiagnoses } from './causes.js'
 import { commitsOf, DRIFT_HEADER, driftCells, netChangesOf } from './changes.js'
 import { briefImage, everyRow, overviewOf, noteOn } from './overview.js'
 import { urgencyOf } from './markdown.js'
 import { standingNotes } from './standing.js'
+import { WAVE_HEADER, waveLines } from './waves.js'
 
 const MOST_ROWS = 200
 const MOST_DETAILS = 50
@@ -76,7 +77,7 @@ function paintDiff(diff: string, paint: Colors): string {
 
 /** A line for each of several targets. */
 export function overviewTable(report: Report, paint = PLAIN): string[] {
-  const overview = overviewOf(report.targets)
+  const overview = overviewOf(startedOf(report.targets))
   if (overview.length < 2) return []
   const rows = overview.map(({ target, depth, isRollback, health, images, marks }) => [
     `${'  '.repeat(Math.min(depth, 8))}${isRollback ? 'rollback of ' : ''}${cell(describe(target))}`,
@@ -93,6 +94,14 @@ export function overviewTable(report: Report, paint = PLAIN): string[] {
     ),
   ])
   return columns(['TARGET', 'RESULT', 'SYNC', 'HEALTH', 'REVISION', 'IMAGE', 'NOTE'], rows)
+}
+
+export function wavesLines(report: Report): string[] {
+  const rows = waveLines(report).map(({ wave, names, commits, bake, time, outcome }) =>
+    [`${wave.number}`, joinNames(names, 8), joinNames(commits.map(short), 2), bake, time, outcome].map(cell),
+  )
+  const header = WAVE_HEADER.map((title) => title.toUpperCase())
+  return rows.length > 0 ? columns(header, rows.slice(0, MOST_ROWS)) : []
 }
 
 /** What `doctor` found, and what to paste. */

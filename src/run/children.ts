@@ -86,7 +86,7 @@ export class Children {
     return rows.map((row) => {
       const { run, edge } = this.#runs.get(keyOf(row)) ?? {}
       const verdict = edge?.role === 'child' && (run?.verdictWhen('done') ?? run?.verdictWhen('ready'))
-      return verdict ? childRow(row, verdict, Boolean(run?.isSuspended)) : row
+      return verdict ? childRow(row, verdict, run?.exemption === 'suspended') : row
     })
   }
 
@@ -135,6 +135,6 @@ function isSame(a: Address, b: Address): boolean {
   return keyOfAddress(a) === keyOfAddress(b)
 }
 
-function fromAbove({ label }: TargetRun, verdict: Verdict): Verdict {
-  return { ...verdict, message: placed(label, verdict.message) }
+function fromAbove(run: TargetRun, verdict: Verdict): Verdict {
+  return { ...verdict, message: placed(run.label, run.red ? run.report().message : verdict.message) }
 }

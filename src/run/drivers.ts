@@ -24,7 +24,7 @@ export function workFor(intent: Intent): Work {
   let work: Work | undefined
   return {
     start: async (task) => (work = (await task.drivers.for(task.target)).work(intent)).start(task),
-    undo: () => work?.undo?.(),
+    undo: (terms) => work?.undo?.(terms),
   }
 }
 

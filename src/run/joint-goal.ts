@@ -8,10 +8,11 @@ import type { TargetRun } from './target-run.js'
 
 /** What came of the parts of the goal that are about all targets together: `expect-images`, `health-rules` and `verify`. */
 export type JointOutcome =
-  /** A target is red, and so is the step. Each of the others stands as it has proved itself. */
+  /** More targets are red than the step tolerates, or it was ended. Each of the others stands as it has proved itself. */
   | { is: 'moot' }
   | { is: 'refuted'; red: Verdict & Pick<Failing, 'result'>; blames: (target: TargetRun) => boolean }
-  | { is: 'tried'; checks: Check[]; verification?: Verification }
+  /** `verification` is that of the last wave to be tried, whose targets are `verified`. */
+  | { is: 'tried'; checks: Check[]; verification?: Verification; verified?: ReadonlySet<TargetRun> }
 
 /** Where targets that have proved their own part wait for the joint one, ahead of their last look. */
 export class JointGoal {
@@ -31,6 +32,13 @@ export function jointChecks({ checks, verification }: JointOutcome & { is: 'trie
   return [...checks, ...verified].map((check) => ({ ...check, isUnlisted: true }))
 }
 
+interface Progress {
+  allReady: Promise<void>
+  mayGrow: boolean
+  isLastWave: boolean
+  isStopped: () => boolean
+}
+
 /**
  * Holds all targets together to the goal's images, beside their own waits, which end with `allReady`.
  * If that is red, those that run another tag are to blame, or all if none does.
@@ -38,28 +46,31 @@ export function jointChecks({ checks, verification }: JointOutcome & { is: 'trie
 export async function expectImages(
   wait: Wait,
   run: Run,
-  targets: readonly TargetRun[],
-  { allReady, mayGrow }: { allReady: Promise<void>; mayGrow: boolean },
+  started: readonly TargetRun[],
+  { allReady, mayGrow, isLastWave, isStopped }: Progress,
 ): Promise<JointOutcome> {
   const expected = wait.goal.images
   let isOver = false
   let seen = new Map<TargetRun, ImageFinding[] | undefined>()
   wait.wakeup.background(allReady.then(() => (isOver = true)))
-  run.onChange(wait.wakeup.ring)
+  const stopListening = run.onChange(wait.wakeup.ring)
 
   const observe = async (): Promise<ImagesSeen> => {
     const wasOver = isOver
+    const targets = started.filter(({ hasRed }) => !hasRed)
+    const isPartial = !isLastWave || targets.length < started.length
     const all = targets.flatMap((target) => target.family)
     seen = new Map(await Promise.all(all.map(async (it) => [it, await it.findings()] as const)))
     const each = compact([...seen.values()])
     const isApplied = each.length === seen.size && (wasOver || targets.length > 0)
-    return { expected, findings: isApplied ? each.flat() : undefined, isOver: wasOver, mayGrow }
+    return { expected, findings: isApplied ? each.flat() : undefined, isOver: wasOver, mayGrow, isPartial }
   }
-  const hasRed = (): boolean => targets.some((it) => it.isRed)
-  const red = await tryToEstablish(wait, [async () => (hasRed() ? [] : imagesRunning(await observe()))])
-  if (!red) return hasRed() ? { is: 'moot' } : { is: 'tried', checks: [...wait.ledger.current] }
+  const isIdle = (): boolean => expected.length === 0 || isStopped()
+  const red = await tryToEstablish(wait, [async () => (isIdle() ? [] : imagesRunning(await observe()))])
+  stopListening()
+  if (!red) return isStopped() ? { is: 'moot' } : { is: 'tried', checks: [...wait.ledger.current] }
   const strays = ({ family }: TargetRun): boolean =>
     family.some((it) => seen.get(it)?.some((finding) => straysIn(finding, expected).length > 0))
-  const hasCulprit = targets.some(strays)
+  const hasCulprit = started.some(strays)
   return { is: 'refuted', red, blames: (target) => !hasCulprit || strays(target) }
 }

@@ -5,10 +5,8 @@ import { sleep, type Clock } from '../base/clock.js'
 import { FINISHED, lifetime } from '../base/lifetime.js'
 import type { Secrets } from '../base/secrets.js'
 import { Wakeup } from '../base/wakeup.js'
-import type { Applications } from '../clients/argocd/applications.js'
 import type { Git } from '../clients/git/git.js'
 import type { Cluster, Connection } from '../clients/kube/cluster.js'
-import type { Clusters } from '../clients/kube/clusters.js'
 import type { UserRules } from '../health/rules/user-rules.js'
 import { describe, groupKind, identityOf, type Ref } from '../model/objects.js'
 import type { Ancestry, Origin } from '../model/revisions.js'
@@ -17,12 +15,12 @@ import type { Leftover, Lineage, SharedWork, Task } from '../target/task.js'
 import { Ledger } from '../verdict/ledger.js'
 import { DRIVERS } from './drivers.js'
 import { Met } from './idle-rules.js'
+import type { Sites } from './sites.js'
 
 /** What the host, an action or a command, gives to a run. */
 export interface Services {
-  clusters: Pick<Clusters, 'home' | 'forDestination'>
-  /** The Argo CD that runs in the home cluster. */
-  argoServer?: Applications
+  sites: Sites
+
   clock: Clock
   /** Aborts when the job is cancelled. */
   cancelled: AbortSignal
@@ -67,16 +65,18 @@ export class Run {
   userRules: UserRules = () => undefined
   readonly met = new Met()
   readonly shared = new SharedWorks()
-  readonly #listeners: (() => void)[] = []
+  readonly #listeners = new Set<() => void>()
   readonly #leftovers = new Set<Leftover>()
 
   constructor(readonly services: Services) {
     this.clock = services.clock
-    this.met.clusters.add(services.clusters.home)
+    for (const { cluster } of services.sites.chosen) this.met.clusters.add(cluster)
   }
 
-  onChange(listener: () => void): void {
-    this.#listeners.push(listener)
+  /** Gives what ends the listening. */
+  onChange(listener: () => void): () => void {
+    this.#listeners.add(listener)
+    return () => this.#listeners.delete(listener)
   }
 
   changed(): void {
@@ -88,9 +88,11 @@ export class Run {
   }
 
   /** A task that reports to nobody. A target's run adds its report and its children. */
-  task(target: Ref, cluster: Cluster, terms: TaskTerms, signal: AbortSignal): Task {
+  task(ref: Ref, cluster: Cluster, terms: TaskTerms, signal: AbortSignal): Task {
     const { services, clock } = this
-    const { clusters, argoServer } = services
+    const { sites } = services
+    const site = sites.of(cluster)
+    const target = site?.place ? { ...ref, place: site.place } : ref
     const unowned = (): never => {
       throw new Error(`${describe(target)} is no target of this step.`)
     }
@@ -106,15 +108,17 @@ export class Run {
         return this.userRules(kind)
       },
       cluster: cluster.within(signal),
-      argoServer: cluster.connection === clusters.home.connection ? argoServer : undefined,
+      argoServer: site?.argoServer,
+      places: sites.chosen.map(({ place }) => place),
       wakeup: new Wakeup(clock, signal),
       ledger: new Ledger(),
       clusterFor: (destination) => {
-        const there = clusters.forDestination(destination, cluster)
+        const there = sites.forDestination(destination, cluster)
         this.met.clusters.add(there)
         return there?.within(signal)
       },
-      beside: (other, there = cluster) => this.task(identityOf(other), there, terms, signal),
+      beside: (other, there = sites.at(other.place)?.cluster ?? cluster) =>
+        this.task(identityOf(other), there, terms, signal),
       shared: (work) =>
         terms.shared.get(cluster.connection, work, (other) =>
           this.task(other, cluster, terms, lifetime(cluster.connection.signal).signal),

@@ -8,8 +8,9 @@ import type { Cluster } from '../clients/kube/cluster.js'
 import type { Survey } from '../health/survey.js'
 import { goalOfUndo, ownPartOf, type Goal } from '../model/goal.js'
 import { describe, type Address, type Ref } from '../model/objects.js'
-import type { Progress, TargetReport, Verdict } from '../model/report.js'
-import type { Task, Work } from '../target/task.js'
+import { everyTarget, isFailure, type Progress, type TargetReport, type Verdict } from '../model/report.js'
+import type { Expectation } from '../model/revisions.js'
+import type { Task, UndoTerms, Work } from '../target/task.js'
 import { addressIn } from '../target/walk.js'
 import { imagesKept, withDeclaredImages, type ImageFinding } from '../verdict/images.js'
 import { Ledger } from '../verdict/ledger.js'
@@ -20,13 +21,16 @@ import { explain, withRollback } from './ending.js'
 import { jointChecks, type JointGoal, type JointOutcome } from './joint-goal.js'
 import { Leftovers } from './leftovers.js'
 import { SharedWorks, type Run, type TaskTerms } from './run.js'
+import { datedWorkloads, sinceAll } from './time-healthy.js'
+import { WaveWatch } from './wave-watch.js'
 
 export interface Assignment extends TaskTerms {
   ref: Ref
   cluster: Cluster
   work: Work
-  /** Whether the work is taken back if it fails or times out. */
-  undoes: boolean
+  /** Hears that it is red. Says whether a failure is taken back: at once and on which terms, or in its wave's turn. */
+  onRed: () => UndoTerms | 'later' | undefined
+  bake: number
   joint: JointGoal | undefined
   /** The step's own targets, any of which may turn out to be another's child. */
   targets: readonly TargetRun[]
@@ -40,13 +44,20 @@ export class TargetRun {
   /** Its verdict on its own part of the goal. Unless the goal has a joint part, that is the whole. */
   readonly ready: Promise<Verdict>
   readonly done: Promise<Verdict>
+  /** It is ready, or known to be red. What follows a red verdict may still be under way. */
+  readonly settled: Promise<unknown>
   readonly address: Address
   readonly label: string
   readonly children: Children
-  isRed = false
-  isSuspended = false
+  /** Known before it is `done`. */
+  red?: Verdict
+  /** Those that it has proved. */
+  commits: readonly Expectation[] = []
+  exemption: Provable['exemption']
   readonly #life: AbortController
   readonly #task: Task
+  readonly #watch?: WaveWatch
+  readonly #decided: Promise<Verdict>
   readonly #startedAt: number
   readonly #leftovers: Leftovers
   readonly #warningsIfRed = new Set<string>()
@@ -56,6 +67,7 @@ export class TargetRun {
   #progress: Progress = { changed: false, resources: [], awaiting: [] }
   #deployed?: { survey?: Survey; declared?: readonly string[] }
   #undo?: TargetRun
+  #undoing: ReturnType<Assignment['onRed']>
   #announce!: (verdict: Verdict) => void
 
   constructor(
@@ -64,9 +76,10 @@ export class TargetRun {
     private readonly deadline: AbortSignal,
   ) {
     this.address = addressIn(assignment.cluster, assignment.ref)
-    this.label = describe(assignment.ref)
     this.#life = lifetime(deadline)
     this.#task = this.#taskWithin(this.#life.signal)
+    this.label = describe(this.#task.target)
+    this.#watch = assignment.isGate ? new WaveWatch(this.#task, assignment.bake) : undefined
     this.#leftovers = new Leftovers(run, this.label)
     this.#startedAt = run.clock.now()
     this.children = new Children({
@@ -78,7 +91,9 @@ export class TargetRun {
     })
     this.ready = new Promise((resolve) => (this.#announce = resolve))
     // Not before every target is known, since one may turn out to be another's child.
-    this.done = Promise.resolve().then(() => this.#execute())
+    this.#decided = Promise.resolve().then(() => this.#decide())
+    this.done = this.#decided.then((verdict) => this.#finish(verdict))
+    this.settled = Promise.race([this.ready, this.#decided])
   }
 
   /** Itself, and its members and children at any depth. */
@@ -86,8 +101,38 @@ export class TargetRun {
     return [this, ...this.children.all.flatMap((child) => child.family)]
   }
 
+  get hasRed(): boolean {
+    return this.family.some(({ red }) => red)
+  }
+
+  get isFailing(): boolean {
+    return !this.red && Boolean(this.#watch?.isFailing)
+  }
+
+  /** One that has turned red while it was held is ready no more. */
   verdictWhen(moment: 'ready' | 'done'): Verdict | undefined {
-    return this.#verdicts[moment]
+    const known = this.#verdicts[moment]
+    return known && (this.#verdicts.done ?? this.red ?? known)
+  }
+
+  /** For one that a later wave rests on: resolves once a new look has proved it and it has baked, or once it has a verdict. */
+  async confirm(reread: boolean): Promise<void> {
+    if (this.#watch) await Promise.race([this.#watch.confirm(reread), this.#decided])
+  }
+
+  /** Takes its work back and proves that, unless this has been done. The undo gets the whole timeout anew. */
+  async undo(terms: UndoTerms): Promise<void> {
+    const { run, assignment } = this
+    const work = (!this.#undo || this.#undo.red) && assignment.work.undo?.(terms)
+    if (!work) return
+    const { signal, release } = run.deadline(assignment.settings.timeout, true)
+    const alone = { onRed: () => undefined, joint: undefined, isGate: false, shared: new SharedWorks() }
+    this.#undo = new TargetRun(
+      run,
+      { ...assignment, ...alone, work, goal: goalOfUndo(assignment.goal) },
+      signal,
+    )
+    await this.#undo.done.finally(release)
   }
 
   /** Its own resources. Undefined until it has applied its revision. */
@@ -107,13 +152,14 @@ export class TargetRun {
   }
 
   report(): TargetReport {
-    const { kind, namespace, name } = this.assignment.ref
     const { ready, done = ready, at = this.run.clock.now() } = this.#verdicts
+    const rollback = this.#undo?.report()
     return {
-      kind,
-      namespace,
-      name,
-      ...(done ?? { result: 'unknown', message: '', proved: 'nothing' }),
+      ...pick(this.#task.target, ['kind', 'namespace', 'name', 'place']),
+      ...(done
+        ? { ...done, message: withRollback(done.message, rollback?.message ? rollback : undefined) }
+        : { result: 'unknown', message: '', proved: 'nothing' }),
+      ...(this.exemption === 'unchanged' && { isSkipped: true }),
       ...this.#progress,
       changed:
         this.#progress.changed || Boolean(this.#deployed?.survey?.all.some((it) => it.canary?.wasRetried)),
@@ -121,60 +167,105 @@ export class TargetRun {
       durationMs: at - this.#startedAt,
       checks: this.#ledger.report,
       children: this.children.all.map((child) => child.report()),
-      rollback: this.#undo?.report(),
+      rollback,
     }
   }
 
-  async #execute(): Promise<Verdict> {
+  async #decide(): Promise<Verdict> {
     const { signal } = this.#life
     const verdict = await this.#reachVerdict().catch((error: unknown) =>
       this.#explain(signal.aborted ? signal.reason : error),
     )
-    this.isRed = verdict.result !== 'succeeded'
-    if (this.isRed) this.assignment.joint?.settle({ is: 'moot' })
+    if (verdict.result !== 'succeeded') {
+      this.red = verdict
+      this.#undoing = this.assignment.onRed()
+    }
     this.#life.abort(FINISHED)
-    if (verdict.result === 'failed' || verdict.result === 'timed-out')
-      for (const message of this.#warningsIfRed) this.run.warn(message)
+    if (isFailure(verdict.result)) for (const message of this.#warningsIfRed) this.run.warn(message)
+    return verdict
+  }
+
+  async #finish(verdict: Verdict): Promise<Verdict> {
     await Promise.all([this.#cleanUp(verdict), ...this.children.own.map((child) => child.done)])
-    return this.#note('done', { ...verdict, message: withRollback(verdict.message, this.#undo?.report()) })
+    return this.#note('done', verdict)
   }
 
   async #reachVerdict(): Promise<Verdict> {
-    const { work, goal, joint, isChild } = this.assignment
+    const { work, goal, joint } = this.assignment
     const outcome = await abortable(work.start(this.#task), this.#life.signal)
     this.#task.publish({ awaiting: [] })
     if ('result' in outcome && outcome.result !== 'succeeded') return outcome
     const provable = 'result' in outcome ? unproved(outcome.message) : outcome
-    this.isSuspended = provable.exemption === 'suspended'
-    const own = await this.#look(provable, ownPartOf(goal), 'ready')
+    this.exemption = provable.exemption
+    const own = await this.#prove(provable, ownPartOf(goal), this.#stagesOf(provable, 'ready'))
     if (!joint || own.result !== 'succeeded') return own
 
+    this.commits = provable.commits?.() ?? []
     this.#note('ready', own)
+    const held = await this.#hold(provable, own, joint)
+    if (held.result !== 'succeeded') return held
+    // One that stands on its earlier proof may have a child that has not held.
+    await Promise.all(this.children.own.map((child) => child.#decided))
+    const child = this.children.all.find(({ red }) => red)
+    return child?.red ? { ...child.red, message: placed(child.label, child.red.message) } : held
+  }
+
+  /** From its own proof to its last look. Where the step ends before that, `own` stands. */
+  async #hold(provable: Provable, own: Verdict, joint: JointGoal): Promise<Verdict> {
+    const { goal, isChild } = this.assignment
+    const watched = this.#watch && (await this.#keepWatch(this.#watch, provable, joint))
+    if (watched) return watched
+
     // The deadline does not end this wait: a target that is live must not time out, and be undone, for a slower one.
     const all = await joint.outcome
     if (all.is === 'refuted' && all.blames(this)) return { ...all.red, proved: 'applied' }
     if (all.is !== 'tried') return own
     const { verification } = all
     if (verification && verification.result !== 'succeeded') {
+      if (!all.verified?.has(this)) return own
       const message = `${this.label} is ${own.proved === 'paused' ? own.proved : 'healthy'}, but ${verification.message}`
       return isChild ? own : { result: verification.result, proved: own.proved, message }
     }
     if (verification) await abortable(provable.reread(), this.#life.signal)
     const passed = verification && !isChild ? ` ${verification.message}` : ''
-    return this.#look(
-      { ...provable, say: (level) => provable.say(level) + passed },
-      goal,
-      'done',
-      async () => [
-        ...imagesKept({ expected: goal.images, findings: (await this.findings()) ?? [] }),
-        ...jointChecks(all),
-      ],
-    )
+    const together: Stage = async () => [
+      ...imagesKept({ expected: goal.images, findings: (await this.findings()) ?? [] }),
+      ...jointChecks(all),
+    ]
+    const stages = [...this.#stagesOf(provable, 'done'), together]
+    return this.#prove({ ...provable, say: (level) => provable.say(level) + passed }, goal, stages)
   }
 
-  async #look(provable: Provable, goal: Goal, until: 'ready' | 'done', joint?: Stage): Promise<Verdict> {
+  /** Proves it over and over until the joint goal is settled. Gives a verdict if it ends before that. */
+  async #keepWatch(watch: WaveWatch, provable: Provable, joint: JointGoal): Promise<Verdict | undefined> {
+    void joint.outcome.then(() => watch.release())
+    const { goal, bake } = this.assignment
+    try {
+      const since = bake > 0 ? await this.#healthyBefore(provable) : undefined
+      const stages = [watch.stageOver(this.#stagesOf(provable, 'ready'), provable, since)]
+      const verdict = await this.#prove(provable, ownPartOf(goal), stages)
+      return verdict.result === 'succeeded' ? undefined : verdict
+    } catch (error) {
+      // One that is live must not time out, and be undone, for a slower one.
+      if (this.#life.signal.aborted && watch.isSteady) return this.#verdicts.ready
+      throw error
+    }
+  }
+
+  /** What this step has not changed may have baked already, under an earlier run. */
+  async #healthyBefore(provable: Provable): Promise<number | undefined> {
+    if (everyTarget([this.report()]).some(({ changed }) => changed)) return undefined
+    const workloads = await datedWorkloads(aside(this.#task), this.#deployed?.survey?.all ?? [])
+    const appliedAt = provable.exemption ? 0 : provable.appliedAt?.()
+    return sinceAll([appliedAt, ...workloads.map(({ since }) => since)])
+  }
+
+  #stagesOf(provable: Provable, until: 'ready' | 'done'): Stage[] {
+    return compact([...provable.stages, this.children.stage(until), provable.afterChildren])
+  }
+
+  async #prove(provable: Provable, goal: Goal, stages: readonly Stage[]): Promise<Verdict> {
     const { signal } = this.#life
-    const stages = compact([...provable.stages, this.children.stage(until), provable.afterChildren, joint])
     const wait = { ...this.#task, goal: provable.exemption ? { ...goal, level: 'none' as const } : goal }
     const verdict = await abortable(
       prove(wait, stages, (level) => provable.say(level)),
@@ -202,7 +293,7 @@ export class TargetRun {
       ledger: this.#ledger,
       timeout: settings.timeout,
       awaited: this.#awaited(new Set()),
-      setback: cluster.connection.api.setback ?? this.run.services.argoServer?.client.api.setback,
+      setback: cluster.connection.api.setback ?? this.#task.argoServer?.client.api.setback,
     })
     // A member of a set that has failed outranks the deadline that a slower one ran into.
     const red = this.children.all.find((child) => child.#verdicts.done?.result === 'failed')
@@ -228,14 +319,11 @@ export class TargetRun {
         Promise.all(this.#afterwards.map((work) => work(verdict, aside(this.#taskWithin(signal))))),
       )
     if (result === 'succeeded') return
-    const work =
-      assignment.undoes && (result === 'failed' || result === 'timed-out') && assignment.work.undo?.()
-    if (work) {
-      const { signal, release } = run.deadline(assignment.settings.timeout, true)
-      const undoing = { work, goal: goalOfUndo(assignment.goal), undoes: false, joint: undefined }
-      this.#undo = new TargetRun(run, { ...assignment, ...undoing, shared: new SharedWorks() }, signal)
-      await this.#undo.done.finally(release)
-    } else if (assignment.settings.onCancel === 'terminate') {
+    const undoing = isFailure(result) ? this.#undoing : undefined
+    if (undoing === 'later') return
+    if (undoing) await this.undo(undoing)
+    if (this.#undo) return
+    if (assignment.settings.onCancel === 'terminate') {
       await this.#leftovers.terminate((signal) => this.#taskWithin(signal))
     } else if (result !== 'blocked') {
       this.#leftovers.warn()
@@ -254,7 +342,7 @@ export class TargetRun {
 
   #taskWithin(signal: AbortSignal): Task {
     const { run, assignment } = this
-    const terms = pick(assignment, ['goal', 'settings', 'inFleet', 'isChild', 'shared'])
+    const terms = pick(assignment, ['goal', 'settings', 'inFleet', 'isGate', 'isChild', 'shared'])
     const whileRunning = (note: () => void): void => {
       if (signal.aborted) return
       note()

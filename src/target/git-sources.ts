@@ -4,7 +4,7 @@ import { imagesNamedIn } from '../edit/image-values.js'
 import type { Checkout, Tips } from '../edit/tips.js'
 import type { Edit } from '../edit/yaml-edit.js'
 import type { ImageOverride } from '../model/inputs.js'
-import type { KubeObject, Ref } from '../model/objects.js'
+import { keyOfAddress, type KubeObject, type Ref } from '../model/objects.js'
 import type { GitRevision } from '../model/source.js'
 import type { Check } from '../verdict/check.js'
 import type { Task } from './task.js'
@@ -76,6 +76,11 @@ export interface GitSources {
   hasCommit?(task: Task): Promise<Check[]>
   /** Ends work on these commits, which would keep their revert waiting. */
   abandon?(task: Task, commits: readonly string[]): Promise<void>
+}
+
+/** Tells a target from every other, also from a namesake that reads the same paths in another cluster. */
+export function idOfTarget({ objects: [own], ref }: GitSources): string {
+  return keyOfAddress({ ...ref, cluster: own?.task.cluster.id ?? '' })
 }
 
 /** The images of each part's containers, and those of these `names` wherever else it has them. */

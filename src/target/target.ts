@@ -65,6 +65,8 @@ export interface Target {
 export interface ControllerTarget extends Target {
   object: KubeObject
   placement: Placement
+  /** What deploys each commit with no step's asking, such as auto-sync. */
+  deploysByItself: string | undefined
   /** Without `object`, the object's own marks are not looked at. */
   fateOf(ref: Ref, occasion: Occasion, object?: KubeObject): Fate
   /** The Git repositories that it reads. */

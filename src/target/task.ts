@@ -21,7 +21,16 @@ export type Leftover =
 export interface Work {
   start(task: Task): Promise<Outcome>
   /** How to take back what `start` has written so far. Undefined if that is nothing. */
-  undo?(): Work | undefined
+  undo?(terms: UndoTerms): Work | undefined
+}
+
+export interface UndoTerms {
+  /** Its whole wave is taken back, and not only what has failed. */
+  withWave: boolean
+  /** False where `resumes` never holds. */
+  mayResume: boolean
+  /** Whether the step carries on the change of the run at this address, and so takes back what that one deployed too. */
+  resumes(runUrl: string | undefined): boolean
 }
 
 export interface ChildOptions {
@@ -48,7 +57,9 @@ export interface Reach {
   readonly renderer: Renderer
   readonly drivers: Drivers
   clusterFor(destination: { server?: string; name?: string }): Cluster | undefined
-  /** For another object, which has no report of its own. It lives in this cluster, unless another is given. */
+  /** Where the selector applies, and each target that names no place. Undefined stands for a step's only place. */
+  readonly places: readonly (string | undefined)[]
+  /** For another object, which has no report of its own. It lives in this cluster, unless it names a place or another is given. */
   beside(target: Ref, cluster?: Cluster): Task
   /** The step's one instance for this cluster. */
   shared<T>(work: SharedWork<T>): T
@@ -72,6 +83,8 @@ export interface Lineage {
   readonly settings: Settings
   /** Whether other targets are likely to watch the same kind and namespace. */
   readonly inFleet: boolean
+  /** A later wave rests on its proof, or it has to bake. */
+  readonly isGate: boolean
   /** Children are refreshed and awaited, but never synced. */
   readonly isChild: boolean
   /**

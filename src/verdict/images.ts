@@ -18,6 +18,8 @@ export interface ImagesSeen {
   isOver: boolean
   /** A selector may match more targets once these are through. */
   mayGrow: boolean
+  /** Some targets are left out, and an image may be theirs alone. */
+  isPartial?: boolean
 }
 
 /** Flux says that it has applied a revision in one write, and what that holds in the next. */
@@ -86,7 +88,7 @@ function strayOf(
   return undefined
 }
 
-function checkOf(image: string, { expected, findings, isOver, mayGrow }: ImagesSeen): Check {
+function checkOf(image: string, { expected, findings, isOver, mayGrow, isPartial }: ImagesSeen): Check {
   const what = `${image} is running, and no other tag of it`
   const open = pending(what, `${image} to run`)
   if (!findings || findings.some(({ is, health }) => is === 'awaited' && !health)) return open
@@ -95,6 +97,7 @@ function checkOf(image: string, { expected, findings, isOver, mayGrow }: ImagesS
 
   const stray = strayOf(image, expected, findings)
   if (stray) return red(stray.about, stray.why)
+  if (isPartial) return isOver ? proved(`no other tag than ${image} is running`) : open
   const runs = ({ images = [], declared }: ImageFinding): (boolean | undefined)[] =>
     images.map((it) => runsImage(image, it, declared))
   const holders = findings.filter((it) => it.health && runs(it).some((answer) => answer !== false))

@@ -5,6 +5,7 @@ import { partsOfGoal, type Goal } from '../model/goal.js'
 import { describe, type Ref } from '../model/objects.js'
 import type { Progress, Proof, Verdict } from '../model/report.js'
 import type { Settings } from '../model/request.js'
+import type { Expectation } from '../model/revisions.js'
 import { holds, isOpen, proved, type Check, type Failing, type Gate } from './check.js'
 import { answered, decide, NO_MEMORY } from './decide.js'
 import { Ledger } from './ledger.js'
@@ -43,8 +44,12 @@ export interface Provable {
   reread(): Promise<unknown>
   /** Adds to the report what is worth reading only after a red look. */
   explainRed?(): Promise<void>
+  /** The commits that it has deployed, to which later waves are held. */
+  commits?(): readonly Expectation[]
+  /** When its controller first applied what it has now, by the cluster's clock. Undefined if nothing tells. */
+  appliedAt?(): number | undefined
   /** Why it is left alone on purpose, and so is green without the goal. */
-  exemption?: 'suspended' | 'nothing to prove'
+  exemption?: 'suspended' | 'unchanged' | 'nothing to prove'
 }
 
 /** A verdict is for an operation that has failed on its way, or has no goal. */

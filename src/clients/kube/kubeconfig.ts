@@ -82,8 +82,12 @@ export class Kubeconfig {
     for (const { proxyUrl } of this.#clusters) secrets.addCredential(proxyUrl?.match(/\/\/[^:/]*:(.*)@/)?.[1])
   }
 
+  get contextNames(): string[] {
+    return [...new Set(this.#contexts.map(({ name }) => name))]
+  }
+
   context(wanted?: string): KubeContext {
-    const names = this.#contexts.map((context) => context.name)
+    const names = this.contextNames
     const name = wanted ?? this.#current ?? (names.length === 1 ? names[0] : undefined)
     if (names.length === 0) {
       throw new Refusal(

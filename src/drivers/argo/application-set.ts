@@ -39,3 +39,7 @@ export type ApplicationSet = KubeObject<
   },
   Pick<ApplicationStatus, 'resources'>
 >
+
+export function hasStages(set: ApplicationSet | undefined): boolean {
+  return set?.spec?.strategy?.type === 'RollingSync'
+}

@@ -11,6 +11,8 @@ import {
   sourcesOf,
   tipOf,
   type Application,
+  type Deployment,
+  type Pinned,
   type ResourceStatus,
 } from './application.js'
 import { plainMessage } from './messages.js'
@@ -19,6 +21,16 @@ const UNUSABLE = ['ComparisonError', 'InvalidSpecError', 'UnknownError']
 
 export function sameRevisions(a: readonly string[], b: readonly string[]): boolean {
   return a.length === b.length && a.every((revision, index) => sameRevision(revision, b[index] ?? ''))
+}
+
+export function isSameDeployment(a: Pinned, b: Pinned | undefined): boolean {
+  return sameRevisions(revisionsIn(a), revisionsIn(b)) && sameSources(sourcesIn(a), sourcesIn(b))
+}
+
+/** The oldest entry of the history since which nothing else has been deployed. */
+export function firstOfLatest({ status }: Application): Deployment | undefined {
+  const history = status?.history ?? []
+  return history[history.findLastIndex((it) => !isSameDeployment(it, history.at(-1))) + 1]
 }
 
 /** Argo CD's own words for why it has no comparison. */

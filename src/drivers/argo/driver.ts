@@ -4,9 +4,9 @@ import type { Intent } from '../../model/request.js'
 import { unsupported, type ControllerDriver } from '../../target/target.js'
 import type { Task, Work } from '../../target/task.js'
 import { counts } from '../../target/walk.js'
-import type { ApplicationSet } from './application-set.js'
+import { hasStages, type ApplicationSet } from './application-set.js'
 import { deploying, opened } from './open.js'
-import { applicationSet, hasStages, refuseForStages } from './operations/application-set.js'
+import { applicationSet, refuseForStages } from './operations/application-set.js'
 import { deleteApplication } from './operations/delete.js'
 import { rollback } from './operations/rollback.js'
 import { status } from './operations/status.js'
@@ -63,7 +63,7 @@ function work(intent: Intent): Work {
       isKind(task.target, APPLICATION_SET)
         ? applicationSet(task, intent, () => workOnApplication(intent))
         : own.start(task),
-    undo: () => own.undo?.(),
+    undo: (terms) => own.undo?.(terms),
   }
 }
 
@@ -72,7 +72,7 @@ function workOnApplication(intent: Intent): Work {
     case 'sync': {
       const undo = new Undo(intent)
       const start = deploying((app) => sync(app, intent, undo))
-      return { start, undo: () => undo.work() }
+      return { start, undo: (terms) => undo.work(terms) }
     }
     case 'wait':
       return { start: deploying((app) => wait(app, intent)) }

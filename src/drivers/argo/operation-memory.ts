@@ -56,6 +56,12 @@ export function revisionsAskedIn(operation: Operation | undefined): string[] {
   )
 }
 
+export const RUN_URL = 'Run'
+
+export function runUrlOf(operation: Operation | undefined): string | undefined {
+  return operation?.info?.find(({ name }) => name === RUN_URL)?.value
+}
+
 export function runIdOf(operation: Operation | undefined): string | undefined {
   return operation?.info?.find(({ name }) => name === RUN_ID)?.value
 }

@@ -96,6 +96,23 @@ export async function ownRender(app: WatchedApp, revisions: string[]): Promise<C
   return [difference.changed.length === 0 ? proved(what) : refuted(what, why)]
 }
 
+/** False in doubt. */
+export async function rendersTheSame(app: WatchedApp, live: Pinned, revisions: string[]): Promise<boolean> {
+  // The server would hand out the very render that manifest-generate-paths has it keep.
+  const render = (pinned: Pinned): Promise<KubeObject[]> =>
+    (reusesRenders(app.now) ? undefined : app.argo.manifests?.(app.now, revisionsIn(pinned))) ??
+    renderHere(app, pinned)
+  const difference = await patiently(app, async () => {
+    const [before, after] = await Promise.all([render(live), render({ revisions })])
+    return { changed: [...changedIn(before, after), ...changedIn(after, before)] }
+  })
+  if ('whyUnknown' in difference)
+    app.task.log(
+      `it is not skipped, since this run cannot tell whether it has changed: ${difference.whyUnknown}`,
+    )
+  return 'changed' in difference && difference.changed.length === 0
+}
+
 function renderHere({ task, now }: WatchedApp, pinned: Pinned): Promise<KubeObject[]> {
   const [sources, revisions] = [sourcesIn(pinned), revisionsIn(pinned)]
   const parts = (sources.length > 0 ? sources : sourcesOf(now)).map((it, index) => ({

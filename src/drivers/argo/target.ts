@@ -6,8 +6,8 @@ import type { ControllerTarget, Edge } from '../../target/target.js'
 import type { Task } from '../../target/task.js'
 import { addressIn, childEdges, edgeTo, placementIn, supplierEdges } from '../../target/walk.js'
 import { placementOf } from './api.js'
-import { gitGeneratorsIn, type ApplicationSet } from './application-set.js'
-import { refTo, resourcesOf, type Application } from './application.js'
+import { gitGeneratorsIn, hasStages, type ApplicationSet } from './application-set.js'
+import { isAutomated, refTo, resourcesOf, type Application } from './application.js'
 import { fateUnder, fateUnderSet } from './fate.js'
 import { membersOf } from './members.js'
 import { declaredSourcesOf } from './source.js'
@@ -31,6 +31,7 @@ function applicationTarget(task: Task, app: Application): ControllerTarget {
     object: app,
     placement,
     resources,
+    deploysByItself: isAutomated(app) ? 'auto-sync' : undefined,
     reader: argoOf(task).resourcesOf(app),
     edges: () => Promise.resolve([...supplierEdges(task.cluster, app), ...childEdges(placement, resources)]),
     fateOf: (...args) => fateUnder(app, ...args),
@@ -50,6 +51,7 @@ function setTarget(task: Task, set: ApplicationSet): ControllerTarget {
     object: set,
     placement: placementIn(task.cluster),
     resources: (set.status?.resources ?? []).map(refTo),
+    deploysByItself: hasStages(set) ? 'its RollingSync' : undefined,
     reader: { ...clusterReader(task.cluster), ...pick(argoOf(task), ['get', 'watch']) },
     edges: async () => [...supplierEdges(task.cluster, set), ...(await memberEdges(task, set))],
     fateOf: (_, occasion) => fateUnderSet(set, occasion),

@@ -8,9 +8,8 @@ import { exempt, type Outcome } from '../../verdict/prove.js'
 import { hasInventory, neverAcknowledges } from './objects.js'
 import { fetchSources } from './operations/fetch.js'
 import { deleteObject, setSuspended, suspend } from './operations/lifecycle.js'
-import { reconcile } from './operations/reconcile.js'
+import { reconcile, type SyncOrders } from './operations/reconcile.js'
 import { status } from './operations/status.js'
-import type { Orders } from './requests.js'
 import { openSupplier } from './suppliers.js'
 import { isGit, showSuspension, suspenderOf } from './suspension.js'
 import { fluxTarget } from './target.js'
@@ -85,7 +84,7 @@ function whereReconciled(operate: Operate): Operate {
   }
 }
 
-function deploying(orders: Orders): Operate {
+function deploying(orders: SyncOrders): Operate {
   return async (task, target) => {
     const mayBeResumedByGit =
       hasInventory(target.ref) && target.isSuspended && isGit(await suspenderOf(task, target))
@@ -109,7 +108,7 @@ function refresh(task: Task, target: WatchedObject): Promise<Outcome> {
 function bringUpToDate(
   task: Task,
   target: WatchedObject,
-  orders: Orders,
+  orders: SyncOrders,
   prepare?: () => Promise<boolean>,
 ): Promise<Outcome> {
   return hasInventory(target.ref)

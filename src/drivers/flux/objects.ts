@@ -60,6 +60,7 @@ export interface HelmSnapshot {
 }
 
 interface KustomizationPass {
+  firstReconciled?: string
   lastReconciled?: string
   lastReconciledDuration?: string
 }
@@ -164,4 +165,11 @@ export const SUSPENDED_FOR = 'gitops-sync/suspended-reason'
 
 export function reasonOf(object: FluxObject): string | undefined {
   return annotationOf(object, SUSPENDED_FOR)
+}
+
+/** When Flux first applied what it has now. A Kustomization tells that from Flux 2.7 on. */
+export function firstAppliedAt(object: FluxObject): string | undefined {
+  return object.kind === 'HelmRelease'
+    ? newestRelease(object)?.lastDeployed
+    : object.status?.history?.[0]?.firstReconciled
 }

@@ -26,6 +26,7 @@ export function fluxTarget(task: Task, read: KubeObject): ControllerTarget {
     object,
     placement,
     resources,
+    deploysByItself: 'Flux',
     reader: placement.cluster && clusterReader(placement.cluster),
     edges: () =>
       Promise.resolve([...supplierEdges(task.cluster, object), ...childEdges(placement, resources)]),

@@ -1,7 +1,8 @@
 import type { Colors } from 'picocolors/types.js'
 import { stringify } from 'yaml'
 import { logText } from '../../base/escape.js'
-import { everyTarget, type Report, type TargetReport } from '../../model/report.js'
+import { nameAndPlace } from '../../model/objects.js'
+import { everyTarget, startedOf, type Report, type TargetReport } from '../../model/report.js'
 import { redFirst } from '../../report/overview.js'
 import { titleOf } from '../../report/markdown.js'
 import {
@@ -12,6 +13,7 @@ import {
   overviewTable,
   resourceTable,
   standingLines,
+  wavesLines,
 } from '../../report/terminal.js'
 import type { Format } from './flags.js'
 import { inFlags } from './wording.js'
@@ -40,10 +42,11 @@ export function outputOf(
   }
 
   const paint = colours.stdout
-  const all = everyTarget(report.targets)
+  const all = everyTarget(startedOf(report.targets))
   const failures = all.length > 1 ? redFirst(all).filter(({ result }) => result !== 'succeeded') : []
   const blocks = [
     checkupLines(report, paint, inFlags),
+    wavesLines(report),
     overviewTable(report, paint),
     resourceTable(report, paint, { inFull: all.length === 1 || format === 'wide', reword: inFlags }),
     driftTable(report),
@@ -59,6 +62,6 @@ export function outputOf(
 }
 
 /** As the command takes it back. */
-function asTarget({ kind, namespace, name }: TargetReport): string {
-  return [kind.toLowerCase(), namespace, name].filter(Boolean).join('/')
+function asTarget(target: TargetReport): string {
+  return [target.kind.toLowerCase(), target.namespace, nameAndPlace(target)].filter(Boolean).join('/')
 }

@@ -13,7 +13,8 @@ import { childEdges } from '../../target/walk.js'
 import { checkingNames } from '../deploy.js'
 import type { Wait } from '../../verdict/prove.js'
 import { repositoryNamed } from '../selection/from-repository.js'
-import { resolveTargets } from '../selection/resolve.js'
+import { refIn, unlessFailed } from '../selection/places.js'
+import { findHere, resolveTargets } from '../selection/resolve.js'
 import { DiffCache } from './cache.js'
 import { proposalFor } from './proposal.js'
 import { ProposedObject } from './proposed-object.js'
@@ -37,10 +38,10 @@ export function planDiff(request: Request, { prune }: IntentTo<'diff'>): Plan {
   }
   return {
     find: async (task) =>
-      (await resolveTargets(task, selection, true)).map((ref) => ({
-        ref,
+      (await resolveTargets(task, selection, (...here) => findHere(...here, true))).map((ref) => ({
+        ref: refIn(ref),
         goal: goalFor(ref, request),
-        work: checkingNames({ start }),
+        work: unlessFailed(ref, checkingNames({ start })),
       })),
   }
 }

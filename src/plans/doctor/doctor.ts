@@ -17,8 +17,9 @@ import { dispatch } from '../../run/dispatch.js'
 import type { Services } from '../../run/run.js'
 import type { Task, Reach } from '../../target/task.js'
 import { SELECTING } from '../../target/uses.js'
-import { resolveTargets, scopeOf } from '../selection/resolve.js'
 import type { SourceForge } from '../write-back/sender.js'
+import { sharesOf } from '../selection/places.js'
+import { findHere, scopeOf } from '../selection/resolve.js'
 import { Checkup } from './checkup.js'
 import { examinePrograms } from './programs.js'
 import { examineRepository } from './repositories.js'
@@ -43,8 +44,13 @@ export async function doctor(
   let remedies: Remedy[] = []
   const examine = async (task: Task): Promise<void> => {
     task.publish({ awaiting: ['answers'] })
-    if (await examineConnection(checkup, task))
-      await examineTargets(checkup, task, { ...request, intent: intent.step }, services)
+    for (const { task: there, selection } of sharesOf(task, request.selection)) {
+      const known = checkup.findings.length
+      if (await examineConnection(checkup, there))
+        await examineTargets(checkup, there, { ...request, selection, intent: intent.step }, services)
+      const { place } = there.target
+      for (const it of place ? checkup.findings.slice(known) : []) it.what += ` in ${place}`
+    }
     await examineToken(checkup, github, intent)
     const [rights, programs, ...repositories] = await Promise.all([
       checkup.rights(),
@@ -82,7 +88,7 @@ async function examineConnection(checkup: Checkup, task: Reach): Promise<boolean
     argoServer ? examineServer(argoServer, signal).catch(failed("Argo CD's server")) : [],
   ])
   checkup.findings.push(...findings.flat())
-  return checkup.findings.every(({ is }) => is !== 'failed')
+  return findings.flat().every(({ is }) => is !== 'failed')
 }
 
 async function examineTargets(
@@ -124,7 +130,7 @@ async function examineTargets(
     const refs =
       intent.is === 'preview'
         ? [{ ...RELEASE, namespace: '', name: 'preview' }]
-        : await resolveTargets(task, selection)
+        : await findHere(task, selection)
     const [well, unwell] = partition(await Promise.all(refs.map(examine)), ({ is }) => is === 'ok')
     checkup.findings.push(...unwell)
     if (intent.is === 'commit' && unwell.length === 0) {

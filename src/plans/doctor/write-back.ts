@@ -54,7 +54,8 @@ export async function examineWriteBack(
       checkup.note(describe(sources.ref), 'failed', messageOf(error)),
     )
   if (intent.images.length === 0 && !intent.imagesFrom) return
-  const source = intent.imagesFrom && (await imagesLiveIn(intent.imagesFrom, request, services))
+  const source =
+    intent.imagesFrom && (await imagesLiveIn({ ...intent, imagesFrom: intent.imagesFrom }, request, services))
   const own = targets.flatMap((it) => it.own)
   const planner = unlessHeld(plannerOfDeploy(task, targets, intent, source), own, intent.writeBack)
   // A branch that has been faulted already would be faulted again.

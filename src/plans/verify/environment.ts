@@ -1,6 +1,7 @@
 import { uniq } from 'es-toolkit/array'
 import { withoutInputs } from '../../base/environment.js'
 import type { Secrets } from '../../base/secrets.js'
+import { nameAndPlace } from '../../model/objects.js'
 import { everyTarget, type Report } from '../../model/report.js'
 import { outputsOf } from '../../report/outputs.js'
 
@@ -22,6 +23,7 @@ export function variablesOf(report: Report, reportFile: string): NodeJS.ProcessE
     DEPLOY_URL: url,
     DEPLOY_NAMESPACE: namespace || namespaceOf(report),
     DEPLOY_REVISION: revision,
+    DEPLOY_TARGETS: report.targets.map(nameAndPlace).join(' '),
     DEPLOY_REPORT_FILE: reportFile,
   }
 }

@@ -8,7 +8,7 @@ import { concerns, imageName, isImage, replaces, sameName } from '../../model/im
 import type { ImageOverride } from '../../model/inputs.js'
 import { describe } from '../../model/objects.js'
 import { spellPlace, type Place } from '../../model/places.js'
-import { imagesAt, type LocatedEdit } from '../../target/git-sources.js'
+import { idOfTarget, imagesAt, type LocatedEdit } from '../../target/git-sources.js'
 import type { Task } from '../../target/task.js'
 import { foundChoices, givenEdits, onlyChanges, onlyOutranked, type Choice } from './choices.js'
 import { draftOn, reworded, type Draft, type Rewrite } from './draft.js'
@@ -25,6 +25,8 @@ export interface ImageOrder {
   input: string
   /** Those of `write-to`, which is consent to all that moves with them. */
   places: readonly Place[]
+  /** Under `waves`: throws if the drafts would move a target of another wave, to which nothing is consent. */
+  refuseDisorder?: (drafts: readonly Draft[], readers: Readers) => Promise<void>
   word: (changes: readonly Change[], sideEffects: readonly string[]) => string
 }
 
@@ -58,6 +60,7 @@ export async function planDeploy(
     edited.map((it, index) => about(it.target, checkRender(task, it, rendered[index]?.flat(), order, tips))),
   )
 
+  await order.refuseDisorder?.(drafts, readers)
   const sideEffects = await sideEffectsOf(task, drafts, surveys.map(askedOf), readers, tips)
   const places = uniq(drafts.flatMap(({ changes }) => changes.flatMap((it) => it.places)))
   if (sideEffects.length > 0 && !search.hasPlaces)
@@ -84,9 +87,9 @@ function editsOf({ choices }: Edited): LocatedEdit[] {
 }
 
 /** A slip in a name must not pass for a deploy. */
-async function refuseIdle(
+export async function refuseIdle(
   surveys: readonly Survey[],
-  { images, input }: ImageOrder,
+  { images, input }: Pick<ImageOrder, 'images' | 'input'>,
   tips: Tips,
 ): Promise<void> {
   const used = new Set(surveys.flatMap(({ wanted }) => wanted))
@@ -166,7 +169,18 @@ function draftFor(
     const [from, to] = [uniq(moved.flatMap(oldOf)), uniq(moved.map(({ image }) => image))]
     const consent = order.places.length > 0 && { isGiven: true as const }
     return places.length > 0
-      ? [{ target: describe(target.ref), scope: target.scope, from, to, places, base, ...consent }]
+      ? [
+          {
+            target: describe(target.ref),
+            scope: target.scope,
+            from,
+            to,
+            places,
+            base,
+            ...consent,
+            targetId: idOfTarget(target),
+          },
+        ]
       : []
   })
   const edits = uniqBy(

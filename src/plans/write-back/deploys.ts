@@ -7,9 +7,9 @@ import { readValue } from '../../edit/yaml-edit.js'
 import { describe } from '../../model/objects.js'
 import { parsePlace, type Place } from '../../model/places.js'
 import { revertOf, revertSpares } from '../../model/reverts.js'
-import type { GitSources } from '../../target/git-sources.js'
+import { idOfTarget, type GitSources } from '../../target/git-sources.js'
 import { textAt } from './draft.js'
-import { changesIn, TRAILER, type Change } from './message.js'
+import { changesIn, runUrlsIn, TRAILER, type Change } from './message.js'
 import type { WrittenTarget } from './written-target.js'
 
 // The deploys in a branch's history, as their trailers tell them.
@@ -20,6 +20,8 @@ export interface Deploy {
   commit: string
   /** This run's own commit, where a merge has brought it in, perhaps with a later run's values. */
   proposed?: string
+  /** Of the run that made it. */
+  runUrl?: string
   changes: Change[]
 }
 
@@ -39,9 +41,11 @@ export interface Value {
   now?: string
 }
 
-export function changesFor({ ref, scope }: GitSources, changes: readonly Change[]): Change[] {
-  const label = describe(ref)
-  return changes.filter((it) => it.target === label && it.scope === scope)
+export function changesFor(sources: GitSources, changes: readonly Change[]): Change[] {
+  const [label, id] = [describe(sources.ref), idOfTarget(sources)]
+  return changes.filter(
+    (it) => it.target === label && it.scope === sources.scope && (it.targetId ?? id) === id,
+  )
 }
 
 export async function valuesOf(
@@ -102,7 +106,7 @@ async function lastOn(branch: Branch, targets: readonly GitSources[], tip: strin
   const { history } = branch.repository
   const reverts = await history.mentioning('This reverts', tip)
   for (const { commit, message } of await history.mentioning(TRAILER, tip)) {
-    const deploy = { branch, commit, changes: changesIn(message) }
+    const deploy = { branch, commit, changes: changesIn(message), runUrl: runUrlsIn(message).at(-1) }
     const standing: Undoing[] = []
     for (const target of targets) {
       const own = changesFor(target, deploy.changes)

@@ -5,7 +5,7 @@ import { Refusal } from '../../base/errors.js'
 import type { Finding } from '../../health/survey.js'
 import { goalOfChild, ownPartOf } from '../../model/goal.js'
 import { runsImage, sameName } from '../../model/images.js'
-import type { ImageSource } from '../../model/inputs.js'
+import type { TargetInput } from '../../model/inputs.js'
 import { describe, keyOf, type KubeObject } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import type { ResourceReport } from '../../model/report.js'
@@ -14,6 +14,7 @@ import type { Services } from '../../run/run.js'
 import type { TargetRun } from '../../run/target-run.js'
 import type { Task } from '../../target/task.js'
 import { inspect } from '../inspect.js'
+import { ageGate } from './healthy-for.js'
 
 const ONLY_HEALTHY = '"images-from" promotes only what is healthy and at rest.'
 
@@ -24,6 +25,8 @@ export interface LiveImages {
   tried: string[]
   /** The others, each with the reason. */
   untried: Map<string, string>
+  /** For `healthy-for`: throws unless it has been healthy on these for long enough. */
+  refuseIfYoung?: (images: readonly string[]) => void
 }
 
 interface Use {
@@ -35,35 +38,29 @@ interface Use {
 
 /** The target has to pass `status`. */
 export async function imagesLiveIn(
-  { target, context }: ImageSource,
+  { imagesFrom: target, healthyFor }: { imagesFrom: TargetInput; healthyFor?: number },
   { selection, goal, settings }: Request,
   services: Services,
 ): Promise<LiveImages> {
-  const { clusters } = services
-  const home = context ? clusters.forDestination({ name: context }, clusters.home) : clusters.home
-  if (!home)
-    throw new Refusal(`"images-from" names the context "${context}", which "kubeconfig" does not have.`)
-
-  const there: Services = {
-    ...services,
-    clusters: { home, forDestination: (...args) => clusters.forDestination(...args) },
-    argoServer: context ? undefined : services.argoServer,
-  }
   const { report, targets, reach } = await inspect(
     {
       settings,
-      selection: { ...pick(selection, ['kind', 'namespace']), targets: [target], isRelease: false },
+      selection: {
+        ...pick(selection, ['kind', 'namespace']),
+        targets: [target],
+        waves: [],
+        isRelease: false,
+      },
     },
     { ...ownPartOf(goalOfChild(goal, [])), level: 'healthy', soak: 'auto' },
-    there,
+    services,
   )
   const [source] = report.targets
   if (report.result !== 'succeeded' || !source || !reach)
     throw new Refusal(`${ONLY_HEALTHY} ${report.message}`, report.result === 'failed' ? 'failed' : 'blocked')
 
-  const uses = (
-    await Promise.all(targets.flatMap(({ family }) => family).map(usesIn.bind(null, reach)))
-  ).flat()
+  const runs = targets.flatMap(({ family }) => family)
+  const uses = (await Promise.all(runs.map((run) => usesIn(reach, run)))).flat()
   const lasting = uses.filter(({ isHook }) => !isHook)
   // A hook's image is that of the last sync that ran it, which a workload may have left behind.
   const counted = uses.filter(
@@ -73,7 +70,9 @@ export async function imagesLiveIn(
   const untried = counted.flatMap(({ image, doubt }) =>
     doubt && !tried.includes(image) ? [[image, doubt] as const] : [],
   )
-  return { label: describe(source), tried, untried: new Map(untried) }
+  const label = describe(source)
+  const refuseIfYoung = healthyFor ? await ageGate(reach, runs, label, healthyFor) : undefined
+  return { label, tried, untried: new Map(untried), refuseIfYoung }
 }
 
 /** For each target by itself, since namesakes in two clusters are two workloads. */

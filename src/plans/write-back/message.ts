@@ -19,6 +19,8 @@ export interface Change {
   base: string
   /** `write-to` named the places, and so consented to all that moves with them, in a revert too. */
   isGiven?: true
+  /** Only within the run that made it, which may have namesakes in several clusters. The trailer leaves it out. */
+  targetId?: string
 }
 
 export interface Wording extends Pick<Origin, 'runUrl' | 'workflow'> {
@@ -34,7 +36,9 @@ export function deployMessage(
   sideEffects: readonly string[],
 ): string {
   const subject = wording.commitMessage ?? `Deploy ${imagesIn(changes)} to ${namesIn(changes)}`
-  const trailers = changes.map((change) => `${TRAILER}: ${JSON.stringify(change)}`)
+  const trailers = changes.map(
+    (change) => `${TRAILER}: ${JSON.stringify({ ...change, targetId: undefined })}`,
+  )
   return paragraphs([subject], changes.map(lineOf), alsoMoves(sideEffects), runOf(wording), trailers)
 }
 
@@ -62,16 +66,22 @@ export function isOfAStep(message: string): boolean {
 
 /** Whether a commit was made by a run of this workflow that started before this one. */
 export function isOfEarlierRun(message: string, { runUrl = '', workflow }: Wording): boolean {
-  const valuesOf = (name: string): string[] =>
-    [...message.matchAll(new RegExp(`^\\s*${name}: (.*\\S)`, 'gm'))].map(([, it = '']) => it)
   const partsOf = (url: string): string[] => /^(.*\/runs\/)(\d+)/.exec(url)?.slice(1) ?? []
   const [home, own] = partsOf(runUrl)
-  const runs = valuesOf('Run').map(partsOf)
+  const runs = runUrlsIn(message).map(partsOf)
   return (
     runs.length > 0 &&
     runs.every(([repository, id]) => repository === home && Number(id) < Number(own)) &&
-    valuesOf('Workflow').every((it) => it === workflow)
+    valuesIn(message, 'Workflow').every((it) => it === workflow)
   )
+}
+
+export function runUrlsIn(message: string): string[] {
+  return valuesIn(message, 'Run')
+}
+
+function valuesIn(message: string, name: string): string[] {
+  return [...message.matchAll(new RegExp(`^\\s*${name}: (.*\\S)`, 'gm'))].map(([, it = '']) => it)
 }
 
 function runOf({ runUrl, workflow }: Wording): string[] {

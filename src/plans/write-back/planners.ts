@@ -20,16 +20,27 @@ export function plannerOfDeploy(
   intent: IntentTo<'commit'>,
   source: LiveImages | undefined,
 ): Planner {
+  return yieldingToNewer(task, async (tips) => {
+    const order = await orderOf(task, targets, intent, source, tips)
+    return { ...(await planDeploy(task, targets, order, tips)), promotedFrom: source?.label }
+  })
+}
+
+/** What a deploy is to write for these targets. */
+export async function orderOf(
+  task: Task,
+  targets: readonly WrittenTarget[],
+  intent: IntentTo<'commit'>,
+  source: LiveImages | undefined,
+  tips: Tips,
+): Promise<ImageOrder> {
   const { writeTo: places, commitMessage } = intent
   const word: ImageOrder['word'] = (...args) => deployMessage({ ...task.origin, commitMessage }, ...args)
   const named = intent.images.map(({ name }) => name)
-  return yieldingToNewer(task, async (tips) => {
-    const images = source
-      ? await imagesToPromote(task, source, named, { targets, tips, hasPlaces: places.length > 0 })
-      : intent.images
-    const plan = await planDeploy(task, targets, { images, input: 'images', places, word }, tips)
-    return { ...plan, promotedFrom: source?.label }
-  })
+  const images = source
+    ? await imagesToPromote(task, source, named, { targets, tips, hasPlaces: places.length > 0 })
+    : intent.images
+  return { images, input: 'images', places, word }
 }
 
 export function plannerOfRollback(
@@ -75,8 +86,8 @@ export function plannerOfRollback(
   }
 }
 
-function yieldingToNewer({ origin }: Task, planner: Planner): Planner {
-  let first: Tips | undefined
+/** `first` is what the step saw when it began, if that was before the planner's first turn. */
+export function yieldingToNewer({ origin }: Task, planner: Planner, first?: Tips): Planner {
   return async (tips) => {
     const plan = await planner(tips)
     await refuseToOverwrite(plan, (first ??= tips), origin)

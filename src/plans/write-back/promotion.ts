@@ -73,6 +73,7 @@ export async function imagesToPromote(
     named,
     (await Promise.all(holders)).flat(),
   )
+  source.refuseIfYoung?.(images)
   for (const warning of downgrades) task.warn(warning)
   // With bare names, all that stays behind does so by the user's own choice.
   const say = named.length > 0 ? task.log : task.warn

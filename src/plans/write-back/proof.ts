@@ -34,21 +34,29 @@ export async function syncCommits(
     goal: { ...given.goal, commits: expected },
     publish: (progress) => given.publish(commits.size > 0 ? { ...progress, changed: true } : progress),
   }
-  const outcome = await workFor(intent).start(task)
+  // Only the proof shows that the images run, also where an earlier run has committed them.
+  const onlyChanged = intent.onlyChanged && wantedImages.every(({ images }) => images.length === 0)
+  const outcome = await workFor({ ...intent, onlyChanged }).start(task)
   if (!('stages' in outcome) || task.goal.level === 'none') return outcome
   const areHealthy = awaitsHealth(task.goal) && !outcome.exemption
   const checksOf = async (wanted: WantedImages): Promise<Check[]> => [
     ...((await wanted.target.hasCommit?.(task)) ?? []),
     ...(areHealthy ? await checkImages(task, wanted) : []),
   ]
-  return { ...outcome, afterChildren: async () => (await Promise.all(wantedImages.map(checksOf))).flat() }
+  if (outcome.exemption === 'unchanged') return outcome
+  return {
+    ...outcome,
+    // The change is in the workloads, which date it. The controller's own time is that of any later commit.
+    appliedAt: () => 0,
+    afterChildren: async () => (await Promise.all(wantedImages.map(checksOf))).flat(),
+  }
 }
 
 /** A later commit contains this one even if it sets another image, and an override may have come since the render. */
 async function checkImages(task: Task, { target, images }: WantedImages): Promise<Check[]> {
   const label = describe(target.ref)
   const running = everyTarget([task.report()])
-    .flatMap((it) => (describe(it) === label ? it.resources : []))
+    .flatMap((it) => (describe({ ...it, place: undefined }) === label ? it.resources : []))
     .flatMap(({ action, images = [] }) => (action === 'pruned' ? [] : images))
   const isSettled = (image: string): boolean => running.some((it) => isImage(image, it))
   const declared = images.every(isSettled)

@@ -27,7 +27,7 @@ export async function sideEffectsOf(
   { secrets }: Pick<Task, 'secrets'>,
   drafts: readonly Draft[],
   asked: readonly Asked[],
-  readers: Readers,
+  readers: Pick<Readers, 'of'>,
   before: Tips,
 ): Promise<string[]> {
   if (drafts.length === 0) return []

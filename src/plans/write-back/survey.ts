@@ -3,9 +3,9 @@ import { messageOf, Refusal } from '../../base/errors.js'
 import { pinned, type Tips } from '../../edit/tips.js'
 import { concerns, imageName } from '../../model/images.js'
 import type { ImageOverride } from '../../model/inputs.js'
-import { describe, keyOf } from '../../model/objects.js'
+import { describe } from '../../model/objects.js'
 import { BrokenSource } from '../../render/errors.js'
-import { imagesAt, type GitSources } from '../../target/git-sources.js'
+import { idOfTarget, imagesAt, type GitSources } from '../../target/git-sources.js'
 import { about } from './plan.js'
 import { warnOfUnsearched, type WrittenTarget } from './written-target.js'
 
@@ -47,10 +47,7 @@ export async function surveyTargets(
   const images = search.isOffer && used.size > 0 ? [] : search.images.filter((it) => !used.has(it))
   if (images.length === 0) return own
 
-  const children = uniqBy(
-    (await Promise.all(targets.map((it) => it.ofChildren()))).flat(),
-    ({ ref, scope }) => `${keyOf(ref)} ${scope}`,
-  )
+  const children = uniqBy((await Promise.all(targets.map((it) => it.ofChildren()))).flat(), idOfTarget)
   const surveyIfUsed = async (child: GitSources): Promise<Survey | undefined> => {
     const running = await imagesAt(child, tips, namesToFind(search)).catch((error: unknown) =>
       warnOfUnsearched(search, child.ref, error),

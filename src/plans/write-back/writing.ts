@@ -1,11 +1,11 @@
 import { noop } from 'es-toolkit/function'
 import { joinNames } from '../../base/text.js'
 import type { Branch } from '../../clients/git/repository.js'
-import { describe, keyOf } from '../../model/objects.js'
+import { describe } from '../../model/objects.js'
 import { succeeded, type CommitReport } from '../../model/report.js'
 import type { IntentTo } from '../../model/request.js'
 import { repositoryOf, short } from '../../model/revisions.js'
-import type { GitSources } from '../../target/git-sources.js'
+import { idOfTarget, type GitSources } from '../../target/git-sources.js'
 import type { Task } from '../../target/task.js'
 import { pending } from '../../verdict/check.js'
 import { during, type Outcome } from '../../verdict/prove.js'
@@ -121,6 +121,6 @@ function reportOf({ branch, diff, pullRequest }: Sent, commit: string | undefine
 
 /** Two targets may share a child, and each has read it for itself. */
 export function wantedIn({ wantedImages }: CommitPlan, sources: readonly GitSources[]): WantedImages[] {
-  const keys = new Set(sources.map(({ ref, scope }) => `${keyOf(ref)} ${scope}`))
-  return wantedImages.filter(({ target }) => keys.has(`${keyOf(target.ref)} ${target.scope}`))
+  const ids = new Set(sources.map(idOfTarget))
+  return wantedImages.filter(({ target }) => ids.has(idOfTarget(target)))
 }

@@ -11,7 +11,7 @@ import type { Task, Work } from '../../../target/task.js'
 import { counts } from '../../../target/walk.js'
 import { proved } from '../../../verdict/check.js'
 import { exempt, unproved, type Outcome, type Wait } from '../../../verdict/prove.js'
-import type { ApplicationSet } from '../application-set.js'
+import { hasStages, type ApplicationSet } from '../application-set.js'
 import { deploying } from '../open.js'
 import { refuseUnreachablePins, wantedPins } from '../pins.js'
 import { errorOf, refreshSet } from '../shared-refreshes.js'
@@ -58,7 +58,12 @@ export async function applicationSet(task: Task, intent: Intent, workOfMember: (
   if (verdicts.every((it) => it.proved === 'nothing')) return exempt(message)
   // A member is green only if it has proved this very goal.
   const proves: GoalPart[] = ['applied', ...partsOfGoal(ownPartOf(goal))]
-  return { ...unproved(message), stages: [() => [proved('each of its Applications is proved', { proves })]] }
+  return {
+    ...unproved(message),
+    stages: [() => [proved('each of its Applications is proved', { proves })]],
+    // Each member dates its own deploy.
+    appliedAt: () => 0,
+  }
 }
 
 /** A RollingSync starts each sync itself, with the Application's own settings, and would drop the step's. */
@@ -74,6 +79,7 @@ export function refuseForStages(set: ApplicationSet | undefined, goal: Goal, int
     force: intent.force,
     reset: intent.reset,
     'skip-hooks': intent.skipHooks,
+    'only-changed': intent.onlyChanged,
     'sync-options': intent.syncOptions.length,
     'on-conflict': intent.onConflict !== 'wait',
     'rollback-on-failure': intent.rollbackOnFailure,
@@ -84,10 +90,6 @@ export function refuseForStages(set: ApplicationSet | undefined, goal: Goal, int
   throw new Refusal(
     `its RollingSync starts each sync itself, so "${name}" would have no effect. ${instead} its Applications by name.`,
   )
-}
-
-export function hasStages(set: ApplicationSet | undefined): boolean {
-  return set?.spec?.strategy?.type === 'RollingSync'
 }
 
 function awaitTurn(intent: IntentTo<'sync' | 'wait'>): Work {

@@ -12,14 +12,12 @@ import {
   isAutomated,
   isOfSpec,
   revisionsIn,
-  sameSources,
   sourcesIn,
   type Application,
   type Deployment,
   type OperationState,
-  type Pinned,
 } from '../application.js'
-import { sameRevisions } from '../comparison.js'
+import { isSameDeployment } from '../comparison.js'
 import { FAILED, failedAt } from '../failed.js'
 import { isDryRun, isRollback, lastAttempt } from '../operation-memory.js'
 import { rollbackOrder, type OperationIntent } from '../orders.js'
@@ -126,10 +124,6 @@ function chooseEntry(app: WatchedApp, rollbackTo: RollbackTarget): Deployment {
       ? `earlier, different deployment${rollbackTo.skipsFailed ? ' that has not failed' : ''}`
       : 'such deployment'
   throw new Refusal(`its history has no ${wanted}. It holds ${listed(app)}.`)
-}
-
-function isSameDeployment(a: Pinned, b: Pinned | undefined): boolean {
-  return sameRevisions(revisionsIn(a), revisionsIn(b)) && sameSources(sourcesIn(a), sourcesIn(b))
 }
 
 export async function returnTo(

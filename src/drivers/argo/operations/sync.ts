@@ -4,7 +4,7 @@ import { hasOverrides } from '../../../model/goal.js'
 import { requireMatches } from '../../../model/patterns.js'
 import type { IntentTo } from '../../../model/request.js'
 import { isCommit, sameRevision, short } from '../../../model/revisions.js'
-import type { Outcome } from '../../../verdict/prove.js'
+import { exempt, type Outcome } from '../../../verdict/prove.js'
 import { revertedMessage } from '../../../verdict/revision.js'
 import type { Order } from '../api.js'
 import {
@@ -20,6 +20,7 @@ import { comparisonError } from '../comparison.js'
 import { syncOrder } from '../orders.js'
 import { checkOverrides, writeOverrides } from '../overrides.js'
 import { matchPins, refuseForeignPins, refuseUnreachablePins, wantedPins, type Pins } from '../pins.js'
+import { standingOf } from '../unchanged.js'
 import { deploymentToProve } from '../waits/deployment.js'
 import { hydrate } from '../waits/hydration.js'
 import { refuseConflict, runOperation, takeTurn } from '../waits/own-operation.js'
@@ -40,7 +41,18 @@ export async function sync(app: WatchedApp, intent: IntentTo<'sync'>, undo: Undo
   if (app.now.spec.sourceHydrator) pins = await hydrate(app, pins, true)
   await app.refresh({ hard: intent.hardRefresh })
   refuseForeignPins(task.origin, app.now, pins)
+  const standing = intent.onlyChanged ? await standingOf(app, pins) : undefined
+  if (standing === 'unchanged') {
+    const live = app.show(revisionsIn(app.now.status?.history?.at(-1)))
+    return exempt(
+      `${app.label} was skipped: nothing that it deploys has changed since ${short(live)}.`,
+      standing,
+    )
+  }
   if (intent.dryRun) return dryRunSync(app, intent, pins)
+  // Only a sync of its own gives the step something to take back.
+  if (standing && !intent.rollbackOnFailure)
+    return deploymentToProve(app, await awaitRevision(app, pins), pins)
   undo.watch(app)
   const deployed = await (automated ? seeAutoSyncThrough : syncManually)(app, intent, pins, undo)
   return deploymentToProve(app, deployed, pins)

@@ -1,9 +1,19 @@
 import { Refusal } from '../../../base/errors.js'
-import type { Task, Work } from '../../../target/task.js'
+import { hasOverrides } from '../../../model/goal.js'
+import type { Task, UndoTerms, Work } from '../../../target/task.js'
 import { exempt, type Outcome } from '../../../verdict/prove.js'
-import { sameSources, sourcesIn, type Application, type Pinned } from '../application.js'
+import {
+  isMultiSource,
+  sameSources,
+  sourcesIn,
+  sourcesOf,
+  type Application,
+  type Deployment,
+  type Pinned,
+} from '../application.js'
+import { isSameDeployment } from '../comparison.js'
 import { watchOverrides } from '../hidden-changes.js'
-import { keyOfState, runIdOf, stateOfRun } from '../operation-memory.js'
+import { keyOfState, runIdOf, runUrlOf, stateOfRun } from '../operation-memory.js'
 import type { OperationIntent } from '../orders.js'
 import type { Started } from '../waits/operation.js'
 import { WatchedApp, watchObject } from '../watched-app.js'
@@ -30,11 +40,11 @@ export class Undo {
     this.#started = started
   }
 
-  work(): Work | undefined {
-    return (this.#started ?? this.#sources) && { start: (task) => this.#run(task) }
+  work(terms: UndoTerms): Work | undefined {
+    return (this.#started ?? this.#sources) && { start: (task) => this.#run(task, terms) }
   }
 
-  async #run(task: Task): Promise<Outcome> {
+  async #run(task: Task, terms: UndoTerms): Promise<Outcome> {
     const feed = await watchObject(task)
     await feed.reread()
     // The rollback covers all resources, whichever the sync selected.
@@ -45,15 +55,34 @@ export class Undo {
     const overtaken = new Refusal("another operation has followed this run's, so it was left alone.")
     if (started && !isLatest(app.now)) throw overtaken
     if (started) await app.terminate(started.id).then(started.ended)
+    const { history = [], operationState: earlier } = started?.before.status ?? {}
+    const synced = app.now.status?.operationState?.syncResult
+    const isResumed = started !== undefined && terms.resumes(runUrlOf(earlier?.operation))
+    const entry = history.findLast((it) => !isResumed || !isSameDeployment(it, synced))
+    if (isResumed && entry) this.#coverEarlierOverrides(app.now, entry)
     await this.#restoreSources(app)
     if (!started) return exempt(`${app.label}: nothing was synced, and its overrides are as before.`)
+    if (terms.withWave && entry && isSameDeployment(entry, synced))
+      return exempt(`${app.label} had this revision before the step began, and keeps it.`)
 
-    const entry = started.before.status?.history?.at(-1)
     if (!entry) throw new Refusal('nothing had been deployed before.')
     refuseUnderAutoSync(app.now)
     const outcome = await returnTo(app, this.intent, entry, isLatest)
     if (!outcome) throw overtaken
     return outcome
+  }
+
+  /** The run that this one resumes has written them, so only the history has what they were. */
+  #coverEarlierOverrides(app: Application, entry: Deployment): void {
+    const [now, then] = [sourcesOf(app), sourcesIn(entry)]
+    if (this.#sources || !this.#app || !hasOverrides(this.#app.task.goal.overrides)) return
+    if (now.length !== then.length) return
+    const sources = now.map(({ kustomize, helm, ...source }, index) => ({
+      ...source,
+      kustomize: withList(kustomize, 'images', then[index]?.kustomize?.images),
+      helm: withList(helm, 'parameters', then[index]?.helm?.parameters),
+    }))
+    this.coverOverrides(isMultiSource(app) ? { sources } : { source: sources[0] }, app.spec)
   }
 
   #isLatest({ operation, status }: Application): boolean {
@@ -75,4 +104,14 @@ export class Undo {
       sameSources(sourcesIn(current?.spec), sourcesIn(after)) ? { spec } : undefined,
     )
   }
+}
+
+/** Undefined if nothing is left of the options. */
+function withList<T extends object>(
+  options: T | undefined,
+  key: keyof T & string,
+  list: unknown,
+): T | undefined {
+  const entries = Object.entries({ ...options, [key]: list }).filter(([, value]) => value !== undefined)
+  return entries.length > 0 ? (Object.fromEntries(entries) as T) : undefined
 }

@@ -1,5 +1,6 @@
 import { partition, uniqBy } from 'es-toolkit/array'
 import { sleep } from '../../../base/clock.js'
+import { latestOf } from '../../../health/healthy-since.js'
 import type { Survey } from '../../../health/survey.js'
 import { awaitsHealth, type GoalPart } from '../../../model/goal.js'
 import { appliersOf } from '../../../model/marks/owners.js'
@@ -13,6 +14,7 @@ import { resourcesHealthy } from '../../../verdict/resources.js'
 import { isAccepted, revisionCheck } from '../../../verdict/revision.js'
 import { patienceOf } from '../api.js'
 import {
+  commitsOf,
   isOfSpec,
   refTo,
   resourcesOf,
@@ -25,7 +27,7 @@ import {
   type OperationState,
   type Source,
 } from '../application.js'
-import { isInSync, outOfSync, sameRevisions } from '../comparison.js'
+import { firstOfLatest, isInSync, outOfSync, sameRevisions } from '../comparison.js'
 import { asFinding, NO_CULPRITS, tracer } from '../culprits.js'
 import {
   comparedSince,
@@ -91,6 +93,8 @@ export async function deploymentToProve(
   const renders = await ownRender(app, deployed.revisions)
   return {
     stages: [() => [...(deployed.hooks ?? []), ...renders], watch.isApplied, ...health, last],
+    commits: () => commitsOf(app.now, deployed.revisions),
+    appliedAt: () => latestOf([firstOfLatest(app.now)?.deployedAt]),
     // Where its resources cannot be read, only a new comparison shows a change to them.
     reread: () => Promise.all([app.monitor.reread(), app.feed.reread().then(app.refreshIfAllowed)]),
     say(state) {

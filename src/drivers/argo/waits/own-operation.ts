@@ -17,6 +17,7 @@ import {
   retryingNote,
   revisionsOfState,
   RUN_ID,
+  RUN_URL,
   runIdOf,
   stateOfRun,
 } from '../operation-memory.js'
@@ -80,7 +81,7 @@ async function tryToStart(
   const { actor, runUrl } = task.origin
   const marks = {
     initiatedBy: { username: actor },
-    info: [{ name: RUN_ID, value: id }, ...(runUrl ? [{ name: 'Run', value: runUrl }] : [])],
+    info: [{ name: RUN_ID, value: id }, ...(runUrl ? [{ name: RUN_URL, value: runUrl }] : [])],
   }
   const hasLanded = (): boolean =>
     runIdOf(app.now.operation) === id || stateOfRun(app.memory, id) !== undefined

@@ -1,15 +1,17 @@
 import { Refusal } from '../../../base/errors.js'
+import { latestOf } from '../../../health/healthy-since.js'
 import type { KubeObject } from '../../../model/objects.js'
 import { succeeded } from '../../../model/report.js'
+import { short } from '../../../model/revisions.js'
 import type { Task } from '../../../target/task.js'
 import { isOpen, type Check } from '../../../verdict/check.js'
-import { establish, inTurn, type Outcome, type Stage } from '../../../verdict/prove.js'
+import { establish, exempt, inTurn, type Outcome, type Stage } from '../../../verdict/prove.js'
 import { readChain, readDependencies } from '../chain.js'
 import { Contents } from '../contents.js'
-import { isSuspended } from '../objects.js'
+import { firstAppliedAt, isSuspended } from '../objects.js'
 import { Pass, type Prerequisites } from '../pass.js'
 import { Requests, type Orders } from '../requests.js'
-import { deployedAt, liveRevision } from '../revisions.js'
+import { deployedAt, expectationsOf, liveRevision } from '../revisions.js'
 import { readSettings, settingRefsOf } from '../settings.js'
 import { isWorkingOnOlder } from '../stale-settings.js'
 import { suppliersOf } from '../suppliers.js'
@@ -17,15 +19,25 @@ import { warnOfKnownFailure } from '../suspension.js'
 import { Upstream } from '../upstream.js'
 import type { WatchedObject } from '../watched-object.js'
 
+export type SyncOrders = Orders & { onlyChanged?: boolean }
+
 /** `sync`, `wait` and `resume` of a Kustomization, HelmRelease or ResourceSet. `prepare` is the first write, if it is not a request. */
 export async function reconcile(
   task: Task,
   target: WatchedObject,
-  orders: Orders,
+  orders: SyncOrders,
   prepare?: () => Promise<unknown>,
 ): Promise<Outcome> {
   const contents = new Contents(task, target)
   const { prerequisites, suppliers } = await configure(task, contents, prepare)
+  if (orders.onlyChanged && !task.isGate) {
+    const unchanged = await (await import('../unchanged.js')).unchangedSince(task, target.object)
+    if (unchanged)
+      return exempt(
+        `${target.label} was skipped: nothing that it deploys has changed since ${short(unchanged)}.`,
+        'unchanged',
+      )
+  }
   const requests = new Requests(task, target, contents.first, orders)
   // Flux does not notice a change to its settings or to what its source includes, so even a plain wait then asks for a pass.
   const hasSettings = (): boolean => settingRefsOf(target.object).length > 0
@@ -56,6 +68,8 @@ export async function reconcile(
   return {
     stages: [...asked, pass.stage],
     say: (state) => `${target.label} is ${state}${deployedAt(task.report(), pass.revision)}.`,
+    commits: () => expectationsOf(prerequisites.upstream.source),
+    appliedAt: () => latestOf([firstAppliedAt(target.object)]),
     reread: () => pass.reread(),
     explainRed: () => pass.explainChanges(),
   }
