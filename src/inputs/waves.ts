@@ -1,8 +1,8 @@
-import { sumBy } from 'es-toolkit/math'
 import { Refusal } from '../base/errors.js'
-import { duration as spell } from '../base/text.js'
+
 import { awaitsHealth } from '../model/goal.js'
 import { EVERY_NAME, type Inputs, type TargetInput, type WaveEntry } from '../model/inputs.js'
+import { refuseLongBakes } from '../model/waves.js'
 import { duration, list, type Parser } from './parsers.js'
 import { parseSelector } from './selector.js'
 import { parseTarget } from './targets.js'
@@ -81,12 +81,4 @@ export function checkWaves({ waves, wait, timeout, writeBack, revisionMatch, ope
       '"waves" with "write-back" cannot go with "revision-match: exact": each commit moves the earlier waves on.',
     )
   refuseLongBakes(waves, timeout)
-}
-
-export function refuseLongBakes(waves: readonly { bake: number }[], timeout: number): void {
-  const total = sumBy(waves, ({ bake }) => bake)
-  if (total >= timeout)
-    throw new Refusal(
-      `The bakes of "waves" add up to ${spell(total)}, but "timeout" is ${spell(timeout)}, and covers the rollouts too.`,
-    )
 }

@@ -1,3 +1,7 @@
+import { sumBy } from 'es-toolkit/math'
+import { Refusal } from '../base/errors.js'
+import { duration } from '../base/text.js'
+
 /** Targets that start together, once those of the waves before are proved. */
 export interface Wave {
   /** From 1. */
@@ -13,4 +17,12 @@ export type OnRed = 'stop' | 'undo-failed' | 'undo-all'
 
 export function onRedOf(rollbackOnFailure: boolean | 'all'): OnRed {
   return rollbackOnFailure === 'all' ? 'undo-all' : rollbackOnFailure ? 'undo-failed' : 'stop'
+}
+
+export function refuseLongBakes(waves: readonly { bake: number }[], timeout: number): void {
+  const total = sumBy(waves, ({ bake }) => bake)
+  if (total >= timeout)
+    throw new Refusal(
+      `The bakes of "waves" add up to ${duration(total)}, but "timeout" is ${duration(timeout)}, and covers the rollouts too.`,
+    )
 }
