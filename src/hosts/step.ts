@@ -16,6 +16,7 @@ import type { Report } from '../model/report.js'
 import type { Intent, Request } from '../model/request.js'
 import { repositoryOf } from '../model/revisions.js'
 import { planForDrivers } from '../plans/deploy.js'
+import { awaitedPreview } from '../plans/preview/awaited.js'
 import { previewOf, type Preview } from '../plans/preview/identity.js'
 import { withPullRequest } from '../plans/preview/subject.js'
 import { refusingFlagger } from '../plans/rollouts/flagger.js'
@@ -127,7 +128,10 @@ class Step {
     const completed = (report: Report): Report => ({
       ...report,
       url: !previewRun || previewRun.state === 'deployed' ? fill(inputs.environmentUrl) : undefined,
-      preview: preview && previewRun && { namespace: preview.namespace, state: previewRun.state },
+      preview:
+        preview && previewRun
+          ? { namespace: preview.namespace, state: previewRun.state }
+          : awaitedPreview(request, context, report),
     })
     const script = preview?.isClosing ? undefined : inputs.verify
     const verify: Plan['verify'] = script

@@ -77,7 +77,7 @@ export function titleOf({ operation, result, dryRun, preview, targets }: Report)
   if (operation === 'status' && result === 'succeeded') return 'What runs where'
   if (preview?.state === 'removed' && result === 'succeeded') return 'Preview removed'
   if (operation === 'doctor') return `Set-up check ${OUTCOMES[result]}`
-  const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : operation
+  const name = dryRun && operation !== 'diff' ? `dry run of ${operation}` : preview ? 'preview' : operation
   const red = startedOf(targets).filter((target) => target.result !== 'succeeded' || target.rollback?.changed)
   const undone = red.some(isRolledBack)
     ? `, and was ${red.every(isRolledBack) ? '' : 'partly '}rolled back`

@@ -29,7 +29,7 @@ export function variablesOf(report: Report, reportFile: string): NodeJS.ProcessE
 }
 
 /** Where the resources are, which need not be where their Application is. Empty if they are in several. */
-function namespaceOf({ targets }: Report): string {
+export function namespaceOf({ targets }: Report): string {
   const leaves = everyTarget(targets).filter(({ children }) => children.length === 0)
   const all = uniq(leaves.flatMap(({ resources }) => resources.flatMap(({ namespace }) => namespace || [])))
   return all.length === 1 ? all.join() : ''
