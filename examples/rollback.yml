@@ -3,25 +3,21 @@ on:
   workflow_dispatch:
     inputs:
       to:
-        description: last-good, previous, id:N, or a commit
-        default: last-good
+        description: previous, an image, or the commit of the deploy to undo
+        default: previous
 permissions: {}
-# The deploy's own group, so that the two never run at once.
-concurrency: deploy
+# Not the deploy's group, which a job holds for as long as it waits for reviewers.
+concurrency: rollback
 jobs:
   rollback:
     runs-on: ubuntu-latest
     steps:
-      # Auto-sync would undo the rollback. Run "resume" once Git holds the fix.
       - uses: OWNER/gitops-sync@v1
         with:
-          kubeconfig: ${{ secrets.KUBECONFIG }}
-          operation: suspend
-          targets: shop
-      - uses: OWNER/gitops-sync@v1
-        with:
-          kubeconfig: ${{ secrets.KUBECONFIG }}
+          argocd-server: argocd.example.com
+          argocd-token: ${{ secrets.ARGOCD_TOKEN }}
+          source-token: ${{ secrets.CONFIG_REPO_TOKEN }}
           operation: rollback
-          targets: shop
+          targets: shop-prod
+          write-back: commit
           rollback-to: ${{ inputs.to }}
-          on-conflict: terminate

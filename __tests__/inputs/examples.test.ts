@@ -3,11 +3,10 @@ import { readFileSync } from 'node:fs'
 import { globSync } from 'tinyglobby'
 import { parse } from 'yaml'
 import { parseInputs } from '../../src/inputs/check.js'
-import { SNIPPETS } from '../support/manual.js'
+import { SNIPPETS, stepsIn } from '../support/manual.js'
 
 const action = parse(readFileSync('action.yml', 'utf8'))
-const stepsIn = (value) =>
-  value?.uses ? [value] : value && typeof value === 'object' ? Object.values(value).flatMap(stepsIn) : []
+
 const STAND_INS = { 'preview-state': 'present', targets: 'shop', 'rollback-to': 'previous' }
 
 const workflows = globSync('examples/*.yml').map((file) => [file, readFileSync(file, 'utf8')])

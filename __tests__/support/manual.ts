@@ -8,6 +8,9 @@ export const SNIPPETS = PAGES.flatMap(([file, page]) =>
   [...page.matchAll(/```yaml\n([^]*?)```/g)].map(([, text]) => [file, text]),
 )
 
+export const stepsIn = (value) =>
+  value?.uses ? [value] : value && typeof value === 'object' ? Object.values(value).flatMap(stepsIn) : []
+
 /** Each snippet that uses the action, with a workflow around it if it is only steps. */
 export const SNIPPET_WORKFLOWS = SNIPPETS.filter(([, text]) => text.includes('/gitops-sync@')).map(
   ([, text]) => {
