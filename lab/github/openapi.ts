@@ -107,8 +107,10 @@ function shaped(given: Schema, value: unknown): unknown {
       {}
     )
   const fields = (value ?? {}) as Fields
+  // The published description requires a few fields that it does not describe.
+  const undescribed = (schema.required ?? []).map((name): [string, Schema] => [name, { nullable: true }])
   return Object.fromEntries(
-    Object.entries(schema.properties)
+    Object.entries({ ...Object.fromEntries(undescribed), ...schema.properties })
       .filter(([name]) => fields[name] !== undefined || schema.required?.includes(name))
       .map(([name, it]) => [name, shaped(it, fields[name])]),
   )

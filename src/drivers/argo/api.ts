@@ -37,6 +37,8 @@ export interface ArgoApi extends WritableSource {
   serves(kind: Kind): Promise<boolean>
   /** At least their metadata, unless `isWhole`. */
   list(scope: Scope, isWhole?: boolean): Promise<KubeObject[]>
+  /** Whether an empty list of ApplicationSets means that there are none. */
+  seesEverySet(): Promise<boolean>
   /** Says that it does not exist, with any near match. If it `mustBeSure`, it throws where the object may only be hidden. */
   missing(ref: Ref, mustBeSure?: boolean): Promise<Refusal>
   /** Undefined if its destination is out of reach. */

@@ -30,6 +30,7 @@ export function kubernetesArgo(task: Task): ArgoApi {
     setPermission: '"patch"',
     serves: async (kind) => Boolean(await cluster.find(kind)),
     list: (scope, isWhole) => cluster.list(scope, { metadataOnly: !isWhole }),
+    seesEverySet: () => Promise.resolve(true),
     missing: (ref) => missing(cluster, ref),
 
     resourcesOf({ spec }) {

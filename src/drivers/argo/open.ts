@@ -55,7 +55,7 @@ async function awaitCreation(task: Task, feed: Feed<Application>): Promise<void>
   const absence = await argo.missing(target)
   if (settings.role !== 'await' || task.isChild || !(await argo.serves(APPLICATION_SET))) throw absence
   const sets = await argo.list({ ...APPLICATION_SET, namespace: target.namespace }).catch(tolerate(403))
-  if (sets?.length === 0) throw absence
+  if (sets?.length === 0 && (await argo.seesEverySet())) throw absence
   task.log(`waiting for an ApplicationSet to create it. ${absence.message}`)
   const exists = pending('it exists', `an ApplicationSet to create it (${absence.message})`)
   await establish(task, [() => (feed.current ? [] : [exists])])

@@ -34,6 +34,8 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
     setPermission: '"applicationsets, create" and "update", or with a template for its project,',
     serves: () => Promise.resolve(true),
     list: (scope) => applications.select(scope, signal),
+    // The server refuses no list: it leaves out what the token may not see.
+    seesEverySet: () => applications.allows(['applicationsets', 'get', '*/*'], signal),
     missing: (ref, mustBeSure = false) => missingFrom(applications, ref, signal, mustBeSure),
     resourcesOf: (app) => new ServerResources(applications, refOf(app), app.spec.destination, signal),
     start: (feed, build) => operations.start(feed, build),
