@@ -1,4 +1,5 @@
 import { expect } from '@jest/globals'
+import { openProject } from '../../lab/argocd.js'
 import { configRepository, overlay, OVERLAYS } from './support/config-repository.js'
 import { expectResult, scenario, slow, SOON, until, warningsOf } from './support/scenario.js'
 import { AUTO } from './support/shorthands.js'
@@ -113,6 +114,34 @@ slow(
       /the required check "test" failed\.$/,
     )
     expect(isOn()).toBe(false)
+  },
+)
+
+slow(
+  'a freeze or a window that begins while the checks run keeps the pull request from merging',
+  async (scene) => {
+    const config = await configRepository(scene, OVERLAYS)
+    const project = (...syncWindows) => scene.apply(openProject(scene.name, { syncWindows }))
+    await project()
+    await config.deployApp({ ...AUTO, project: scene.name })
+    const [{ rules }, tip] = [config.github, await config.tip()]
+    const inputs = { ...MERGED, images: 'lab/ready:v2' }
+    async function isBlockedBy(hold, why) {
+      Object.assign(rules, CHECKED, { conclude: () => undefined })
+      const step = config.start(inputs)
+      await step.logged('the check "test"')
+      await hold()
+      rules.conclude = () => 'SUCCESS'
+      expectResult(await step.result, 'blocked', why)
+      expect(await config.tip()).toBe(tip)
+    }
+
+    await isBlockedBy(() => scene.sync({ operation: 'suspend', reason: 'A sale' }), /was not merged.*A sale/)
+    expectResult(await scene.sync({ operation: 'resume' }), 'succeeded')
+    const deny = { kind: 'deny', schedule: '* * * * *', duration: '24h', applications: [scene.name] }
+    await isBlockedBy(() => project(deny), /was not merged.*sync window/)
+    await project()
+    expectResult(await config.run(inputs), 'succeeded')
   },
 )
 

@@ -1,5 +1,5 @@
 import { compact, difference, uniq } from 'es-toolkit/array'
-import { ifRefused, Refusal } from '../../base/errors.js'
+import { ifRefused, Refusal, Verbatim } from '../../base/errors.js'
 import { lifetime } from '../../base/lifetime.js'
 import { joinNames } from '../../base/text.js'
 import type { BranchRules } from '../../forge/branch-rules.js'
@@ -102,15 +102,26 @@ export class AutoMerge {
     if (state.status === 'UNKNOWN' || state.isQueued) return undefined
 
     signal.throwIfAborted()
-    if (!rules.queue && MERGEABLE.includes(state.status)) await this.#write(merging.merge(state, method))
-    else if (!rules.queue && state.status === 'BEHIND') await this.#write(merging.updateBranch(state))
-    else if (
-      handsOver &&
-      !this.#handedOver &&
-      (state.hasAutoMerge || (await this.#write(merging.enableAutoMerge(state, method))))
-    )
-      this.#handedOver = state
+    if (!rules.queue && MERGEABLE.includes(state.status)) {
+      await this.#refuseIfHeld(signal)
+      await this.#write(merging.merge(state, method))
+    } else if (!rules.queue && state.status === 'BEHIND') await this.#write(merging.updateBranch(state))
+    else if (handsOver && !this.#handedOver) {
+      await this.#refuseIfHeld(signal)
+      if (state.hasAutoMerge || (await this.#write(merging.enableAutoMerge(state, method))))
+        this.#handedOver = state
+    }
     return undefined
+  }
+
+  /** A freeze may have begun, or a window closed, while it waited. The merge would then deploy later, unwatched. */
+  async #refuseIfHeld(signal: AbortSignal): Promise<void> {
+    await this.order.draft.refuseIfHeld?.().catch((error: unknown) => {
+      throw error instanceof Refusal
+        ? new Verbatim(`${this.#url} was not merged. ${error.message}`, error.result)
+        : error
+    })
+    signal.throwIfAborted()
   }
 
   async #write(writing: Promise<void>): Promise<boolean> {

@@ -21,6 +21,8 @@ export interface Draft {
   diff: string
   rewrites: Rewrite[]
   changes: Change[]
+  /** Throws if a suspension or a sync window would keep it from being deployed now. */
+  refuseIfHeld?: () => Promise<unknown>
 }
 
 /** Undefined if the commit has no such file. */
