@@ -1,8 +1,10 @@
+import { intersection, isSubset } from 'es-toolkit/array'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { format, resolveConfig } from 'prettier'
 import { stringify } from 'yaml'
-import { describeFit } from '../src/inputs/check.js'
 import { INPUT_GROUPS, INPUT_LIST } from '../src/inputs/table.js'
+import { OPERATIONS, SUPPORTED, type Fit, type Operation } from '../src/model/inputs.js'
+import type { Family } from '../src/model/kinds.js'
 import { OUTPUTS } from '../src/report/outputs.js'
 
 const HEADER = '# Made from src/inputs/table.ts by "npm run generate".'
@@ -14,6 +16,32 @@ async function write(file: string, text: string): Promise<void> {
 
 function defaultOf(input: (typeof INPUT_LIST)[number]): string | undefined {
   return input.name === 'github-token' ? '${{ github.token }}' : input.default
+}
+
+const ENGINES: Record<Family, string> = {
+  argo: 'Argo CD',
+  flux: 'Flux',
+  workload: 'workloads',
+  release: 'manifests',
+}
+
+const FAMILIES = Object.keys(ENGINES) as Family[]
+
+/** Lists the engines and the operations once each, unless that would claim a pair that does not fit. */
+function outline(fits: Fit = SUPPORTED): string {
+  const families = FAMILIES.filter((it) => fits[it]?.length)
+  const operationsIn = (fit: Fit, among = families): Operation[] =>
+    OPERATIONS.filter((it) => it !== 'doctor' && among.some((family) => fit[family]?.includes(it)))
+  const operations = operationsIn(fits)
+  const fitsAll = (family: Family): boolean =>
+    isSubset(operationsIn(fits, [family]), intersection(operations, SUPPORTED[family]))
+  if (!families.every(fitsAll))
+    return families.map((it) => `${ENGINES[it]}: ${operationsIn(fits, [it]).join(', ')}`).join('; ')
+  const parts = [
+    families.length < FAMILIES.length ? families.map((it) => ENGINES[it]) : [],
+    operations.length < operationsIn(SUPPORTED).length ? operations : [],
+  ]
+  return parts.flatMap((it) => it.join(', ') || []).join(': ') || 'all'
 }
 
 const action = {
@@ -39,8 +67,7 @@ const tables = [
     `\n### ${title}\n\n| Input | Default | Meaning | Applies to |\n|-|-|-|-|`,
     ...inputs.map((input) => {
       const byDefault = defaultOf(input) ? `\`${defaultOf(input)}\`` : ''
-      const fit = input.fits ? describeFit(input.fits) : 'all'
-      return `| \`${input.name}\` | ${byDefault} | ${input.description} | ${fit} |`
+      return `| \`${input.name}\` | ${byDefault} | ${input.description} | ${outline(input.fits)} |`
     }),
   ]),
   '\n## Outputs\n\n| Output | Value |\n|-|-|',

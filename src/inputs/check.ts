@@ -152,7 +152,7 @@ function checkFit(inputs: Inputs): void {
   }
 }
 
-export function describeFit(fits: Fit): string {
+function describeFit(fits: Fit): string {
   return (Object.entries(fits) as [Family, readonly Operation[]][])
     .filter(([, operations]) => operations.length > 0)
     .map(([family, operations]) => `${FAMILY_NAMES[family]} (${operations.join(', ')})`)
