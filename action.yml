@@ -10,19 +10,19 @@ inputs:
     description: One of `sync`, `wait`, `status`, `refresh`, `rollback`, `terminate`, `suspend`, `resume`, `promote`, `abort`, `delete`, `apply`, `diff`, `preview`, `sweep`, `doctor`. `reconcile` means `sync`.
     default: sync
   targets:
-    description: '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. Add `@place` for one in another context or on a named Argo CD server.'
+    description: 'What to act on: `name`, `namespace/name`, `kind/name` or `kind/namespace/name`. A first part that is a known kind is read as one. Add `@place` for another context or a named Argo CD server.'
   selector:
-    description: A label selector over `kind` in `namespace`.
+    description: Find the targets by their labels, among objects of `kind` in `namespace`.
   from-repository:
-    description: '`true` for this repository, or a URL: the targets are all of `kind` that deploy from it, in any namespace unless `namespace` is set. `selector` narrows them.'
+    description: Target every object of `kind` that deploys from this repository (`true`) or from a URL, in any namespace unless `namespace` is set. `selector` narrows them.
   if-no-targets:
-    description: '`fail`, or `succeed` for a computed list or a selector that may be empty.'
+    description: 'What to do when there are no targets: `fail` or `succeed`.'
     default: fail
   kind:
     description: The kind of targets that name none.
     default: application
   namespace:
-    description: "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. `*` lets `selector` look in all. For a preview, a template for its name."
+    description: "The namespace of targets and manifests that name none. Unset: `argocd` for Applications, `flux-system` for Flux, else the context's. `*` lets `selector` look in all. For a preview, a template for its name."
 
   # Revision
   revision:
@@ -32,7 +32,7 @@ inputs:
     description: '`contains` accepts a later commit that contains `revision`; `exact` does not. `promote` and `abort` act only at the exact one.'
     default: contains
   source-token:
-    description: "For a config repository that the job's token cannot reach. Unset: `github-token`."
+    description: "A token for a config repository that the job's token cannot reach. Unset: `github-token`."
   source-host:
     description: 'The only Git host that is sent `source-token`, as a name or a URL. Unset: this GitHub.'
 
@@ -44,7 +44,7 @@ inputs:
     description: One deadline for the whole step. A rollback after failure gets as long again.
     default: 10m
   grace:
-    description: How long a failure that may heal (crash loop, image pull, Degraded) must last.
+    description: How long a failure that may heal, such as a crash loop, must last before the step is red.
     default: 60s
   soak:
     description: 'How long new pods must stay ready, without a restart. `auto`: 10 s from its start for a container with no readiness probe, else none. `0` is off.'
@@ -57,11 +57,11 @@ inputs:
     description: Also wait for child Applications, Kustomizations and HelmReleases.
     default: 'true'
   resources:
-    description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.'
+    description: 'Act only on these resources: `Kind/[namespace/]name` or `group:Kind:name`, with globs.'
   ignore-resources:
-    description: Resources and children that do not count, in the form of `resources`.
+    description: Leave these resources and children out of the verdict. Written like `resources`.
   expect-images:
-    description: Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write. For `promote` and `abort`, the version to act on.
+    description: Check that these images (`name:tag` or `name@digest`) run healthy in the targets, and no other tag of them. For `promote` and `abort`, the version to act on.
   logs:
     description: "Show a failing container's log: `true`, `false`, or `auto`, which shows it only if the step can read, and so hide, every Secret that its pod uses."
     default: auto
@@ -71,7 +71,7 @@ inputs:
     description: 'When another Argo CD operation is running: `wait`, `terminate` or `fail`.'
     default: wait
   on-cancel:
-    description: 'When the step ends before its operation or hooks do (cancelled, timed out, failed early): `leave` or `terminate` them.'
+    description: Whether to `leave` or `terminate` a sync or hook that is still running when the step is cancelled, times out or fails.
     default: leave
   prune:
     description: Delete resources that left Git or the manifests.
@@ -89,7 +89,7 @@ inputs:
     description: Run no hooks.
     default: 'false'
   rollback-on-failure:
-    description: '`true`: return each failed, manually synced Application to what was live before, or revert its commit of `write-back`. `all`: also take back what succeeded, last wave first. The step stays red.'
+    description: '`true` undoes the deploy of each target that fails. `all` undoes the others too, last wave first. The step stays red. Under auto-sync or Flux, it needs `write-back`.'
     default: 'false'
   waves:
     description: "YAML or a file's path: a list of `targets`, `selector`, `size`, `bake` and `tolerate`. Each wave starts once those before it are proved."
@@ -97,7 +97,7 @@ inputs:
     description: Skip each target that the revision does not change. In doubt, the target is synced.
     default: 'false'
   images:
-    description: '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git. With `images-from`, the bare names of those to promote.'
+    description: The images to deploy, as `[old=]name:tag` or `[old=]name@digest`. Each must match one in use. Without `write-back`, they stay in an Application's spec and outrank Git. With `images-from`, the names of those to promote.
   reason:
     description: Why `suspend` freezes the targets. It is shown wherever the suspension blocks a step.
   cascade:
@@ -106,16 +106,16 @@ inputs:
 
   # Deploy by commit
   write-back:
-    description: '`commit` or `pull-request`: `images` go to Git, for Flux too, and that commit is synced. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.'
+    description: Write `images` to Git by `commit` or `pull-request`, and prove that commit. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.
     default: off
   images-from:
     description: A target whose live, healthy images are the ones to deploy. `target@place` for one in another context or on a named Argo CD server.
   healthy-for:
     description: How long the target of `images-from` must have been healthy on its images, by the cluster's timestamps. If it has not, the step is `blocked` at once.
   write-to:
-    description: One `file:key.path` on each line, for a place that the step does not find or choose. It is consent to all that moves with that place.
+    description: Where to write the image, as `file:key.path` lines. The step then accepts whatever else that edit changes.
   commit-message:
-    description: "Opens the commit's message. Unset: a line that names the image and the targets."
+    description: "The first line of the commit's message. Unset: one that names the image and the targets."
   sign-commits:
     description: Make the commits of `write-back` through GitHub's API, which signs them.
     default: 'false'
@@ -127,12 +127,12 @@ inputs:
   sync-options:
     description: Argo CD sync options, merged with the Application's by key.
   retry-limit:
-    description: "How many retries of a failed sync to wait for, whoever started it. In the step's own sync it replaces the Application's limit. Negative: no limit."
+    description: "How many retries of a failed sync to wait for. For a sync that the step starts, it replaces the Application's limit. Negative: no limit."
   hard-refresh:
     description: Bypass Argo CD's manifest cache.
     default: 'false'
   parameters:
-    description: Helm parameters of an Application, one `name=value` on each line. They persist.
+    description: Helm parameters to set in an Application's spec, as `name=value` lines. They stay there, and outrank Git.
   unset:
     description: 'Overrides to remove from the Application: `image NAME` or `parameter NAME` on each line, or `all`.'
   rollback-to:
@@ -191,12 +191,12 @@ inputs:
   environment-url:
     description: "The URL to report. Unset: that of the Ingress, HTTPRoute or LoadBalancer Service. A preview's is a template."
   github-token:
-    description: "For GitHub's API. Unset: the job's token."
+    description: "The token for GitHub's API. Unset: the job's token."
     default: ${{ github.token }}
 
   # Connection
   kubeconfig:
-    description: "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account."
+    description: "The kubeconfig: its contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account."
     default: auto
   context:
     description: 'The kubeconfig context, or a list or glob of places. The selector, and each target that names no place, apply in each. `auto`: the current context, or every named `argocd-server`.'
@@ -220,11 +220,11 @@ inputs:
     description: 'One `Name: value` on each line, for a proxy in front of the server. For several servers, `server=Name: value`. The values are kept secret.'
 outputs:
   result:
-    description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.'
+    description: '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`. If targets differ, the first in this order wins.'
   revision:
     description: The live revision, when all targets agree. A bare full SHA for Git.
   changed:
-    description: '`true` if the step changed something, or for a diff or dry run, would.'
+    description: '`true` if the step changed something, or if a diff or dry run found a change.'
   rolled-back:
     description: '`true` if a rollback succeeded.'
   report-file:
@@ -234,9 +234,9 @@ outputs:
   namespace:
     description: A preview's namespace.
   commit:
-    description: The commit that `write-back` made, or that merged its pull request. One on each line, if several branches got one.
+    description: The commits that `write-back` made, or that merged its pull requests, one on each line.
   pull-request:
-    description: The URL of the pull request that `write-back` opened or updated, likewise.
+    description: The URLs of the pull requests that `write-back` opened or updated, one on each line.
 runs:
   using: node24
   main: dist/main.js

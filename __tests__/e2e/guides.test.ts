@@ -4,6 +4,7 @@ import { application, deployment } from '../../lab/fixtures.js'
 import { JOB_TOKEN } from '../../lab/github.js'
 import { SNIPPETS, stepsIn } from '../support/manual.js'
 import { configRepository, TOKEN } from './support/config-repository.js'
+import { fleetOf, NEW, OLD } from './support/fleet.js'
 import { expectResult, slow, SOON, until } from './support/scenario.js'
 import { AUTO, broken, good } from './support/shorthands.js'
 
@@ -95,6 +96,20 @@ slow("a freeze holds a set's Applications until it is lifted", async (scene) => 
   expectResult(await scene.sync(web), 'succeeded')
   expectResult(await follow(freeze, 'admin', { ...all, operation: 'resume', reason: '' }), 'succeeded')
   expectResult(await deploy(), 'succeeded')
+})
+
+slow("a monorepo's step finds its Applications, and syncs only the one that changed", async (scene) => {
+  const fleet = await fleetOf(scene, 'manual', { a: {}, b: {} })
+  const { github } = fleet.config
+  const revision = await fleet.commit(NEW, ['b'])
+  github.repository = scene.repo.fullName
+  const [step] = guide('monorepo').steps
+  expectResult(
+    await follower(scene, github)(step, 'deployer', { revision }, github.env('push', revision)),
+    'succeeded',
+    /1 was skipped as unchanged/,
+  )
+  expect(await fleet.images()).toEqual({ a: OLD, b: NEW })
 })
 
 slow('a new service is proved with its set, checked, and deployed by commit', async (scene) => {

@@ -1,6 +1,7 @@
 import { expect } from '@jest/globals'
 import { openProject } from '../../lab/argocd.js'
 import { configRepository, overlay, OVERLAYS } from './support/config-repository.js'
+import { fleetOf, NEW, OLD, outcomesOf, TO_NEW } from './support/fleet.js'
 import { expectResult, scenario, slow, SOON, until, warningsOf } from './support/scenario.js'
 import { AUTO } from './support/shorthands.js'
 
@@ -56,6 +57,81 @@ for (const [name, rules, inputs] of RULES)
       /went back to lab\/ready:v1/,
     )
   })
+
+for (const [name, rules, inputs] of RULES) {
+  const inWaves = {
+    'write-back': 'commit',
+    ...inputs,
+    ...SOON,
+    images: TO_NEW,
+    waves: '- size: 1',
+    timeout: '5m',
+  }
+  const signatures = async ({ repo }, since) => {
+    const commits = (await repo.git('rev-list', `${since}..main`)).split('\n')
+    return Promise.all(
+      commits.map(async (it) => (await repo.git('cat-file', 'commit', it)).includes('gpgsig')),
+    )
+  }
+  const merges = ({ github }) => [...github.pulls.values()].map((it) => it.merge_commit_sha)
+
+  slow(`under a rule for ${name}, three waves land in order`, async (scene) => {
+    const fleet = await fleetOf(scene, 'auto', { a: {}, b: {}, c: {} })
+    const before = await fleet.config.tip()
+    protect(fleet.config, rules)
+
+    const step = await fleet.run(inWaves)
+
+    expectResult(step, 'succeeded', 'All 3 targets are healthy.')
+    expect([await fleet.commitsSince(before), await fleet.images(), warningsOf(step)]).toEqual([
+      [['a'], ['b'], ['c']],
+      fleet.each(NEW),
+      '',
+    ])
+    const commits = (await scene.repo.git('rev-list', '--reverse', `${before}..main`)).split('\n')
+    expect(step.outputs.commit.split('\n')).toEqual(commits)
+    expect(merges(fleet.config)).toEqual(rules.pullRequest ? commits : [])
+    if (rules.signatures) expect(await signatures(scene, before)).toEqual([true, true, true])
+  })
+
+  slow(`under a rule for ${name}, a crash in the third wave takes all three back`, async (scene) => {
+    const fleet = await fleetOf(scene, 'auto', { a: {}, b: {}, c: { lasts: 0 } })
+    const [before, tree] = [await fleet.config.tip(), await fleet.tree()]
+    protect(fleet.config, rules)
+
+    const step = await fleet.run({ ...inWaves, 'rollback-on-failure': 'all' })
+
+    expectResult(step, 'failed', /Wave 3: .*Rolled back: 3 targets\./)
+    expect((await fleet.commitsSince(before)).flat()).toEqual(['a', 'b', 'c', 'c', 'b', 'a'])
+    expect([await fleet.tree(), await fleet.images()]).toEqual([tree, fleet.each(OLD)])
+    expect(merges(fleet.config)).toHaveLength(rules.pullRequest ? 6 : 0)
+    if (rules.signatures) expect(await signatures(scene, before)).toEqual(Array(6).fill(true))
+  })
+}
+
+slow("a check that fails on the second wave's pull request takes the first wave back", async (scene) => {
+  const fleet = await fleetOf(scene, 'auto', { a: {}, b: {}, c: {} })
+  const [before, { pulls, rules }] = [await fleet.config.tip(), fleet.config.github]
+  Object.assign(rules, CHECKED, {
+    signatures: 'all',
+    conclude: () => (pulls.size === 2 ? 'FAILURE' : 'SUCCESS'),
+  })
+
+  const step = await fleet.run({
+    ...SIGNED,
+    ...MERGED,
+    images: TO_NEW,
+    waves: '- size: 1',
+    'rollback-on-failure': 'all',
+  })
+
+  expectResult(step, 'failed', /Wave 2: .*the required check "test" failed/)
+  expect(outcomesOf(step)).toEqual({ a: '1 succeeded', b: '2 failed', c: '3 cancelled' })
+  expect([(await fleet.commitsSince(before)).flat(), await fleet.images()]).toEqual([
+    ['a', 'a'],
+    fleet.each(OLD),
+  ])
+})
 
 scenario(
   'a cancel takes a signed pull request out of the merge queue, and the next run proves its merge',

@@ -56,7 +56,7 @@ type Table = { [Key in keyof Required<Inputs>]: Input<Inputs[Key]> }
 const CONNECTION = {
   kubeconfig: {
     description:
-      "Contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account.",
+      "The kubeconfig: its contents, base64 of them, or a path. `auto`: `KUBECONFIG`, `~/.kube/config`, then the pod's service account.",
     default: 'auto',
     parse: parse.unlessAuto,
   },
@@ -109,23 +109,23 @@ const TARGETS = {
   },
   targets: {
     description:
-      '`name`, `namespace/name`, `kind/name` or `kind/namespace/name`; in two parts a known kind wins. Add `@place` for one in another context or on a named Argo CD server.',
+      'What to act on: `name`, `namespace/name`, `kind/name` or `kind/namespace/name`. A first part that is a known kind is read as one. Add `@place` for another context or a named Argo CD server.',
     parse: parse.list(parseTarget),
     fits: BY_NAME,
   },
   selector: {
-    description: 'A label selector over `kind` in `namespace`.',
+    description: 'Find the targets by their labels, among objects of `kind` in `namespace`.',
     parse: parse.optional(parseSelector),
     fits: BY_NAME,
   },
   fromRepository: {
     description:
-      '`true` for this repository, or a URL: the targets are all of `kind` that deploy from it, in any namespace unless `namespace` is set. `selector` narrows them.',
+      'Target every object of `kind` that deploys from this repository (`true`) or from a URL, in any namespace unless `namespace` is set. `selector` narrows them.',
     parse: values.parseRepository,
     fits: { ...BY_NAME, workload: [] },
   },
   ifNoTargets: {
-    description: '`fail`, or `succeed` for a computed list or a selector that may be empty.',
+    description: 'What to do when there are no targets: `fail` or `succeed`.',
     default: 'fail',
     parse: parse.choice(['fail', 'succeed']),
     fits: BY_NAME,
@@ -138,7 +138,7 @@ const TARGETS = {
   },
   namespace: {
     description:
-      "For targets and manifests that name none. Unset: `argocd`, `flux-system` for Flux kinds, else the context's. `*` lets `selector` look in all. For a preview, a template for its name.",
+      "The namespace of targets and manifests that name none. Unset: `argocd` for Applications, `flux-system` for Flux, else the context's. `*` lets `selector` look in all. For a preview, a template for its name.",
     parse: parse.text,
   },
 } satisfies Partial<Table>
@@ -159,7 +159,7 @@ const REVISION = {
     fits: { ...alsoAbort(CHECKS_REVISION), release: ['preview'] },
   },
   sourceToken: {
-    description: "For a config repository that the job's token cannot reach. Unset: `github-token`.",
+    description: "A token for a config repository that the job's token cannot reach. Unset: `github-token`.",
     parse: parse.text,
     matters: READS_GIT,
   },
@@ -184,7 +184,7 @@ const VERDICT = {
     parse: parse.duration({ least: '1s', most: '5d' }),
   },
   grace: {
-    description: 'How long a failure that may heal (crash loop, image pull, Degraded) must last.',
+    description: 'How long a failure that may heal, such as a crash loop, must last before the step is red.',
     default: '60s',
     parse: parse.duration({ least: '0s', most: '5d' }),
     matters: JUDGES,
@@ -214,7 +214,7 @@ const VERDICT = {
     true,
   ),
   resources: {
-    description: 'Narrows a sync or wait: `Kind/[namespace/]name` or `group:Kind:name`, with globs.',
+    description: 'Act only on these resources: `Kind/[namespace/]name` or `group:Kind:name`, with globs.',
     parse: parse.list(parseResourcePattern),
     fits: alsoAbort({
       argo: ['sync', 'wait', 'status', 'promote'],
@@ -223,13 +223,13 @@ const VERDICT = {
     }),
   },
   ignoreResources: {
-    description: 'Resources and children that do not count, in the form of `resources`.',
+    description: 'Leave these resources and children out of the verdict. Written like `resources`.',
     parse: parse.list(parseResourcePattern),
     fits: alsoAbort(alsoDiff(JUDGES)),
   },
   expectImages: {
     description:
-      'Images, as `name:tag` or `name@digest`, that must run in a healthy workload of the targets, with no other tag of them. A check, never a write. For `promote` and `abort`, the version to act on.',
+      'Check that these images (`name:tag` or `name@digest`) run healthy in the targets, and no other tag of them. For `promote` and `abort`, the version to act on.',
     parse: parse.list(values.parseExpectedImage),
     fits: alsoAbort(JUDGES),
   },
@@ -251,7 +251,7 @@ const CHANGES = {
   },
   onCancel: {
     description:
-      'When the step ends before its operation or hooks do (cancelled, timed out, failed early): `leave` or `terminate` them.',
+      'Whether to `leave` or `terminate` a sync or hook that is still running when the step is cancelled, times out or fails.',
     default: 'leave',
     parse: parse.choice(['leave', 'terminate']),
     fits: { ...STARTS_OPERATION, release: ['apply', 'preview'] },
@@ -281,7 +281,7 @@ const CHANGES = {
   skipHooks: flag('Run no hooks.', { ...ARGO_SYNC, release: ['apply', 'diff', 'preview', 'delete'] }),
   rollbackOnFailure: {
     description:
-      '`true`: return each failed, manually synced Application to what was live before, or revert its commit of `write-back`. `all`: also take back what succeeded, last wave first. The step stays red.',
+      '`true` undoes the deploy of each target that fails. `all` undoes the others too, last wave first. The step stays red. Under auto-sync or Flux, it needs `write-back`.',
     default: 'false',
     parse: values.parseUndoing,
     fits: ARGO_SYNC,
@@ -298,7 +298,7 @@ const CHANGES = {
   }),
   images: {
     description:
-      '`[old=]name:tag` or `[old=]name@digest`. One that matches nothing is an error. On an Application they persist, unless `write-back` takes them to Git. With `images-from`, the bare names of those to promote.',
+      "The images to deploy, as `[old=]name:tag` or `[old=]name@digest`. Each must match one in use. Without `write-back`, they stay in an Application's spec and outrank Git. With `images-from`, the names of those to promote.",
     parse: parse.list(parseImageOrName),
     fits: { ...ARGO_SYNC, ...READS_MANIFESTS },
   },
@@ -321,7 +321,7 @@ const COMMITS_IMAGES: Fit = { argo: ['sync'], flux: ['sync'] }
 const WRITE_BACK = {
   writeBack: {
     description:
-      '`commit` or `pull-request`: `images` go to Git, for Flux too, and that commit is synced. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.',
+      'Write `images` to Git by `commit` or `pull-request`, and prove that commit. `dry-run`, `rollback-on-failure` and `rollback` then work on Git.',
     default: 'off',
     parse: parseWriteBack,
     fits: WRITES_BACK,
@@ -341,12 +341,12 @@ const WRITE_BACK = {
   },
   writeTo: {
     description:
-      'One `file:key.path` on each line, for a place that the step does not find or choose. It is consent to all that moves with that place.',
+      'Where to write the image, as `file:key.path` lines. The step then accepts whatever else that edit changes.',
     parse: (text) => parse.lines(text).map(parsePlace),
     fits: COMMITS_IMAGES,
   },
   commitMessage: {
-    description: "Opens the commit's message. Unset: a line that names the image and the targets.",
+    description: "The first line of the commit's message. Unset: one that names the image and the targets.",
     parse: parse.text,
     fits: WRITES_BACK,
   },
@@ -368,13 +368,14 @@ const ARGO = {
   },
   retryLimit: {
     description:
-      "How many retries of a failed sync to wait for, whoever started it. In the step's own sync it replaces the Application's limit. Negative: no limit.",
+      "How many retries of a failed sync to wait for. For a sync that the step starts, it replaces the Application's limit. Negative: no limit.",
     parse: parse.integer,
     fits: { argo: ['sync', 'wait'] },
   },
   hardRefresh: flag("Bypass Argo CD's manifest cache.", { argo: ['sync', 'wait', 'refresh'] }),
   parameters: {
-    description: 'Helm parameters of an Application, one `name=value` on each line. They persist.',
+    description:
+      "Helm parameters to set in an Application's spec, as `name=value` lines. They stay there, and outrank Git.",
     parse: parse.assignments,
     fits: ARGO_SYNC,
   },
@@ -470,7 +471,7 @@ const GITHUB = {
     parse: parse.optional(parse.url),
     matters: JUDGES,
   },
-  githubToken: { description: "For GitHub's API. Unset: the job's token.", parse: parse.text },
+  githubToken: { description: "The token for GitHub's API. Unset: the job's token.", parse: parse.text },
 } satisfies Partial<Table>
 
 const PREVIEWS = {

@@ -2,16 +2,15 @@ import { everyTarget, startedOf, type Report } from '../model/report.js'
 
 export const OUTPUTS = {
   result:
-    '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`; among targets the first in this order wins. Only `succeeded` exits 0.',
+    '`cancelled`, `failed`, `blocked`, `timed-out`, `unknown` or `succeeded`. If targets differ, the first in this order wins.',
   revision: 'The live revision, when all targets agree. A bare full SHA for Git.',
-  changed: '`true` if the step changed something, or for a diff or dry run, would.',
+  changed: '`true` if the step changed something, or if a diff or dry run found a change.',
   'rolled-back': '`true` if a rollback succeeded.',
   'report-file': 'Path of the whole report as JSON, written on every outcome.',
   url: '`environment-url`, or that of the Ingress, HTTPRoute or LoadBalancer Service.',
   namespace: "A preview's namespace.",
-  commit:
-    'The commit that `write-back` made, or that merged its pull request. One on each line, if several branches got one.',
-  'pull-request': 'The URL of the pull request that `write-back` opened or updated, likewise.',
+  commit: 'The commits that `write-back` made, or that merged its pull requests, one on each line.',
+  'pull-request': 'The URLs of the pull requests that `write-back` opened or updated, one on each line.',
 }
 
 export function outputsOf(report: Report): Omit<Record<keyof typeof OUTPUTS, string>, 'report-file'> {
