@@ -33,7 +33,7 @@ export interface Preview {
   images: ImageOverride[]
   expectImages: string[]
   isClosing: boolean
-  /** It is to go whatever the state of its pull intent. */
+  /** It is to go whatever the state of its pull request. */
   isUnwanted: boolean
   /** Its files are a stranger's, and it was asked for, from an event that may have the secrets. */
   isUntrusted: boolean
@@ -54,7 +54,7 @@ export function repositoryLabel({ serverUrl, repository }: GitHubContext): strin
 
 export function previewOf(intent: IntentTo<'preview'>, context: GitHubContext, isOwnEvent = true): Preview {
   const { pullRequest, repository = '' } = context
-  if (!pullRequest) throw new Refusal('Operation "preview" needs a pull intent.')
+  if (!pullRequest) throw new Refusal('Operation "preview" needs a pull request.')
   const release = intent.release ?? 'preview'
   const labels = {
     [LABELS.repository]: repositoryLabel(context),
