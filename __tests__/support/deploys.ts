@@ -9,6 +9,7 @@ import { isKind } from '../../src/model/kinds.js'
 import { identityOf, keyOf, refOf } from '../../src/model/objects.js'
 import { plannerOfDeploy, plannerOfRollback } from '../../src/plans/write-back/planners.js'
 import { deliver } from '../../src/plans/write-back/delivery.js'
+import { unlessHeld } from '../../src/plans/write-back/holds.js'
 import { Sender } from '../../src/plans/write-back/sender.js'
 import { WrittenTarget } from '../../src/plans/write-back/written-target.js'
 import { Renderer } from '../../src/render/renderer.js'
@@ -88,11 +89,12 @@ export async function configOnHost(PATH = process.env.PATH, given = undefined) {
             ? plannerOfDeploy(task, written, intent, live)
             : plannerOfRollback(task, written, intent)
         const sender = new Sender({ ...forge, clock, signal }, intent, task)
+        const own = written.flatMap((it) => it.own)
         let sent = []
         const plan = await deliver(
           task,
           git,
-          sender.unlessUnsendable(planner),
+          sender.unlessUnsendable(forge.waiter ? unlessHeld(planner, own, intent.writeBack) : planner),
           sender.sendFor(() => ({ name: intent.is, identity: '' })),
           (delivered) => ({ sent, inDoubt: outcome.inDoubt } = delivered),
         )

@@ -43,6 +43,7 @@ async function protectedBy(rules, who = 'app') {
   github.readers.set(config.repo.fullName, token)
   github.permissions = ['contents: write', 'pull-requests: write', 'checks: read']
   Object.assign(github.rules, rules)
+  const app = config.app('app', { path: 'app' })
   const git = (...args) => config.repo.git(...args)
 
   /** `until` is asked before each call to GitHub. Once it holds, the step stops waiting. */
@@ -60,16 +61,13 @@ async function protectedBy(rules, who = 'app') {
     }
     const waits = inputs['auto-merge'] && inputs.wait !== 'none'
     const forge = { sourceGitHub, autoMerges, waiter: waits && waiter }
-    const outcome = await config.run(
-      [config.app('app', { path: 'app' })],
-      { images: 'shop:v2', ...inputs },
-      { forge, token, clock },
-    )
+    const outcome = await config.run([app], { images: 'shop:v2', ...inputs }, { forge, token, clock })
     return { ...outcome, awaiting, atTheEnd: await autoMerges.ended() }
   }
   return {
     ...config,
     github,
+    app,
     first,
     deploy,
     pull: () => [...github.pulls.values()].at(-1),
@@ -277,6 +275,18 @@ describe('auto-merge', () => {
       expect([(await it.deploy(MERGED)).landed, it.github.pulls.size]).toEqual([await it.tip(), 1])
     },
   )
+
+  test.each([
+    ['merged', {}],
+    ['queued', { queue: 'MERGE' }],
+  ])('it is not %s once its target has been suspended', async (_, rules) => {
+    const it = await protectedBy({ ...CHECKED, ...rules })
+    const annotations = { 'gitops-sync/suspended-automation': '{"suspended":{"reason":"A sale"}}' }
+    it.once('POST pulls', () => void Object.assign(it.app.metadata, { annotations }))
+    expect((await it.deploy(MERGED)).refusal).toMatch(/^blocked: .* was not merged\. .*A sale/)
+    for (let moves = 0; moves < 2; moves++) it.github.advance()
+    expect(await it.tip()).toBe(it.first)
+  })
 
   test('a step that cannot turn it off says so', async () => {
     const it = await protectedBy({ ...RUNNING, queue: 'MERGE' })
