@@ -1,6 +1,7 @@
 import { lifetime, FINISHED } from '../../base/lifetime.js'
 import { hasStatus, tolerate } from '../http/api-error.js'
 import type { Listener } from '../kube/collection.js'
+import type { Feed } from '../kube/feed.js'
 import { versionOf, type KubeObject, type Ref, type Scope } from '../../model/objects.js'
 import { APPLICATION_SET, isKind } from '../../model/kinds.js'
 import { ApplicationSets } from './application-sets.js'
@@ -98,9 +99,7 @@ export class Applications {
     const { clock } = this.client.api
     const read = async (): Promise<T> => {
       const askedAt = clock.now()
-      const answer = this.accept(await this.client.call<T>(await this.about(app, 'get'), signal))
-      this.#reads.set(placeOf(app), { app: answer, askedAt, answeredAt: clock.now() })
-      return answer
+      return this.acceptRead(await this.client.call<T>(await this.about(app, 'get'), signal), askedAt)
     }
     const isKnown = this.#projects.has(placeOf(app))
     try {
@@ -113,10 +112,18 @@ export class Applications {
     return listed && read().catch(tolerate(404))
   }
 
-  /** What a read gave a moment ago, if one did. Another would be no newer by the time that it was acted on. */
-  justRead<T extends KubeObject>(app: Place): T | undefined {
-    const read = this.#reads.get(placeOf(app))
-    return read && this.client.api.clock.now() - read.answeredAt < MOMENT_MS ? (read.app as T) : undefined
+  /** As `accept`, for the answer to a request that the server does not take from its cache. */
+  acceptRead<T extends KubeObject>(sent: T, askedAt: number): T {
+    const app = this.accept(sent)
+    this.#reads.set(placeOf(app.metadata), { app, askedAt, answeredAt: this.client.api.clock.now() })
+    return app
+  }
+
+  /** Ahead of a write. A read that ended a moment ago will do: another would be no newer by the time that it was acted on. */
+  async catchUp<T extends KubeObject>(feed: Pick<Feed<T>, 'ref' | 'accept' | 'reread'>): Promise<void> {
+    const read = this.#reads.get(placeOf(feed.ref))
+    if (read && this.client.api.clock.now() - read.answeredAt < MOMENT_MS) feed.accept(read.app as T)
+    else await feed.reread()
   }
 
   /** From the server's cache, and only those that the token may see. */

@@ -73,9 +73,7 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
 
     async refresh(feed, { hard, hydrate }) {
       // A comparison that began on someone else's request would take ours away with it.
-      const read = applications.justRead<Application>(feed.ref)
-      if (read) feed.accept(read)
-      else await feed.reread()
+      await applications.catchUp(feed)
       await untilRefreshed(task, argo, feed)
       // The server asks for a hydration of the same kind as the refresh.
       const refresh = hard || hydrate === 'hard' ? 'hard' : 'normal'
@@ -86,10 +84,11 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
       feed.observe((app) => {
         if (versionOf(app) > before && isRefreshing(app)) asked = app
       })
+      const askedAt = task.clock.now()
       const answer = await client
         .callOnce(call, signal, () => feed.reread().then(() => asked))
         .catch(tolerate(404))
-      if (answer) feed.accept(applications.accept(answer))
+      if (answer) feed.accept(applications.acceptRead(answer, askedAt))
       else await feed.reread()
       if (!answer || isRefreshing(answer)) await untilRefreshed(task, argo, feed)
     },

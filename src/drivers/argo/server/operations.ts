@@ -25,7 +25,7 @@ export class Operations {
   ) {}
 
   async start(feed: Feed<Application>, build: (current: Application) => Order | undefined): Promise<boolean> {
-    await feed.reread()
+    await this.applications.catchUp(feed)
     const before = feed.current
     const order = before && build(before)
     if (!order) return false

@@ -90,7 +90,7 @@ export class ServerResources implements ResourceReader {
 
   /** Of label selectors, the tree knows nothing. */
   async search<T extends KubeObject>(scope: Scope): Promise<T[]> {
-    const nodes = (await this.#tree.read()).within(scope)
+    const nodes = (await this.#tree.latest()).within(scope)
     return compact(await Promise.all(nodes.map((node) => this.get<T>(refTo(node)))))
   }
 

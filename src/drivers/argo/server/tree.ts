@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import pLimit from 'p-limit'
 import type { Applications } from '../../../clients/argocd/applications.js'
 import { Poll, Stream } from '../../../clients/argocd/streams.js'
@@ -81,6 +82,8 @@ export class TreeWatch {
   readonly #followers = new Map<Follower, (error: unknown) => void>()
   readonly #inTurn = pLimit(1)
   #next?: { depth: Depth; round: Promise<boolean> }
+  /** The last that was read or heard. */
+  #nodes?: Promise<TreeNode[]>
   /** By their owner's UID. Argo CD calls a Job's pod healthy only once it has succeeded. */
   readonly #healthyPods = new Map<string | undefined, Set<string | undefined>>()
   #poll?: Poll
@@ -115,11 +118,10 @@ export class TreeWatch {
     return this.#otherWith(ref)?.app ?? this.app
   }
 
-  async read(): Promise<Tree> {
-    const others = [...this.#others.values()].map(async (other) =>
-      other.isPolled ? (other.nodes = await this.#nodesOf(other.app)) : other.nodes,
-    )
-    return new Tree((await Promise.all([this.#nodesOf(this.app), ...others])).flat())
+  /** The tree at hand, which the stream and the polls keep current once it has a follower. */
+  async latest(): Promise<Tree> {
+    const own = await (this.#nodes ??= this.#nodesOf(this.app))
+    return new Tree([own, ...[...this.#others.values()].map(({ nodes }) => nodes)].flat())
   }
 
   #otherWith(ref: Ref): OtherTree | undefined {
@@ -142,7 +144,10 @@ export class TreeWatch {
         )
   }
 
-  /** Ends after a round that began after this call. Calls that come during one round share the next. */
+  /**
+   * Ends after a round that began after this call. Calls that come during one round share the next. A round for what
+   * has `changed` starts from the tree at hand, and any other reads it anew.
+   */
   catchUp(depth: Depth): Promise<boolean> {
     const next = (this.#next ??= { depth, round: this.#inTurn(() => this.#round()) })
     if (DEPTHS.indexOf(depth) > DEPTHS.indexOf(next.depth)) next.depth = depth
@@ -152,7 +157,10 @@ export class TreeWatch {
   async #round(): Promise<boolean> {
     const depth = this.#next?.depth ?? 'all'
     this.#next = undefined
-    const tree = await this.read()
+    if (depth !== 'changed') this.#nodes = this.#nodesOf(this.app)
+    const polled = [...this.#others.values()].filter(({ isPolled }) => isPolled)
+    await Promise.all([this.#nodes, ...polled.map(({ app }) => this.include(app))])
+    const tree = await this.latest()
     const news = await Promise.all(
       [...this.#followers.keys()].map((follow) => follow(tree, depth).catch(tolerate(403))),
     )
@@ -170,6 +178,15 @@ export class TreeWatch {
     return answer?.nodes ?? []
   }
 
+  /** An event can overtake a direct read, or be overtaken by one. It is taken only if its versions show that it is no older. */
+  async #afterHearing(heard: TreeNode[], atHand: Promise<TreeNode[]> | undefined): Promise<TreeNode[]> {
+    const known = await atHand?.catch(() => undefined)
+    const newestIn = (nodes: TreeNode[]): number =>
+      nodes.reduce((newest, metadata) => Math.max(newest, versionOf({ metadata })), 0)
+    const isNoOlder = known && (newestIn(heard) > newestIn(known) || isDeepStrictEqual(heard, known))
+    return isNoOlder ? heard : this.#nodesOf(this.app)
+  }
+
   #start(): Poll {
     const { applications, app, signal } = this
     const fail = (error: unknown): void => this.#followers.forEach((onFailure) => onFailure(error))
@@ -177,11 +194,11 @@ export class TreeWatch {
       path: `/stream/applications/${encodeURIComponent(app.name)}/resource-tree`,
       query: { appNamespace: app.namespace },
     }
-    // An event is only a hint, since it could overtake a direct read or be overtaken by one.
-    const stream = new Stream<{ nodes?: TreeNode[] }>(applications.client, call, ({ nodes }) => {
+    const stream = new Stream<{ nodes?: TreeNode[] }>(applications.client, call, ({ nodes = [] }) => {
       this.#notePods(nodes)
       this.#poll?.heard()
-      this.catchUp('changed').catch(fail)
+      this.#nodes = this.#afterHearing(nodes, this.#nodes)
+      Promise.all([this.#nodes, this.catchUp('changed')]).catch(fail)
     })
     stream.keepOpen(signal)
     const look = async (): Promise<boolean> => !(await this.catchUp('unsettled')) && stream.isWorking
