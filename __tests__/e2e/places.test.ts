@@ -114,6 +114,33 @@ scenario(
   { when: FULL },
 )
 
+scenario(
+  'a file that a later wave reads in another place is found, and health-rules need no first place',
+  async (scene) => {
+    const places = await placesFor(scene)
+    const fleet = await fleetOf(scene, 'manual', SHOPS, places)
+    const before = await fleet.config.tip()
+    const [eu, us] = fleet.all
+    const moveTo = ({ folder }) =>
+      us.cluster.patch(scene.ref('app', us.name), { spec: { source: { path: folder } } })
+    await moveTo(eu)
+
+    const step = await fleet.run({ ...BY_COMMIT, waves: '- size: 1' })
+
+    expectResult(step, 'failed', /cannot hold: wave 1 changes shop-eu\/kustomization.yaml/)
+    expect(await fleet.config.tip()).toBe(before)
+
+    await moveTo(us)
+    const ruled = await fleet.run({
+      ...WAYS.contexts({ ...places, ap: await deadPlace() }),
+      'health-rules': '- { apiVersion: apps/v1, kind: Deployment, current: "status.readyReplicas > 0" }',
+    })
+    expect(outcomesOf(ruled)).toEqual({ '*@ap': 'failed', 'shop@eu': 'succeeded', 'shop@us': 'succeeded' })
+    await fleet.sweep()
+  },
+  { when: FULL },
+)
+
 withFlux('with Flux', () => {
   scenario('one commit serves two clusters, and the one that fails goes back alone', async (scene) => {
     const fleet = await fleetOf(scene, 'flux', { ...SHOPS, 'shop@us': { lasts: 0 } }, await placesFor(scene))

@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals'
 import { fleetOf, NEW, OLD, outcomesOf, TO_NEW } from './support/fleet.js'
-import { expectLogged, expectResult, FULL, recorded, scenario, until, withFlux } from './support/scenario.js'
+import { expectResult, FULL, recorded, scenario, until, withFlux } from './support/scenario.js'
 
 const BY_COMMIT = { 'write-back': 'commit', images: TO_NEW }
 const ALL = { 'rollback-on-failure': 'all', grace: '1s' }
@@ -29,7 +29,7 @@ for (const engine of ['auto', 'flux']) {
 
       const plan = await fleet.run({ ...inputs, 'dry-run': 'true' })
       expectResult(plan, 'succeeded')
-      expectLogged(plan, /\n2 +\w+-c .*2s .*planned/)
+      expect(plan.log).toMatch(/\n2 +\w+-c .*2s .*planned/)
       expect(await fleet.config.tip()).toBe(before)
 
       const step = await fleet.run(inputs)

@@ -87,7 +87,8 @@ class Dispatcher {
     try {
       const { healthRules } = this.request.goal
       this.#run.userRules = await compileRules(healthRules)
-      await refuseMisspeltRules(healthRules, this.services.sites.home.cluster.within(this.#deadline.signal))
+      const clusters = this.services.sites.chosen.map(({ cluster }) => cluster)
+      await refuseMisspeltRules(healthRules, clusters, this.#deadline.signal)
       this.#waves.push(...WaveRun.of(await this.#find(), this.services.clock))
       const outcome = await this.#runWaves()
       this.#joint.settle(outcome)
@@ -196,9 +197,11 @@ class Dispatcher {
     if (outcome.is === 'refuted') return outcome
     await allReady
     if (outcome.is === 'moot' || targets.length === 0) return outcome
-    const rules = goal.level === 'healthy' && !isDryRun && isLastWave ? goal.healthRules : []
+    const live = targets.filter(({ red }) => !red)
+    for (const { assignment } of live) this.#run.met.clusters.add(assignment.cluster)
+    const areRulesDue = goal.level === 'healthy' && !isDryRun && isLastWave && live.length > 0
     const red = await tryToEstablish(this.#stepTask(lifetime().signal), [
-      () => idleRules(rules, this.#run.met),
+      () => idleRules(areRulesDue ? goal.healthRules : [], this.#run.met),
     ])
     if (red) return { is: 'refuted', red, blames: () => true }
 

@@ -1,5 +1,6 @@
 import { distance } from 'fastest-levenshtein'
 import { Refusal } from '../base/errors.js'
+import { FINISHED, lifetime } from '../base/lifetime.js'
 import { isAbsent } from '../clients/kube/absent.js'
 import type { Cluster } from '../clients/kube/cluster.js'
 import type { HealthRule } from '../model/inputs.js'
@@ -13,14 +14,28 @@ export class Met {
   readonly clusters = new Set<Cluster | undefined>()
 }
 
-/** Before any write. A kind that is merely not served may yet come with the deploy. */
-export async function refuseMisspeltRules(rules: readonly HealthRule[], cluster: Cluster): Promise<void> {
+/** Before any write. The first cluster to answer is the judge, so that one that is down holds up no other. */
+export async function refuseMisspeltRules(
+  rules: readonly HealthRule[],
+  clusters: readonly Cluster[],
+  signal: AbortSignal,
+): Promise<void> {
+  const life = lifetime(signal)
+  const asking = clusters.map((it) => misspellingIn(rules, it.within(life.signal)))
+  const misspelling = await Promise.any(asking)
+    .catch(() => asking[0])
+    .finally(() => life.abort(FINISHED))
+  if (misspelling) throw new Refusal(misspelling)
+}
+
+/** A kind that is merely not served may yet come with the deploy. */
+async function misspellingIn(rules: readonly HealthRule[], cluster: Cluster): Promise<string | undefined> {
   for (const { group, kind } of isAbsent(cluster) ? [] : rules) {
     if (!kind || (await cluster.find({ group, kind }))) continue
     const meant = await cluster.find({ group, kind: kind.toLowerCase() })
-    if (meant && meant.kind.toLowerCase() !== kind.toLowerCase())
-      throw new Refusal(unserved({ group, kind }, meant))
+    if (meant && meant.kind.toLowerCase() !== kind.toLowerCase()) return unserved({ group, kind }, meant)
   }
+  return undefined
 }
 
 /** A rule that judged nothing is red if it cannot have been meant so, and otherwise a warning. */

@@ -70,7 +70,6 @@ export class Run {
 
   constructor(readonly services: Services) {
     this.clock = services.clock
-    for (const { cluster } of services.sites.chosen) this.met.clusters.add(cluster)
   }
 
   /** Gives what ends the listening. */

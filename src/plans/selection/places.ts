@@ -59,6 +59,13 @@ export async function whyUnreachable(task: Task): Promise<Refusal | undefined> {
     : failure
 }
 
+/** The step's own places and those that its targets name, without the ones that have failed already. */
+export function placesThatAnswer({ places }: Task, found: readonly Found[]): Task['places'] {
+  const hasFailed = (place: string | undefined): boolean =>
+    found.some((it) => it.failure && it.place === place)
+  return uniq([...places, ...found.map(({ place }) => place)]).filter((place) => !hasFailed(place))
+}
+
 /** A place's failure is that of each of its targets, when their wave comes. */
 export function unlessFailed({ failure }: Found, work: Work): Work {
   return failure ? { start: () => Promise.reject(failure) } : work

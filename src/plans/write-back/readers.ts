@@ -9,6 +9,7 @@ import { APPLICATION, familyOf, HELM_RELEASE, KUSTOMIZATION } from '../../model/
 import { refOf, type Kind } from '../../model/objects.js'
 import type { EditRequest, GitSources, LiveObject } from '../../target/git-sources.js'
 import type { Task } from '../../target/task.js'
+import { whyUnreachable } from '../selection/places.js'
 import { idOf, readersOn, type KnownReader } from './branch-readers.js'
 
 /**
@@ -24,12 +25,11 @@ export class Readers {
   static async find(task: Task, targets: readonly GitSources[], tips: Tips): Promise<Readers> {
     const own = targets.flatMap(({ objects }) => objects)
     const homes = await Promise.all(targets.flatMap(({ homes }) => homes.map((git) => tips.of(git))))
-    const tasks = uniqBy([task, ...own.map((it) => it.task)], ({ cluster }) => cluster.id)
-    const listed = await Promise.all(tasks.map((it) => listIn(it, own)))
+    const listed = await Promise.all((await placesToList(task, own)).map((it) => listIn(it, own)))
     const live = uniqBy([...own, ...listed.flat()], idOf)
     const ids = new Set(own.map(idOf))
     const finding = uniq(compact(homes.map(({ branch }) => branch))).map(async (branch) => {
-      const all = await readersOn(branch, task, live, ids, tips)
+      const all = await readersOn(branch, own[0]?.task ?? task, live, ids, tips)
       return [branch, memoize((file: string) => all.filter(({ reads }) => reads(file)))] as const
     })
     return new Readers(new Map(await Promise.all(finding)), ids)
@@ -47,6 +47,16 @@ export class Readers {
       return others.every(({ id }) => this.targetIds.has(id)) ? 'other targets' : 'others'
     }
   }
+}
+
+/** Those of these targets, and each other place of the step that answers: a later wave may read the same file there. */
+async function placesToList(task: Task, own: readonly LiveObject[]): Promise<Task[]> {
+  const sure = own.map((it) => it.task)
+  const others = task.places.map((place) => task.beside({ ...task.target, place }))
+  const asking = uniqBy([...sure, ...others], ({ cluster }) => cluster.id).map(async (it) =>
+    sure.includes(it) || !(await whyUnreachable(it)) ? it : undefined,
+  )
+  return compact(await Promise.all(asking))
 }
 
 /** All that the credentials may list: in every namespace, or else in those of the targets. */

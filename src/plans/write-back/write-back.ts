@@ -5,7 +5,7 @@ import { onRedOf } from '../../model/waves.js'
 import type { Plan } from '../../run/dispatch.js'
 import type { Services } from '../../run/run.js'
 import { mayGrow } from '../deploy.js'
-import { refIn, unlessFailed } from '../selection/places.js'
+import { placesThatAnswer, refIn, unlessFailed } from '../selection/places.js'
 import { resolveTargets } from '../selection/resolve.js'
 import { arrange } from '../waves/arrange.js'
 import { imagesLiveIn, type LiveImages } from './live-images.js'
@@ -26,10 +26,13 @@ export function planWriteBack(
   return {
     mayGrow: mayGrow(request),
     onRed: onRedOf(intent.is === 'commit' && intent.rollbackOnFailure),
-    async find(task) {
+    async find(given) {
       // A selector is asked again at the end, and what it has gained gets a commit of its own.
-      const found = (await resolveTargets(task, request.selection)).filter((ref) => !known.has(describe(ref)))
+      const found = (await resolveTargets(given, request.selection)).filter(
+        (ref) => !known.has(describe(ref)),
+      )
       if (found.length === 0) return []
+      const task = { ...given, places: placesThatAnswer(given, found) }
       const batches = known.size === 0 ? await arrange(task, request, found) : [{ refs: found }]
       for (const ref of found) known.add(describe(ref))
       if (intent.is === 'commit' && intent.imagesFrom)
