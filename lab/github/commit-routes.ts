@@ -21,9 +21,13 @@ export function commitRoutes(rules: Rules): Route[] {
   return [
     [/^GET compare\/(.+)\.\.\.(\w+)$/, 'contents', compare],
     [
-      /^GET commits\/(\w+)$/,
+      /^GET commits\/(\w+|refs\/pull\/\d+\/merge)$/,
       'contents',
-      ({ data, parts: [sha = ''] }) => (data.has(sha) ? [200, { sha }] : invalid('No commit found')),
+      ({ data, parts: [ref = ''] }) => {
+        const [commit] = data.has(ref) ? data.log('-1', ref) : []
+        const parents = commit?.parents.map((sha) => ({ sha }))
+        return commit ? [200, { sha: commit.sha, parents }] : invalid('No commit found')
+      },
     ],
     [
       /^GET git\/commits\/(\w+)$/,

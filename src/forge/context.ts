@@ -22,6 +22,8 @@ export interface GitHubContext extends Origin {
   pullRequestNumber?: number
   /** `owner:branch`, where the event tells no more of its pull request. */
   pullRequestHead?: string
+  /** What the merge queue would make the tip of the branch `base`. */
+  mergeGroup?: { commit: string; base: string; defaultBranch?: string }
   /** The commit that reports are about. Absent where only the pull request is known. */
   headSha?: string
 }
@@ -38,6 +40,8 @@ interface Event {
   pull_request?: PullRequest
   issue?: { number: number; pull_request?: object }
   workflow_run?: WorkflowRun
+  merge_group?: { head_sha: string; base_ref: string }
+  repository?: { default_branch?: string }
 }
 
 export function readContext(env: NodeJS.ProcessEnv): GitHubContext {
@@ -58,6 +62,11 @@ export function readContext(env: NodeJS.ProcessEnv): GitHubContext {
     eventName: env.GITHUB_EVENT_NAME,
     activity: event.action,
     pullRequest: event.pull_request,
+    mergeGroup: event.merge_group && {
+      commit: event.merge_group.head_sha,
+      base: event.merge_group.base_ref.replace(/^refs\/heads\//, ''),
+      defaultBranch: event.repository?.default_branch,
+    },
     ...subjectOf(event, sha),
   }
 }

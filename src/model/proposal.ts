@@ -10,6 +10,12 @@ export interface Move {
   to: string
 }
 
+/** What merging a pull request, or a group of the merge queue, does to its base branch. */
+export interface PendingMerge extends Omit<Move, 'to'> {
+  /** Undefined while GitHub has not made the merge commit of the pull request's head. */
+  commit(): Promise<string | undefined>
+}
+
 /** What a diff compares the cluster with. With no move, each source goes to the tip of what it follows. */
 export type Proposal = readonly Move[]
 

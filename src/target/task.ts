@@ -4,7 +4,7 @@ import type { Watcher } from '../health/resource-reader.js'
 import type { Survey } from '../health/survey.js'
 import type { Goal } from '../model/goal.js'
 import type { Ref } from '../model/objects.js'
-import type { Move } from '../model/proposal.js'
+import type { PendingMerge } from '../model/proposal.js'
 import type { TargetReport, Verdict } from '../model/report.js'
 import type { Settings } from '../model/request.js'
 import type { Expectation, Origin } from '../model/revisions.js'
@@ -73,7 +73,7 @@ export interface Caller {
   /** For what the step's rights keep it from checking. A well set-up step has these too, so they are no warnings. */
   readonly noteUnchecked: (message: string) => void
   /** What merging the run's pull request would do. Undefined if the run is about none. */
-  pendingMerge(): Promise<Move | undefined>
+  pendingMerge(): Promise<PendingMerge | undefined>
   newId(): string
 }
 

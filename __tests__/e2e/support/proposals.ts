@@ -1,5 +1,8 @@
 import { expect } from '@jest/globals'
+import { mkdirSync } from 'node:fs'
+import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
+import { writeFiles } from '../../../lab/repository.js'
 import { everyTarget, isChange } from '../../../src/model/report.js'
 import { expectResult, until } from './scenario.js'
 
@@ -23,6 +26,11 @@ export async function openPullRequest(scene, github, files, from = undefined) {
   const tree = await git('merge-tree', '--write-tree', 'main', head)
   const merge = await git('commit-tree', '-p', 'main', '-p', head, '-m', 'Merge', tree)
   await git('update-ref', 'refs/pull/1/merge', merge)
+  return pullRequestEvent(scene, github, 'pull_request', { head, sha: merge })
+}
+
+/** Moves the pull request to `head`, and leaves its merge ref as it is. `sha` is the job's GITHUB_SHA. */
+export function pullRequestEvent(scene, github, event, { head, sha }) {
   const base = { ref: 'main', repo: { default_branch: 'main' } }
   const pull = {
     number: 1,
@@ -31,7 +39,22 @@ export async function openPullRequest(scene, github, files, from = undefined) {
     head: { sha: head, ref: 'proposal', repo: { full_name: scene.repo.fullName } },
   }
   github.pulls.set(1, pull)
-  return github.env('pull_request', merge, { action: 'opened', number: 1, pull_request: pull })
+  return github.env(event, sha, { action: 'opened', number: 1, pull_request: pull })
+}
+
+/** Commits `files` to a branch of the same repository, and stages that commit as the submodule `base`. */
+export async function stageSubmodule({ repo }, branch, files, url = repo.url) {
+  const path = 'base'
+  await repo.git('reset', '--quiet', '--hard')
+  const back = await repo.git('branch', '--show-current')
+  await repo.git('switch', '--quiet', '--orphan', branch)
+  const commit = await repo.commit(files)
+  await repo.git('switch', '--quiet', back)
+  mkdirSync(join(repo.folder, path), { recursive: true })
+  await repo.git('update-index', '--add', '--cacheinfo', `160000,${commit},${path}`)
+  writeFiles(repo.folder, {
+    '.gitmodules': `[submodule "${path}"]\n\tpath = ${path}\n\turl = ${url}\n`,
+  })
 }
 
 export const rowsOf = (step) => everyTarget(step.report.targets).flatMap(({ resources }) => resources)
