@@ -146,7 +146,11 @@ function crdsOf(version: string): KubeObject[] {
 }
 
 function settings(server: string): KubeObject[] {
-  const general = { data: { 'application.resourceTrackingMethod': 'annotation', ...loginSettings(server) } }
+  const own = {
+    'application.resourceTrackingMethod': 'annotation',
+    'kustomize.buildOptions': '--enable-helm',
+  }
+  const general = { data: { ...own, ...loginSettings(server) } }
   const key = { stringData: { 'server.secretkey': 'lab' } }
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'argocd' } },

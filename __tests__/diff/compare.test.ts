@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals'
 import fc from 'fast-check'
-import { application, configMap, deployment, kustomization, workload } from '../../lab/fixtures.js'
+import { application, configMap, deployment, job, kustomization, workload } from '../../lab/fixtures.js'
 import { patchBetween, patched } from '../../src/base/merge-patch.js'
 import { compare } from '../../src/diff/compare.js'
 import { dryRunFrom } from '../../src/diff/dry-run.js'
@@ -55,10 +55,85 @@ describe('rows', () => {
     const [row] = await rowsFor({
       before: [web()],
       after: [web({ replicas: 3 }, 'shop:2')],
-      rules: argo({ ignoreDifferences }),
+      rules: argo({ ignoreDifferences, syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] } }),
     })
     expect(changedLines(row)).toEqual(['- - image: shop:1', '+ - image: shop:2'])
     expect(row).toMatchObject({ imageChanges: [{ from: 'shop:1', to: 'shop:2' }], unchecked: 'no rights' })
+  })
+
+  const marked = (options) => ({ 'argocd.argoproj.io/sync-options': options })
+  const withOptions = (...syncOptions) => argo({ syncPolicy: { syncOptions } })
+  const HUGE = { text: 'x'.repeat(300_000) }
+  test.each([
+    ['300 KB under client-side apply', [], HUGE, undefined, 'failed'],
+    ['300 KB under server-side apply', ['ServerSideApply=true'], HUGE, undefined, 'configured'],
+    ['50 KB that Go escapes to 300', [], { text: '<'.repeat(50_000) }, undefined, 'failed'],
+    ['Force under server-side apply', ['ServerSideApply=true'], { a: '2' }, 'Force=true', 'failed'],
+    [
+      "Force and Replace among the Application's options",
+      ['Force=true', 'Replace=true'],
+      { a: '2' },
+      undefined,
+      'configured',
+    ],
+    ['Force and Replace on the object', [], { a: '2' }, 'Force=true,Replace=true', 'replaced'],
+  ])('a sync of %s', async (_, options, data, mark, action) => {
+    const after = [configMap('a', data, mark && marked(mark))]
+    const rules = withOptions(...options)
+    expect(await rowsFor({ before: [configMap('a', { a: '1' })], after, rules })).toMatchObject([{ action }])
+  })
+
+  test.each([
+    [['Replace=true'], 'Update', { a: '1' }, 'unknown'],
+    [['Replace=true'], 'Update', { a: '2' }, 'configured'],
+    [['ServerSideApply=true'], 'Update', { a: '2' }, 'unknown'],
+    [['ServerSideApply=true'], 'Apply', { a: '1' }, 'configured'],
+  ])(
+    'under %j, a key leaves an object that an %s wrote, beside %j: %s',
+    async (options, operation, data, action) => {
+      const before = configMap('a', { a: '1', b: '1' })
+      const live = {
+        ...before,
+        metadata: { name: 'a', managedFields: [{ manager: 'argocd-controller', operation }] },
+      }
+      const rules = withOptions(...options)
+      expect(
+        await rowsFor({ before: [before], after: [configMap('a', data)], live: [live], rules }),
+      ).toMatchObject([{ action }])
+    },
+  )
+
+  test.each([
+    [{ a: '2' }, ['configured', 'failed']],
+    [{}, ['unknown', 'unchanged']],
+  ])('Replace=true fails on a Job only if the change to %j starts a sync', async (data, actions) => {
+    const [settings, run] = [configMap('a', { a: '1' }), job('run', 'run:1')]
+    const managedFields = [{ manager: 'argocd-controller', operation: 'Update' }]
+    const live = [
+      { ...settings, metadata: { name: 'a', managedFields } },
+      job('run', 'run:1', { spec: { selector: { matchLabels: { uid: '1' } } } }),
+    ]
+    const rules = withOptions('Replace=true')
+    const rows = await rowsFor({ before: [settings, run], after: [configMap('a', data), run], live, rules })
+    expect(rows.map(({ action }) => action)).toEqual(actions)
+  })
+
+  test.each([
+    ["Prune=false among an Application's options", withOptions('Prune=false'), {}],
+    [
+      "Flux's ssa: Ignore",
+      fluxRules(kustomization('a', 'b'), false),
+      { 'kustomize.toolkit.fluxcd.io/ssa': 'Ignore' },
+    ],
+  ])('a claim that only %s keeps may be lost', async (_, rules, annotations) => {
+    const claim = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'data', annotations } }
+    expect(await rowsFor({ before: [claim], rules })).toMatchObject([
+      {
+        action: 'unknown',
+        message: expect.stringMatching(/^it may be deleted/),
+        losesData: expect.any(String),
+      },
+    ])
   })
 
   test('a field of an ignored manager is no change', async () => {
@@ -163,6 +238,8 @@ test.each([
   ['12:00:00', '12:00:01', '12:00:01', '12:00:01', false],
   ['id: aaa\nmode: 1', 'id: bbb\nmode: 1', 'id: ccc\nmode: 1', 'id: ddd\nmode: 1', false],
   ['id: aaa\nmode: 1', 'id: bbb\nmode: 2', 'id: ccc\nmode: 1', 'id: ddd\nmode: 2', true],
+  ['nats://a:4222/k3Xa', 'nats://b:4222/Pq7z', 'nats://a:4222/Zz01', 'nats://b:4222/m4Tb', true],
+  ['nats://a:4222/k3Xa', 'nats://a:4222/Pq7z', 'nats://a:4222/Zz01', 'nats://a:4222/m4Tb', false],
   ['u:aaa@old', 'u:bbb@new', 'u:ccc@old', 'u:ddd@new', true],
   ['u:aaa@same', 'u:bbb@same', 'u:ccc@same', 'u:bdd@same', false],
 ])('made-up values: %j to %j', (...texts) => {

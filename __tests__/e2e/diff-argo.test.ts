@@ -107,6 +107,7 @@ describe('the diff of Applications', () => {
       await scene.repo.commit(chartFiles('app', '1.0.0', 'lab/ready:v1', templates))
       await scene.createApp({
         ignoreDifferences: [{ group: 'apps', kind: 'Deployment', jqPathExpressions: ['.spec.replicas'] }],
+        syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] },
       })
       expectResult(await scene.sync(APPLIED), 'succeeded')
 
@@ -333,6 +334,7 @@ describe('the diff of Applications', () => {
         revision: await propose(scene, jsonnet('two')),
       })
       expectResult(direct, 'unknown', /Jsonnet, which only Argo CD renders\. Set "argocd-server"/)
+      expectResult(served, 'unknown', /Secret \S+db could not be compared: argocd-server hides its values/)
       expect(rowsOf(served).map(({ name, action }) => `${name} ${action}`)).toEqual([
         'a configured',
         'db unknown',

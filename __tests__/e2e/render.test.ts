@@ -1,6 +1,9 @@
 import { afterAll, describe, expect } from '@jest/globals'
 import { writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
+import { difference, intersection } from 'es-toolkit/array'
+import fc from 'fast-check'
+import { list } from 'tar'
 import { configMap, deployment, gitRepository, kustomization } from '../../lab/fixtures.js'
 import { systemClock } from '../../src/base/clock.js'
 import { lifetime } from '../../src/base/lifetime.js'
@@ -10,8 +13,10 @@ import { sourceOfKustomization } from '../../src/drivers/flux/source.js'
 import { Git } from '../../src/clients/git/git.js'
 import { BrokenSource, Unrenderable } from '../../src/render/errors.js'
 import { Renderer } from '../../src/render/renderer.js'
+import { ignoredByFlux } from '../../src/render/source-ignore.js'
 import { RenderTools } from '../../src/render/tools.js'
-import { chartFiles, publishChart } from './support/charts.js'
+import { chartFiles, publishChart, tool } from './support/charts.js'
+import { stageSubmodule } from './support/proposals.js'
 import { lab, scenario } from './support/scenario.js'
 
 // What the renderers refuse, and what needs no controller. The tests of diff hold their output against the controllers'.
@@ -112,6 +117,61 @@ describe('rendering', () => {
     await expect(asApplication(scene, { path: 'chart', helm: { valueFiles: [climbing] } })).rejects.toThrow(
       /outside the repository/,
     )
+  })
+
+  inTurn('helmCharts get no file from outside, no flag and no plugin', async (scene) => {
+    const renderer = rendererWith()
+    const cases = [
+      [{ helmCharts: [{ name: 'web', valuesFile: '../../private.yaml' }] }, /outside the repository/],
+      [{ helmCharts: [{ name: 'web', releaseName: '--debug' }] }, /"releaseName" for its charts/],
+      [{ helmCharts: [{ name: 'web' }], helmGlobals: { configHome: 'home' } }, /"configHome" for its charts/],
+    ]
+    for (const [content, message] of cases) {
+      const targetRevision = await scene.repo.commit({ 'app/kustomization.yaml': content })
+      const parts = [{ repoURL: scene.repo.url, path: 'app', targetRevision }]
+      const source = { kind: 'Application', name: 'shop', parts, buildOptions: '--enable-helm' }
+      await expect(renderer.render(source)).rejects.toThrow(message)
+    }
+  })
+
+  inTurn('a submodule that cannot be fetched stops only what needs it', async (scene) => {
+    await scene.repo.commit({
+      'app/a.yaml': configMap('a'),
+      'over/kustomization.yaml': { resources: ['../base'] },
+    })
+    await stageSubmodule(scene, 'module', { 'a.yaml': '' }, '../gone.git')
+    await scene.repo.commit({})
+    expect(namesOf(await asApplication(scene))).toEqual(['a'])
+    await expect(asApplication(scene, { path: 'over' })).rejects.toMatchObject({
+      result: 'unknown',
+      message: expect.stringContaining('it needs the submodule base'),
+    })
+  })
+
+  inTurn('ignore patterns leave out the files that Flux’s own packer does', async (scene) => {
+    const files = ['a.md', 'b.yaml', 'x/a.md', 'x/b.yaml', 'x/y/a.md', 'x/y/b.yaml', 'y/b.yaml']
+    scene.write(Object.fromEntries(files.map((file) => [`files/${file}`, ''])))
+    const pattern = fc
+      .tuple(
+        fc.constantFrom('', '!'),
+        fc.constantFrom(...'/* *.md x /x/ y/ /y x/y x/* x/** **/y b.* x/**/a.md /b.yaml'.split(' ')),
+      )
+      .map((parts) => parts.join(''))
+    for (const patterns of fc.sample(fc.array(pattern, { minLength: 1, maxLength: 4 }), {
+      seed: 1,
+      numRuns: Number(process.env.RUNS ?? 15),
+    })) {
+      const flags = ['--path=files', '--output=packed.tgz', `--ignore-paths=${patterns.join()}`]
+      await tool('flux', ['build', 'artifact', ...flags], scene.workspace)
+      const packed = []
+      list({
+        file: join(scene.workspace, 'packed.tgz'),
+        sync: true,
+        onReadEntry: ({ path }) => packed.push(path),
+      })
+      const gone = ignoredByFlux(patterns.join('\n')).among(files, join(scene.workspace, 'files'))
+      expect([patterns, difference(files, gone)]).toEqual([patterns, intersection(files, packed)])
+    }
   })
 
   inTurn('a broken source, a plugin and a missing program each say so', async (scene) => {

@@ -87,9 +87,9 @@ test('what could not be compared is not called no change', () => {
     action: 'unknown',
     message: 'argocd-server hides its values',
   }
-  const text = renderMarkdown(report([target('web', [hidden])]), COMMENT)
-  expect(text).toContain('No changes in what could be compared')
-  expect(text).toContain('Not compared, as argocd-server hides its values: `Secret a/db`.')
+  const text = renderMarkdown(report([target('web', [hidden], { result: 'unknown' })], 'unknown'), COMMENT)
+  expect(text).not.toContain('No changes')
+  expect(text).toContain('**`Secret a/db`** not compared: argocd-server hides its values')
 })
 
 test('the diffs of a workflow’s own manifests need details', () => {

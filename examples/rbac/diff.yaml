@@ -4,7 +4,14 @@ kind: ClusterRole
 metadata:
   name: gitops-sync-diff
 rules:
-  - apiGroups: [argoproj.io, kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io, source.toolkit.fluxcd.io]
+  - apiGroups:
+      [
+        argoproj.io,
+        kustomize.toolkit.fluxcd.io,
+        helm.toolkit.fluxcd.io,
+        source.toolkit.fluxcd.io,
+        source.extensions.fluxcd.io,
+      ]
     resources: ['*']
     verbs: [get, list]
   # What the targets deploy. Add `secrets` if Flux takes values from one, and `patch` for the dry run.

@@ -49,7 +49,8 @@ export function serverAddressOf(path: string, body?: unknown): Address | undefin
   const { appNamespace, metadata } = (body ?? {}) as { appNamespace?: string; metadata?: Partial<Address> }
   const namespace =
     query.get('appNamespace') ?? query.get('appsetNamespace') ?? appNamespace ?? metadata?.namespace ?? ''
-  if (!plural) return undefined
+  // To generate a set's Applications stores nothing, and the set need not exist.
+  if (!plural || name === 'generate') return undefined
   const named = { namespace, name: name || (metadata?.name ?? '') }
   return { group: 'argoproj.io', version: 'v1alpha1', plural, ...named, subresource, query }
 }

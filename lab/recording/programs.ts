@@ -62,7 +62,7 @@ export class Feed {
 
   constructor(program: string, args: string[], cwd: string | undefined, temp: string) {
     // These are the cluster's kinds, which other scenes add to.
-    const words = args.map((it) => it.replace(/^(--api-versions=).*/, '$1…'))
+    const words = args.map((it) => it.replace(/^(--(?:helm-)?api-versions=).*/, '$1…'))
     const command = [program, ...words.filter((it, index) => !it.endsWith('…') || it !== words[index - 1])]
     const line = command.join(' ') + (cwd ? ` in ${cwd}` : '')
     const [, ...rests] = line.split(temp)

@@ -6,7 +6,7 @@ import { apply, diff } from 'json8-merge-patch'
 
 export function patched(value: unknown, patch: unknown): unknown {
   // The library makes objects without a prototype, which no comparison finds equal to ours.
-  return structuredClone(apply(asJson(value), asJson(patch)))
+  return asJson(apply(asJson(value), asJson(patch)))
 }
 
 export function patchBetween(before: unknown, after: unknown): unknown {
@@ -15,6 +15,7 @@ export function patchBetween(before: unknown, after: unknown): unknown {
 
 /** A copy without undefined fields. JSON.stringify would refuse the BigInts that manifests may hold. */
 function asJson(value: unknown): unknown {
+  if (Array.isArray(value)) return Array.from(value, asJson)
   if (!isPlainObject(value)) return value
   return mapValues(
     omitBy(value, (child) => child === undefined),

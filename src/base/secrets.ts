@@ -26,8 +26,12 @@ const INNER_SECRETS = [
 ]
 const SECRET_VARIABLE = /(SECRET|TOKEN|PASSWORD|PASSPHRASE|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i
 
+/** What the Secret of one of Argo CD's clusters holds beside its credentials. Each Application shows them. */
+const CLUSTER_NAMES = ['name', 'server', 'project', 'namespaces']
+
 interface Seen {
   kind?: unknown
+  metadata?: { labels?: Record<string, string> }
   items?: unknown
   data?: unknown
   stringData?: unknown
@@ -57,9 +61,14 @@ export class Secrets {
   }
 
   /** The host does not mask these: it would drop every job output that holds a value such as "true". */
-  addValuesOf(secret: { data?: unknown; stringData?: unknown }): void {
-    for (const value of Object.values(secret.stringData ?? {})) this.#addFile(String(value))
-    for (const value of Object.values(secret.data ?? {})) {
+  addValuesOf(secret: Seen): void {
+    const isCluster = secret.metadata?.labels?.['argocd.argoproj.io/secret-type'] === 'cluster'
+    const valuesIn = (map: unknown): unknown[] =>
+      Object.entries(map ?? {}).flatMap(([key, value]) =>
+        isCluster && CLUSTER_NAMES.includes(key) ? [] : [value as unknown],
+      )
+    for (const value of valuesIn(secret.stringData)) this.#addFile(String(value))
+    for (const value of valuesIn(secret.data)) {
       this.#keep(String(value).trim())
       this.#addFile(Buffer.from(String(value), 'base64').toString())
     }

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util'
-import { once } from 'es-toolkit/function'
+import { memoize, once } from 'es-toolkit/function'
 import { mapValues, omit } from 'es-toolkit/object'
 import { lastAppliedTo } from '../model/fields.js'
 import { ARGO_INSTANCE } from '../model/marks/argo.js'
-import { groupKind, identityOf, keyOf, refOf, type KubeObject } from '../model/objects.js'
-import type { Action, ResourceReport } from '../model/report.js'
+import { groupKind, identityOf, keyOf, refOf, type KubeObject, type Ref } from '../model/objects.js'
+import { isChange, type Action, type ResourceReport } from '../model/report.js'
 import { changeOf } from './change.js'
 import { withoutDroppedDefaults } from './defaults.js'
-import { isEncrypted, isMasked, withoutMarks } from './manifest-set.js'
+import { doubtAbout, isEncrypted, isMasked, withoutMarks } from './manifest-set.js'
 import { withoutIgnored, withoutMadeUp, withoutNoOps } from './noise.js'
 import { declaredPartOf } from './real-changes.js'
 import type { DiffSides, DryRun } from './sides.js'
@@ -18,7 +18,9 @@ const UNCHANGED: Row = { action: 'unchanged' }
 
 /** A row for each object: what the controller would do to it if the proposal were deployed. */
 export async function compare(given: DiffSides): Promise<ResourceReport[]> {
-  const sides = { ...given, samples: given.samples && once(given.samples) }
+  const read = memoize((ref: Ref) => given.destination.read(ref), { getCacheKey: keyOf })
+  const destination = { ...given.destination, read }
+  const sides = { ...given, destination, samples: given.samples && once(given.samples) }
   const { before, after, listed } = sides
   const refs = new Map([
     ...[...listed].map(([key, { ref }]) => [key, ref] as const),
@@ -29,7 +31,73 @@ export async function compare(given: DiffSides): Promise<ResourceReport[]> {
     const row = await (object ? rowOfWanted(sides, object) : rowOfDeparted(sides, key))
     return row ? { ...identityOf(ref), ...row } : []
   })
-  return (await Promise.all(rows)).flat()
+  const compared = (await Promise.all(rows)).flat()
+  const written = async (row: ResourceReport, targetDiffers: boolean): Promise<ResourceReport> => ({
+    ...identityOf(row),
+    ...(await rowAsWritten(sides, row, targetDiffers)),
+  })
+  // The changes come first, since only one that the controller is sure to see has it write the other objects too.
+  const changed = await Promise.all(
+    compared.map(async (row) => (differs(row) ? written(row, true) : undefined)),
+  )
+  const targetDiffers = changed.some((row) => row && differs(row)) || (await isOutOfSyncAnyway(sides))
+  return Promise.all(compared.map(async (row, index) => changed[index] ?? written(row, targetDiffers)))
+}
+
+function differs(row: ResourceReport): boolean {
+  return !row.hook && (isChange(row) || row.action === 'failed')
+}
+
+/** Made-up values are no change to a reader, but they are one to the controller. */
+async function isOutOfSyncAnyway(sides: DiffSides): Promise<boolean> {
+  const { before, after, listed, rules } = sides
+  if ([...listed.values()].some(({ state }) => state === 'drifted')) return true
+  for (const [key, object] of after) {
+    const counted = withoutIgnored(before.get(key) ?? object, object, rules.ignoredIn(object, undefined))
+    if (
+      rules.hookOf(object) === undefined &&
+      !isAlike(counted, object) &&
+      (await hasMadeUpValues(sides, key))
+    )
+      return true
+  }
+  return false
+}
+
+/** A controller compares to decide whether it writes. The write may then do more than the comparison showed. */
+async function rowAsWritten(
+  sides: DiffSides,
+  compared: ResourceReport,
+  targetDiffers: boolean,
+): Promise<Row> {
+  const key = keyOf(compared)
+  const object = sides.after.get(key)
+  if (!object || compared.hook || compared.action === 'unknown') return compared
+  const live = async (): Promise<KubeObject | undefined> => {
+    const read = await sides.destination.read(refOf(object))
+    return read === 'unreadable' ? undefined : read
+  }
+  const finding = { previous: sides.before.get(key), differs: differs(compared), targetDiffers, live }
+  const { writesIgnored, whyRecreated, whyRefused, whyUnsure } =
+    (await sides.rules.handlingOf?.(object, finding)) ?? {}
+  if (whyUnsure && differs(compared)) return { ...compared, action: 'unknown', message: whyUnsure }
+  const refused = whyRefused?.(await live())
+  if (refused) return { ...compared, action: 'failed', message: refused }
+  if (compared.action === 'created' || !(writesIgnored || whyRecreated)) return compared
+
+  const rules = { ...sides.rules, ignoredIn: () => [], ...(whyRecreated && { replaces: () => true }) }
+  const listed = new Map([[key, { ref: refOf(object), state: 'unsure' as const }]])
+  const written = (await rowOfWanted({ ...sides, rules, listed }, object)) ?? compared
+  if (written.action === 'failed' || written.action === 'unknown') return written
+  if (whyRecreated) {
+    const { losesData } = changeOf('replaced', (await live()) ?? object, undefined)
+    return { ...written, action: 'replaced', message: whyRecreated, losesData, fieldChanges: undefined }
+  }
+  if (written.diff === compared.diff) return compared
+  return {
+    ...written,
+    message: 'a sync also writes its ignored fields, without RespectIgnoreDifferences=true',
+  }
 }
 
 async function rowOfDeparted(
@@ -44,11 +112,16 @@ async function rowOfDeparted(
   const { group, kind, namespace, name } = entry.ref
   const named = { apiVersion: `${group}/`, kind, metadata: { name, namespace } }
   const live = read === 'unreadable' ? undefined : read
-  const why = rules.whyKept(live ?? manifest ?? named)
-  // What was left behind long ago is no news.
-  if (why) return manifest && { action: 'skipped', message: `it leaves the source, but ${why}` }
-  const shown = manifest ?? live
+  const kept = rules.whyKept(live ?? manifest ?? named)
   const { losesData } = changeOf('pruned', live ?? manifest ?? named, undefined)
+  // What was left behind long ago is no news.
+  if (kept && !manifest) return undefined
+  if (kept?.isUnsure) {
+    const message = `it may be deleted: ${kept.why}, which only some versions of its controller heed`
+    return { action: 'unknown', message, losesData }
+  }
+  if (kept) return { action: 'skipped', message: `it leaves the source, but ${kept.why}` }
+  const shown = manifest ?? live
   return { action: 'pruned', ...(shown && changeOf('pruned', withoutMarks(shown), undefined)), losesData }
 }
 
@@ -57,6 +130,8 @@ async function rowOfWanted(sides: DiffSides, object: KubeObject): Promise<Row | 
   const key = keyOf(refOf(object))
   const manifest = sides.before.get(key)
   const hook = rules.hookOf(object)
+  const doubt = hook === '' ? undefined : doubtAbout(object)
+  if (doubt) return { action: 'unknown', message: doubt }
   if (hook !== undefined) return hook ? { ...(await rowOfHook(sides, manifest, object)), hook } : undefined
 
   const state = sides.listed.get(key)?.state
@@ -88,12 +163,12 @@ async function rowOfWanted(sides: DiffSides, object: KubeObject): Promise<Row | 
   )
   if (isAlike(counted, object))
     return state === 'drifted' && !comparable && !(await hasMadeUpValues(sides, key)) ? unseen : unchanged
-  const untouched = rules.whyUntouched(object) ?? (live && rules.whyUntouched(live))
+  const untouched = rules.whyUntouched(object, live)
   if (untouched)
     return isSame ? UNCHANGED : { action: 'unchanged', message: `its manifest changes, but ${untouched}` }
 
   const tried = await dryRunFor(sides, object, live, applied)
-  if (tried.is === 'refused' && tried.immutableFields && rules.replaces(object))
+  if (tried.is === 'refused' && tried.immutableFields && rules.replaces(object, live))
     return {
       ...row('replaced', counted, object),
       message: `${tried.immutableFields} cannot be changed in place`,

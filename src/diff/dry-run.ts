@@ -5,7 +5,7 @@ import { refOf, type KubeObject } from '../model/objects.js'
 import { manifestPatch } from './real-changes.js'
 import type { Attempt, Destination, DryRun } from './sides.js'
 
-const IMMUTABLE =
+export const IMMUTABLE =
   /immutable|may not change once set|may not be changed|cannot change roleRef|updates to statefulset spec|pod updates may not change/
 /** Refusals that say nothing about the object. */
 const UNTRIED: [RegExp, string][] = [
@@ -58,16 +58,20 @@ export function immutableFieldsIn({ code, status }: ApiError): string | undefine
   return [...new Set(causes.map(({ field }) => field))].join(', ')
 }
 
+/** Server-side. */
+export function isAppliedBy(live: KubeObject | undefined, manager: string): boolean {
+  return Boolean(
+    live?.metadata.managedFields?.some((it) => it.manager === manager && it.operation === 'Apply'),
+  )
+}
+
 /** As the controller would write it, since an apply under any other name removes none of the controller's fields. */
 function send(
   cluster: Cluster,
   { object, live, previous, manager, validates }: Attempt,
 ): Promise<KubeObject> {
   const options = { dryRun: true, validate: validates, manager } as const
-  const isApplied = live?.metadata.managedFields?.some(
-    (it) => it.manager === manager && it.operation === 'Apply',
-  )
-  if (!previous || isApplied) return cluster.apply(object, options)
+  if (!previous || isAppliedBy(live, manager)) return cluster.apply(object, options)
   const patch = manifestPatch(previous, object) as {
     spec?: { strategy?: { type?: string; rollingUpdate?: null } }
   }

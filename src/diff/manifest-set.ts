@@ -4,6 +4,7 @@ import { KUSTOMIZATION } from '../model/kinds.js'
 import { TRACKING_ID } from '../model/marks/argo.js'
 import { ownerLabelsOf } from '../model/marks/flux.js'
 import { groupKind, keyOf, kindOf, refOf, type Kind, type KubeObject } from '../model/objects.js'
+import { DOUBT, type Doubted } from '../render/output.js'
 
 /** Objects by their key. */
 export type ManifestSet = ReadonlyMap<string, KubeObject>
@@ -74,6 +75,11 @@ export function isEncrypted(object: KubeObject): boolean {
     (object as Secret).sops !== undefined ||
     (object.kind === 'Secret' && /"(ENC\[|RU5DW)/.test(JSON.stringify((object as Secret).data ?? '')))
   )
+}
+
+/** Why the controller may render the object otherwise than this run has. */
+export function doubtAbout(object: KubeObject): string | undefined {
+  return (object as Doubted)[DOUBT]
 }
 
 /** argocd-server puts plus signs in the place of a Secret's values. */

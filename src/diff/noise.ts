@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { difference, intersection } from 'es-toolkit/array'
 import type { KubeObject } from '../model/objects.js'
 import { withoutFields, type Path } from '../model/paths.js'
 import { withoutFalseChanges } from './real-changes.js'
@@ -7,6 +8,10 @@ import { withoutFalseChanges } from './real-changes.js'
 
 /** Not in base64, nor in a time. */
 const WORD_BREAK = /[^\w+/=:.-]/
+
+const TIME = /\d\d:\d\d|\d{4}-\d\d-\d\d|\d{10}/
+/** Two random texts share no word of this length by chance. */
+const TELLING_LENGTH = 4
 
 const agree = (_: unknown, __: unknown, [one, other]: unknown[]): boolean => isDeepStrictEqual(one, other)
 
@@ -46,15 +51,31 @@ export function withoutMadeUp(
     if (samples.beforeAgain && first === firstAgain) return false
     // The clock moved on between the first two renders.
     if (second === firstAgain) return true
-    const [one = '', other = '', ...pair] = [old, now, second, secondAgain].map((it) =>
-      textOf(String(it), after),
-    )
-    return second !== secondAgain && fixedPartsAgree(one, other, pair)
+    const textsOf = (...values: unknown[]): string[] => values.map((it) => textOf(String(it), after))
+    const [one = '', other = '', ...pair] = textsOf(old, now, second, secondAgain)
+    if (second === secondAgain || !fixedPartsAgree(one, other, pair)) return false
+    // A render from the server's cache may be days old, so that its times differ in any part.
+    if (!samples.beforeAgain) return TIME.test(one) || !fixedWordsDiffer([one, one], pair, false)
+    return !fixedWordsDiffer(textsOf(first, firstAgain), pair, true)
   }) as KubeObject
 }
 
 function textOf(value: string, { kind }: KubeObject): string {
   return kind === 'Secret' ? Buffer.from(value, 'base64').toString('latin1') : value
+}
+
+/**
+ * Whether the parts of a text that are not made up differ between two sources, each of which was rendered twice.
+ * The renders took turns, so a part of a time that is the same in both of one source's is also in one of the other's.
+ */
+function fixedWordsDiffer(olds: string[], news: string[], areOldsTwo: boolean): boolean {
+  if (news[0]?.startsWith('-----BEGIN')) return false
+  const [a = [], b = [], c = [], d = []] = [...olds, ...news].map((text) => text.split(/[^\p{L}\p{N}]+/u))
+  const isOnlyIn = (one: string[], twin: string[], others: string[]): boolean =>
+    difference(intersection(one, twin), others).some(({ length }) => length >= TELLING_LENGTH)
+  if (isOnlyIn(c, d, [...a, ...b]) || (areOldsTwo && isOnlyIn(a, b, [...c, ...d]))) return true
+  const areAligned = [b, c, d].every(({ length }) => length === a.length)
+  return areAligned && a.some((word, at) => word === b[at] && c[at] === d[at] && word !== c[at])
 }
 
 /** A file or an address with a made-up part may change in another. `pair` are two renders, which show that part. */

@@ -13,18 +13,41 @@ export interface Listed {
   state: 'synced' | 'unsure' | 'drifted' | 'absent' | 'extra'
 }
 
+/** What a controller's write does to an object, beyond applying the change that it has compared. */
+export interface Handling {
+  /** The fields that the comparison ignores are written all the same. */
+  writesIgnored?: boolean
+  /** Why the object is deleted and created again, though it could be patched. */
+  whyRecreated?: string
+  /** Why the write fails, where no dry run would show that. */
+  whyRefused?: (live: KubeObject | undefined) => string | undefined
+  /** Why the write may do less than the comparison shows. */
+  whyUnsure?: string
+}
+
+/** What a comparison has found out about one object and its target. */
+export interface Finding {
+  /** The object's manifest as it is deployed. */
+  previous: KubeObject | undefined
+  differs: boolean
+  /** Any of the target's objects differs. */
+  targetDiffers: boolean
+  live: () => Promise<KubeObject | undefined>
+}
+
 /** How a controller treats the objects of one target. */
 export interface Rules {
   /** The name under which it applies. */
   manager: string
   /** The phases in which the object runs, if it is a hook. Empty if it is never applied. */
   hookOf(object: KubeObject): string | undefined
-  /** Why the object stays when it leaves the source. */
-  whyKept(object: KubeObject): string | undefined
+  /** Why the object stays when it leaves the source. `isUnsure`: only some versions of the controller heed that. */
+  whyKept(object: KubeObject): { why: string; isUnsure?: boolean } | undefined
   /** Why the object is not updated once it exists. */
-  whyUntouched(object: KubeObject): string | undefined
+  whyUntouched(object: KubeObject, live?: KubeObject): string | undefined
   /** Whether it is deleted and created again when an immutable field changes. */
-  replaces(object: KubeObject): boolean
+  replaces(object: KubeObject, live: KubeObject | undefined): boolean
+  handlingOf?(object: KubeObject, finding: Finding): Promise<Handling>
   validates(object: KubeObject): boolean
   ignoredIn(object: KubeObject, live: KubeObject | undefined): Path[]
 }

@@ -85,6 +85,22 @@ export function spotsOfKustomization(
   return [...listed, root]
 }
 
+/** The values that a kustomization gives each of its `helmCharts`, with the winner last. */
+export function valuesOfCharts(files: Files, file: string): Spot[][] {
+  const [root] = documentsOf(files, file)
+  const inFile = (name: unknown): Spot[] => {
+    const path = typeof name === 'string' && files.locate(posix.dirname(file), name)
+    return path ? documentsOf(files, path) : []
+  }
+  return listAt(root?.data, ['helmCharts']).map((chart, index) => [
+    ...inFile(valueAt(chart, ['valuesFile'])),
+    ...(root && valueAt(chart, ['valuesInline'])
+      ? [descend(files, root, ['helmCharts', index, 'valuesInline'])]
+      : []),
+    ...listAt(chart, ['additionalValuesFiles']).flatMap(inFile),
+  ])
+}
+
 /** Of the folder and all of its bases, with the winner last. */
 export const spotsOfBuild = perFolder((files, start) => {
   const seen = new Set<string>()

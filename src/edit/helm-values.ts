@@ -83,7 +83,7 @@ export function mergeValues(layers: readonly unknown[]): object {
   )
 }
 
-function isRunning(value: string | undefined, tags: readonly (string | undefined)[]): boolean {
+export function isRunning(value: string | undefined, tags: readonly (string | undefined)[]): boolean {
   return Boolean(value) && tags.some((tag) => tag && `:${value}@`.includes(`:${tag}@`))
 }
 

@@ -2,12 +2,21 @@ import { posix } from 'node:path'
 import { escapeRegExp } from 'es-toolkit/string'
 import { concerns, partsOf, replaces, sameName } from '../model/images.js'
 import type { ImageOverride } from '../model/inputs.js'
-import { contentsOf, documentsOf, isKustomization, readByBuild, spotsOfKustomization } from './build.js'
+import {
+  contentsOf,
+  documentsOf,
+  isKustomization,
+  readByBuild,
+  spotsOfKustomization,
+  valuesOfCharts,
+  type Spot,
+} from './build.js'
 import { isSharedMore, isUnder, type Files, type Sharing } from './files.js'
+import { isRunning, valuesEdits } from './helm-values.js'
 import { tagWithDigest } from './image-values.js'
 import { manifestEdits } from './manifests.js'
 import type { Edit } from './yaml-edit.js'
-import { listAt, textAt } from './yaml-nodes.js'
+import { everyValue, listAt, textAt } from './yaml-nodes.js'
 
 export interface ImageToSet {
   wanted: ImageOverride
@@ -20,11 +29,8 @@ export interface ImageToSet {
  * The ways to set an image in one kustomization and never in its bases, the better one first: where the value stands,
  * and otherwise by a new entry in `images`. Only a render tells whether a base has the image too.
  */
-export function kustomizeEdits(
-  files: Files,
-  file: string,
-  { wanted, running, sharingOf }: ImageToSet,
-): Edit[][] {
+export function kustomizeEdits(files: Files, file: string, image: ImageToSet): Edit[][] {
+  const { wanted, running, sharingOf } = image
   const entries = listAt(files.documents(file)[0]?.data, ['images']).filter((entry) => decides(entry, wanted))
   // An entry under the bare name would take the versions with it that are to stay.
   const sparesSome = running.some((it) => !concerns(wanted, it))
@@ -33,11 +39,12 @@ export function kustomizeEdits(
 
   const names = sparesSome ? running.filter((it) => replaces(wanted, it)) : [wanted.name]
   const added = names.flatMap((name) => entryEdits(file, { name }, wanted))
-  const own = spotsOfKustomization(files, file).filter(
-    ({ place }) =>
-      isUnder(posix.dirname(file), place.file) && !isSharedMore(sharingOf(place.file), sharingOf(file)),
-  )
-  const inPlace = manifestEdits(own, wanted, running)
+  const isOwn = ({ place }: Spot): boolean =>
+    isUnder(posix.dirname(file), place.file) && !isSharedMore(sharingOf(place.file), sharingOf(file))
+  const inPlace = [
+    ...manifestEdits(spotsOfKustomization(files, file).filter(isOwn), wanted, running),
+    ...valuesOfCharts(files, file).flatMap((spots) => editsInValues(files, spots.filter(isOwn), image)),
+  ]
   return inPlace.length > 0 ? [inPlace, [...inPlace, ...added]] : [added]
 }
 
@@ -60,6 +67,18 @@ export function folderEdits(
   const plain = manifestEdits(manifests, image.wanted, image.running)
   const ways = nested.some((it) => it.length > 1) ? [0, -1] : [0]
   return ways.map((way) => [...plain, ...nested.flatMap((it) => it.at(way) ?? [])])
+}
+
+/** Only where the values of one of the `helmCharts` hold the version that runs. They may be another image's. */
+function editsInValues(files: Files, spots: readonly Spot[], { wanted, running }: ImageToSet): Edit[] {
+  const tags = running.filter((it) => concerns(wanted, it)).map((it) => partsOf(it).tag)
+  const layers = spots.map(
+    ({ data, place }) => ({ role: 'overlay', sharing: 'nobody', data, files, place }) as const,
+  )
+  const holdsVersion = spots.some(({ data }) =>
+    [...everyValue(data)].some(([, it]) => isRunning(textAt(it, []), tags)),
+  )
+  return holdsVersion ? valuesEdits(layers, wanted, running).map(({ edit }) => edit) : []
 }
 
 function decides(entry: unknown, { name }: ImageOverride): boolean {

@@ -40,6 +40,9 @@ export interface ArgoKustomize {
   patches?: object[]
   components?: string[]
   ignoreMissingComponents?: boolean
+  /** For `helmCharts`, in place of the cluster's. */
+  kubeVersion?: string
+  apiVersions?: string[]
 }
 
 export interface ArgoHelm {
@@ -73,11 +76,20 @@ export interface ApplicationSource {
   buildOptions?: string
 }
 
-/** What a Flux source holds. */
-export type Artifact =
-  | ({ from: 'git'; ignore?: string } & GitRevision)
+/** One step by which an ArtifactGenerator fills an artifact: from `@alias/pattern` to `@artifact/path`. */
+export interface Copy {
+  from: string
+  to: string
+  exclude?: string[]
+  strategy?: string
+}
+
+/** What a Flux source holds. With `copies`, what an ArtifactGenerator makes of that. */
+export type Artifact = { copies?: Copy[] } & (
+  | ({ from: 'git'; ignore?: string; sparseCheckout?: string[]; withSubmodules?: boolean } & GitRevision)
   /** `revision` is a tag or a digest. */
   | { from: 'oci'; url: string; revision: string; insecure?: boolean }
+)
 
 export interface KustomizationSource {
   kind: 'Kustomization'
@@ -110,11 +122,19 @@ export interface HelmReleaseSource {
   valuesFrom: string[]
   /** Outranks `valuesFrom`. */
   values?: Values
-  /** `valuesFrom` with a `targetPath`, which outranks all else. */
+  /** Those of `valuesFrom` with a `targetPath` that nothing else outranks. */
   parameters: { name: string; value: string }[]
   postRenderers: { patches?: object[]; images?: object[] }[]
   commonMetadata?: { labels?: Record<string, string>; annotations?: Record<string, string> }
   isUpgrade: boolean
+  /** What a diff knows of the release beyond `helm template`. Unset, its number is 1 and `lookup` finds nothing. */
+  release?: {
+    number: number
+    /** What Flux puts after the `+` of the chart's version. */
+    build?: string
+    /** Objects whose template calls `lookup` are given a doubt. */
+    doubtsLookups?: boolean
+  }
   includesCrds: boolean
   skipSchemaValidation?: boolean
 }

@@ -53,16 +53,29 @@ export function lacksDependency(error: unknown): boolean {
   return failedWith(error, MISSING_DEPENDENCY)
 }
 
-/** As the controllers do: dependencies are fetched only if the chart does not hold them. */
-export async function renderChart(
+export function renderChart(
   programs: Programs,
   tree: Tree,
   path: string,
   label: string,
   release: Release,
 ): Promise<string> {
+  return withDependencies(programs, tree, path, label, (folder) =>
+    helmTemplate(programs, folder, label, release),
+  )
+}
+
+/** As the controllers do: dependencies are fetched only if the chart does not hold them. */
+export async function withDependencies<T>(
+  programs: Programs,
+  tree: Tree,
+  path: string,
+  label: string,
+  template: (folder: string) => Promise<T>,
+): Promise<T> {
+  tree.requireWhole(tree.locate('charts', tree.folder(path)))
   try {
-    return await helmTemplate(programs, tree.folder(path), label, release)
+    return await template(tree.folder(path))
   } catch (error) {
     if (!lacksDependency(error)) throw error
   }
@@ -77,7 +90,7 @@ export async function renderChart(
       await download(programs, ['repo', 'add', ...repositories, '--', name, url], job)
     }
     await download(programs, ['dependency', 'build', '--skip-refresh', ...repositories, folder], job)
-    return helmTemplate(programs, folder, label, release)
+    return template(folder)
   })
 }
 
@@ -104,9 +117,9 @@ export async function download(
   programs: Programs,
   args: string[],
   job: string,
-  program: 'helm' | 'flux' = 'helm',
-): Promise<void> {
-  await programs.run(program, args, job).catch((error: unknown) => {
+  program: 'helm' | 'flux' | 'kustomize' = 'helm',
+): Promise<string> {
+  return programs.run(program, args, job).catch((error: unknown) => {
     if (!failedWith(error, NO_ACCESS)) throw error
     throw new Unrenderable(`${error.message} (charts and artifacts are fetched without credentials)`)
   })

@@ -4,6 +4,12 @@ import { KUSTOMIZATION_FILES } from '../model/source.js'
 import { Unrenderable } from './errors.js'
 import { documentsIn, isFile, isFolder, type Tree } from './tree.js'
 
+const CHARTS = ['helmcharts', 'helmglobals', 'helmchartinflationgenerator']
+const CHART_PATHS = ['chartHome', 'valuesFile', 'additionalValuesFiles']
+const CHART_SETTINGS = [
+  ...['name', 'version', 'repo', 'releaseName', 'namespace', 'valuesInline', 'valuesMerge'],
+  ...['includeCRDs', 'skipHooks', 'skipTests', 'apiVersions', 'kubeVersion', 'devel'],
+]
 const BASES = ['resources', 'bases', 'components']
 const PLUGINS = ['generators', 'transformers', 'validators']
 const FILES = [
@@ -28,10 +34,11 @@ export function kustomizationIn(folder: string): string | undefined {
 /**
  * Refuses a build that would read anything but the tree and remote bases. The programs do not hold that themselves:
  * `flux build` puts any file of the machine into a ConfigMap, and Kustomize the answer of any URL.
- * `additions` are the fields that the target adds to the first kustomization.
+ * `additions` are the fields that the target adds to the first kustomization. Gives whether the build inflates charts.
  */
-export function confine(tree: Tree, start: string, additions: object): void {
+export function confine(tree: Tree, start: string, additions: object, mayInflate = false): boolean {
   const folders = new Set([start])
+  let inflates = false
 
   const follow = (key: string, text: string, folder: string): void => {
     const isPlugin = PLUGINS.includes(key)
@@ -64,10 +71,15 @@ export function confine(tree: Tree, start: string, additions: object): void {
     if (typeof value === 'string' && [...BASES, ...PLUGINS, ...FILES].includes(key))
       follow(key, value, folder)
     if (typeof value !== 'object' || value === null || FREE_FORM.test(key)) return
-    if (key === 'helmcharts' || key === 'helmchartinflationgenerator')
-      throw new Unrenderable(
-        `${tree.nameOf(folder)} has "helmCharts", which can run any program, and is not run here.`,
-      )
+    if (CHARTS.includes(key)) {
+      if (!mayInflate || key === 'helmchartinflationgenerator')
+        throw new Unrenderable(
+          `${tree.nameOf(folder)} has "helmCharts", which are rendered only for Argo CD with --enable-helm among its readable settings.`,
+        )
+      inflates = true
+      return confineCharts(tree, folder, value)
+    }
+
     // Go matches the names of fields in any letter case.
     for (const [name, child] of Object.entries(value))
       visit(child, Array.isArray(value) ? key : name.toUpperCase().toLowerCase(), folder)
@@ -78,12 +90,32 @@ export function confine(tree: Tree, start: string, additions: object): void {
     const file = kustomizationIn(folder)
     if (file) visit(tree.documents(file), '', folder)
     // Flux then writes one, of all that it finds below.
-    else
+    else {
+      tree.requireWhole(folder)
       for (const below of globSync(`**/{${KUSTOMIZATION_FILES.join()}}`, {
         cwd: folder,
         dot: true,
         followSymbolicLinks: false,
       }))
         folders.add(tree.locate(dirname(below), folder))
+    }
+  }
+  return inflates
+}
+
+/** Kustomize hands these to Helm as arguments and paths, unchecked. `configHome` could bring a plugin. */
+function confineCharts(tree: Tree, folder: string, settings: object): void {
+  for (const [key, value] of [settings].flat().flatMap((it) => Object.entries<unknown>({ ...it }))) {
+    const texts = [value].flat().filter((it) => typeof it === 'string')
+    const isPath = CHART_PATHS.includes(key)
+    const isSafe = (text: string): boolean =>
+      key === 'repo'
+        ? /^(https?|oci):\/\//.test(text)
+        : isPath
+          ? /^(?!-)[^:,"]*$/.test(text)
+          : /^\w(?!.*\.\.)/s.test(text) || (key === 'version' && /^[\^~<>=*][^/]*$/.test(text))
+    if (!(isPath || CHART_SETTINGS.includes(key)) || !texts.every((text) => !text || isSafe(text)))
+      throw new Unrenderable(`${tree.nameOf(folder)} has a "${key}" for its charts that is not taken here.`)
+    for (const path of isPath ? texts : []) tree.locate(path, folder)
   }
 }

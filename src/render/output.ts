@@ -2,6 +2,10 @@ import type { KubeObject } from '../model/objects.js'
 import { BrokenSource } from './errors.js'
 import { documentsIn } from './tree.js'
 
+/** The key under which a renderer says why the controller may render an object otherwise. */
+export const DOUBT = 'gitops-sync/doubt'
+export type Doubted = KubeObject & { [DOUBT]?: string }
+
 /** The objects in a manifest or in what a renderer printed, out of their Lists. */
 export function objectsIn(text: string, name: string): KubeObject[] {
   const unwrap = (value: unknown): KubeObject[] => {

@@ -22,15 +22,16 @@ type Program = keyof typeof INSTALL
 class ProgramFailure extends BrokenSource {
   constructor(
     message: string,
-    readonly mentions: (words: RegExp) => boolean,
+    /** The first match in all that the program said. */
+    readonly find: (words: RegExp) => string | undefined,
   ) {
     super(message)
   }
 }
 
 /** Looks at all that the program said, of which the message holds only what is safe to show. */
-export function failedWith(error: unknown, words: RegExp): error is BrokenSource {
-  return error instanceof ProgramFailure && error.mentions(words)
+export function failedWith(error: unknown, words: RegExp): error is ProgramFailure {
+  return error instanceof ProgramFailure && error.find(words) !== undefined
 }
 
 /** The makers' own renderers. */
@@ -68,8 +69,9 @@ export class Programs {
     if (exit.ok) return exit.stdout.toString()
     const lines = exit.stderr.split('\n').filter((line) => line.trim() && !NOISE.test(line))
     const said = causeIn(lines.join('\n'))
-    throw new ProgramFailure(`${program} could not ${job}: ${clip(said, 2000)}`, (words) =>
-      words.test(exit.stderr),
+    throw new ProgramFailure(
+      `${program} could not ${job}: ${clip(said, 2000)}`,
+      (words) => words.exec(exit.stderr)?.[0],
     )
   }
 

@@ -1,13 +1,15 @@
 import { memoize, once } from 'es-toolkit/function'
-import { readdirSync } from 'node:fs'
-import { join } from 'node:path'
+import { readdirSync, rmSync } from 'node:fs'
+import { join, relative, sep } from 'node:path'
 import type { Scratch } from '../base/scratch.js'
 import type { Git } from '../clients/git/git.js'
 import type { Exclusions } from '../clients/git/repository.js'
-import type { Artifact, GitRevision, RemoteChart } from '../model/source.js'
+import type { Artifact, Copy, GitRevision, RemoteChart } from '../model/source.js'
+
 import { download, isChart, pullChart, switches } from './helm.js'
 import { Programs } from './programs.js'
 import { ignoredByFlux } from './source-ignore.js'
+import { copyWithSubmodules, hasSubmodules } from './submodules.js'
 import { Tree } from './tree.js'
 
 /** What every renderer works with: the programs, and the files of sources, each fetched once in a run. */
@@ -26,15 +28,48 @@ export class RenderTools {
     return (await this.git.repository(url).resolve(revision)).commit
   }
 
+  /** With its submodules, as Argo CD has them. */
   async checkout(git: GitRevision, exclusions?: Exclusions): Promise<Tree> {
-    return this.#treeAt(await this.git.repository(git.url).checkout(await this.commitOf(git), exclusions))
+    const [{ url }, revision] = [git, await this.commitOf(git)]
+    const repository = this.git.repository(url)
+    if (hasSubmodules(await repository.checkout(revision)))
+      return this.#withSubmodules([{ url, revision }, exclusions])
+    return this.#treeAt(await repository.checkout(revision, exclusions))
   }
 
-  /** The files that Flux's source-controller would hand on. */
+  /** The files that Flux's source-controller, or an ArtifactGenerator after it, would hand on. */
   async artifact(artifact: Artifact): Promise<Tree> {
-    if (artifact.from === 'oci') return this.#pulledArtifact(artifact)
-    return this.checkout(artifact, ignoredByFlux(artifact.ignore))
+    const tree = await (artifact.from === 'oci' ? this.#pulledArtifact(artifact) : this.#packed(artifact))
+    return artifact.copies ? this.#generated([tree, artifact.copies]) : tree
   }
+
+  async #packed(artifact: Artifact & { from: 'git' }): Promise<Tree> {
+    const exclusions = ignoredByFlux(artifact.ignore, artifact.sparseCheckout)
+    if (artifact.withSubmodules) return this.checkout(artifact, exclusions)
+    return this.#treeAt(
+      await this.git.repository(artifact.url).checkout(await this.commitOf(artifact), exclusions),
+    )
+  }
+
+  readonly #withSubmodules = memoize(
+    async ([git, exclusions]: [GitRevision, Exclusions | undefined]) => {
+      const root = this.scratch.folder()
+      const gaps = await copyWithSubmodules(this.git, git, root)
+      const files = readdirSync(root, { recursive: true, withFileTypes: true })
+        .filter((entry) => !entry.isDirectory())
+        .map(({ parentPath, name }) => relative(root, join(parentPath, name)).replaceAll(sep, '/'))
+      for (const path of exclusions?.among(files, root) ?? [])
+        rmSync(join(root, path), { force: true, recursive: true })
+      return new Tree(root, this.scratch, new Map(gaps))
+    },
+    { getCacheKey: ([git, exclusions]) => JSON.stringify([git, exclusions?.name]) },
+  )
+
+  readonly #generated = memoize(
+    async ([tree, copies]: [Tree, Copy[]]) =>
+      (await import('./flux/generated-artifact.js')).generateArtifact(tree, copies, this.scratch),
+    { getCacheKey: ([{ root }, copies]) => JSON.stringify([root, copies]) },
+  )
 
   /** The chart is the tree's root. */
   readonly chart: (chart: RemoteChart) => Promise<Tree> = memoize(

@@ -3,7 +3,7 @@ import { join, relative, resolve } from 'node:path'
 import pLimit from 'p-limit'
 import { isInside, type Scratch } from '../base/scratch.js'
 import { decode } from '../base/text.js'
-import { BrokenSource } from './errors.js'
+import { BrokenSource, Unrenderable } from './errors.js'
 import { parseDocuments } from './kubectl-yaml.js'
 
 /** The files of a commit, an artifact or a chart. Renders share them, so nobody writes there but through `borrow`. */
@@ -14,6 +14,8 @@ export class Tree {
   constructor(
     readonly root: string,
     private readonly scratch: Scratch,
+    /** The submodules that could not be fetched, by their paths, each with why. */
+    readonly gaps: ReadonlyMap<string, string> = new Map(),
   ) {}
 
   /** Where a path leads from `from`, a folder of this tree. It need not exist. */
@@ -21,6 +23,7 @@ export class Tree {
     const named = resolve(from, path)
     const real = existsSync(named) ? realpathSync(named) : named
     if (!isInside(this.root, real)) throw new BrokenSource(`${path} is outside the repository.`)
+    this.#refuseGaps((gap) => isInside(gap, real))
     return real
   }
 
@@ -29,6 +32,16 @@ export class Tree {
     const folder = this.locate(join('.', path))
     if (!isFolder(folder)) throw new BrokenSource(`the folder ${path} does not exist.`)
     return folder
+  }
+
+  /** For a folder that is read with all that is below it. */
+  requireWhole(folder: string): void {
+    this.#refuseGaps((gap) => isInside(folder, gap))
+  }
+
+  #refuseGaps(isNeeded: (gap: string) => boolean): void {
+    for (const [path, why] of this.gaps)
+      if (isNeeded(join(this.root, path))) throw new Unrenderable(`it needs the submodule ${path}: ${why}`)
   }
 
   /** A path as its repository has it. */
@@ -63,7 +76,7 @@ export class Tree {
   #copied(): Tree {
     const root = this.scratch.folder()
     cpSync(this.root, root, { recursive: true, verbatimSymlinks: true })
-    return new Tree(root, this.scratch)
+    return new Tree(root, this.scratch, this.gaps)
   }
 }
 

@@ -1,4 +1,4 @@
-import { groupBy, partition, uniq, uniqBy } from 'es-toolkit/array'
+import { groupBy, uniq, uniqBy } from 'es-toolkit/array'
 import { describe } from '../model/objects.js'
 import {
   everyTarget,
@@ -24,8 +24,7 @@ export interface Digest {
   /** Those with something to say, the red ones first, and the odd one out before the many that are alike. */
   targets: TargetReport[]
   unchanged: TargetReport[]
-  /** Those with nothing to show but objects that could not be compared. */
-  unsure: TargetReport[]
+
   groups: ChangeGroup[]
 }
 
@@ -48,12 +47,8 @@ function distinctTargets(targets: readonly TargetReport[]): TargetReport[] {
 
 export function digestOf(report: Report): Digest {
   const all = distinctTargets(report.targets)
-  const hasNews = (target: TargetReport): boolean =>
-    isAtFault(target) || target.resources.some((row) => isNews(row) && row.action !== 'unknown')
-  const [unsure, unchanged] = partition(
-    all.filter((target) => !hasNews(target)),
-    ({ resources }) => resources.some(isNews),
-  )
+  const hasNews = (target: TargetReport): boolean => isAtFault(target) || target.resources.some(isNews)
+  const unchanged = all.filter((target) => !hasNews(target))
   const urgency = (target: TargetReport): number =>
     isAtFault(target)
       ? 0
@@ -81,7 +76,7 @@ export function digestOf(report: Report): Digest {
       changes: shared,
     }),
   )
-  return { targets, groups, unchanged, unsure }
+  return { targets, groups, unchanged }
 }
 
 /** The lines that change and the fields that they are in, whatever stands around them in each environment. */

@@ -76,8 +76,8 @@ export function renderDiff(report: Report, view: View, title: string): string {
 }
 
 function layOut(report: Report, digest: Digest, view: View, title: string, stage: Stage): string {
-  const { targets, groups, unchanged, unsure } = digest
-  const name = namerOf([...targets, ...unchanged, ...unsure])
+  const { targets, groups, unchanged } = digest
+  const name = namerOf([...targets, ...unchanged])
   const list = (heading: string, lines: string[]): string =>
     lines.length > 0 ? [heading, ...firstOf(lines, stage.rows).map((line) => `> - ${line}`)].join('\n') : ''
   const rowsOf = <T>(pick: (row: ResourceReport, target: TargetReport) => T | undefined | ''): T[] =>
@@ -96,7 +96,7 @@ function layOut(report: Report, digest: Digest, view: View, title: string, stage
   const losses = rowsOf(
     (row, target) =>
       row.losesData &&
-      `${code(describe(row))} of ${code(name(target))} is deleted, with ${inline(row.losesData)}.`,
+      `${code(describe(row))} of ${code(name(target))} ${row.action === 'unknown' ? 'may be' : 'is'} deleted, with ${inline(row.losesData)}.`,
   )
   const unchecked = Object.entries(
     countBy(
@@ -104,18 +104,7 @@ function layOut(report: Report, digest: Digest, view: View, title: string, stage
       String,
     ),
   ).map(([why, amount]) => `${count(amount, 'object')} not checked by a dry run: ${inline(why)}.`)
-  const unseen = Object.entries(
-    groupBy(
-      unsure.flatMap(({ resources }) => resources.filter(isNews)),
-      ({ message = '' }) => message,
-    ),
-  ).map(
-    ([why, rows]) =>
-      `Not compared, as ${inline(why)}: ${joinNames(
-        rows.map((row) => code(describe(row))),
-        5,
-      )}.`,
-  )
+
   const rest = view.runUrl
     ? `The ${link("run's summary", view.runUrl)} has more.`
     : 'The JSON in the output `report-file` has it all.'
@@ -140,7 +129,7 @@ function layOut(report: Report, digest: Digest, view: View, title: string, stage
     ),
     ...groups.slice(0, stage.folds).map((group) => foldOf(group, name, view, stage)),
     stage.left && `_${stage.left} to fit._ ${rest}`,
-    ...firstOf([...unseen, ...unchecked], stage.rows),
+    ...firstOf(unchecked, stage.rows),
     folded(
       'What was not checked',
       firstOf(
@@ -153,7 +142,7 @@ function layOut(report: Report, digest: Digest, view: View, title: string, stage
   return `${blocks.filter(Boolean).join('\n\n')}\n`
 }
 
-function headingOf({ result }: Report, { targets, unsure }: Digest): string | undefined {
+function headingOf({ result }: Report, { targets }: Digest): string | undefined {
   if (result !== 'succeeded') return undefined
   const changing = targets.filter(({ resources }) => resources.some(isChange)).length
   if (changing > 0) return `This changes ${count(changing, 'target')}`
@@ -162,9 +151,7 @@ function headingOf({ result }: Report, { targets, unsure }: Digest): string | un
   )
   if (left.length > 0)
     return `This removes ${count(left.length, 'object')} from Git, but not from the cluster`
-  return [...targets, ...unsure].some(({ resources }) => resources.some(({ action }) => action === 'unknown'))
-    ? 'No changes in what could be compared'
-    : 'No changes to the cluster'
+  return 'No changes to the cluster'
 }
 
 function footerOf(report: Report, { targets, unchanged }: Digest, view: View): string {

@@ -13,7 +13,7 @@ export const BARE_DENIAL = 'permission denied'
 
 /** The server gives every error that it has no code for as a 500. These will not pass. */
 const LASTING =
-  /error parsing|error applying patch|error generating manifests|Manifest generation error|` failed exit status|app path does not exist|Failed to unmarshal|unable to resolve '|ComparisonError|InvalidSpecError/
+  /error parsing|error applying patch|error generating manifests|Manifest generation error|` failed exit status|app path does not exist|Failed to unmarshal|unable to resolve '|unable to generate Applications|error validating ApplicationSets|ComparisonError|InvalidSpecError/
 const ADD_HEADERS = 'If a proxy guards Argo CD, give the headers that it wants in "argocd-headers".'
 
 /** What a policy line must allow: `applications`, `sync`, `default/shop`. */

@@ -42,6 +42,23 @@ export class ApplicationSets {
     return typed(await this.client.callOnce<T>(call, signal, landed))
   }
 
+  /** It takes the right to create the set, though nothing is stored. */
+  async generate(
+    { metadata: { name, namespace }, spec }: KubeObject,
+    signal: AbortSignal,
+  ): Promise<KubeObject[]> {
+    const body = { applicationSet: { metadata: { name, namespace }, spec } }
+    const { applications } = await this.client.call<{ applications?: KubeObject[] | null }>(
+      { method: 'POST', path: '/applicationsets/generate', body },
+      signal,
+    )
+    return (applications ?? []).map((app) => ({
+      ...app,
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'Application',
+    }))
+  }
+
   async watch(ref: Ref, listener: Listener, signal: AbortSignal): Promise<KubeObject | undefined> {
     let last = await this.get(ref, signal)
     const look = async (): Promise<boolean> => {

@@ -11,6 +11,7 @@ import { pending, type Ask } from '../../verdict/check.js'
 import { aside, establish } from '../../verdict/prove.js'
 import type { Application, Operation, OperationState } from './application.js'
 import { reconciled } from './gates/reconciled.js'
+import type { KnownCluster } from './known-clusters.js'
 import { isRefreshing } from './marks.js'
 import type { ArgoSettings } from './settings.js'
 import type { SyncWindows } from './windows.js'
@@ -74,6 +75,10 @@ export interface ArgoApi extends WritableSource {
     revisions: readonly string[],
     options?: { noCache: boolean },
   ) => Promise<KubeObject[]>
+  /** The clusters that a set's generator chooses from. */
+  clusters(set: KubeObject): Promise<KnownCluster[]>
+  /** Has Argo CD generate a set's Applications, and store nothing. */
+  generate?: (set: KubeObject) => Promise<KubeObject[]>
   delete(feed: Feed<Application>, consent: Consent): Promise<void>
 }
 

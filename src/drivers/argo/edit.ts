@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { set } from 'es-toolkit/compat'
+import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
 import { documentsOf, kustomizationIn, type Spot } from '../../edit/build.js'
@@ -86,7 +87,10 @@ function folderEdits(
   part: OpenPart,
   { wanted, running, sharingOf }: EditRequest,
 ): LocatedEdit[][] {
-  const folder = files.nameOf(part.folder) ?? '.'
+  const folder = files.locate(part.tree.nameOf(part.folder))
+  // A checkout has an empty folder in the place of a submodule.
+  if (!folder || files.entriesOf(folder).length === 0)
+    throw new Refusal(`${part.label} is in a submodule, which no commit to this repository changes.`)
   const kustomization = toolOf(part) === 'kustomize' && kustomizationIn(files, folder)
   const manifests = (): Spot[] =>
     manifestFilesOf(part)
@@ -123,21 +127,27 @@ async function storedValues(
   { source, at, part, files }: Chart,
 ): Promise<Values<Checkout>[]> {
   const defaults = join(part.folder, 'values.yaml')
-  const entries = [{ home: files, path: defaults }]
+  const entries = [{ home: files, tree: part.tree, path: defaults }]
   const { helm } = part.options
   for (const entry of helm?.valueFiles ?? []) {
     const lender = source.parts.find(({ ref }) => ref && entry.startsWith(`$${ref}/`))
     const git = lender && gitRevisionOf(lender)
     const home = git ? await tips.checkout(git) : files
+    const tree = git
+      ? await renderer.tools.checkout({ ...git, revision: (await tips.of(git)).commit })
+      : part.tree
     const options = { ...part.options, helm: { ...helm, valueFiles: [entry] } }
     for (const path of await valueFilesOf(renderer.tools, at, { ...part, options }, true))
-      entries.push({ home, path })
+      entries.push({ home, tree, path })
   }
 
-  const layers = entries.flatMap(({ home, path }) => {
-    const within = home ?? new Files(part.tree.root)
-    const file = within.nameOf(path)
-    return file ? { home, file, data: within.documents(file)[0]?.data } : []
+  const layers = entries.flatMap(({ home, tree, path }) => {
+    const rendered = new Files(tree.root)
+    const file = rendered.nameOf(path)
+    if (!file) return []
+    // What is rendered has the files of submodules, and the branch does not.
+    const own = rendered.locate(file) && !home?.locate(file) ? undefined : home
+    return { home: own, file, data: (own ?? rendered).documents(file)[0]?.data }
   })
   const hasBranch = layers.some(({ home }) => home?.branch)
   return layers.map(({ home, file, data }) => {

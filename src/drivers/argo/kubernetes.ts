@@ -99,6 +99,8 @@ export function kubernetesArgo(task: Task): ArgoApi {
       ),
 
     settings: (app) => abortable(task.shared(SettingsInCluster).in(controllerNamespaceOf(app)), task.signal),
+    clusters: async (set) =>
+      (await import('./known-clusters.js')).clustersInSecrets(cluster, set.metadata.namespace ?? ''),
     destinationOf: async (_, destination) =>
       (await import('../../diff/dry-run.js')).destinationIn(destination),
 

@@ -2,6 +2,7 @@ import { attempt } from 'es-toolkit/util'
 import { parse } from 'yaml'
 import { tolerate } from '../../clients/http/api-error.js'
 import type { Cluster } from '../../clients/kube/cluster.js'
+import { selects, type LabelSelector } from '../../model/label-selector.js'
 import { APPLICATION } from '../../model/kinds.js'
 import type { KubeObject } from '../../model/objects.js'
 import { controllerNamespaceOf, type Application } from './application.js'
@@ -13,10 +14,7 @@ type Project = KubeObject<{ syncWindows?: SyncWindow[] }>
 
 interface GlobalProject {
   projectName: string
-  labelSelector?: {
-    matchLabels?: Record<string, string>
-    matchExpressions?: { key: string; operator: string; values?: string[] }[]
-  }
+  labelSelector?: LabelSelector
 }
 
 /**
@@ -34,21 +32,10 @@ export async function windowsOfProject(
     const own = await read(app.spec.project ?? 'default')
     const [, listed] = attempt(() => parse(globalProjects) as unknown)
     const inherited = (Array.isArray(listed) ? (listed as GlobalProject[]) : []).filter((it) =>
-      selects(it, own?.metadata.labels),
+      selects(it.labelSelector ?? undefined, own?.metadata.labels),
     )
     const all = [own, ...(await Promise.all(inherited.map(({ projectName }) => read(projectName))))]
     return all.flatMap((project) => project?.spec?.syncWindows ?? [])
   }
   return readAll().catch(tolerate(403))
-}
-
-function selects({ labelSelector }: GlobalProject, labels: Record<string, string> = {}): boolean {
-  const { matchLabels = {}, matchExpressions = [] } = labelSelector ?? {}
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every(({ key, operator, values }) => {
-      const holds = operator.endsWith('In') ? Boolean(values?.includes(labels[key] as string)) : key in labels
-      return holds !== operator.includes('Not')
-    })
-  )
 }

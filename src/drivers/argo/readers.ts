@@ -28,9 +28,13 @@ export async function readersOf(task: Task, object: KubeObject, view: BranchView
     return compact([await readerOf(task, object as Application, view)])
   const set = object as ApplicationSet
   try {
-    const apps = await generate(set, async (git) => {
-      if (!(await view.isFollowedBy(git))) throw new Unrenderable('it generates from another branch')
-      return task.renderer.tools.checkout(view.at)
+    const apps = await generate(set, {
+      tools: task.renderer.tools,
+      clusters: () => argoOf(task).clusters(set),
+      async checkout(git) {
+        if (!(await view.isFollowedBy(git))) throw new Unrenderable('it generates from another branch')
+        return task.renderer.tools.checkout(view.at)
+      },
     })
     return compact(await Promise.all(apps.map((app) => readerOf(task, app as Application, view))))
   } catch (error) {
@@ -84,7 +88,7 @@ async function readingOf(
   }
   if (part.ref && !part.path && !part.chart) return undefined
   const open = (await isHere(part)) ? await openHere(task, source, part, view) : undefined
-  const folder = open && view.files.nameOf(open.folder)
+  const folder = open && view.files.locate(open.tree.nameOf(open.folder))
   const tests = open && folder ? [readInFolder(view, folder, open)] : []
 
   const { valueFiles = [], fileParameters = [] } = (open?.options ?? part).helm ?? {}

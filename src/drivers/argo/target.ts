@@ -1,4 +1,4 @@
-import { pick } from 'es-toolkit/object'
+import { flattenObject, pick } from 'es-toolkit/object'
 import { clusterReader } from '../../health/cluster-reader.js'
 import { APPLICATION_SET, isKind } from '../../model/kinds.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
@@ -6,7 +6,7 @@ import type { ControllerTarget, Edge } from '../../target/target.js'
 import type { Task } from '../../target/task.js'
 import { addressIn, childEdges, edgeTo, placementIn, supplierEdges } from '../../target/walk.js'
 import { placementOf } from './api.js'
-import { gitGeneratorsIn, hasStages, type ApplicationSet } from './application-set.js'
+import { gitGeneratorsIn, hasStages, isTemplated, type ApplicationSet } from './application-set.js'
 import { isAutomated, refTo, resourcesOf, type Application } from './application.js'
 import { fateUnder, fateUnderSet } from './fate.js'
 import { membersOf } from './members.js'
@@ -55,11 +55,20 @@ function setTarget(task: Task, set: ApplicationSet): ControllerTarget {
     reader: { ...clusterReader(task.cluster), ...pick(argoOf(task), ['get', 'watch']) },
     edges: async () => [...supplierEdges(task.cluster, set), ...(await memberEdges(task, set))],
     fateOf: (_, occasion) => fateUnderSet(set, occasion),
-    repositories: () => Promise.resolve(gitGeneratorsIn(set.spec?.generators).map(({ repoURL }) => repoURL)),
+    repositories: () => repositoriesOfSet(task, set),
     declaredImages: () => Promise.resolve([]),
     gitSources: () => Promise.resolve(undefined),
     moves: async (repository) => (await import('./diff/moves.js')).movesOfSet(task, set, repository),
     change: async (query) => (await import('./diff/application-set.js')).setChange(query),
     needs: async (needs) => (await import('./needs.js')).needsOfSet(task, set, needs),
   }
+}
+
+/** Where a matrix fills the address in, it is likely to be among the other generator's values, or a member's. */
+async function repositoriesOfSet(task: Task, set: ApplicationSet): Promise<string[]> {
+  const generators = gitGeneratorsIn(set.spec?.generators)
+  if (!generators.some(isTemplated)) return generators.map(({ repoURL }) => repoURL)
+  const values = Object.values<unknown>(flattenObject({ generators: set.spec?.generators }))
+  const sources = (await membersOf(task, set, true)).flatMap(declaredSourcesOf)
+  return [...values.filter((it) => typeof it === 'string'), ...sources.map(({ repoURL }) => repoURL)]
 }

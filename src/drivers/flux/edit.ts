@@ -18,6 +18,7 @@ import { describe, identityOf, keyOf, refOf, type KubeObject, type Ref } from '.
 import type { Expectation } from '../../model/revisions.js'
 import type { GitRevision, HelmReleaseSource, KustomizationSource } from '../../model/source.js'
 import { BrokenSource, Unrenderable } from '../../render/errors.js'
+import { GeneratedTree } from '../../render/flux/generated-artifact.js'
 import { openChart } from '../../render/flux/helm-release.js'
 import type { GitSources, Part } from '../../target/git-sources.js'
 import { readController } from '../../target/target.js'
@@ -26,6 +27,7 @@ import type { Check } from '../../verdict/check.js'
 import { expectationFor, matchRevision, revisionCheck } from '../../verdict/revision.js'
 import { readChain, readDependencies } from './chain.js'
 import type { FluxObject } from './objects.js'
+import { holdsItsInputs } from './composed.js'
 import { commitIn } from './revisions.js'
 import { sourceOfHelmRelease, sourceOfKustomization, type Lookup } from './source.js'
 import { WatchedObject } from './watched-object.js'
@@ -103,23 +105,35 @@ async function refuseIfSuspended(task: Task, ref: Ref, isTarget: boolean): Promi
   for (const it of [watched, ...chain, ...holding]) if (it.feed.current) it.requireActive()
 }
 
-async function openFolder(tips: Tips, { git, source }: Build): Promise<{ files: Checkout; folder: string }> {
+/** The folder of the repository that the build's path comes from, and which of the repository's files reach the build. */
+async function openFolder(
+  { renderer }: Task,
+  tips: Tips,
+  { git, source }: Build,
+): Promise<{ files: Checkout; folder: string; isPacked: (file: string) => boolean }> {
   const files = await tips.checkout(git)
-  return { files, folder: files.locate(source.path) ?? '.' }
+  const tree = await renderer.tools.artifact((await tips.pin(source)).artifact)
+  const artifact = new Files(tree.root)
+  if (!(tree instanceof GeneratedTree))
+    return {
+      files,
+      folder: files.locate(source.path) ?? '.',
+      isPacked: (file) => Boolean(artifact.locate(file)),
+    }
+  const origins = new Set(tree.origins.values())
+  const folder = files.locate(tree.originOf(artifact.locate(source.path) ?? '.')) ?? '.'
+  return { files, folder, isPacked: (file) => origins.has(file) }
 }
 
-function kustomizationPart({ renderer }: Task, build: Build): Part {
+function kustomizationPart(task: Task, build: Build): Part {
   return {
-    render: (tips) => tips.render(build.source, (at) => renderer.render(at)),
+    render: (tips) => tips.render(build.source, (at) => task.renderer.render(at)),
 
     async edits({ tips, wanted, running, sharingOf }) {
       refuseImageOverride(listAt(build.source.object, ['spec', 'images']), 'spec.images', wanted)
-      const { files, folder } = await openFolder(tips, build)
-      const artifact = new Files(
-        (await renderer.tools.artifact((await tips.pin(build.source)).artifact)).root,
-      )
+      const { files, folder, isPacked } = await openFolder(task, tips, build)
       const image = { wanted, running, sharingOf: (file: string) => sharingOf(files, file) }
-      const ways = folderEdits(files, folder, image, (file) => Boolean(artifact.locate(file)))
+      const ways = folderEdits(files, folder, image, isPacked)
       return ways.map((edits) => edits.map((edit) => ({ files, edit })))
     },
   }
@@ -160,7 +174,7 @@ function releasePart(task: Task, build: Build, live: KubeObject): Part {
         listAt(it, ['kustomize', 'images']),
       )
       refuseImageOverride(overrides, 'spec.postRenderers', wanted)
-      const { files, folder } = await openFolder(tips, build)
+      const { files, folder } = await openFolder(task, tips, build)
       const listed = source.valuesFrom.length > 0 ? await task.shared(SharedReads).releasesBeside(ref) : []
       const neighbours = [...objects, ...(listed ?? [])].filter(
         ({ kind, metadata }) =>
@@ -205,8 +219,26 @@ async function applierHasCommit(
 ): Promise<Check[]> {
   const expected = expectationFor(commits, git.url, git.revision)
   if (!expected) return []
-  const { status } = (await task.cluster.get<FluxObject>(applier)) ?? {}
-  const observed = commitIn(status?.lastAttemptedRevision) ?? ''
+  const object = await task.cluster.get<FluxObject>(applier)
+  const observed =
+    commitIn(object?.status?.lastAttemptedRevision) ??
+    (object && (await commitBehindArtifact(task, object))) ??
+    ''
   const match = await matchRevision(task, expected.repository, expected.commit, observed)
   return [revisionCheck(match, { label: describe(task.target), where: describe(applier), arrival: 'over' })]
+}
+
+/** A generated artifact goes by its digest. It stands for its source's commit once each link has taken the one before. */
+async function commitBehindArtifact(task: Task, kustomization: FluxObject): Promise<string | undefined> {
+  const chain = await readChain(task, kustomization)
+  const [source, artifact] = [chain[0]?.object, chain.at(-1)?.object]
+  const isCurrent =
+    artifact?.status?.artifact?.revision === kustomization.status?.lastAttemptedRevision &&
+    chain.every(({ object, inputs }) =>
+      holdsItsInputs(
+        object,
+        inputs.map((it) => it.object),
+      ),
+    )
+  return isCurrent ? commitIn(source?.status?.artifact?.revision) : undefined
 }

@@ -38,6 +38,7 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
   postBuild?: { substituteFrom?: Reference[] }
   kubeConfig?: object
   targetNamespace?: string
+  storageNamespace?: string
   prune?: boolean
   force?: boolean
   deletionPolicy?: string
@@ -53,6 +54,8 @@ export interface HelmSnapshot {
   status?: string
   /** Since Flux 2.8. */
   action?: string
+  name?: string
+  namespace?: string
   chartName?: string
   chartVersion?: string
   lastDeployed?: string
@@ -86,6 +89,9 @@ export interface FluxStatus {
   lastAttemptedConfigDigest?: string
   inventory?: { entries?: { id: string; v: string }[] | null }
   history?: (HelmSnapshot & KustomizationPass)[]
+  storageNamespace?: string
+  /** `namespace/name` of the HelmChart that Flux has made of a release's template. */
+  helmChart?: string
   installFailures?: number
   upgradeFailures?: number
   latestRef?: { tag?: string }

@@ -1,14 +1,20 @@
 import { createHash } from 'node:crypto'
-import { FLUX_SOURCES } from '../../model/kinds.js'
+import { uniq } from 'es-toolkit/array'
+import { tolerate } from '../../clients/http/api-error.js'
+import type { ArtifactGenerator } from '../../model/generated-artifacts.js'
+import { winningParameters, type ValuesEntry } from '../../model/helm-values.js'
+import { ARTIFACT_GENERATOR, FLUX_SOURCES } from '../../model/kinds.js'
 import { describe, type KubeObject, type Ref } from '../../model/objects.js'
 import type {
   Artifact,
+  Copy,
   HelmReleaseSource,
   KustomizationSource,
   RemoteChart,
   Values,
 } from '../../model/source.js'
 import { BrokenSource, Unrenderable } from '../../render/errors.js'
+import { documentsIn } from '../../render/tree.js'
 import type { FluxObject, Reference } from './objects.js'
 
 /** Gives an object that a target refers to: as it is live, or as a commit would leave it. */
@@ -48,13 +54,15 @@ interface ReleaseSpec extends Pick<HelmReleaseSource, 'commonMetadata'> {
   upgrade?: { crds?: string; disableSchemaValidation?: boolean }
 }
 
-type SourceObject = KubeObject<
+export type SourceObject = KubeObject<
   ChartSpec & {
     url?: string
     ref?: { branch?: string; tag?: string; semver?: string; name?: string; commit?: string; digest?: string }
     ignore?: string
     insecure?: boolean
     include?: unknown[]
+    recurseSubmodules?: boolean
+    sparseCheckout?: string[]
   },
   { artifact?: { revision: string } }
 >
@@ -72,8 +80,8 @@ export async function sourceOfKustomization(
   lookup: Lookup,
 ): Promise<KustomizationSource> {
   const { path = '', sourceRef, postBuild, ...rest } = object.spec as KustomizationSpec
-  const [source, ...settings] = await Promise.all([
-    readSource(object, sourceRef, lookup),
+  const [origin, ...settings] = await Promise.all([
+    sourceObjectOf(object, lookup),
     ...(postBuild?.substituteFrom ?? []).map((reference) => readSettings(object, reference, lookup)),
   ])
   const substitute = Object.fromEntries(
@@ -87,7 +95,7 @@ export async function sourceOfKustomization(
   const { apiVersion, kind, metadata } = object
   return {
     kind: 'Kustomization',
-    artifact: artifactOf(source),
+    artifact: artifactOf(origin),
     path,
     object: { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace }, spec },
   }
@@ -95,7 +103,6 @@ export async function sourceOfKustomization(
 
 export async function sourceOfHelmRelease(object: KubeObject, lookup: Lookup): Promise<HelmReleaseSource> {
   const spec = object.spec as ReleaseSpec
-  const { install, upgrade } = spec
   const { template } = await sourceObjectOf(object, lookup)
   const version = Math.max(0, ...((object as FluxObject).status?.history ?? []).map((it) => it.version))
   const references = await Promise.all(
@@ -116,38 +123,81 @@ export async function sourceOfHelmRelease(object: KubeObject, lookup: Lookup): P
     namespace: spec.targetNamespace ?? object.metadata.namespace ?? '',
     valuesFrom: references.flat().flatMap(({ text, targetPath }) => (targetPath ? [] : text)),
     values: spec.values,
-    parameters: references
-      .flat()
-      .flatMap(({ text, targetPath }) => (targetPath ? { name: targetPath, value: text } : [])),
+    parameters: references.flat().some(({ targetPath }) => targetPath)
+      ? winningParameters(references.flat().map(entryOf), spec.values)
+      : [],
     postRenderers: (spec.postRenderers ?? []).flatMap(({ kustomize }) => kustomize ?? []),
     commonMetadata: spec.commonMetadata,
     isUpgrade: version > 1,
-    includesCrds:
-      version > 0 ? (upgrade?.crds ?? 'Skip') !== 'Skip' : install?.crds !== 'Skip' && !install?.skipCRDs,
-    skipSchemaValidation: (version > 0 ? upgrade : install)?.disableSchemaValidation,
+    ...optionsOfAction(object, version > 0),
   }
 }
 
-/** The source object that a Kustomization's files or a release's chart come from, and what is asked of the chart. */
-export async function sourceObjectOf(
-  object: KubeObject,
-  lookup: Lookup,
-): Promise<{ source: SourceObject; template?: ChartSpec }> {
+export function optionsOfAction(
+  release: KubeObject,
+  isUpgrade: boolean,
+): Pick<HelmReleaseSource, 'includesCrds' | 'skipSchemaValidation'> {
+  const { install, upgrade } = release.spec as ReleaseSpec
+  return {
+    includesCrds: isUpgrade
+      ? (upgrade?.crds ?? 'Skip') !== 'Skip'
+      : install?.crds !== 'Skip' && !install?.skipCRDs,
+    skipSchemaValidation: (isUpgrade ? upgrade : install)?.disableSchemaValidation,
+  }
+}
+
+function entryOf({ text, targetPath }: { text: string; targetPath?: string }): ValuesEntry {
+  if (targetPath) return { name: targetPath, value: text }
+  return { values: (documentsIn(text, 'an entry of "valuesFrom"')[0] ?? {}) as Values }
+}
+
+/** Where a Kustomization's files or a release's chart come from. */
+export interface Origin {
+  source: SourceObject
+  /** What is asked of the chart. */
+  template?: ChartSpec
+  /** What an ArtifactGenerator makes of the source's files. */
+  copies?: Copy[]
+}
+
+export async function sourceObjectOf(object: KubeObject, lookup: Lookup): Promise<Origin> {
   const { sourceRef, chart, chartRef } = object.spec as KustomizationSpec & ReleaseSpec
   const first = await readSource(object, sourceRef ?? chartRef ?? chart?.spec?.sourceRef, lookup)
+  if (first.kind === 'ExternalArtifact') {
+    const { sources: [source, another] = [], copies } = (await inputsOfArtifact(first, lookup)) ?? {}
+    return source && !another ? { source, copies } : { source: first }
+  }
   if (first.kind !== 'HelmChart') return { source: first, template: chartRef ? undefined : chart?.spec }
   return { source: await readSource(first, first.spec?.sourceRef, lookup), template: first.spec }
 }
 
+/** The sources that an ExternalArtifact is copied from. Undefined unless an ArtifactGenerator makes it. */
+export async function inputsOfArtifact(
+  { metadata, spec }: SourceObject,
+  lookup: Lookup,
+): Promise<{ sources: SourceObject[]; copies: Copy[] } | undefined> {
+  const { kind, name = '', namespace = metadata.namespace ?? '' } = spec?.sourceRef ?? {}
+  if (kind !== ARTIFACT_GENERATOR.kind) return undefined
+  const ref = { ...ARTIFACT_GENERATOR, namespace, name }
+  const generator = (await lookup(ref).catch(tolerate(403))) as ArtifactGenerator | undefined
+  if (!generator) throw new Unrenderable(`its source is made by ${describe(ref)}, which cannot be read.`)
+  const copies = generator.spec?.artifacts?.find((it) => it.name === metadata.name)?.copy
+  if (!copies) throw new BrokenSource(`${describe(ref)} makes no artifact ${metadata.name}.`)
+  const aliases = uniq(copies.map(({ from }) => from.slice(1).split('/')[0]))
+  const references = aliases.map((alias) => generator.spec?.sources?.find((it) => it.alias === alias))
+  return { sources: await Promise.all(references.map((it) => readSource(generator, it, lookup))), copies }
+}
+
 /** Where a Kustomization's files or a release's chart are fetched from. */
 export async function filesOf(object: KubeObject, lookup: Lookup): Promise<HelmReleaseSource['chart']> {
-  const { source, template: { chart: name = '', version = '*' } = {} } = await sourceObjectOf(object, lookup)
+  const origin = await sourceObjectOf(object, lookup)
+  const { source, template: { chart: name = '', version = '*' } = {} } = origin
   const { url = '', insecure, ref } = source.spec ?? {}
   const remote = (at: string): RemoteChart => ({ from: 'repository', url, name, version: at, insecure })
   if (source.kind === 'HelmRepository') return remote(version)
-  if (source.kind === 'OCIRepository' && object.kind === 'HelmRelease')
+  if (source.kind === 'OCIRepository' && object.kind === 'HelmRelease' && !origin.copies)
     return remote(ref?.digest ?? ref?.semver ?? ref?.tag?.replaceAll('_', '+') ?? '*')
-  return { ...artifactOf(source), path: name }
+  return { ...artifactOf(origin), path: name }
 }
 
 async function readSource(
@@ -163,7 +213,7 @@ async function readSource(
   return source as SourceObject
 }
 
-function artifactOf({ kind, metadata, spec = {}, status }: SourceObject): Artifact {
+function artifactOf({ source: { kind, metadata, spec = {}, status }, copies }: Origin): Artifact {
   const { url = '', ref = {}, ignore, insecure, include } = spec
   const refuse = (why: string): never => {
     throw new Unrenderable(`its source, ${kind} ${metadata.name}, ${why}.`)
@@ -174,7 +224,7 @@ function artifactOf({ kind, metadata, spec = {}, status }: SourceObject): Artifa
     (status?.artifact?.revision.replace(/@[^@]*$/, '') ??
       refuse('has a range that Flux has not resolved yet'))
   if (kind === 'OCIRepository')
-    return { from: 'oci', url, revision: ref.digest ?? ranged ?? ref.tag ?? 'latest', insecure }
+    return { from: 'oci', url, revision: ref.digest ?? ranged ?? ref.tag ?? 'latest', insecure, copies }
   if (kind !== 'GitRepository') refuse('has files that only Flux can fetch')
   if (include?.length) refuse('includes other repositories, which only Flux puts together')
   const tag = ranged ?? ref.tag
@@ -183,6 +233,9 @@ function artifactOf({ kind, metadata, spec = {}, status }: SourceObject): Artifa
     url,
     revision: ref.commit ?? ref.name ?? (tag ? `refs/tags/${tag}` : (ref.branch ?? 'master')),
     ignore,
+    sparseCheckout: spec.sparseCheckout,
+    withSubmodules: spec.recurseSubmodules,
+    copies,
   }
 }
 

@@ -1,4 +1,5 @@
 import { uniq } from 'es-toolkit/array'
+import { Refusal } from '../../base/errors.js'
 import { tolerate } from '../../clients/http/api-error.js'
 import { capabilitiesOf } from '../../clients/kube/capabilities.js'
 import { clusterReader } from '../../health/cluster-reader.js'
@@ -6,14 +7,13 @@ import { imagesOf } from '../../model/images.js'
 import { HELM_RELEASE, isKind, KUSTOMIZATION } from '../../model/kinds.js'
 import { fluxApplierOf } from '../../model/marks/flux.js'
 import { refOf, type KubeObject } from '../../model/objects.js'
-import { Unrenderable } from '../../render/errors.js'
 import type { ControllerTarget } from '../../target/target.js'
 import type { Reach, Task } from '../../target/task.js'
 import { addressIn, childEdges, supplierEdges } from '../../target/walk.js'
 import { fateUnder } from './fate.js'
 import { inventoryOf, placementOf } from './inventory.js'
 import type { FluxObject } from './objects.js'
-import { fluxSourceOf, sourceObjectOf } from './source.js'
+import { fluxSourceOf, inputsOfArtifact, sourceObjectOf } from './source.js'
 
 export function fluxTarget(task: Task, read: KubeObject): ControllerTarget {
   const object = read as FluxObject
@@ -43,11 +43,16 @@ export function fluxTarget(task: Task, read: KubeObject): ControllerTarget {
 /** A release's chart may come from anywhere, but it is configured from where its manifest is. */
 async function repositoriesOf({ cluster }: Pick<Reach, 'cluster'>, object: KubeObject): Promise<string[]> {
   const found = await sourceObjectOf(object, (ref) => cluster.get(ref)).catch((error: unknown) => {
-    if (!(error instanceof Unrenderable)) throw error
+    if (!(error instanceof Refusal)) throw error
   })
+  const inputs =
+    found?.source.kind === 'ExternalArtifact'
+      ? await inputsOfArtifact(found.source, (ref) => cluster.get(ref))
+      : undefined
+  const urls = (inputs?.sources ?? [found?.source]).flatMap((it) => it?.spec?.url ?? [])
   const applier = object.kind === HELM_RELEASE.kind ? fluxApplierOf(object, KUSTOMIZATION) : undefined
   const above = applier && (await cluster.get(applier))
-  return [found?.source.spec?.url ?? [], above ? await repositoriesOf({ cluster }, above) : []].flat()
+  return [urls, above ? await repositoriesOf({ cluster }, above) : []].flat()
 }
 
 function declaredImagesOf({ cluster, renderer }: Reach, object: KubeObject): Promise<string[] | undefined> {

@@ -8,6 +8,8 @@ export const ARGO_INSTANCE = 'app.kubernetes.io/instance'
 /** With it, deleting an Application deletes its resources. It may end in `/background`. */
 export const ARGO_FINALIZER = 'resources-finalizer.argocd.argoproj.io'
 
+export const ARGO_SECRET_TYPE = 'argocd.argoproj.io/secret-type'
+
 /** The first of these options that the object has. Argo CD takes them in this very case. */
 export function syncOptionOf(object: KubeObject, ...options: string[]): string | undefined {
   return listIn(object, 'argocd.argoproj.io/sync-options').find((it) => options.includes(it))

@@ -6,6 +6,7 @@ import { describe, identityOf, keyOf } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import { isChange, succeeded, type ResourceReport, type Verdict } from '../../model/report.js'
 import { goalFor, type IntentTo, type Request } from '../../model/request.js'
+import { Unrenderable } from '../../render/errors.js'
 import type { Plan } from '../../run/dispatch.js'
 import type { ProposedChange } from '../../target/change.js'
 import type { Work, Lineage } from '../../target/task.js'
@@ -75,14 +76,16 @@ function follow(
   const [child] = childEdges(placement, [ref])
   const isMember = isKind(task.target, APPLICATION_SET)
   if (!child || row.hook || row.action === 'skipped' || !(task.goal.recursive || isMember)) return undefined
-  if (isKind(ref, RESOURCE_SET))
+  if (isKind(ref, RESOURCE_SET) && row.action === 'unchanged')
     return void task.warn(
       `What ${describe(ref)} deploys was not compared, as only its controller renders it.`,
     )
   if (!placement.cluster && row.action === 'unchanged')
     return void task.warn(`${describe(ref)} was not compared, as the credentials do not reach its cluster.`)
-  const start: Work['start'] = (own) =>
-    diff(own, new ProposedObject({ ...parent.setting, cache: own.shared(DiffCache) }, ref, parent))
+  const start: Work['start'] = async (own) => {
+    if (isKind(ref, RESOURCE_SET)) throw new Unrenderable('only its operator can tell what it would deploy.')
+    return diff(own, new ProposedObject({ ...parent.setting, cache: own.shared(DiffCache) }, ref, parent))
+  }
   // As a member, it keeps the step's revision, and its failure does not end its siblings' diffs.
   return task.followChild({ ...child, role: 'member' }, { work: { start } })
 }
@@ -99,14 +102,15 @@ function verdictOn(
     return { result: 'failed', proved: 'nothing', message }
   }
   if (doubt) return { result: 'unknown', proved: 'nothing', message: `${label}: ${doubt}` }
+  const [unseen, ...more] = rows.filter(({ action }) => action === 'unknown')
+  if (unseen) {
+    const alike = more.length > 0 ? `, like ${count(more.length, 'other')},` : ''
+    const message = `${label}: ${describe(unseen)}${alike} could not be compared: ${unseen.message}.`
+    return { result: 'unknown', proved: 'nothing', message }
+  }
   if (!isTouched) return succeeded(`${label}: its source does not change.`)
-  const [changes, unseen] = [
-    rows.filter(isChange).length,
-    rows.filter(({ action }) => action === 'unknown').length,
-  ]
-  const outcome =
-    changes > 0 ? `${count(changes, 'object')} would change` : 'none of its objects would change'
+  const changes = rows.filter(isChange).length
   return succeeded(
-    `${label}: ${outcome}${unseen > 0 ? `, apart from ${unseen} that could not be compared` : ''}.`,
+    `${label}: ${changes > 0 ? `${count(changes, 'object')} would change` : 'none of its objects would change'}.`,
   )
 }

@@ -3,15 +3,16 @@ import { once } from 'es-toolkit/function'
 import { messageOf, Refusal } from '../../base/errors.js'
 import { patched } from '../../base/merge-patch.js'
 import { hasStatus } from '../../clients/http/api-error.js'
-import { isEncrypted } from '../../diff/manifest-set.js'
+import { doubtAbout, isEncrypted } from '../../diff/manifest-set.js'
 import { declaredPartOf, manifestPatch } from '../../diff/real-changes.js'
 import { APPLICATION_SET, FLUX_SOURCES, HELM_RELEASE, isKind, RESOURCE_SET } from '../../model/kinds.js'
 import { fluxApplierOf } from '../../model/marks/flux.js'
+import { artifactToCome } from '../../model/generated-artifacts.js'
 import { appliersOf } from '../../model/marks/owners.js'
 import { describe, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import type { Move, Proposal } from '../../model/proposal.js'
-import { Unrenderable } from '../../render/errors.js'
+import { BrokenSource, Unrenderable } from '../../render/errors.js'
 import type { DiffQuery, ProposedChange } from '../../target/change.js'
 import { controllerOf } from '../../target/target.js'
 import type { DiffCache } from './cache.js'
@@ -26,6 +27,9 @@ export interface Setting extends Pick<DiffQuery, 'prunes' | 'isFound'> {
  * source and settings, which others apply in turn. So each asks the ones above it.
  */
 export class ProposedObject {
+  /** Why the target's own object may turn out otherwise than it is taken to. */
+  readonly #doubts: string[] = []
+
   constructor(
     readonly setting: Setting,
     readonly ref: Ref,
@@ -57,7 +61,7 @@ export class ProposedObject {
     const either = proposed ?? live
     const target = either && (await controllerOf(task, either))
     if (!target?.change) throw new Refusal(`${describe(ref)} does not exist.`)
-    return target.change({
+    const changing = target.change({
       ...asked,
       task,
       live,
@@ -67,12 +71,24 @@ export class ProposedObject {
       readProposed: (other) => this.#proposedBeside(other),
       render: (source, cluster, round) => cache.render(ref, source, cluster, round),
     })
+    const change = await changing.catch((error: unknown) => {
+      // A folder that is gone is no fault if the set then drops its Application.
+      const [doubt] = this.#doubts
+      throw doubt && error instanceof BrokenSource
+        ? new Unrenderable(`${doubt} If it stays as it is, ${error.message}`)
+        : error
+    })
+    return { ...change, doubt: change.doubt ?? this.#doubts[0] }
   })
 
   async #proposed(): Promise<KubeObject | undefined> {
     const live = await this.live()
     const applier = await this.#applier()
-    return applier ? applier.#afterProposal(this.ref, live) : live
+    if (!applier) return live
+    const proposed = await applier.#afterProposal(this.ref, live)
+    const { doubt } = await applier.change()
+    if (doubt) this.#doubts.push(`it comes from ${describe(applier.ref)}, which has no sure diff: ${doubt}`)
+    return proposed
   }
 
   readonly #applier: () => Promise<ProposedObject | undefined> = once(async () => {
@@ -97,16 +113,19 @@ export class ProposedObject {
 
   /** What this target would leave of an object. */
   async #afterProposal(ref: Ref, live: KubeObject | undefined): Promise<KubeObject | undefined> {
-    const { before, after, listed, rules, doubt } = await this.change().catch((error: unknown) => {
+    const { before, after, listed, rules } = await this.change().catch((error: unknown) => {
       throw new Unrenderable(
         `${describe(ref)} comes from ${describe(this.ref)}, which has no diff (${messageOf(error)}). To go on without it, add it to "ignore-resources".`,
       )
     })
-    if (doubt) this.setting.cache.taskFor(ref).warn(`${describe(this.ref)}: ${doubt}`)
     const [manifest, object] = [before.get(keyOf(ref)), after.get(keyOf(ref))]
-    if (!object) return manifest && !rules.whyKept(live ?? manifest) ? undefined : live
+    if (!object) {
+      const kept = manifest && rules.whyKept(live ?? manifest)
+      return !manifest || (kept && !kept.isUnsure) ? live : undefined
+    }
+    if (doubtAbout(object)) throw new Unrenderable(`${describe(ref)} may change: ${doubtAbout(object)}.`)
     if (!live) return object
-    if (rules.whyUntouched(live)) return live
+    if (rules.whyUntouched(object, live)) return live
     const isBehind = listed.get(keyOf(ref))?.state !== 'synced' && !isEncrypted(object)
     const applied = isBehind ? declaredPartOf(live, [manifest, object]) : manifest
     return patched(live, manifestPatch(applied ?? {}, object)) as KubeObject
@@ -117,7 +136,9 @@ export class ProposedObject {
     const other = this.#ask(ref)
     if (await other.live()) return other.#proposed()
     for (let above = await this.#applier(); above; above = await above.#applier()) {
-      const found = await above.#afterProposal(ref, undefined)
+      const found =
+        (await above.#afterProposal(ref, undefined)) ??
+        artifactToCome(ref, (await above.change()).after.values())
       if (found) return found
     }
     if (this.askers.length > 0 || !(ref.group === FLUX_SOURCES || isKind(this.ref, HELM_RELEASE)))

@@ -31,7 +31,7 @@ export async function renderApplication(
       case 'helm':
         return renderHelm(tools, source, part, await capabilities())
       case 'kustomize':
-        return renderKustomize(tools.programs(), source, part)
+        return renderKustomize(tools.programs(), source, part, capabilities)
       case 'directory':
         return readDirectory(part)
     }

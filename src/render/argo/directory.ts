@@ -24,7 +24,8 @@ export function manifestFilesOf({ options, folder }: OpenPart): string[] {
 }
 
 export function readDirectory(part: OpenPart): KubeObject[] {
-  const { tree, folder } = part
+  const { tree, folder, options } = part
+  if (options.directory?.recurse) tree.requireWhole(folder)
   return manifestFilesOf(part).flatMap((file) => {
     const name = tree.nameOf(join(folder, file))
     if (file.endsWith('.jsonnet'))

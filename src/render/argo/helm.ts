@@ -66,7 +66,7 @@ export async function valueFilesOf(
     const pattern = tree.nameOf(file)
     const found = isDynamicPattern(pattern)
       ? globSync(pattern, { cwd: tree.root, dot: true })
-          .sort()
+          .sort(inGlobOrder)
           .map((match) => tree.locate(match))
       : [file].filter((it) => withAbsent || isFile(it))
     if (found.length === 0 && !ignoreMissingValueFiles)
@@ -75,6 +75,12 @@ export async function valueFilesOf(
     return found.filter((match) => match === file || !entries.some((entry) => entry.file === match))
   })
   return [...new Set(files)]
+}
+
+/** Argo CD takes a folder's own files before those of the folders in it. Later files win. */
+function inGlobOrder(one: string, other: string): number {
+  const [a = '', b = ''] = [one, other].map((path) => path.replace(/[^/]*$/, '\0$&').replaceAll('/', '\x01'))
+  return a < b ? -1 : 1
 }
 
 async function locate(

@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { KubeObject } from '../../model/objects.js'
-import type { ApplicationSource } from '../../model/source.js'
+import type { ApplicationSource, Capabilities } from '../../model/source.js'
 import { BrokenSource } from '../errors.js'
-import { switches } from '../helm.js'
+import { download, switches } from '../helm.js'
 import { confine, kustomizationIn } from '../kustomization-paths.js'
 import { objectsIn } from '../output.js'
 import type { Programs } from '../programs.js'
@@ -13,23 +13,28 @@ export async function renderKustomize(
   programs: Programs,
   app: ApplicationSource,
   part: OpenPart,
+  capabilities: () => Promise<Capabilities | undefined>,
 ): Promise<KubeObject[]> {
   const { tree, folder, label, options } = part
   const { patches = [], components = [] } = options.kustomize ?? {}
   const file = kustomizationIn(folder)
   if (!file) throw new BrokenSource(`${label} has no kustomization.yaml.`)
-  confine(tree, folder, { components, patches })
+  const inflates = confine(tree, folder, { components, patches }, app.buildOptions?.includes('--enable-helm'))
 
-  const flags = app.buildOptions?.includes('LoadRestrictionsNone')
-    ? ['--load-restrictor=LoadRestrictionsNone']
-    : []
-  const build = async (at: string): Promise<KubeObject[]> =>
-    objectsIn(
-      await programs.run('kustomize', ['build', at, ...flags], `build ${label}`),
-      `${label} (kustomize output)`,
-    )
+  const flags = [
+    ...(app.buildOptions?.includes('LoadRestrictionsNone') ? ['--load-restrictor=LoadRestrictionsNone'] : []),
+    ...(inflates ? helmFlags({ ...(await capabilities()), ...options.kustomize }) : []),
+  ]
+  const build = async (at: string): Promise<KubeObject[]> => {
+    const [args, job] = [['build', at, ...flags], `build ${label}`]
+    const text = await (inflates
+      ? download(programs, args, job, 'kustomize')
+      : programs.run('kustomize', args, job))
+    return objectsIn(text, `${label} (kustomize output)`)
+  }
   const edits = editsOf(part)
-  if (edits.length === 0 && patches.length === 0) return build(folder)
+  // Kustomize puts the charts that it fetches beside the kustomization.
+  if (edits.length === 0 && patches.length === 0 && !inflates) return build(folder)
 
   return tree.borrow([file], async (copy) => {
     const twin = copy.folder(tree.nameOf(folder))
@@ -42,6 +47,14 @@ export async function renderKustomize(
       await programs.run('kustomize', ['edit', ...edit], `apply the Application's settings to ${label}`, twin)
     return build(twin)
   })
+}
+
+function helmFlags({ kubeVersion, apiVersions = [] }: Partial<Capabilities>): string[] {
+  return [
+    '--enable-helm',
+    ...(kubeVersion ? [`--helm-kube-version=${kubeVersion}`] : []),
+    ...apiVersions.map((it) => `--helm-api-versions=${it}`),
+  ]
 }
 
 /** The `kustomize edit` commands that Argo CD runs for these settings. */

@@ -1,12 +1,13 @@
-import { writeFileSync } from 'node:fs'
+import { readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { KubeObject } from '../../model/objects.js'
 import type { Capabilities, HelmReleaseSource } from '../../model/source.js'
-import { BrokenSource } from '../errors.js'
-import { labelOf, renderChart, switches } from '../helm.js'
-import { objectsIn } from '../output.js'
+import { BrokenSource, Unrenderable } from '../errors.js'
+import { helmTemplate, labelOf, switches, withDependencies } from '../helm.js'
+import { DOUBT, objectsIn, type Doubted } from '../output.js'
 import { isFile, type Tree } from '../tree.js'
 import type { RenderTools } from '../tools.js'
+import { renderAsReleased, type Released } from './as-released.js'
 
 /** A release's chart, with the files that take the place of its values.yaml. */
 export async function openChart(
@@ -15,7 +16,9 @@ export async function openChart(
 ): Promise<{ tree: Tree; path: string; chartValues: string[] }> {
   const { chart } = source
   const tree = await (chart.from === 'repository' ? tools.chart(chart) : tools.artifact(chart))
-  const path = chart.from === 'repository' ? '.' : tree.nameOf(tree.folder(chart.path))
+  // A generated artifact is taken as a chart's archive, which has the chart in its one folder.
+  const named = chart.from === 'repository' ? '.' : chart.path || (chart.copies && readdirSync(tree.root)[0])
+  const path = tree.nameOf(tree.folder(named ?? '.'))
   const chartValues = source.valuesFiles.flatMap((name) => {
     const file = tree.locate(join('.', name))
     if (!isFile(file) && !source.ignoreMissingValuesFiles)
@@ -36,8 +39,8 @@ export async function renderHelmRelease(
   const ownValues = [...valuesFrom, JSON.stringify(values)].map((text) =>
     tools.scratch.file('values.yaml', text),
   )
-  const template = (from: Tree): Promise<string> =>
-    renderChart(tools.programs(), from, path, label, {
+  const helm = (folder: string): Promise<string> =>
+    helmTemplate(tools.programs(), folder, label, {
       name: source.releaseName,
       namespace: source.namespace,
       valueFiles: [...chartValues, ...ownValues],
@@ -52,12 +55,17 @@ export async function renderHelmRelease(
       ],
       capabilities,
     })
+  const template = (from: Tree): Promise<Released> =>
+    withDependencies(tools.programs(), from, path, label, (folder) =>
+      renderAsReleased(tools.scratch, folder, source, helm),
+    )
   const defaults = tree.locate(join(path, 'values.yaml'))
-  const withoutDefaults = (copy: Tree): Promise<string> => {
+  const withoutDefaults = (copy: Tree): Promise<Released> => {
     writeFileSync(join(copy.root, tree.nameOf(defaults)), '')
     return template(copy)
   }
-  let text = await (chartValues.length > 0 ? tree.borrow([defaults], withoutDefaults) : template(tree))
+  const released = await (chartValues.length > 0 ? tree.borrow([defaults], withoutDefaults) : template(tree))
+  let { text } = released
 
   for (const { patches, images } of source.postRenderers) {
     const folder = tools.scratch.folder()
@@ -77,6 +85,22 @@ export async function renderHelmRelease(
   for (const field of ['labels', 'annotations'] as const)
     for (const { metadata } of commonMetadata?.[field] ? objects : [])
       metadata[field] = { ...metadata[field], ...commonMetadata?.[field] }
+  return withDoubts(objects, released)
+}
+
+function withDoubts(objects: KubeObject[], { text, lookingUp }: Released): KubeObject[] {
+  const parts = lookingUp.length > 0 ? text.split(/^---\n(?=# Source: )/m) : []
+  for (const template of lookingUp.filter((it) => !it.endsWith('NOTES.txt'))) {
+    const doubt = `${template} calls "lookup", which only helm-controller can answer`
+    const own = parts
+      .filter((it) => it.startsWith(`# Source: ${template}\n`))
+      .flatMap((it) => objectsIn(it, template))
+    const doubted = objects.filter(({ kind, metadata }) =>
+      own.some((it) => it.kind === kind && it.metadata.name === metadata.name),
+    )
+    if (doubted.length === 0) throw new Unrenderable(`${doubt}.`)
+    for (const object of doubted as Doubted[]) object[DOUBT] = doubt
+  }
   return objects
 }
 

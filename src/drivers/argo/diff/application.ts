@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import { isAbsent } from '../../../clients/kube/absent.js'
 import { isLocalDestination } from '../../../clients/kube/clusters.js'
-import type { Listed } from '../../../diff/sides.js'
+import type { ManifestSet } from '../../../diff/manifest-set.js'
+import { requireModelled } from '../../../diff/modelled.js'
+import type { Listed, Rules } from '../../../diff/sides.js'
 import { keyOf } from '../../../model/objects.js'
 import { movedTo, revisionUnder } from '../../../model/proposal.js'
 import {
@@ -14,6 +16,7 @@ import { Unrenderable } from '../../../render/errors.js'
 import { NOTHING, type DiffQuery, type ProposedChange } from '../../../target/change.js'
 import { placementOf } from '../api.js'
 import {
+  isAutomated,
   refTo,
   resourcesOf,
   revisionsIn,
@@ -25,7 +28,9 @@ import {
 } from '../application.js'
 import { declaredSourcesOf, sourceOfApplication } from '../source.js'
 import { argoOf } from '../watched-app.js'
+import { APPLICATION_ON_RUNNER, APPLICATION_ON_SERVER } from './fields.js'
 import { renderHere, renderOnServer } from './renders.js'
+import { commitFollowed } from './revisions.js'
 import { applicationRules } from './rules.js'
 
 export async function applicationChange(query: DiffQuery): Promise<ProposedChange> {
@@ -56,7 +61,7 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
     const follows = addressOf(part)
     const deployed = at[current.findIndex((it) => isDeepStrictEqual(addressOf(it), follows))]
     const revision = revisionUnder(proposal, follows, deployed)
-    const git = gitRevisionOf(part) && task.renderer.tools.commitOf({ ...follows, revision })
+    const git = gitRevisionOf(part) && commitFollowed(task.renderer.tools, { ...follows, revision })
     // argocd-server can resolve a name in a repository that this run cannot read, though from a cache.
     return (await (argo.manifests ? git?.catch(() => undefined) : git)) ?? revision
   })
@@ -84,8 +89,29 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
   const { manifests } = argo
   const isServed =
     live && !live.spec.sourceHydrator && (!after || differsOnlyInRevisions(sourceAt(live, next), after))
-  const renders = await (manifests && isServed ? renderOnServer(sides, live, manifests) : renderHere(sides))
-  return { ...common, ...revisions, ...renders, isTouched: true }
+  const onServer = manifests && isServed
+  const advice = manifests ? '' : ' With "argocd-server", Argo CD renders its sources.'
+  for (const app of [live, proposed])
+    requireModelled(app?.spec, onServer ? APPLICATION_ON_SERVER : APPLICATION_ON_RUNNER, 'it', advice)
+  const renders = await (onServer ? renderOnServer(sides, live, manifests) : renderHere(sides))
+  const rules = proposed && !prunes ? unlessEmptied(common.rules, proposed, renders.after) : common.rules
+  return { ...common, ...revisions, ...renders, rules, isTouched: true, doubt: doubtAbout(live, proposed) }
+}
+
+function unlessEmptied(rules: Rules, app: Application, after: ManifestSet): Rules {
+  const { prune, allowEmpty } = app.spec.syncPolicy?.automated ?? {}
+  const isEmpty = [...after.values()].every((object) => rules.hookOf(object) !== undefined)
+  if (!isEmpty || !isAutomated(app) || !prune || allowEmpty) return rules
+  return {
+    ...rules,
+    whyKept: () => ({ why: 'auto-sync prunes all of an Application only under allowEmpty' }),
+  }
+}
+
+function doubtAbout(live: Application | undefined, proposed: Application | undefined): string | undefined {
+  const [now, then] = [live, proposed].map((app) => app?.spec.syncPolicy?.managedNamespaceMetadata)
+  if (!live || !proposed || isDeepStrictEqual(now, then)) return undefined
+  return 'its "managedNamespaceMetadata" changes, and what that does to its namespace is not modelled.'
 }
 
 /** What stands for this source in a proposal. */

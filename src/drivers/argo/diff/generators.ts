@@ -1,129 +1,171 @@
-import { basename, dirname } from 'node:path/posix'
-import { flattenObject, mapValues } from 'es-toolkit/object'
+import { uniq } from 'es-toolkit/array'
+import { mergeWith, omit } from 'es-toolkit/object'
 import { isPlainObject } from 'es-toolkit/predicate'
-import picomatch from 'picomatch'
-import { globSync } from 'tinyglobby'
+import { patched } from '../../../base/merge-patch.js'
+import { requireModelled } from '../../../diff/modelled.js'
+import { selects } from '../../../model/label-selector.js'
+import { ARGO_FINALIZER } from '../../../model/marks/argo.js'
 import type { KubeObject } from '../../../model/objects.js'
 import type { GitRevision } from '../../../model/source.js'
-import { Unrenderable } from '../../../render/errors.js'
-import type { Tree } from '../../../render/tree.js'
-import { revisionOf, type ApplicationSet, type GitGenerator, type SetGenerator } from '../application-set.js'
+import { BrokenSource, Unrenderable } from '../../../render/errors.js'
+import type { RenderTools } from '../../../render/tools.js'
+import { documentsIn, type Tree } from '../../../render/tree.js'
+import { revisionOf, type ApplicationSet, type SetGenerator } from '../application-set.js'
+import type { Application } from '../application.js'
+import { IN_CLUSTER, type KnownCluster } from '../known-clusters.js'
+import { GENERATOR } from './fields.js'
+import { normalized, parametersIn } from './git-generator.js'
+import { flat, Templates, type Parameters } from './templates.js'
 
-// Argo CD generates for nobody who may not create ApplicationSets. So the plain cases are worked out here, and
-// trusted only if they give the Applications that it has made.
+// Argo CD generates only through its server, and only for those who may create ApplicationSets. For everybody else
+// the generators that need no credentials are worked out here, as in
+// https://github.com/argoproj/argo-cd/tree/v3.4.3/applicationset/generators
 
-/** By their names in a template, such as `path.basename`. */
-type Parameters = Record<string, unknown>
-export type Checkout = (git: GitRevision) => Promise<Tree>
+/** What the generators of a set read. */
+export interface GeneratorInputs {
+  tools: RenderTools
+  checkout: (git: GitRevision) => Promise<Tree>
+  clusters: () => Promise<KnownCluster[]>
+}
 
-const PLACEHOLDER = /\{\{\s*(?:index \.path\.segments (\d+)|\.?([\w.[\]-]+))\s*\}\}|\{\{/g
-const UNDERSTOOD = [
-  'list.elements',
-  'git.repoURL',
-  'git.revision',
-  'git.directories',
-  'git.files',
-  'git.requeueAfterSeconds',
-  'matrix.generators',
-]
+type Expansion = GeneratorInputs & { templates: Templates }
 
-export async function generate(
-  { metadata, spec = {} }: ApplicationSet,
-  checkout: Checkout,
-): Promise<KubeObject[]> {
-  if (spec.templatePatch) throw new Unrenderable('it has a templatePatch')
-  const sets = await Promise.all(
-    (spec.generators ?? []).map((generator) => parametersOf(generator, checkout)),
-  )
-  return sets.flat().map((parameters) => {
-    const app = fill(spec.template, parameters) as KubeObject
+const KINDS = ['list', 'git', 'clusters', 'matrix', 'merge']
+
+export async function generate(set: ApplicationSet, inputs: GeneratorInputs): Promise<KubeObject[]> {
+  const { generators = [], template, templatePatch = '', syncPolicy } = set.spec ?? {}
+  const templates = new Templates(inputs.tools, set)
+  const all = await Promise.all(generators.map((it) => parametersOf(it, { ...inputs, templates })))
+  const filled = await templates.fill({ app: template as Application, patch: templatePatch }, all.flat())
+  return filled.map(({ app: { metadata, spec }, patch }) => {
+    const byDefault = syncPolicy?.preserveResourcesOnDeletion ? undefined : [ARGO_FINALIZER]
+    const finalizers = metadata.finalizers?.length ? metadata.finalizers : byDefault
+    const app = withPatch({ metadata: { ...metadata, finalizers }, spec } as Application, patch)
     return {
       ...app,
       apiVersion: 'argoproj.io/v1alpha1',
       kind: 'Application',
-      metadata: { ...app.metadata, namespace: metadata.namespace },
+      metadata: { ...app.metadata, namespace: set.metadata.namespace },
     }
   })
 }
 
-/** What a Git generator finds in a commit. */
-export async function findingsOf(git: GitGenerator, checkout: Checkout): Promise<Parameters[]> {
-  const tree = await checkout(revisionOf(git))
-  const { directories, files = [] } = git
-  const paths = globSync('**', {
-    cwd: tree.root,
-    onlyDirectories: Boolean(directories),
-    dot: !directories,
-    followSymbolicLinks: false,
-  })
-  // A star in a pattern of files also matches a slash. One in a pattern of folders never does.
-  const options = { dot: true, bash: !directories, noglobstar: Boolean(directories) }
-  const fits = (path: string, excludes: boolean): boolean =>
-    (directories ?? files).some(
-      (it) => Boolean(it.exclude) === excludes && picomatch.isMatch(path, it.path, options),
-    )
-  const found = paths
-    .map((path) => path.replace(/\/$/, ''))
-    .filter((path) => fits(path, false) && !fits(path, true))
-    .sort()
-  return found.flatMap((path): Parameters[] => {
-    if (directories) return [aboutFolder(path)]
-    const file = { 'path.filename': basename(path), 'path.filenameNormalized': normalized(basename(path)) }
-    return tree
-      .documents(tree.locate(path))
-      .flat()
-      .map((it) => ({ ...flattenObject(it as object), ...aboutFolder(dirname(path)), ...file }))
-  })
+/** A strategic merge. An Application's only list that merges is that of its finalizers, and its project stays. */
+function withPatch(app: Application, text: string): Application {
+  const [patch] = documentsIn(text, 'its templatePatch') as (Partial<Application> | undefined)[]
+  if (!patch) return app
+  if (/\$(patch|retainKeys|setElementOrder|deleteFromPrimitiveList)/.test(text))
+    throw new Unrenderable('its templatePatch has a directive')
+  const { metadata, spec } = patched(app, patch) as Application
+  const finalizers = metadata.finalizers && uniq([...metadata.finalizers, ...(app.metadata.finalizers ?? [])])
+  return { ...app, metadata: { ...metadata, finalizers }, spec: { ...spec, project: app.spec.project } }
 }
 
-async function parametersOf(generator: SetGenerator, checkout: Checkout): Promise<Parameters[]> {
-  const settings = Object.entries(generator).flatMap(([kind, its]: [string, object]) => {
-    const used = Object.entries(its ?? {}).filter(([, value]: [string, unknown]) =>
-      /[^\s{}":,]/.test(
-        Object.values(flattenObject({ value }))
-          .filter((it) => typeof it !== 'object')
-          .join(''),
-      ),
-    )
-    return ['list', 'git', 'matrix'].includes(kind) ? used.map(([name]) => `${kind}.${name}`) : kind
-  })
-  const odd = settings.find((setting) => !UNDERSTOOD.includes(setting))
-  if (odd) throw new Unrenderable(`it has the generator ${odd}`)
-  if (generator.git) return findingsOf(generator.git, checkout)
-  if (generator.list) return (generator.list.elements ?? []).map((element) => flattenObject(element))
-
-  const [outer = {}, inner = {}] = generator.matrix?.generators ?? []
-  const combine = async (own: Parameters): Promise<Parameters[]> =>
-    (await parametersOf(fill(inner, own) as SetGenerator, checkout)).map((other) => ({ ...other, ...own }))
-  return (await Promise.all((await parametersOf(outer, checkout)).map(combine))).flat()
+async function parametersOf(generator: SetGenerator, expansion: Expansion): Promise<Parameters[]> {
+  const kinds = Object.keys(omit(generator, ['selector']))
+  if (kinds.length !== 1 || !KINDS.includes(kinds[0] ?? ''))
+    throw new Unrenderable(`it has the generator ${kinds.join(' with ')}`)
+  requireModelled(generator, GENERATOR, 'a generator')
+  const all = await unfiltered(generator, expansion)
+  return all.filter((parameters) => selects(generator.selector, flat(parameters)))
 }
 
-function aboutFolder(path: string): Parameters {
-  return {
-    path,
-    'path.path': path,
-    'path.basename': basename(path),
-    'path.basenameNormalized': normalized(basename(path)),
-    ...Object.fromEntries(path.split('/').map((segment, index) => [`path[${index}]`, segment])),
+async function unfiltered(generator: SetGenerator, expansion: Expansion): Promise<Parameters[]> {
+  const { list, git, clusters, matrix, merge } = generator
+  const { templates, checkout } = expansion
+  if (list) return elementsOf(list, templates)
+  if (git)
+    return withValues(
+      parametersIn(await checkout(revisionOf(git)), git, templates.isGo),
+      git.values,
+      templates,
+    )
+  if (clusters) return clustersOf(clusters, expansion)
+  return matrix ? productOf(matrix.generators ?? [], expansion) : mergeOf(merge ?? {}, expansion)
+}
+
+function elementsOf(list: NonNullable<SetGenerator['list']>, { isGo }: Templates): Parameters[] {
+  const given = (list.elements ?? []).map((element) => {
+    if (isGo) return element
+    const texts = [
+      ...Object.values(omit(element, ['values'])),
+      ...Object.values<unknown>({ ...(element.values as object) }),
+    ]
+    if (texts.some((it) => typeof it !== 'string'))
+      throw new BrokenSource('an element of its list has a value that is not text, which takes goTemplate.')
+    return flat(element)
+  })
+  const [more = []] = documentsIn(list.elementsYaml ?? '', 'its elementsYaml')
+  if (!Array.isArray(more)) throw new BrokenSource('its elementsYaml is not a list.')
+  return [...given, ...(more as Parameters[])]
+}
+
+async function clustersOf(
+  { selector = {}, values, flatList }: NonNullable<SetGenerator['clusters']>,
+  { clusters, templates }: Expansion,
+): Promise<Parameters[]> {
+  const chosen = (await clusters()).filter(({ metadata }) => selects(selector, metadata?.labels))
+  const hasSelector = Object.keys({ ...selector.matchLabels, ...selector.matchExpressions }).length > 0
+  const registered = chosen.filter(({ metadata }) => metadata)
+  const lacksOwn = !hasSelector && !registered.some(({ server }) => server === IN_CLUSTER.server)
+  const plain = [...registered, ...(lacksOwn ? [IN_CLUSTER] : [])]
+    .map((cluster) => ({ ...cluster, nameNormalized: normalized(cluster.name) }))
+    .map((cluster) => (templates.isGo ? cluster : flat(JSON.parse(JSON.stringify(cluster)) as object)))
+  const all = await withValues(plain, values, templates)
+  return flatList ? [{ clusters: all }] : all
+}
+
+async function withValues(
+  all: Parameters[],
+  values: Record<string, string> = {},
+  templates: Templates,
+): Promise<Parameters[]> {
+  if (Object.keys(values).length === 0) return all
+  const filled = await templates.fill({ values }, all)
+  return filled.map((own, index) => ({ ...all[index], ...(templates.isGo ? own : flat(own)) }))
+}
+
+async function productOf(generators: SetGenerator[], expansion: Expansion): Promise<Parameters[]> {
+  const [outer, inner, third] = generators
+  if (!outer || !inner || third) throw new BrokenSource('a matrix takes exactly two generators.')
+  const { templates } = expansion
+  const firsts = await parametersOf(outer, expansion)
+  // The `values` of these are filled in later, with that generator's own parameters.
+  const inners = await templates.fill(inner, firsts, inner.list ? undefined : 'values')
+  const combined = (first: Parameters, second: Parameters): Parameters => {
+    if (templates.isGo) return overridden(second, first)
+    const [a, b] = [flat(first), flat(second)]
+    const clash = Object.keys(a).find((key) => key in b && a[key] !== b[key])
+    if (clash) throw new BrokenSource(`both generators of its matrix give "${clash}", with different values.`)
+    return { ...a, ...b }
   }
+  const rows = firsts.map(async (first, index) =>
+    (await parametersOf(inners[index] ?? inner, expansion)).map((second) => combined(first, second)),
+  )
+  return (await Promise.all(rows)).flat()
 }
 
-function normalized(name: string): string {
-  return name
-    .toLowerCase()
-    .replace(/[^a-z0-9.-]/g, '-')
-    .replace(/^[-.]+|[-.]+$/g, '')
-}
-
-function fill(value: unknown, parameters: Parameters): unknown {
-  if (Array.isArray(value)) return value.map((item) => fill(item, parameters))
-  if (isPlainObject(value)) return mapValues(value, (child) => fill(child, parameters))
-  if (typeof value !== 'string') return value
-  return value.replace(PLACEHOLDER, (_, segment?: string, name = segment && `path[${segment}]`) => {
-    const given = parameters[String(name)]
-    if (['string', 'number', 'boolean'].includes(typeof given)) return String(given)
-    throw new Unrenderable(
-      name ? `its template uses ${String(name)}, which has no value` : 'its template uses functions',
-    )
+async function mergeOf(
+  { generators = [], mergeKeys = [] }: NonNullable<SetGenerator['merge']>,
+  expansion: Expansion,
+): Promise<Parameters[]> {
+  if (generators.length < 2 || mergeKeys.length === 0)
+    throw new BrokenSource('a merge takes at least two generators, and "mergeKeys".')
+  const keyed = generators.map(async (generator) => {
+    const all = await parametersOf(generator, expansion)
+    const byKey = new Map(all.map((it) => [JSON.stringify(mergeKeys.map((key) => it[key])), it]))
+    if (byKey.size < all.length) throw new BrokenSource('a generator of its merge gives the same keys twice.')
+    return byKey
   })
+  const [base = [], ...overrides] = await Promise.all(keyed)
+  return [...base].map(([key, parameters]) =>
+    overrides.reduce((merged, override) => overridden(merged, override.get(key) ?? {}), parameters),
+  )
+}
+
+/** Maps merge, and all else is replaced. */
+function overridden(base: Parameters, override: Parameters): Parameters {
+  return mergeWith(structuredClone(base), override, (old: unknown, now: unknown) =>
+    isPlainObject(old) && isPlainObject(now) ? undefined : now,
+  )
 }

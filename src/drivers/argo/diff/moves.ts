@@ -3,7 +3,7 @@ import { isSameRepository } from '../../../model/revisions.js'
 import { gitRevisionOf } from '../../../model/source.js'
 import type { Task, Caller, Lineage } from '../../../target/task.js'
 import { refuseForeignCommit } from '../../../verdict/revision.js'
-import { gitGeneratorsIn, revisionOf, type ApplicationSet } from '../application-set.js'
+import { gitGeneratorsIn, isTemplated, revisionOf, type ApplicationSet } from '../application-set.js'
 import type { Application } from '../application.js'
 import { pinsFor } from '../pins.js'
 import { declaredSourcesOf } from '../source.js'
@@ -18,6 +18,7 @@ export async function movesOfSet(
   const moves = (await membersOf(task, set, true)).flatMap((app) => movesOf(task, app, repository))
   const bare = task.goal.revisions.find(({ source }) => !source)?.revision
   const own = gitGeneratorsIn(set.spec?.generators)
+    .filter((git) => !isTemplated(git))
     .map(revisionOf)
     .flatMap(({ url, revision }) => {
       const to = moves.length > 0 ? moves.find((move) => isSameRepository(url, move.url))?.to : bare

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { attempt } from 'es-toolkit/util'
 import { omitBy } from 'es-toolkit/object'
 import { parse } from 'yaml'
@@ -5,10 +6,12 @@ import type { Rules } from '../../../diff/sides.js'
 import { hasSyncOption } from '../../../model/marks/argo.js'
 import { ARGO_HOOK, hookPhasesOf, isHook } from '../../../model/marks/hooks.js'
 import { annotationOf, refOf, type Kind, type KubeObject } from '../../../model/objects.js'
+import { withoutFields } from '../../../model/paths.js'
 import { isAutomated, type Application } from '../application.js'
 import { fateUnder } from '../fate.js'
-import { ignoredIn, type IgnoredDifference } from '../ignored-differences.js'
+import { ignoredIn, rulesAbout, type IgnoredDifference } from '../ignored-differences.js'
 import type { ArgoSettings } from '../settings.js'
+import { handlingBy, MANAGER, wayOf, whyRemovalIsUnsure } from './writing.js'
 
 export interface Circumstances {
   isDeleted: boolean
@@ -20,21 +23,37 @@ export interface Circumstances {
 export function applicationRules(app: Application, { isDeleted, prunes, settings }: Circumstances): Rules {
   const { syncPolicy, ignoreDifferences = [] } = app.spec
   const ignored = [...settings.ignoreDifferences.map(ignoredFrom), ...ignoreDifferences]
-  const hasOption = (object: KubeObject, option: string): boolean =>
-    hasSyncOption(object, option) || Boolean(syncPolicy?.syncOptions?.includes(option))
-  const whyKept = (object: KubeObject): string | undefined => {
+  const options = syncPolicy?.syncOptions ?? []
+  const whyKept: Rules['whyKept'] = (object) => {
     if (!isDeleted && !prunes && !(isAutomated(app) && syncPolicy?.automated?.prune))
-      return isAutomated(app) ? 'auto-sync does not prune' : 'only a sync with "prune" removes it'
+      return { why: isAutomated(app) ? 'auto-sync does not prune' : 'only a sync with "prune" removes it' }
     const fate = fateUnder(app, refOf(object), isDeleted ? 'delete' : 'prune', object)
-    return fate.is === 'stays' ? fate.why : undefined
+    return fate.is === 'stays' ? fate : undefined
+  }
+  const declaresIgnored = (object: KubeObject, live: KubeObject | undefined): boolean =>
+    !isDeepStrictEqual(withoutFields(object, ignoredIn(ignored, object, live)), object)
+  const handlingOf: Rules['handlingOf'] = async (
+    object,
+    { previous, differs, targetDiffers, live: read },
+  ) => {
+    if (!(options.includes('ApplyOutOfSyncOnly=true') ? differs : targetDiffers)) return {}
+    const heedsManagers = rulesAbout(refOf(object), ignored).some((it) => it.managedFieldsManagers?.length)
+    const live = differs || heedsManagers ? await read() : undefined
+    const way = wayOf(options, object, live)
+    return {
+      ...handlingBy(way, object),
+      whyUnsure: whyRemovalIsUnsure(way, [previous, object], live, ignoredIn(ignored, object, live)),
+      writesIgnored: !options.includes('RespectIgnoreDifferences=true') && declaresIgnored(object, live),
+    }
   }
   return {
-    manager: 'argocd-controller',
+    manager: MANAGER,
     hookOf: (object) => (isExcluded(app, object) ? '' : syncPhasesOf(object)),
     whyKept,
     whyUntouched: () => undefined,
-    replaces: (object) => hasOption(object, 'Force=true'),
-    validates: (object) => !hasOption(object, 'Validate=false'),
+    replaces: (object, live) => wayOf(options, object, live).isForced,
+    handlingOf,
+    validates: (object) => !hasSyncOption(object, 'Validate=false') && !options.includes('Validate=false'),
     ignoredIn: (object, live) => ignoredIn(ignored, object, live),
   }
 }

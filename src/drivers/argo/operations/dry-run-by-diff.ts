@@ -43,8 +43,15 @@ export async function dryRunByDiff(app: WatchedApp, intent: IntentTo<'sync'>, pi
       proved: 'nothing',
       message: `${about} failed for ${describe(refused)}: ${refused.message}`,
     }
-  await refuseLoss(app, intent, intent.prune ? resources.filter(({ action }) => action === 'pruned') : [])
+  const unseen = resources.filter(({ action }) => action === 'unknown')
+  // As in a sync, an object that may be deleted counts as one that is.
+  const going = [
+    ...resources.filter(({ action }) => action === 'pruned'),
+    ...unseen.filter((it) => it.losesData),
+  ]
+  await refuseLoss(app, intent, intent.prune ? going : [])
+  const apart = unseen.length > 0 ? `, apart from ${unseen.length} that could not be compared` : ''
   return succeeded(
-    `${about} passed, and would change ${count(resources.filter(isChange).length, 'resource')}.`,
+    `${about} passed, and would change ${count(resources.filter(isChange).length, 'resource')}${apart}.`,
   )
 }

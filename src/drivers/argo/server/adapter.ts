@@ -108,6 +108,9 @@ export function serverArgo(task: Task, applications: Applications): ArgoApi {
 
     settings: () => settingsOnServer(applications),
 
+    clusters: async () => (await import('../known-clusters.js')).clustersOnServer(client, signal),
+    generate: (set) => sets.generate(set, signal),
+
     async destinationOf(live, cluster) {
       if (cluster || !live) return (await import('../../../diff/dry-run.js')).destinationIn(cluster)
       return (await import('../diff/server.js')).destinationThrough(applications, live, signal)

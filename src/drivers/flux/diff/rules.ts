@@ -7,11 +7,11 @@ import { fateUnder, whyMarkedBy } from '../fate.js'
 import type { FluxObject } from '../objects.js'
 
 /** https://fluxcd.io/flux/components/kustomize/kustomizations/#controlling-the-apply-behavior-of-resources */
-export function fluxRules(target: FluxObject, isDeleted: boolean): Rules {
+export function fluxRules(target: FluxObject, isDeleted: boolean, whyReinstalled?: string): Rules {
   const common = {
     whyKept(object: KubeObject) {
-      const fate = fateUnder(target, isDeleted ? 'delete' : 'prune', object)
-      return fate.is === 'goes' ? undefined : fate.why
+      const fate = fateUnder(target, isDeleted || whyReinstalled ? 'delete' : 'prune', object)
+      return fate.is === 'goes' ? undefined : fate
     },
     validates: () => true,
     ignoredIn: () => [],
@@ -21,7 +21,9 @@ export function fluxRules(target: FluxObject, isDeleted: boolean): Rules {
       ...common,
       manager: 'kustomize-controller',
       hookOf: () => undefined,
-      whyUntouched: (object) => whyMarkedBy(object, PAUSES) ?? whyMarkedBy(object, ONCE),
+      // IfNotPresent counts only in the manifest, so Git can take that mark off.
+      whyUntouched: (object, live) =>
+        whyMarkedBy(object, PAUSES) ?? whyMarkedBy(object, ONCE) ?? (live && whyMarkedBy(live, PAUSES)),
       replaces: (object) => Boolean(target.spec.force || markOn(object, FORCED)),
     }
   return {
@@ -36,5 +38,10 @@ export function fluxRules(target: FluxObject, isDeleted: boolean): Rules {
     },
     whyUntouched: () => undefined,
     replaces: () => false,
+    async handlingOf(object, { live: read }) {
+      const live = whyReinstalled ? await read() : undefined
+      const goes = whyReinstalled && fateUnder(target, 'delete', live ?? object).is === 'goes'
+      return goes ? { whyRecreated: `${whyReinstalled}, so Flux uninstalls the release first` } : {}
+    },
   }
 }
