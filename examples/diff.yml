@@ -1,15 +1,15 @@
 name: Diff
-on: pull_request
+on: [pull_request, merge_group]
 permissions:
   contents: read
   pull-requests: write
 concurrency:
-  group: diff-${{ github.event.pull_request.number }}
+  group: diff-${{ github.ref }}
   cancel-in-progress: true
 jobs:
   diff:
     # Forks and Dependabot get no secrets.
-    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    if: github.event.merge_group || (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]')
     runs-on: ubuntu-latest
     steps:
       - uses: OWNER/gitops-sync@v1
@@ -18,4 +18,4 @@ jobs:
           argocd-token: ${{ secrets.ARGOCD_READ_TOKEN }}
           operation: diff
           from-repository: true
-          comment: true
+          comment: ${{ github.event_name == 'pull_request' }}
