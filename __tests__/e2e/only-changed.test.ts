@@ -1,5 +1,5 @@
 import { expect } from '@jest/globals'
-import { hook } from '../../lab/fixtures.js'
+import { deployment, gitRepository, hook, kustomization } from '../../lab/fixtures.js'
 import { fleetOf, NEW, OLD, outcomesOf } from './support/fleet.js'
 import { expectResult, recorded, withFlux } from './support/scenario.js'
 
@@ -56,6 +56,33 @@ withFlux('with Flux', () => {
     expectResult(step, 'succeeded', '1 target is healthy, and 1 was skipped as unchanged.')
     expect([provedIn(step), await fleet.images()]).toEqual([['healthy', 'nothing'], { a: NEW, b: OLD }])
   })
+
+  recorded(
+    'below a parent that shares its source, it is skipped unless the parent changes it',
+    async (scene) => {
+      const child = (name, path = name) => kustomization(name, scene.name, { path: `./${path}` })
+      const files = (image, cPath) => ({
+        'root/all.yaml': [child('a'), child('b'), child('c', cPath)],
+        'a/web.yaml': deployment('a', image),
+        'b/web.yaml': deployment('b', OLD),
+        'c/web.yaml': deployment('c', OLD),
+        'other/web.yaml': deployment('c', 'lab/ready:v3'),
+      })
+      await scene.repo.commit(files(OLD, 'c'))
+      await scene.apply(gitRepository('repo', scene.name, scene.repo.url), child('root'))
+      const inputs = { kind: 'kustomization', namespace: scene.name }
+      expectResult(await scene.run({ ...inputs, targets: 'root' }), 'succeeded')
+      await scene.repo.commit(files('lab/ready:v2', 'other'))
+
+      const step = await scene.run({ ...inputs, ...ONLY, targets: 'a, b, c' })
+
+      expectResult(step, 'succeeded', '2 targets are healthy, and 1 was skipped as unchanged.')
+      expect([provedIn(step), await scene.imageOf('c')]).toEqual([
+        ['healthy', 'nothing', 'healthy'],
+        'lab/ready:v3',
+      ])
+    },
+  )
 })
 
 for (const way of ['kubeconfig', 'server'])

@@ -53,6 +53,7 @@ async function run(scripts, waves, inputs = {}, cancelsAt = undefined) {
   const workOf = (name, script) => ({
     start(task) {
       startedAt[name] = clock.now()
+      if (script.isBlocked) return Promise.reject(new Refusal('it is suspended.', 'blocked'))
       if (!script.inChild) return follow(script).start(task)
       void task.followChild(edgeTo('child', placementIn(task.cluster), refTo(`${name}-child`)), {
         work: follow(script),
@@ -123,6 +124,12 @@ test('a cancel takes nothing back', async () => {
 test('the batches of an entry share its budget', async () => {
   const scripts = { a: { failsAt: 0 }, b: {}, c: { failsAt: 0 }, d: {} }
   expect((await run(scripts, [{ size: 1, tolerate: 1 }])).results).toBe('failed succeeded failed cancelled')
+})
+
+test('a blocked target after a tolerated failure takes no more back', async () => {
+  const scripts = { a: {}, b: { failsAt: 0 }, c: { isBlocked: true }, d: {} }
+  const { results, undone } = await run(scripts, [{ size: 1, tolerate: 1 }], ALL)
+  expect([results, undone.map(({ name }) => name)]).toEqual(['succeeded failed blocked cancelled', ['b']])
 })
 
 test('the undo of all goes on past one that cannot go back', async () => {

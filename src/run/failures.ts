@@ -1,4 +1,4 @@
-import { uniq } from 'es-toolkit/array'
+import { difference, uniq } from 'es-toolkit/array'
 import { everyTarget, isFailure, type Verdict } from '../model/report.js'
 import { isSameRun } from '../model/revisions.js'
 import type { OnRed } from '../model/waves.js'
@@ -14,6 +14,8 @@ export class Failures {
   hasStopped = false
   readonly stopped: Promise<void>
   #stop!: () => void
+  /** Those that were red while the step went on. */
+  #tolerated: TargetRun[] = []
 
   constructor(
     private readonly waves: readonly WaveRun[],
@@ -35,6 +37,7 @@ export class Failures {
       this.#stop()
       this.onStop()
     }
+    if (!this.hasStopped) this.#tolerated = this.#red
     if (this.onRed === 'stop') return undefined
     return this.onRed === 'undo-all' && this.hasStopped ? 'later' : this.#terms(false)
   }
@@ -42,9 +45,12 @@ export class Failures {
   /** Not for failures that were tolerated, nor for a step that is only blocked: a new run would carry that on. */
   async undoAllIfDue(outcome: JointOutcome, red: Verdict | undefined): Promise<void> {
     if (this.onRed !== 'undo-all') return
-    const verdicts = [red, ...this.#targets.flatMap(({ family }) => family).map((it) => it.red)]
-    const hasPassed = outcome.is === 'tried' && (outcome.verification?.result ?? 'succeeded') === 'succeeded'
-    if ((hasPassed && !this.hasStopped) || !verdicts.some((it) => it && isFailure(it.result))) return
+    const causes = [
+      red,
+      outcome.is === 'tried' ? outcome.verification : undefined,
+      ...difference(this.#red, this.#tolerated).map((it) => it.red),
+    ]
+    if (!causes.some((it) => it && isFailure(it.result))) return
     const terms = this.#terms(true)
     for (const { targets, wave, isNamed } of this.waves.toReversed()) {
       if (targets.length === 0 || this.services.cancelled.aborted) continue
@@ -55,6 +61,10 @@ export class Failures {
 
   get #targets(): TargetRun[] {
     return this.waves.flatMap(({ targets }) => targets)
+  }
+
+  get #red(): TargetRun[] {
+    return this.#targets.flatMap(({ family }) => family).filter(({ red }) => red)
   }
 
   #isOverBudget(): boolean {

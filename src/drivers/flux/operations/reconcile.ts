@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../../../base/errors.js'
 import { latestOf } from '../../../health/healthy-since.js'
 import type { KubeObject } from '../../../model/objects.js'
@@ -29,15 +30,18 @@ export async function reconcile(
   prepare?: () => Promise<unknown>,
 ): Promise<Outcome> {
   const contents = new Contents(task, target)
-  const { prerequisites, suppliers } = await configure(task, contents, prepare)
-  if (orders.onlyChanged && !task.isGate) {
-    const unchanged = await (await import('../unchanged.js')).unchangedSince(task, target.object)
-    if (unchanged)
-      return exempt(
-        `${target.label} was skipped: nothing that it deploys has changed since ${short(unchanged)}.`,
-        'unchanged',
-      )
-  }
+  const [unchanged, { prerequisites, suppliers, isAsBefore }] = await Promise.all([
+    // As it was first read: a parent that shares its source has Flux take it to the new commit.
+    orders.onlyChanged &&
+      !task.isGate &&
+      import('../unchanged.js').then(({ unchangedSince }) => unchangedSince(task, contents.first)),
+    configure(task, contents, prepare),
+  ])
+  if (unchanged && isAsBefore && !(await inTurn(suppliers)).some(isOpen))
+    return exempt(
+      `${target.label} was skipped: nothing that it deploys has changed since ${short(unchanged)}.`,
+      'unchanged',
+    )
   const requests = new Requests(task, target, contents.first, orders)
   // Flux does not notice a change to its settings or to what its source includes, so even a plain wait then asks for a pass.
   const hasSettings = (): boolean => settingRefsOf(target.object).length > 0
@@ -75,12 +79,12 @@ export async function reconcile(
   }
 }
 
-/** Reads what surrounds the target, once what configures it has caught up with Git. */
+/** Reads what surrounds the target, once what configures it has caught up with Git. `isAsBefore`: that changed no spec. */
 async function configure(
   task: Task,
   contents: Contents,
   prepare: (() => Promise<unknown>) | undefined,
-): Promise<{ prerequisites: Prerequisites; suppliers: Stage[] }> {
+): Promise<{ prerequisites: Prerequisites; suppliers: Stage[]; isAsBefore: boolean }> {
   const target = contents.owner
   const noting = contents.noteBefore()
   const readPrerequisites = async (): Promise<Prerequisites> => {
@@ -114,8 +118,14 @@ async function configure(
   })
   task.publish({ previousRevision: liveRevision(contents.first, prerequisites.upstream.source) })
   if (prepare) await warnOfKnownFailure(task, target, prerequisites.upstream).then(prepare)
-  const suppliers = await catchUp([...prerequisites.upstream.configuration, ...prerequisites.settings])
-  return { suppliers, prerequisites: suppliers.length > 0 ? await readPrerequisites() : prerequisites }
+  const before = prerequisites.upstream.configuration
+  const suppliers = await catchUp([...before, ...prerequisites.settings])
+  const now = suppliers.length > 0 ? await readPrerequisites() : prerequisites
+  const isAsBefore = isDeepStrictEqual(
+    [contents.first, ...before].map(({ spec }) => spec),
+    [target.object, ...now.upstream.configuration].map(({ spec }) => spec),
+  )
+  return { suppliers, prerequisites: now, isAsBefore }
 }
 
 function untilProved(stages: readonly Stage[], then: () => Promise<void>): Stage {
