@@ -9,6 +9,7 @@ import type { Inputs } from './runner.js'
 import { Scene } from './scene.js'
 
 const SIZES = [50, 200]
+const TOKEN = 'token-for-the-benchmark'
 
 const CHART = {
   'chart/Chart.yaml': { apiVersion: 'v2', name: 'web', version: '1.0.0' },
@@ -72,11 +73,19 @@ export async function* deployByCommit(lab: LabInfo, rival?: string): AsyncGenera
   const { url } = await new GitHost(lab.files.folder, () => 'write').start()
   const repoURL = `${url}/${scene.repo.fullName}.git`
   await scene.createApp({ source: { repoURL, path: 'app', targetRevision: 'main' } })
-  const action: Action = (root) =>
-    timeAction(scene, { targets: scene.name, images: nextImage(), 'write-back': 'commit' }, root)
+  const inputs = { targets: scene.name, 'write-back': 'commit', 'source-host': url, 'source-token': TOKEN }
+  const action: Action = (root) => timeAction(scene, { ...inputs, images: nextImage() }, root)
   const peer = (): Promise<Sample> => {
     const image = nextImage()
-    const edit = ['sh', '-c', SCRIPT, 'deploy', repoURL, image, join(scene.workspace, image)]
+    const edit = [
+      'sh',
+      '-c',
+      SCRIPT,
+      'deploy',
+      repoURL.replace('//', `//ci:${TOKEN}@`),
+      image,
+      join(scene.workspace, image),
+    ]
     return timeCommands(lab, edit, ...argocd(lab, scene.name))
   }
   yield await compare('Deploy by commit', 21, action, peer, rival)
