@@ -146,8 +146,13 @@ export class Repository {
   readonly #writeTree = memoize(
     async ({ parent, files }: Omit<NewCommit, 'message'>) => {
       const { store } = this
-      const env = await this.#indexOf(parent)
-      const listed = await store.items(['ls-files', '-z', '--stage'], { env })
+      const paths = [...files.values()].map((text) => this.environment.scratch.file('blob', text ?? ''))
+      const hashing = ['hash-object', '-w', '--no-filters', '--stdin-paths']
+      const [env, listed, hashes] = await Promise.all([
+        this.#indexOf(parent),
+        this.#entriesOf(parent),
+        store.text(hashing, { input: paths.join('\n') }),
+      ])
       const modes = new Map(listed.map((entry) => [pathOf(entry), entry.split(' ')[0]]))
       for (const path of [...files.keys()].filter((it) => !modes.has(it))) {
         // Git would put a folder in its place without a word.
@@ -155,9 +160,7 @@ export class Repository {
         if (holder)
           throw new Refusal(`${path} cannot be made, since ${holder} is a submodule, a link or a file.`)
       }
-      const paths = [...files.values()].map((text) => this.environment.scratch.file('blob', text ?? ''))
-      const hashing = ['hash-object', '-w', '--no-filters', '--stdin-paths']
-      const blobs = (await store.text(hashing, { input: paths.join('\n') })).split('\n')
+      const blobs = hashes.split('\n')
       const entries = [...files].map(
         ([path, text], index) =>
           `${text === undefined ? REMOVED : (modes.get(path) ?? PLAIN_FILE)} ${blobs[index]}\t${path}\0`,
@@ -185,6 +188,12 @@ export class Repository {
     })
   }
 
+  /** Each file, link and submodule, with its mode first. */
+  readonly #entriesOf = memoize(async (commit: string): Promise<string[]> => {
+    await this.#fetch(commit)
+    return this.store.items(['ls-tree', '-r', '-z', commit])
+  })
+
   /** The variables that give Git an index of its own, filled from the commit. */
   async #indexOf(commit: string): Promise<NodeJS.ProcessEnv> {
     await this.#fetch(commit)
@@ -196,9 +205,10 @@ export class Repository {
   async #checkOut(commit: string, exclusions: Exclusions | undefined): Promise<string> {
     const folder = this.environment.scratch.folder()
     const env = { ...(await this.#indexOf(commit)), GIT_WORK_TREE: folder }
-    await this.store.text(['checkout-index', '--all'], { env })
-
-    const entries = await this.store.items(['ls-files', '-z', '--stage'], { env })
+    const [entries] = await Promise.all([
+      this.#entriesOf(commit),
+      this.store.text(['checkout-index', '--all'], { env }),
+    ])
     const leadsOut = (link: string): boolean =>
       !existsSync(join(folder, link)) || !isInside(folder, realpathSync.native(join(folder, link)))
     const remove = (path: string): void => rmSync(join(folder, path), { force: true, recursive: true })

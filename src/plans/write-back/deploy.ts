@@ -1,4 +1,5 @@
 import { compact, groupBy, uniq, uniqBy } from 'es-toolkit/array'
+import { noop } from 'es-toolkit/function'
 import { Refusal, Verbatim } from '../../base/errors.js'
 import { joinNames } from '../../base/text.js'
 import type { Branch } from '../../clients/git/repository.js'
@@ -40,13 +41,14 @@ export async function planDeploy(
   tips: Tips,
 ): Promise<CommitPlan> {
   const search = { images: order.images, hasPlaces: order.places.length > 0, warn: task.warn }
+  const own = targets.flatMap((it) => it.own)
+  // Beside the renders, whose errors say more and so come first.
+  const ofOwn = Readers.find(task, own, tips)
+  ofOwn.catch(noop)
   const surveys = await surveyTargets(targets, search, tips)
   await refuseIdle(surveys, order, tips)
-  const readers = await Readers.find(
-    task,
-    surveys.map(({ target }) => target),
-    tips,
-  )
+  const all = surveys.map(({ target }) => target)
+  const readers = await (all.length > own.length ? Readers.find(task, all, tips) : ofOwn)
   const edited = search.hasPlaces
     ? await atGivenPlaces(surveys, order.places, tips)
     : await Promise.all(
