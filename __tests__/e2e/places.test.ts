@@ -141,6 +141,31 @@ scenario(
   { when: FULL },
 )
 
+scenario(
+  'a place that goes down after the push does not keep the other from going back',
+  async (scene) => {
+    const places = await placesFor(scene)
+    const fleet = await fleetOf(scene, 'manual', { ...SHOPS, 'top@eu': { lasts: 0 } }, places)
+    let isDown = false
+    const us = await startApiProxy(places.us, { faultFor: () => (isDown ? 'unavailable' : undefined) })
+    const running = fleet.start({
+      ...WAYS.contexts({ ...places, us: { ...places.us, server: us.server } }),
+      ...BY_COMMIT,
+      waves: '- size: 2',
+      'rollback-on-failure': 'all',
+      grace: '5s',
+    })
+    await running.logged('Wave 2 of 2')
+    isDown = true
+
+    expectResult(await running.result, 'failed', /Rolled back: 2 targets\. Not rolled back: \w+-shop@us\.$/)
+    expect(await fleet.images()).toEqual({ 'shop@eu': OLD, 'shop@us': NEW, 'top@eu': OLD })
+    us.close()
+    await fleet.sweep()
+  },
+  { when: FULL },
+)
+
 withFlux('with Flux', () => {
   scenario('one commit serves two clusters, and the one that fails goes back alone', async (scene) => {
     const fleet = await fleetOf(scene, 'flux', { ...SHOPS, 'shop@us': { lasts: 0 } }, await placesFor(scene))

@@ -183,6 +183,33 @@ scenario(
   { when: FULL },
 )
 
+recorded('an undo of all leaves what another run deployed', async (scene) => {
+  const fleet = await fleetOf(scene, 'manual', { a: {}, b: { lasts: 0 } })
+  const onlyA = { selector: undefined, targets: fleet.target('a') }
+  expectResult(await fleet.run({ ...BY_COMMIT, ...onlyA }), 'succeeded')
+
+  const step = await fleet.run({ ...BY_COMMIT, ...ALL, ...ONE_BY_ONE })
+  expectResult(step, 'failed')
+  expect(await fleet.images()).toEqual({ a: NEW, b: OLD })
+
+  await fleet.commit('lab/dies:v3')
+  expectResult(await fleet.run(onlyA), 'succeeded')
+  expectResult(await fleet.run({ ...ALL, ...ONE_BY_ONE }), 'failed')
+  expect(await fleet.images()).toEqual({ a: 'lab/dies:v3', b: OLD })
+})
+
+recorded('one branch under two names is refused, unless the step names the commit', async (scene) => {
+  const fleet = await fleetOf(scene, 'manual', { a: {}, b: {} })
+  await scene.patch('app', fleet.target('a'), { spec: { source: { targetRevision: 'HEAD' } } })
+  const revision = await fleet.commit(NEW)
+  expectResult(
+    await fleet.run(ONE_BY_ONE),
+    'failed',
+    /cannot hold: some targets follow HEAD of \S+, and others main/,
+  )
+  expectResult(await fleet.run({ ...ONE_BY_ONE, revision }), 'succeeded')
+})
+
 recorded('an order that cannot hold is refused before any write', async (scene) => {
   const fleet = await fleetOf(scene, 'auto', { a: {}, b: {} })
   const onTopOfA = { resources: ['../a'], namePrefix: 'b-' }

@@ -182,6 +182,12 @@ describe('since when a workload has been healthy', () => {
     ["a StatefulSet's youngest pod", workload('StatefulSet'), [pod(11), pod(20)], 20],
     ['the last write to a CronJob', workload('CronJob', undefined, 'batch/v1'), [], 10],
     ['nothing, for a StatefulSet whose pods cannot be read', workload('StatefulSet'), undefined, undefined],
+    [
+      'nothing, for a Deployment whose pods cannot be read',
+      workload('Deployment', rolledOut),
+      undefined,
+      undefined,
+    ],
     ['nothing, for a Deployment without conditions', workload('Deployment'), [pod(11)], undefined],
   ])('is dated by %s', (_, object, pods, minute) => {
     expect(lastChangeOf(object, pods)).toBe(minute && Date.parse(at(minute)) + 1_000)

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals'
 import fc from 'fast-check'
+import { once } from 'node:events'
 import { Refusal } from '../../src/base/errors.js'
 import { lifetime } from '../../src/base/lifetime.js'
 import { connect } from '../../src/clients/kube/cluster.js'
@@ -37,14 +38,15 @@ async function run(scripts, waves, inputs = {}, cancelsAt = undefined) {
   }
   const request = requestOf(parseInputs((name) => given[name]))
   const [startedAt, undone] = [{}, []]
-  const follow = ({ readyAt = S, failsAt = Infinity, healsAt = Infinity, isSilent }) => ({
+  const follow = ({ readyAt = S, failsAt = Infinity, healsAt = Infinity, isSilent, isMerelyPending }) => ({
     async start({ wakeup }) {
       const since = clock.now()
       let readAt = since
       const look = () => {
         const isPast = (ms) => ms < Infinity && wakeup.reached(since + ms)
         const hasFailed = isPast(failsAt) && (!isSilent || readAt >= since + failsAt)
-        if (hasFailed && !isPast(healsAt)) return [failing('it is healthy', 'it crashes.')]
+        if (hasFailed && !isPast(healsAt))
+          return [(isMerelyPending ? pending : failing)('it is healthy', 'it crashes.')]
         return isPast(readyAt) ? HEALTHY : [pending('it is healthy', 'its pods')]
       }
       return { ...provable(look), reread: async () => void (readAt = clock.now()) }
@@ -75,7 +77,10 @@ async function run(scripts, waves, inputs = {}, cancelsAt = undefined) {
     )
   const cluster = connect({ server: 'unused', namespace: 'default', clock, signal: lifetime().signal })
   const services = { sites: new Sites([{ cluster }]), clock, cancelled: cancel.signal, origin: {}, log() {} }
-  const plan = { find, onRed: onRedOf(request.intent.rollbackOnFailure) }
+  // It hangs, until the step ends it.
+  const verify = (_, signal) =>
+    once(signal, 'abort').then(() => ({ result: signal.reason.result, message: '"verify" was ended.' }))
+  const plan = { find, verify: inputs.verify && verify, onRed: onRedOf(request.intent.rollbackOnFailure) }
   const { report } = await clock.through(dispatch(request, services, plan))
   return { report, results: report.targets.map(({ result }) => result).join(' '), startedAt, undone }
 }
@@ -114,6 +119,29 @@ test('the deadline within a bake is a timeout of that wave, and the earlier one 
   const { report, results } = await run({ a: {}, b: { readyAt: 100 * S }, c: {} }, BAKED, { timeout: '200s' })
   expect([results, report.result]).toEqual(['succeeded timed-out cancelled', 'timed-out'])
   expect(report.message).toMatch(/while waiting for its bake of 1m to end\. Wave 3 was not started\.$/)
+})
+
+test('time in which a target is not healthy is no part of its bake', async () => {
+  const a = { failsAt: 10 * S, healsAt: 59 * S, isMerelyPending: true }
+  expect((await run({ a, b: {} }, BAKED)).startedAt.b).toBe((61 + 49) * S)
+})
+
+test.each([
+  ['timed-out', 'timed-out cancelled', { a: {}, b: {} }, undefined],
+  ['cancelled', 'cancelled cancelled', { a: {}, b: {} }, 100 * S],
+  ['timed-out', 'timed-out', { a: {} }, undefined],
+])('a step that is %s during verify is not green: %s', async (result, expected, scripts, cancelsAt) => {
+  const { report, results } = await run(scripts, BAKED, { verify: 'true', timeout: '200s' }, cancelsAt)
+  expect([report.result, results]).toEqual([result, expected])
+})
+
+test('a tolerated timeout leaves the live targets green', async () => {
+  const scripts = { a: {}, b: {}, c: {}, d: { readyAt: 300 * S } }
+  const { results, undone } = await run(scripts, [{ size: 2, tolerate: 1 }], { ...ALL, timeout: '200s' })
+  expect([results, undone.map(({ name }) => name)]).toEqual([
+    'succeeded succeeded succeeded timed-out',
+    ['d'],
+  ])
 })
 
 test('a cancel takes nothing back', async () => {

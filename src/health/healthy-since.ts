@@ -24,22 +24,23 @@ export async function healthySince(
   return lastChangeOf(canary?.controller ?? object, pods)
 }
 
-/** `pods` is undefined if they cannot be read. */
+/** `pods` is undefined if they cannot be read, and only they show a container's restart. */
 export function lastChangeOf(workload: KubeObject, pods: readonly Pod[] | undefined): number | undefined {
+  if (!pods) return undefined
   const kind = groupKind(kindOf(workload))
   const conditions = ((workload as Timed).status?.conditions ?? []).flatMap((it) => [
     it.lastUpdateTime,
     it.lastTransitionTime,
   ])
-  const restarts = (pods ?? [])
+  const restarts = pods
     .flatMap(({ status }) => [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])])
     .map(({ restartCount, state }) => (restartCount ? state?.running?.startedAt : undefined))
   if (DATE_THEIR_ROLLOUTS.includes(kind))
     return conditions.some(Boolean) ? latestOf([...conditions, ...restarts]) : undefined
 
   const writes = workload.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? []
-  if (OWN_PODS.includes(kind) ? !pods : writes.length === 0) return undefined
-  const readiness = (pods ?? []).map((pod) => conditionOf(pod, 'Ready')?.lastTransitionTime)
+  if (!OWN_PODS.includes(kind) && writes.length === 0) return undefined
+  const readiness = pods.map((pod) => conditionOf(pod, 'Ready')?.lastTransitionTime)
   return latestOf([...writes.map(({ time }) => time), ...conditions, ...readiness, ...restarts])
 }
 

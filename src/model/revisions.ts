@@ -76,3 +76,8 @@ export interface Expectation {
   /** It is not enough that the source has the commit: what runs must provably come from it. */
   isStrict?: boolean
 }
+
+/** One spelling for a branch. */
+export function plainBranch(name: string): string {
+  return name.replace(/^refs\/heads\//, '') || 'HEAD'
+}

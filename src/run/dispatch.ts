@@ -225,17 +225,14 @@ class Dispatcher {
     this.#tell(wave)
   }
 
-  /** Waits until a new look has proved each target that a later wave rests on. False if the step stops first. */
+  /** Waits until a new look has proved each target that a later wave rests on. False if the step stops or ends first. */
   async #areSteady(reread: boolean): Promise<boolean> {
     const failures = this.#failures
+    const goesOn = (): boolean => !failures.hasStopped && !this.#deadline.signal.aborted
     const all = (): TargetRun[] => this.targets.filter(({ red }) => !red).flatMap(({ family }) => family)
-    for (
-      let isFirst = true;
-      !failures.hasStopped && (isFirst || all().some((it) => it.isFailing));
-      isFirst = false
-    )
+    for (let isFirst = true; goesOn() && (isFirst || all().some((it) => it.isFailing)); isFirst = false)
       await Promise.race([failures.stopped, Promise.all(all().map((it) => it.confirm(reread && isFirst)))])
-    return !failures.hasStopped
+    return goesOn()
   }
 
   async #verify(wave: WaveRun): Promise<Verification | undefined> {
@@ -243,17 +240,14 @@ class Dispatcher {
     return this.plan.verify?.(this.#conclusion(green), this.#deadline.signal)
   }
 
-  /** A step that ends between two waves has no target to say so. */
+  /** A step that ends while all that it has started is live has no target to say so. */
   #interruption(): Verdict | undefined {
     const next = this.#waves.find((it) => !it.hasStarted)
-    if (!next || this.#failures.hasStopped) return undefined
+    if (this.#failures.hasStopped || (!next && this.targets.some(({ hasRed }) => hasRed))) return undefined
     const reason: unknown = this.#deadline.signal.reason
     const result = reason instanceof Interruption ? reason.result : 'unknown'
-    return {
-      result,
-      message: `The step ended (${result}) before wave ${next.wave.number}.`,
-      proved: 'nothing',
-    }
+    const before = next ? `wave ${next.wave.number}` : 'its last look'
+    return { result, message: `The step ended (${result}) before ${before}.`, proved: 'nothing' }
   }
 
   #isLast(wave: WaveRun): boolean {
@@ -279,7 +273,8 @@ class Dispatcher {
   #conclusion(targets: TargetReport[], red?: Verdict): Report {
     const result = worstOf([...startedOf(targets), ...(red ? [red] : [])].map((it) => it.result))
     const report = { ...this.#report(result, ''), targets, checks: this.#checks }
-    const cause = red && targets.length !== 1 ? red.message : headline(targets, result)
+    const isSaidByTarget = targets.length === 1 && targets[0]?.result === result
+    const cause = red && !isSaidByTarget ? red.message : headline(targets, result)
     return { ...report, message: [cause, ...(result === 'succeeded' ? [] : aftermath(report))].join(' ') }
   }
 

@@ -1,5 +1,5 @@
 import { difference, uniq } from 'es-toolkit/array'
-import { everyTarget, isFailure, type Verdict } from '../model/report.js'
+import { isFailure, type Verdict } from '../model/report.js'
 import { isSameRun } from '../model/revisions.js'
 import type { OnRed } from '../model/waves.js'
 import type { UndoTerms } from '../target/task.js'
@@ -74,18 +74,9 @@ export class Failures {
     })
   }
 
-  /** Another run's change is this one's too if that run left something of it to do. A repeat of a finished one is not. */
+  /** Only an earlier attempt of this run is known to have made the same change. Any other deploy may be months old. */
   #terms(withWave: boolean): UndoTerms {
     const mayResume = this.onRed === 'undo-all' || this.waves.some(({ isNamed }) => isNamed)
-    const wasUnfinished = (): boolean =>
-      everyTarget(this.#targets.map((it) => ({ ...it.report(), rollback: undefined }))).some(
-        ({ changed }) => changed,
-      )
-
-    return {
-      withWave,
-      mayResume,
-      resumes: (runUrl) => mayResume && (isSameRun(runUrl, this.services.origin) || wasUnfinished()),
-    }
+    return { withWave, mayResume, resumes: (runUrl) => mayResume && isSameRun(runUrl, this.services.origin) }
   }
 }

@@ -20,7 +20,7 @@ import { Children } from './children.js'
 import { explain, withRollback } from './ending.js'
 import { jointChecks, type JointGoal, type JointOutcome } from './joint-goal.js'
 import { Leftovers } from './leftovers.js'
-import { SharedWorks, type Run, type TaskTerms } from './run.js'
+import { Interruption, SharedWorks, type Run, type TaskTerms } from './run.js'
 import { datedWorkloads, sinceAll } from './time-healthy.js'
 import { WaveWatch } from './wave-watch.js'
 
@@ -247,8 +247,10 @@ export class TargetRun {
       return verdict.result === 'succeeded' ? undefined : verdict
     } catch (error) {
       // One that is live must not time out, and be undone, for a slower one.
-      if (this.#life.signal.aborted && watch.isSteady) return this.#verdicts.ready
-      throw error
+      if (!this.#life.signal.aborted || !watch.isSteady) throw error
+      watch.close()
+      // The step's end may have struck its `verify`, which only the joint goal can tell.
+      return this.#life.signal.reason instanceof Interruption ? undefined : this.#verdicts.ready
     }
   }
 

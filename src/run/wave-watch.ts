@@ -12,9 +12,12 @@ export class WaveWatch {
   isFailing = false
   #hasBaked: boolean
   #isReleased = false
+  #isClosed = false
   #needsReread = false
   #askers: (() => void)[] = []
   #healthySince?: number
+  /** Since when it has been unsettled, though not failing. */
+  #pausedAt?: number
 
   constructor(
     private readonly wait: Wait,
@@ -28,7 +31,7 @@ export class WaveWatch {
     this.#healthySince = healthySince
     return async () => {
       // Only a look that began after a question can answer it.
-      const askers = this.#askers.splice(0)
+      const asked = this.#askers.length
       const needsReread = this.#needsReread
       this.#needsReread = false
       if (needsReread) await provable.reread()
@@ -36,10 +39,10 @@ export class WaveWatch {
       this.isFailing = checks.some((it) => it.is === 'failing' || (it.is === 'pending' && it.isRetrying))
       if (this.isFailing) this.#healthySince = undefined
       const isProved = checks.every(({ is }) => is === 'proved')
+      if (!isProved) this.#pausedAt ??= this.wait.clock.now()
       const baking = isProved ? this.#baking() : []
       this.isSteady = isProved && this.#hasBaked
-      if (this.isSteady) for (const answer of askers) answer()
-      else this.#askers.push(...askers)
+      if (this.isSteady) for (const answer of this.#askers.splice(0, asked)) answer()
       if (this.#isReleased) return [...checks, ...baking.filter((it) => !isOpen(it))]
       return isProved ? [...checks, ...baking, HELD] : checks
     }
@@ -47,6 +50,7 @@ export class WaveWatch {
 
   /** Resolves after the next look that finds it steady. With `reread`, that look takes nothing from a watch. */
   confirm(reread: boolean): Promise<void> {
+    if (this.#isClosed) return Promise.resolve()
     this.#needsReread ||= reread
     const answered = new Promise<void>((resolve) => this.#askers.push(resolve))
     this.wait.wakeup.ring()
@@ -59,11 +63,21 @@ export class WaveWatch {
     this.wait.wakeup.ring()
   }
 
+  /** No further look will come, so nobody is to wait for one. */
+  close(): void {
+    this.#isClosed = true
+    for (const answer of this.#askers.splice(0)) answer()
+  }
+
+  /** A failure starts the bake again. What only awaits a pod, as after a scale-up, stops its clock. */
   #baking(): Check[] {
     const { bake, wait } = this
     if (bake === 0) return []
     const what = `it has stayed healthy for ${duration(bake)}`
-    this.#healthySince ??= wait.clock.now()
+    const now = wait.clock.now()
+    const paused = now - (this.#pausedAt ?? now)
+    this.#healthySince = this.#healthySince === undefined ? now : this.#healthySince + paused
+    this.#pausedAt = undefined
     this.#hasBaked ||= wait.wakeup.reached(this.#healthySince + bake)
     return [this.#hasBaked ? proved(what) : pending(what, `its bake of ${duration(bake)} to end`)]
   }

@@ -5,6 +5,7 @@ import { revertSpares } from '../model/reverts.js'
 import {
   isCommit,
   isWorkflowRepository,
+  plainBranch,
   repositoryOf,
   sameRevision,
   short,
@@ -124,11 +125,10 @@ export function expectationFor(
   branch: string,
   headMatchesAny = false,
 ): Expectation | undefined {
-  const plain = (name: string): string => name.replace(/^refs\/heads\//, '') || 'HEAD'
   const isSame = (names: string[]): boolean =>
     names[0] === names[1] || (headMatchesAny && names.includes('HEAD'))
   return expectations.find(
-    (it) => repositoryOf(it.repository) === repositoryOf(url) && isSame([it.branch, branch].map(plain)),
+    (it) => repositoryOf(it.repository) === repositoryOf(url) && isSame([it.branch, branch].map(plainBranch)),
   )
 }
 

@@ -1,4 +1,5 @@
 import { compact, uniq } from 'es-toolkit/array'
+import { memoize } from 'es-toolkit/function'
 import { omit } from 'es-toolkit/object'
 import { sleep } from '../../base/clock.js'
 import { messageOf, Refusal } from '../../base/errors.js'
@@ -57,6 +58,15 @@ export async function whyUnreachable(task: Task): Promise<Refusal | undefined> {
   return failure && clock.now() - startedAt < QUICK_MS
     ? sleep(clock, PAUSE_MS, signal).then(attempt)
     : failure
+}
+
+/** For what one write serves in several places, where one that is down must be left out, and not hold it up. */
+export function whyEachIsUnreachable(task: Task, refs: readonly Ref[]): Promise<(Refusal | undefined)[]> {
+  const hasSeveral = uniq(refs.map(({ place }) => place)).length > 1
+  const ask = memoize(async (place: string | undefined) =>
+    hasSeveral ? whyUnreachable(task.beside({ ...task.target, place })) : undefined,
+  )
+  return Promise.all(refs.map(({ place }) => ask(place)))
 }
 
 /** The step's own places and those that its targets name, without the ones that have failed already. */

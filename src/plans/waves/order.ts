@@ -1,7 +1,10 @@
-import { Refusal } from '../../base/errors.js'
+import { groupBy, uniq } from 'es-toolkit/array'
+import { ifRefused, Refusal } from '../../base/errors.js'
+import type { Resolved } from '../../clients/git/repository.js'
 import { asMisnamed } from '../../clients/kube/missing.js'
 import { describe, keyOfAddress, type Ref } from '../../model/objects.js'
 import type { Intent } from '../../model/request.js'
+import { isCommit, plainBranch, repositoryOf } from '../../model/revisions.js'
 import { readController, type ControllerTarget } from '../../target/target.js'
 import type { Task } from '../../target/task.js'
 import { targetsBelow } from '../../target/walk.js'
@@ -26,7 +29,8 @@ export async function refuseDisorder(task: Task, batches: readonly Batch[], inte
     Promise.all(refs.filter(({ failure }) => !failure).map((ref) => about({ ref }, familyOf(ref)))),
   )
   const waveOf = new Map<string, number>()
-  for (const [index, families] of (await Promise.all(reading)).entries())
+  const waves = await Promise.all(reading)
+  for (const [index, families] of waves.entries())
     for (const { address, deploysByItself } of families.flat()) {
       const [label, earlier] = [describe(address), waveOf.get(keyOfAddress(address)) ?? index]
       waveOf.set(keyOfAddress(address), earlier)
@@ -39,4 +43,22 @@ export async function refuseDisorder(task: Task, batches: readonly Batch[], inte
           `The order of "waves" cannot hold: ${label} is in wave ${index + 1}, but ${deploysByItself} deploys it as soon as Git changes. Set "write-back", which gives each wave its own commit.`,
         )
     }
+  if (intent.is === 'sync' && task.goal.revisions.length === 0) await refuseTwoNames(task, waves.flat(2))
+}
+
+/** Later waves are held to an earlier one's commit by the name of its branch, and only Git knows which one `HEAD` is. */
+async function refuseTwoNames(task: Task, targets: readonly ControllerTarget[]): Promise<void> {
+  const sources = await Promise.all(targets.map((it) => it.gitSources().catch(ifRefused(undefined))))
+  const homes = sources.flatMap((it) => it?.homes ?? []).filter(({ revision }) => !isCommit(revision))
+  for (const own of Object.values(groupBy(homes, ({ url }) => repositoryOf(url)))) {
+    const names = uniq(own.map(({ revision }) => plainBranch(revision)))
+    const url = own[0]?.url
+    if (!url || names.length < 2 || !names.includes('HEAD')) continue
+    const ask = async (): Promise<Resolved> => task.renderer.tools.git.repository(url).resolve('HEAD')
+    const { branch } = (await ask().catch(ifRefused(undefined))) ?? {}
+    if (branch && !names.includes(branch)) continue
+    throw new Refusal(
+      `The order of "waves" cannot hold: some targets follow HEAD of ${url}, and others ${branch ?? 'what may be the same branch'} by name, so a push between two waves would reach the later one untried. Set "revision", or give all the same "targetRevision".`,
+    )
+  }
 }

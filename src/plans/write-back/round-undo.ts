@@ -1,5 +1,6 @@
+import { memoize } from 'es-toolkit/function'
 import { abortable } from '../../base/clock.js'
-import { ifRefused, Refusal } from '../../base/errors.js'
+import { ifRefused, type Refusal } from '../../base/errors.js'
 import { PushInDoubt } from '../../clients/git/push.js'
 import type { Branch } from '../../clients/git/repository.js'
 import { Tips } from '../../edit/tips.js'
@@ -9,6 +10,7 @@ import { isFailure, type Result } from '../../model/report.js'
 import type { Task, UndoTerms, Work } from '../../target/task.js'
 import { pending } from '../../verdict/check.js'
 import { during, exempt, type Outcome } from '../../verdict/prove.js'
+import { whyEachIsUnreachable } from '../selection/places.js'
 import { changesFor, lastDeploy, type Undoing } from './deploys.js'
 import type { Planner } from './plan.js'
 import { planRevert } from './revert.js'
@@ -70,6 +72,7 @@ export class RoundUndo {
 
   async #revert(task: Task, part: Part, terms: UndoTerms): Promise<Outcome> {
     const parts = [...this.#parts.values()]
+    const failures = await this.#whyUnreachable(terms.withWave)
     const tips = new Tips(task.renderer.tools.git)
     // Once, since the history soon has the reverts of the others.
     const earlier = await (this.#earlier ??= Promise.all(
@@ -80,14 +83,16 @@ export class RoundUndo {
       ...(earlier[parts.indexOf(it)] ?? []).filter(({ deploy }) => terms.resumes(deploy.runUrl)),
     ]
     if (undoingsOf(part).length === 0) return exempt('Nothing had been committed.')
+    const failure = failures[parts.indexOf(part)]
+    if (failure) throw failure
     const write = (some: readonly Part[], named: readonly Part[]): Writing => {
       const order = { ...task.origin, undoings: some.flatMap(undoingsOf) }
       const refs = named.map(({ ref }) => ref)
       return this.writer.write(task, refs, (now) => planRevert(this.stepTask, order, now))
     }
     if (terms.withWave) {
-      const all = parts.filter((it) => undoingsOf(it).length > 0)
-      this.#together ??= unlessRefused(write(all, all))
+      const due = parts.filter((it, index) => undoingsOf(it).length > 0 && !failures[index])
+      this.#together ??= unlessFailed(write(due, due))
       const check = pending('the revert is drafted', 'the revert of its wave to be pushed')
       await during(task, check, abortable(this.#together, task.signal))
       const together = await this.#together
@@ -96,6 +101,14 @@ export class RoundUndo {
     const others = await this.#sharersOf(task, part, undoingsOf, terms)
     return this.writer.seeThrough(task, write([part, ...others], [part]))
   }
+
+  /** For each part. Asked anew for the wave's turn, since a place may have gone down or come back by then. */
+  readonly #whyUnreachable: (withWave: boolean) => Promise<(Refusal | undefined)[]> = memoize(() =>
+    whyEachIsUnreachable(
+      this.stepTask,
+      [...this.#parts.values()].map(({ ref }) => ref),
+    ),
+  )
 
   /** A value that several targets share goes back only if it is to go back in each. */
   async #sharersOf(
@@ -146,9 +159,9 @@ export class RoundUndo {
 }
 
 /** One target that cannot go back must not keep the others from it, so each then tries alone. */
-async function unlessRefused(writing: Writing): Promise<Writing | undefined> {
+async function unlessFailed(writing: Writing): Promise<Writing | undefined> {
   return writing.done.then(
     () => writing,
-    (error: unknown) => (error instanceof Refusal && !(error instanceof PushInDoubt) ? undefined : writing),
+    (error: unknown) => (error instanceof PushInDoubt ? writing : undefined),
   )
 }

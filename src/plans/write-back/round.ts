@@ -1,5 +1,4 @@
-import { uniq } from 'es-toolkit/array'
-import { memoize } from 'es-toolkit/function'
+import { once } from 'es-toolkit/function'
 import type { LimitFunction } from 'p-limit'
 import type { Branch } from '../../clients/git/repository.js'
 import { describe, keyOf, type Ref } from '../../model/objects.js'
@@ -7,7 +6,7 @@ import type { IntentTo } from '../../model/request.js'
 import type { Services } from '../../run/run.js'
 import type { GitSources } from '../../target/git-sources.js'
 import type { Task, Work } from '../../target/task.js'
-import { whyUnreachable } from '../selection/places.js'
+import { whyEachIsUnreachable } from '../selection/places.js'
 import { deliver, type Delivered } from './delivery.js'
 import { unlessHeld } from './holds.js'
 import type { LiveImages } from './live-images.js'
@@ -57,7 +56,9 @@ export class Round {
     let ref: Ref | undefined
     return {
       start: async (task) => {
-        const failure = await this.#whyUnreachable(task.target.place)
+        const failure = (await this.#failures())[
+          this.refs.findIndex(({ place }) => place === task.target.place)
+        ]
         if (failure) throw failure
         // No target ends before the writing does, except at the deadline, so the first one's task serves all.
         const writing = (this.#writing ??= this.#write(task, this.refs, this.#planner()))
@@ -69,16 +70,11 @@ export class Round {
     }
   }
 
-  /** One commit serves all places, so a place that is down must be left out of it, and not hold it up. */
-  readonly #whyUnreachable = memoize(async (place: string | undefined) => {
-    const { task } = this.step
-    const hasSeveral = uniq(this.refs.map((it) => it.place)).length > 1
-    return hasSeveral ? whyUnreachable(task.beside({ ...task.target, place })) : undefined
-  })
+  readonly #failures = once(() => whyEachIsUnreachable(this.step.task, this.refs))
 
   async #planner(): Promise<Planner> {
     const { task, intent, source } = this.step
-    const failures = await Promise.all(this.refs.map(({ place }) => this.#whyUnreachable(place)))
+    const failures = await this.#failures()
     const refs = this.refs.filter((_, index) => !failures[index])
     const targets = await Promise.all(refs.map((ref) => about({ ref }, WrittenTarget.read(task.beside(ref)))))
     for (const target of targets) this.#targets.set(describe(target.ref), target)
