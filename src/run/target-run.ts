@@ -8,20 +8,20 @@ import type { Cluster } from '../clients/kube/cluster.js'
 import type { Survey } from '../health/survey.js'
 import { goalOfUndo, ownPartOf, type Goal } from '../model/goal.js'
 import { describe, type Address, type Ref } from '../model/objects.js'
-import { everyTarget, isFailure, type Progress, type TargetReport, type Verdict } from '../model/report.js'
+import { isFailure, type Progress, type TargetReport, type Verdict } from '../model/report.js'
 import type { Expectation } from '../model/revisions.js'
 import type { Task, UndoTerms, Work } from '../target/task.js'
 import { addressIn } from '../target/walk.js'
-import { imagesKept, withDeclaredImages, type ImageFinding } from '../verdict/images.js'
+import { withDeclaredImages, type ImageFinding } from '../verdict/images.js'
 import { Ledger } from '../verdict/ledger.js'
 import { aside, prove, unproved, type Provable, type Stage } from '../verdict/prove.js'
 import { placed } from './child-rows.js'
 import { Children } from './children.js'
 import { explain, withRollback } from './ending.js'
-import { jointChecks, type JointGoal, type JointOutcome } from './joint-goal.js'
+import { hold } from './hold.js'
+import type { JointGoal, JointOutcome } from './joint-goal.js'
 import { Leftovers } from './leftovers.js'
-import { Interruption, SharedWorks, type Run, type TaskTerms } from './run.js'
-import { datedWorkloads, sinceAll } from './time-healthy.js'
+import { SharedWorks, type Run, type TaskTerms } from './run.js'
 import { WaveWatch } from './wave-watch.js'
 
 export interface Assignment extends TaskTerms {
@@ -202,64 +202,20 @@ export class TargetRun {
 
     this.commits = provable.commits?.() ?? []
     this.#note('ready', own)
-    const held = await this.#hold(provable, own, joint)
+    const held = await hold(this, joint, {
+      provable,
+      own,
+      task: this.#task,
+      watch: this.#watch,
+      deployed: () => this.#deployed?.survey?.all ?? [],
+      stagesUntil: (moment) => this.#stagesOf(provable, moment),
+      prove: (...args) => this.#prove(...args),
+    })
     if (held.result !== 'succeeded') return held
     // One that stands on its earlier proof may have a child that has not held.
     await Promise.all(this.children.own.map((child) => child.#decided))
     const child = this.children.all.find(({ red }) => red)
     return child?.red ? { ...child.red, message: placed(child.label, child.red.message) } : held
-  }
-
-  /** From its own proof to its last look. Where the step ends before that, `own` stands. */
-  async #hold(provable: Provable, own: Verdict, joint: JointGoal): Promise<Verdict> {
-    const { goal, isChild } = this.assignment
-    const watched = this.#watch && (await this.#keepWatch(this.#watch, provable, joint))
-    if (watched) return watched
-
-    // The deadline does not end this wait: a target that is live must not time out, and be undone, for a slower one.
-    const all = await joint.outcome
-    if (all.is === 'refuted' && all.blames(this)) return { ...all.red, proved: 'applied' }
-    if (all.is !== 'tried') return own
-    const { verification } = all
-    if (verification && verification.result !== 'succeeded') {
-      if (!all.verified?.has(this)) return own
-      const message = `${this.label} is ${own.proved === 'paused' ? own.proved : 'healthy'}, but ${verification.message}`
-      return isChild ? own : { result: verification.result, proved: own.proved, message }
-    }
-    if (verification) await abortable(provable.reread(), this.#life.signal)
-    const passed = verification && !isChild ? ` ${verification.message}` : ''
-    const together: Stage = async () => [
-      ...imagesKept({ expected: goal.images, findings: (await this.findings()) ?? [] }),
-      ...jointChecks(all),
-    ]
-    const stages = [...this.#stagesOf(provable, 'done'), together]
-    return this.#prove({ ...provable, say: (level) => provable.say(level) + passed }, goal, stages)
-  }
-
-  /** Proves it over and over until the joint goal is settled. Gives a verdict if it ends before that. */
-  async #keepWatch(watch: WaveWatch, provable: Provable, joint: JointGoal): Promise<Verdict | undefined> {
-    void joint.outcome.then(() => watch.release())
-    const { goal, bake } = this.assignment
-    try {
-      const since = bake > 0 ? await this.#healthyBefore(provable) : undefined
-      const stages = [watch.stageOver(this.#stagesOf(provable, 'ready'), provable, since)]
-      const verdict = await this.#prove(provable, ownPartOf(goal), stages)
-      return verdict.result === 'succeeded' ? undefined : verdict
-    } catch (error) {
-      // One that is live must not time out, and be undone, for a slower one.
-      if (!this.#life.signal.aborted || !watch.isSteady) throw error
-      watch.close()
-      // The step's end may have struck its `verify`, which only the joint goal can tell.
-      return this.#life.signal.reason instanceof Interruption ? undefined : this.#verdicts.ready
-    }
-  }
-
-  /** What this step has not changed may have baked already, under an earlier run. */
-  async #healthyBefore(provable: Provable): Promise<number | undefined> {
-    if (everyTarget([this.report()]).some(({ changed }) => changed)) return undefined
-    const workloads = await datedWorkloads(aside(this.#task), this.#deployed?.survey?.all ?? [])
-    const appliedAt = provable.exemption ? 0 : provable.appliedAt?.()
-    return sinceAll([appliedAt, ...workloads.map(({ since }) => since)])
   }
 
   #stagesOf(provable: Provable, until: 'ready' | 'done'): Stage[] {
