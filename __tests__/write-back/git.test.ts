@@ -184,8 +184,13 @@ describe('another reader of the folder', () => {
         /asked, so nothing was pushed. Application argocd\/eu /,
       ],
       [
-        'a set that only Argo CD can expand',
+        'a set with a member for each cluster',
         ({ a }) => set({ clusters: {} }, a.spec),
+        /argocd\/in-cluster .*shop:v1 -> shop:v2/,
+      ],
+      [
+        'a set that only Argo CD can expand',
+        ({ a }) => set({ scmProvider: {} }, a.spec),
         /ApplicationSet argocd\/all .* cannot be rendered here/,
       ],
       ['a plugin', ({ app }) => app('prod', { path: 'a', plugin: {} }), /argocd\/prod .* needs a plugin/],
