@@ -30,6 +30,7 @@ async function rowsFor({
   state = 'synced',
   rules = argo(),
   trial = undefined,
+  trialAnew = undefined,
 }) {
   const [old, now, inCluster] = await Promise.all(
     [before, after, live === 'unreadable' ? [] : live].map(setOf),
@@ -37,7 +38,8 @@ async function rowsFor({
   const listed = new Map([...old].map(([key, object]) => [key, { ref: refOf(object), state }]))
   const destination = {
     read: async (ref) => (live === 'unreadable' ? live : inCluster.get(keyOf(ref))),
-    dryRun: async () => trial ?? { is: 'unchecked', why: 'no rights' },
+    dryRun: async (attempt) =>
+      (attempt.live ? trial : (trialAnew ?? trial)) ?? { is: 'unchecked', why: 'no rights' },
   }
   return compare({ before: old, after: now, listed, rules, destination })
 }
@@ -203,6 +205,16 @@ describe('rows', () => {
       { action: 'replaced', losesData: 'its claims and their volumes' },
     ])
     expect(await under(false)).toMatchObject([{ action: 'failed' }])
+  })
+
+  test.each([
+    [{ is: 'accepted' }, 'replaced'],
+    [{ is: 'refused', why: '' }, 'failed'],
+  ])('under force, an invalid update whose creation is %j is %s', async (trialAnew, action) => {
+    const trial = { is: 'refused', why: '', isInvalid: true }
+    const rules = fluxRules(kustomization('a', 'b', { force: true }), false)
+    const rows = await rowsFor({ before: [web()], after: [web({ replicas: 2 })], trial, trialAnew, rules })
+    expect(rows).toMatchObject([{ action }])
   })
 
   const flux = (spec, isDeleted = false) => fluxRules(kustomization('a', 'b', spec), isDeleted)

@@ -168,11 +168,11 @@ async function rowOfWanted(sides: DiffSides, object: KubeObject): Promise<Row | 
     return isSame ? UNCHANGED : { action: 'unchanged', message: `its manifest changes, but ${untouched}` }
 
   const tried = await dryRunFor(sides, object, live, applied)
-  if (tried.is === 'refused' && tried.immutableFields && rules.replaces(object, live))
-    return {
-      ...row('replaced', counted, object),
-      message: `${tried.immutableFields} cannot be changed in place`,
-    }
+  if (tried.is === 'refused' && rules.replaces(object, live)) {
+    const obstacle = tried.immutableFields ?? (tried.isInvalid && (await isValidAnew(sides, object)) && 'it')
+    if (obstacle)
+      return { ...row('replaced', counted, object), message: `${obstacle} cannot be changed in place` }
+  }
   const outcome = tried.is === 'accepted' ? tried.outcome : undefined
   const told = outcome ? counted : withoutDroppedDefaults(counted, object)
   const shown = comparable ? withoutNoOps(told, object, comparable, outcome ?? object) : told
@@ -254,6 +254,12 @@ async function dryRunFor(
   return tried.is === 'refused' && [...after].some(definesIt)
     ? { is: 'unchecked', why: 'its CRD changes too' }
     : tried
+}
+
+/** Under force, both engines recreate an object on any invalid update. A dry run can create it only by another name. */
+async function isValidAnew(sides: DiffSides, object: KubeObject): Promise<boolean> {
+  const metadata = { ...object.metadata, name: `${object.metadata.name.slice(0, 40)}x-anew` }
+  return (await dryRunFor(sides, { ...object, metadata })).is === 'accepted'
 }
 
 function refusal(tried: DryRun, object: KubeObject): Row | undefined {

@@ -33,7 +33,8 @@ export function destinationIn(cluster: Cluster | undefined): Destination {
       try {
         return { is: 'accepted', outcome: await send(cluster, attempt) }
       } catch (error) {
-        if (error instanceof ApiError) return dryRunFrom(error.message, immutableFieldsIn(error))
+        if (error instanceof ApiError)
+          return dryRunFrom(error.message, immutableFieldsIn(error), error.code === 422)
         if (!(error instanceof NotServed)) throw error
         // Another target of the same proposal may bring the CRD.
         const mayArrive = group.includes('.') && !(await cluster.find({ group, kind }))
@@ -45,9 +46,9 @@ export function destinationIn(cluster: Cluster | undefined): Destination {
   }
 }
 
-export function dryRunFrom(message: string, immutableFields?: string): DryRun {
+export function dryRunFrom(message: string, immutableFields?: string, isInvalid?: boolean): DryRun {
   const [, why] = UNTRIED.find(([pattern]) => pattern.test(message)) ?? []
-  return why ? { is: 'unchecked', why } : { is: 'refused', why: message, immutableFields }
+  return why ? { is: 'unchecked', why } : { is: 'refused', why: message, immutableFields, isInvalid }
 }
 
 /** Only if nothing else is wrong: otherwise the old object would be deleted for one that cannot be created. */

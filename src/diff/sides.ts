@@ -64,7 +64,8 @@ export interface Attempt {
 export type DryRun =
   /** `outcome` is the object as the cluster would then have it, if that is known. */
   | { is: 'accepted'; outcome?: KubeObject }
-  | { is: 'refused'; why: string; immutableFields?: string }
+  /** `isInvalid`: validation has refused it, perhaps only for what the live object holds. */
+  | { is: 'refused'; why: string; immutableFields?: string; isInvalid?: boolean }
   | { is: 'unchecked'; why: string }
 
 /** The cluster that a target deploys to, as far as the credentials reach. Nothing here changes it. */
