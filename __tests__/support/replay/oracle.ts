@@ -68,20 +68,23 @@ function isRolledOut(workload) {
 export function objectionsTo(report, recording, step, player, log = '') {
   const { released: seen, stillForMs } = player
   const { setting, result } = recording.steps[step]
-  const final = finalState(recording, step)
+  const recorded = finalState(recording, step)
   // A recording that stops between two crashes goes on to show a container that has recovered.
   const latest = new Map(seen.map((it) => [nameOf(it), it]))
   // So does one whose pauses have kept the container up for as long as the manual asks.
   const hasStayedUp = (pod) =>
     player.ageOf(pod, Date.parse(pod.status.containerStatuses[0].state.running?.startedAt)) >= SOAK_MS
-  const hasRecovered = [...final.keys()]
+  const hasRecovered = [...recorded.keys()]
     .map((it) => latest.get(it) ?? {})
     .some((it) => runsAgain(it) && (stillForMs > RECOVERY_MS || hasStayedUp(it)))
   // A slow client may first look when the crashing pods have been scaled away, which the manual names as a limit.
   const isScaledAway =
-    !log.includes('exits with') && [...final.values()].some((it) => it.spec?.replicas === 0)
+    !log.includes('exits with') && [...recorded.values()].some((it) => it.spec?.replicas === 0)
   if (result !== 'succeeded' && failsOnlyLater(recording, setting.inputs, player)) return []
   if (result !== 'succeeded' && !hasRecovered && !isScaledAway) return [`the real run's result was ${result}`]
+  // Where the real run was red, the recording may end with an undo, which is no part of the deploy.
+  const isUndone = result !== 'succeeded' && setting.inputs['rollback-on-failure']
+  const final = isUndone ? new Map([...latest].filter(([, it]) => it.metadata)) : recorded
   const hasBeen = (object, holds) => seen.some((it) => it.metadata.uid === object.metadata.uid && holds(it))
 
   const objections = (object, proved, path) => {
