@@ -31,6 +31,13 @@ export class Git {
     return repository
   }
 
+  /** For branches whose files will be needed. Whatever goes wrong here is left to that need to find. */
+  anticipate(branches: readonly { url: string; revision: string }[]): void {
+    void Promise.allSettled(
+      branches.map(async ({ url, revision }) => this.repository(url).anticipate(revision)),
+    )
+  }
+
   /** Whether `wanted` is in the history of `observed`, and still in force there. */
   readonly relation = async (url: string, wanted: string, observed: string): Promise<Relation> => {
     const patience = AbortSignal.timeout(PATIENCE_MS)

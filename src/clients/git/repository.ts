@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import pLimit from 'p-limit'
 import { Refusal } from '../../base/errors.js'
 import { isInside } from '../../base/scratch.js'
-import { isCommit, isFullCommit } from '../../model/revisions.js'
+import { isCommit, isFullCommit, plainBranch } from '../../model/revisions.js'
 import { History } from './history.js'
 import type { Remote } from './remote.js'
 import { Store, type GitEnvironment } from './store.js'
@@ -81,6 +81,16 @@ export class Repository {
     if (!commit) throw new Refusal(`${this.remote.url} has no branch, tag or commit "${name}".`)
     return { commit }
   }
+
+  /** Fetches a branch's tip beside the question of which commit that is, which saves a round trip. */
+  readonly anticipate: (branch: string) => Promise<void> = memoize((branch: string) =>
+    this.#oneAtATime(async () => {
+      const name = plainBranch(branch)
+      const refspec = `+${name === 'HEAD' ? name : `refs/heads/${name}`}:refs/anticipated`
+      await this.store.text(['fetch', '-q', '--no-tags', '--depth=1', 'origin', refspec])
+      this.#present.add(await this.store.text(['rev-parse', 'refs/anticipated']))
+    }),
+  )
 
   /** Undefined if there is no such branch now. */
   async tipOf(branch: string): Promise<string | undefined> {

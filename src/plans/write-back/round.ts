@@ -78,6 +78,7 @@ export class Round {
     const refs = this.refs.filter((_, index) => !failures[index])
     const targets = await Promise.all(refs.map((ref) => about({ ref }, WrittenTarget.read(task.beside(ref)))))
     for (const target of targets) this.#targets.set(describe(target.ref), target)
+    this.step.services.git.anticipate(targets.flatMap(({ own }) => own).flatMap(({ homes }) => homes))
     if (intent.is === 'revert') return plannerOfRollback(task, targets, intent)
 
     const preflight = async (ref: Ref): Promise<void> =>
