@@ -11,5 +11,7 @@ export default {
   testMatch: ['<rootDir>/__tests__/**/*.test.ts'],
   testPathIgnorePatterns: ['/e2e/'],
   maxWorkers: '100%',
+  // Many tests start git, and a fork takes longer the more memory its parent holds.
+  workerIdleMemoryLimit: '300MB',
   testTimeout: 60_000,
 }

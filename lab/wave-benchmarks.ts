@@ -12,7 +12,7 @@ export async function* waves(lab: LabInfo): AsyncGenerator<string> {
   const loop = rings.flatMap((ring) => argocd(lab, '-l', `${selector},${ring}`))
   const action: Action = () => commit().then(() => timeAction(scene, inputs))
   const peer = (): Promise<Sample> => commit().then(() => timeCommands(lab, ...loop))
-  yield await compare('50 Applications in five waves', 5, action, peer)
+  yield await compare('50 Applications in five waves', 3, action, peer)
 }
 
 /** Two cores cannot carry ten clusters, so each context has its own connection to the same one. */

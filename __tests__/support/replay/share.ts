@@ -1,16 +1,22 @@
 import { expect, test } from '@jest/globals'
-import { detailsOf } from '../../lab/recording/details.js'
-import { readRecording, recordingNames, writeRecording } from '../../lab/recording/files.js'
-import { replay } from '../support/replay/replay.js'
+import { detailsOf } from '../../../lab/recording/details.js'
+import { readRecording, recordingNames, writeRecording } from '../../../lab/recording/files.js'
+import { replay } from './replay.js'
 
 const { ACCEPT, SHOW } = process.env
+const SHARES = 6
 
 function matcherOf(demand) {
   const [, source, flags] = /^\/(.*)\/([a-z]*)$/s.exec(demand) ?? []
   return source ? expect.stringMatching(new RegExp(source, flags)) : expect.stringContaining(demand)
 }
 
-test.each(recordingNames())('%s', async (name) => {
+/** Each file in `__tests__/replays` takes one share, so that all cores work and no worker grows large. */
+export function replayShare(number) {
+  test.each(recordingNames().filter((_, index) => index % SHARES === number - 1))('%s', holdToRecording)
+}
+
+async function holdToRecording(name) {
   const recording = readRecording(name)
   const [expected, replayed] = [[], []]
   for (const [index, step] of recording.steps.entries()) {
@@ -44,4 +50,4 @@ test.each(recordingNames())('%s', async (name) => {
   }
   for (const [index, step] of replayed.entries()) expect(step).toEqual(expected[index])
   if (ACCEPT) writeRecording(name, recording)
-})
+}

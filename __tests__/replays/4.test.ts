@@ -1,0 +1,3 @@
+import { replayShare } from '../support/replay/share.js'
+
+replayShare(4)
