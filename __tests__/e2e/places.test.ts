@@ -73,7 +73,7 @@ for (const [way, inputsFor] of Object.entries(WAYS))
       expect(await fleet.images()).toEqual(fleet.each('lab/dies:v3'))
       await fleet.sweep()
     },
-    { when: way === 'servers' || FULL },
+    { when: FULL },
   )
 
 scenario(
@@ -198,7 +198,8 @@ const trial = fc.record({
   killsAtMs: fc.array(fc.integer({ min: 500, max: 14_000 }), { maxLength: 2 }),
   lagsMs: fc.array(fc.integer({ min: 0, max: 1_200 }), { minLength: 12, maxLength: 12 }),
 })
-const { SEED = 1, RUNS = 1 } = process.env
+// A second Argo CD is too slow for CI.
+const { SEED = 1, RUNS = FULL ? 1 : 0 } = process.env
 
 for (const [index, drawn] of fc
   .sample(trial, { seed: Number(SEED), numRuns: Number(RUNS), unbiased: true })

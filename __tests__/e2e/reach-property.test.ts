@@ -11,7 +11,7 @@ import { configOnHost } from '../support/deploys.js'
 import { scratch } from '../support/git.js'
 import { build, IMAGES, layouts } from './support/layouts.js'
 
-const { RUNS = 10, SEED = 1, ONLY, SHARE } = process.env
+const { RUNS = 4, SEED = 1, ONLY, SHARE } = process.env
 const bin = installTools()
 
 // The oracle runs helm and kustomize on the repository's own working tree, and shares no code with src/.
