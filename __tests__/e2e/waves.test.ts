@@ -183,6 +183,26 @@ scenario(
   { when: FULL },
 )
 
+scenario(
+  'a resumed step that cannot read Git says that the earlier wave is not rolled back',
+  async (scene) => {
+    const fleet = await fleetOf(scene, 'manual', { a: {}, b: {} })
+    const run = fleet.newRun()
+    const onlyA = { selector: undefined, targets: fleet.target('a') }
+    expectResult(await fleet.run({ ...BY_COMMIT, ...onlyA }, run), 'succeeded')
+
+    const { folder } = scene.repo
+    const verify = `[ "$DEPLOY_TARGETS" != ${fleet.target('b')} ] || { mv ${folder} ${folder}.gone; exit 1; }`
+    const step = await fleet.run({ ...BY_COMMIT, ...ALL, ...ONE_BY_ONE, verify }, run)
+
+    expectResult(step, 'failed')
+    expect(step.report.targets.map(({ rollback }) => rollback.result)).toEqual(['failed', 'failed'])
+    expect(step.log).not.toContain('Nothing had been committed')
+    expect(await fleet.images()).toEqual(fleet.each(NEW))
+  },
+  { when: FULL },
+)
+
 recorded('an undo of all leaves what another run deployed', async (scene) => {
   const fleet = await fleetOf(scene, 'manual', { a: {}, b: { lasts: 0 } })
   const onlyA = { selector: undefined, targets: fleet.target('a') }

@@ -48,6 +48,7 @@ export async function refuseDisorder(task: Task, batches: readonly Batch[], inte
 
 /** Later waves are held to an earlier one's commit by the name of its branch, and only Git knows which one `HEAD` is. */
 async function refuseTwoNames(task: Task, targets: readonly ControllerTarget[]): Promise<void> {
+  // Only a Flux target is refused here: one that follows no Git branch, or that fails in the first wave.
   const sources = await Promise.all(targets.map((it) => it.gitSources().catch(ifRefused(undefined))))
   const homes = sources.flatMap((it) => it?.homes ?? []).filter(({ revision }) => !isCommit(revision))
   for (const own of Object.values(groupBy(homes, ({ url }) => repositoryOf(url)))) {

@@ -1,6 +1,6 @@
 import { memoize } from 'es-toolkit/function'
 import { abortable } from '../../base/clock.js'
-import { ifRefused, type Refusal } from '../../base/errors.js'
+import { Refusal } from '../../base/errors.js'
 import { PushInDoubt } from '../../clients/git/push.js'
 import type { Branch } from '../../clients/git/repository.js'
 import { Tips } from '../../edit/tips.js'
@@ -35,7 +35,7 @@ interface Part {
 /** Reverts a round's commits: for one target that has failed, or for the whole wave. */
 export class RoundUndo {
   readonly #parts = new Map<string, Part>()
-  #earlier?: Promise<Undoing[][]>
+  #earlier?: Promise<(Undoing[] | Refusal)[]>
   #together?: Promise<Writing | undefined>
 
   constructor(
@@ -76,12 +76,15 @@ export class RoundUndo {
     const tips = new Tips(task.renderer.tools.git)
     // Once, since the history soon has the reverts of the others.
     const earlier = await (this.#earlier ??= Promise.all(
-      parts.map((it) => this.#earlierUndoings(it, terms, tips)),
+      parts.map((it) => this.#earlierUndoings(it, terms, tips).catch(asRefusal)),
     ))
-    const undoingsOf = (it: Part): Undoing[] => [
-      ...this.#ownUndoings(it),
-      ...(earlier[parts.indexOf(it)] ?? []).filter(({ deploy }) => terms.resumes(deploy.runUrl)),
-    ]
+    const undoingsOf = (it: Part): Undoing[] => {
+      const found = earlier[parts.indexOf(it)]
+      const resumed = Array.isArray(found) ? found.filter(({ deploy }) => terms.resumes(deploy.runUrl)) : []
+      return [...this.#ownUndoings(it), ...resumed]
+    }
+    const history = earlier[parts.indexOf(part)]
+    if (history instanceof Refusal) throw history
     if (undoingsOf(part).length === 0) return exempt('Nothing had been committed.')
     const failure = failures[parts.indexOf(part)]
     if (failure) throw failure
@@ -150,12 +153,17 @@ export class RoundUndo {
     const plan = await part.writing.done.catch(() => undefined)
     if (!mayResume || !target || !plan || part.writing.sentFor(target.all).length > 0) return []
     const wanted = wantedIn(plan, target.all).flatMap(({ images }) => images)
-    const last = wanted.length > 0 ? await lastDeploy(target, tips).catch(ifRefused([])) : []
+    const last = wanted.length > 0 ? await lastDeploy(target, tips) : []
     return last.filter(({ target, deploy }) => {
       const set = changesFor(target, deploy.changes).flatMap(({ to }) => to)
       return set.every((it) => wanted.some((image) => isImage(image, it)))
     })
   }
+}
+
+function asRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error
+  throw error
 }
 
 /** One target that cannot go back must not keep the others from it, so each then tries alone. */
