@@ -73,6 +73,28 @@ describe('Argo CD', () => {
     expectResult(await diff(scene.viaServer('reader')), 'succeeded', /1 object would change/)
   })
 
+  recorded(
+    'an override file is held to the modelled fields, and its null removes a setting',
+    async (scene) => {
+      await scene.repo.commit({
+        'app/kustomization.yaml': { resources: ['a.yaml'] },
+        'app/a.yaml': configMap('a', { v: '1' }),
+      })
+      const kustomize = { commonLabels: { team: 'shop' }, images: ['lab/ready:1'] }
+      await scene.createApp({
+        source: { repoURL: scene.repo.url, path: 'app', targetRevision: 'main', kustomize },
+      })
+      expectResult(await scene.sync(), 'succeeded')
+      const diffOf = async (kustomize) => {
+        const revision = await propose(scene, { 'app/.argocd-source.yaml': { kustomize } })
+        return scene.sync({ operation: 'diff', revision })
+      }
+      expectResult(await diffOf({ version: 'v4' }), 'unknown', /argocd-source.* uses "kustomize\.version"/)
+      const diff = () => diffOf({ commonLabels: { team: null }, images: null })
+      await expectForetold(scene, { 'ConfigMap/a': 'configured' }, [diff], () => scene.sync())
+    },
+  )
+
   recorded('during a first sync, what the server cannot read keeps the diff from green', async (scene) => {
     await scene.push(configMap('a', { v: '1' }), hook('PreSync', 'migrate', 'lab/unready'))
     await scene.createApp({ syncPolicy: { automated: {} } })

@@ -1,5 +1,5 @@
-import { mergeWith } from 'es-toolkit/object'
 import { join } from 'node:path'
+import { patched } from '../../base/merge-patch.js'
 import type { KubeObject } from '../../model/objects.js'
 import {
   gitRevisionOf,
@@ -23,7 +23,6 @@ export async function renderApplication(
   capabilities: () => Promise<Capabilities | undefined>,
 ): Promise<KubeObject[]> {
   const render = async (given: ArgoSource): Promise<KubeObject[]> => {
-    if (given.ref && !given.path && !given.chart) return []
     const part = await openPart(tools, source, given)
     switch (toolOf(part)) {
       case 'plugin':
@@ -36,8 +35,12 @@ export async function renderApplication(
         return readDirectory(part)
     }
   }
-  return (await Promise.all(source.parts.map(render))).flat()
+  return (await Promise.all(source.parts.filter(isRendered).map(render))).flat()
 }
+
+/** False for a source that only lends its files to the others. */
+export const isRendered = ({ ref, path, chart }: ArgoSource): boolean =>
+  !ref || Boolean(path) || Boolean(chart)
 
 /** Fetches one source of an Application, and reads the overrides that its folder holds. */
 export async function openPart(
@@ -54,14 +57,9 @@ export async function openPart(
 
   const overrides = ['.argocd-source.yaml', `.argocd-source-${app.name}.yaml`]
     .map((name) => tree.locate(join(folder, name)))
-    .flatMap((file) => (isFile(file) ? (tree.documents(file) as ArgoSource[]) : []))
-  const options = overrides.reduce(
-    (merged, patch) =>
-      mergeWith(merged, patch, (_, value: unknown) => (Array.isArray(value) ? value : undefined)),
-    structuredClone(given),
-  )
+    .flatMap((file) => (isFile(file) ? tree.documents(file) : []))
   return {
-    options,
+    options: overrides.reduce(patched, given) as ArgoSource,
     tree,
     folder,
     fill: fillerFor(app, given, revision),

@@ -1,7 +1,7 @@
 import { fields, type Modelled } from '../../../diff/modelled.js'
 
 /** What the runner renders of one source. Argo CD's server renders all of it. */
-const SOURCE: Modelled = [
+export const SOURCE: Modelled = [
   ...fields('repoURL targetRevision path chart ref name'),
   ...fields('recurse include exclude', 'directory'),
   ...fields(

@@ -3,13 +3,16 @@ import { once } from 'es-toolkit/function'
 import { Refusal } from '../../../base/errors.js'
 import type { Cluster } from '../../../clients/kube/cluster.js'
 import { manifestSetOf, type ManifestSet } from '../../../diff/manifest-set.js'
+import { requireModelled } from '../../../diff/modelled.js'
 import type { DiffSides, Samples } from '../../../diff/sides.js'
 import { isKind } from '../../../model/kinds.js'
 import { isFullCommit } from '../../../model/revisions.js'
 import { gitRevisionOf, type ApplicationSource } from '../../../model/source.js'
+import { isRendered, openPart } from '../../../render/argo/application.js'
 import { ifRenderable, NOTHING, samplesOf, trusted, type DiffQuery } from '../../../target/change.js'
 import type { ArgoApi } from '../api.js'
 import type { Application } from '../application.js'
+import { SOURCE } from './fields.js'
 
 export interface Sides extends Pick<DiffSides, 'listed' | 'rules'> {
   query: DiffQuery
@@ -31,11 +34,24 @@ export async function renderHere({
   listed,
   rules,
 }: Sides): Promise<Renders> {
-  const rendering = before ? query.render(before, cluster) : Promise.resolve(NOTHING)
+  const render = async (source: ApplicationSource | undefined): Promise<ManifestSet> => {
+    if (!source) return NOTHING
+    await requireModelledOptions(query, source)
+    return query.render(source, cluster)
+  }
+  const rendering = render(before)
   return {
     before: await (isSure ? trusted(rendering, listed, rules) : ifRenderable(rendering)),
-    after: after ? await query.render(after, cluster) : NOTHING,
+    after: await render(after),
     samples: async () => (mayMakeUpValues(query) ? samplesOf(query, before, after, cluster) : undefined),
+  }
+}
+
+/** An `.argocd-source.yaml` can set what the spec does not show. */
+async function requireModelledOptions({ task }: DiffQuery, source: ApplicationSource): Promise<void> {
+  for (const part of source.parts.filter(isRendered)) {
+    const { options, label } = await openPart(task.renderer.tools, source, part)
+    requireModelled(options, SOURCE, `with its ".argocd-source" files, ${label}`)
   }
 }
 
