@@ -74,7 +74,7 @@ describe('Argo CD', () => {
   })
 
   recorded(
-    'an override file is held to the modelled fields, and its null removes a setting',
+    'an override file is held to the modelled fields, and its null removes no setting',
     async (scene) => {
       await scene.repo.commit({
         'app/kustomization.yaml': { resources: ['a.yaml'] },
@@ -91,7 +91,7 @@ describe('Argo CD', () => {
       }
       expectResult(await diffOf({ version: 'v4' }), 'unknown', /argocd-source.* uses "kustomize\.version"/)
       const diff = () => diffOf({ commonLabels: { team: null }, images: null })
-      await expectForetold(scene, { 'ConfigMap/a': 'configured' }, [diff], () => scene.sync())
+      await expectForetold(scene, {}, [diff], () => scene.sync())
     },
   )
 

@@ -1,3 +1,4 @@
+import { mergeWith } from 'es-toolkit/object'
 import { join } from 'node:path'
 import { patched } from '../../base/merge-patch.js'
 import type { KubeObject } from '../../model/objects.js'
@@ -59,12 +60,19 @@ export async function openPart(
     .map((name) => tree.locate(join(folder, name)))
     .flatMap((file) => (isFile(file) ? tree.documents(file) : []))
   return {
-    options: overrides.reduce(patched, given) as ArgoSource,
+    options: overrides.reduce(overridden, given),
     tree,
     folder,
     fill: fillerFor(app, given, revision),
     label: git ? tree.nameOf(folder) : labelOf(chart),
   }
+}
+
+/** Argo CD decodes the patched source over the old one, so a null removes nothing outside of `valuesObject`. */
+function overridden(source: ArgoSource, patch: unknown): ArgoSource {
+  return mergeWith(structuredClone(source), patched(source, patch) as ArgoSource, (_, value: unknown, key) =>
+    Array.isArray(value) || key === 'valuesObject' ? value : undefined,
+  )
 }
 
 /** https://argo-cd.readthedocs.io/en/stable/user-guide/build-environment/ */
