@@ -235,6 +235,35 @@ describe('rows', () => {
   })
 
   test.each([
+    [{}, {}, 'failed'],
+    [{ decryption: { provider: 'sops' } }, {}, 'created'],
+    [{}, { 'kustomize.toolkit.fluxcd.io/decrypt': 'disabled' }, 'created'],
+  ])(
+    'under a Kustomization with %j, an encrypted Secret marked %j is %s',
+    async (spec, annotations, action) => {
+      const secret = {
+        apiVersion: 'v1',
+        kind: 'Secret',
+        metadata: { name: 'db', annotations },
+        sops: { mac: 'a' },
+      }
+      expect(await rowsFor({ after: [secret], rules: flux(spec) })).toMatchObject([{ action }])
+    },
+  )
+
+  test.each([
+    ['Argo CD', argo()],
+    ['Flux', fluxRules({ kind: 'HelmRelease', spec: {} }, false)],
+  ])('under %s, a claim that becomes a hook may be lost', async (_, rules) => {
+    const claim = (annotations) => [
+      { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'data', annotations } },
+    ]
+    expect(
+      await rowsFor({ before: claim(), after: claim({ 'helm.sh/hook': 'pre-install' }), rules }),
+    ).toMatchObject([{ action: 'unknown', losesData: expect.any(String) }])
+  })
+
+  test.each([
     ['User "ci" cannot patch resource "deployments" in API group "apps"', 'unchecked'],
     ['namespaces "new" not found', 'unchecked'],
     ['admission webhook "policy" denied the request: no latest tags', 'refused'],

@@ -132,6 +132,11 @@ async function rowOfWanted(sides: DiffSides, object: KubeObject): Promise<Row | 
   const hook = rules.hookOf(object)
   const doubt = hook === '' ? undefined : doubtAbout(object)
   if (doubt) return { action: 'unknown', message: doubt }
+  // To its controller, the ordinary object has left the source. A Job loses nothing by that.
+  if (hook && manifest && rules.hookOf(manifest) === undefined && object.kind !== 'Job') {
+    const { losesData } = changeOf('pruned', manifest, undefined)
+    return { action: 'unknown', message: 'it becomes a hook, so its controller may delete it', losesData }
+  }
   if (hook !== undefined) return hook ? { ...(await rowOfHook(sides, manifest, object)), hook } : undefined
 
   const state = sides.listed.get(key)?.state

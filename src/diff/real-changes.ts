@@ -80,9 +80,20 @@ function childOf(value: unknown, step: Step): unknown {
 /** The merge patch from one manifest to the next. Other writers keep labels and annotations beside the manifest's. */
 export function manifestPatch(before: unknown, after: unknown): unknown {
   const withEmptyMaps = (old: unknown, now: unknown, key = ''): unknown => {
+    if (old === null && now === null) return null
     const kept = now ?? (key === 'labels' || key === 'annotations' ? {} : undefined)
     if (!isPlainObject(old) || !isPlainObject(kept)) return kept
     return { ...kept, ...mapValues(old, (child, name) => withEmptyMaps(child, kept[name], String(name))) }
   }
   return patchBetween(before, withEmptyMaps(before, after))
+}
+
+/** To a merge patch, a null removes a field. A server-side apply stores it, and Helm then drops the chart's default. */
+export function withNewNulls(patched: unknown, before: unknown, after: unknown): unknown {
+  if (after === null && before !== null) return null
+  if (!isPlainObject(patched) || !isPlainObject(after)) return patched
+  const entries = Object.keys({ ...patched, ...after })
+    .map((key) => [key, withNewNulls(patched[key], childAt(before, key), after[key])] as const)
+    .filter(([, value]) => value !== undefined)
+  return Object.fromEntries(entries)
 }

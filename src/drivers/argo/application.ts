@@ -194,18 +194,22 @@ export function resourcesOf(app: Application): ResourceStatus[] {
 }
 
 export function sameSources(a: readonly Source[], b: readonly Source[]): boolean {
-  return canonical(a) === canonical(b)
+  const valuesIn = (sources: readonly Source[]): string =>
+    JSON.stringify(sources.map(({ helm }) => withoutEmpty(helm?.valuesObject, true)))
+  return canonical(a) === canonical(b) && valuesIn(a) === valuesIn(b)
 }
 
 /** The controller drops and adds empty values when it copies a source, and the server orders its keys otherwise. */
 export function canonical(sources: readonly Source[]): string {
-  return JSON.stringify(sources.map(withoutEmpty))
+  return JSON.stringify(sources.map((it) => withoutEmpty(it)))
 }
 
-function withoutEmpty(value: unknown): unknown {
-  if (typeof value !== 'object' || value === null) return value || undefined
+/** Among Helm's values, `false`, `0`, `""` and `[]` override a default. Argo CD copies those as they are. */
+function withoutEmpty(value: unknown, isValues = false): unknown {
+  if (typeof value !== 'object' || value === null) return (isValues ? value : value || null) ?? undefined
+  if (isValues && Array.isArray(value) && value.length === 0) return value
   const kept = Object.entries(value)
-    .map(([key, child]) => [key, withoutEmpty(child)] as const)
+    .map(([key, child]) => [key, withoutEmpty(child, isValues)] as const)
     .filter(([, child]) => child !== undefined)
     .sort(([a], [b]) => (a < b ? -1 : 1))
   return kept.length > 0 ? Object.fromEntries(kept) : undefined

@@ -41,6 +41,7 @@ export interface FluxSpec extends Omit<ChartSpec, 'chart'> {
   storageNamespace?: string
   prune?: boolean
   force?: boolean
+  decryption?: object
   deletionPolicy?: string
   wait?: boolean
   healthCheckExprs?: { apiVersion: string; kind?: string }[]

@@ -249,12 +249,14 @@ async function readSettings(
   const settings: Settings | undefined = await lookup(ref)
   if (!settings && !optional)
     throw new Unrenderable(`it takes values from ${describe(ref)}, which was not found.`)
-  if (settings?.sops)
-    throw new Unrenderable(`it takes values from ${describe(ref)}, which changes and is encrypted.`)
+  const encrypted = `it takes values from ${describe(ref)}, which changes and is encrypted.`
+  if (settings?.sops) throw new Unrenderable(encrypted)
   if (kind !== 'Secret' || !settings) return settings && { ...settings.data }
   const decoded = Object.entries(settings.data ?? {}).map(
     ([key, value]) => [key, Buffer.from(value, 'base64').toString()] as const,
   )
+  // A generator makes a Secret of a whole encrypted file, which then has no field `sops`.
+  if (decoded.some(([, text]) => text.includes('ENC[AES256_GCM,'))) throw new Unrenderable(encrypted)
   return { ...Object.fromEntries(decoded), ...settings.stringData }
 }
 

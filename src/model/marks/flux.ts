@@ -14,6 +14,8 @@ export const PAUSES = { ...NOT_RECONCILED, ...IGNORED }
 export const ONCE = { [`${KUSTOMIZE}/ssa`]: 'IfNotPresent' }
 /** Flux replaces such an object when it cannot be patched. */
 export const FORCED = { [`${KUSTOMIZE}/force`]: 'enabled' }
+/** Flux applies such an object with its ciphertext. */
+export const NOT_DECRYPTED = { [`${KUSTOMIZE}/decrypt`]: 'disabled' }
 export const NO_DRIFT_DETECTION = { [`${HELM_RELEASE.group}/driftDetection`]: 'disabled' }
 
 /** What keeps an object from being removed by a Kustomization or ResourceSet. */

@@ -4,8 +4,15 @@ import { messageOf, Refusal } from '../../base/errors.js'
 import { patched } from '../../base/merge-patch.js'
 import { hasStatus } from '../../clients/http/api-error.js'
 import { doubtAbout, isEncrypted } from '../../diff/manifest-set.js'
-import { declaredPartOf, manifestPatch } from '../../diff/real-changes.js'
-import { APPLICATION_SET, FLUX_SOURCES, HELM_RELEASE, isKind, RESOURCE_SET } from '../../model/kinds.js'
+import { declaredPartOf, manifestPatch, withNewNulls } from '../../diff/real-changes.js'
+import {
+  APPLICATION_SET,
+  FLUX_SOURCES,
+  HELM_RELEASE,
+  isKind,
+  KUSTOMIZATION,
+  RESOURCE_SET,
+} from '../../model/kinds.js'
 import { fluxApplierOf } from '../../model/marks/flux.js'
 import { artifactToCome } from '../../model/generated-artifacts.js'
 import { appliersOf } from '../../model/marks/owners.js'
@@ -128,7 +135,8 @@ export class ProposedObject {
     if (rules.whyUntouched(object, live)) return live
     const isBehind = listed.get(keyOf(ref))?.state !== 'synced' && !isEncrypted(object)
     const applied = isBehind ? declaredPartOf(live, [manifest, object]) : manifest
-    return patched(live, manifestPatch(applied ?? {}, object)) as KubeObject
+    const next = patched(live, manifestPatch(applied ?? {}, object))
+    return (isKind(this.ref, KUSTOMIZATION) ? withNewNulls(next, manifest, object) : next) as KubeObject
   }
 
   /** A source or a setting of this target. A new one has no marks, so it is sought where it is likely to be declared. */

@@ -1,10 +1,11 @@
 import { join } from 'node:path'
+import { attempt } from 'es-toolkit/util'
 import picomatch from 'picomatch'
 import { readdirSync } from 'node:fs'
 import type { KubeObject } from '../../model/objects.js'
 import { BrokenSource, Unrenderable } from '../errors.js'
 import { objectsIn } from '../output.js'
-import { isFile } from '../tree.js'
+import { documentsIn, isFile } from '../tree.js'
 import type { OpenPart } from './part.js'
 
 /** The files of a plain folder that Argo CD reads, by their paths in it. */
@@ -35,10 +36,16 @@ export function readDirectory(part: OpenPart): KubeObject[] {
     try {
       return objectsIn(text, name)
     } catch (error) {
-      // Argo CD passes over a file that does not look like a manifest.
-      const looksLikeOne = ['apiVersion:', 'kind:', 'metadata:'].every((key) => text.includes(key))
-      if (error instanceof BrokenSource && !looksLikeOne) return []
+      if (error instanceof BrokenSource && isPassedOver(name, text)) return []
       throw error
     }
   })
+}
+
+/** Argo CD passes over YAML that does not look like a manifest. It takes any JSON, and whatever has a kind, for one. */
+function isPassedOver(name: string, text: string): boolean {
+  if (name.endsWith('.json') || ['apiVersion:', 'kind:', 'metadata:'].every((key) => text.includes(key)))
+    return false
+  const [, documents] = attempt(() => documentsIn(text, name) as { kind?: unknown }[])
+  return !documents?.[0]?.kind || typeof documents[0].kind !== 'string'
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { omit } from 'es-toolkit/object'
 import { isAbsent } from '../../../clients/kube/absent.js'
 import { isLocalDestination } from '../../../clients/kube/clusters.js'
 import type { ManifestSet } from '../../../diff/manifest-set.js'
@@ -12,7 +13,7 @@ import {
   type ArgoSource,
   type GitRevision,
 } from '../../../model/source.js'
-import { Unrenderable } from '../../../render/errors.js'
+import { BrokenSource, Unrenderable } from '../../../render/errors.js'
 import { NOTHING, type DiffQuery, type ProposedChange } from '../../../target/change.js'
 import { placementOf } from '../api.js'
 import {
@@ -32,6 +33,8 @@ import { APPLICATION_ON_RUNNER, APPLICATION_ON_SERVER } from './fields.js'
 import { renderHere, renderOnServer } from './renders.js'
 import { commitFollowed } from './revisions.js'
 import { applicationRules } from './rules.js'
+
+const TOOLS = ['helm', 'kustomize', 'directory'] as const
 
 export async function applicationChange(query: DiffQuery): Promise<ProposedChange> {
   const { task, proposal, isTarget } = query
@@ -55,7 +58,7 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
   const at = live ? deployedRevisionsOf(live, isSure) : []
   const sourceAt = (app: Application, revisions: string[]): ApplicationSource => ({
     ...sourceOfApplication(app, settings.buildOptions),
-    parts: declaredSourcesOf(app).map((part, index) => ({ ...part, targetRevision: revisions[index] })),
+    parts: normalizedSourcesOf(app).map((part, index) => ({ ...part, targetRevision: revisions[index] })),
   })
   const wanted = (proposed ? declaredSourcesOf(proposed) : []).map(async (part) => {
     const follows = addressOf(part)
@@ -84,6 +87,7 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
     return { ...common, ...revisions, isTouched: false, before: NOTHING, after: NOTHING }
   if (live && clusterOf(live) !== clusterOf(target))
     throw new Unrenderable('it moves to another cluster, and leaves its objects behind in the old one.')
+  for (const part of after?.parts ?? []) requireOneTool(part)
 
   const sides = { ...common, query, cluster, before, after, isSure }
   const { manifests } = argo
@@ -98,6 +102,21 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
   return { ...common, ...revisions, ...renders, rules, isTouched: true, doubt: doubtAbout(live, proposed) }
 }
 
+/** Argo CD drops a tool's empty options, such as `recurse: false`, from `source`. It leaves `sources` as they are. */
+export function normalizedSourcesOf(app: Application): ArgoSource[] {
+  const { sources, sourceHydrator } = app.spec
+  if (sources?.length || sourceHydrator) return declaredSourcesOf(app)
+  const emptyIn = (part: ArgoSource): (typeof TOOLS)[number][] =>
+    TOOLS.filter((tool) => renderAlike([part], [omit(part, [tool])]))
+  return declaredSourcesOf(app).map((part) => omit(part, emptyIn(part)))
+}
+
+export function requireOneTool(part: ArgoSource): void {
+  const [one, another] = [...TOOLS, 'plugin' as const].filter((tool) => part[tool])
+  if (another)
+    throw new BrokenSource(`a source has both "${one}" and "${another}", and Argo CD takes only one.`)
+}
+
 function unlessEmptied(rules: Rules, app: Application, after: ManifestSet): Rules {
   const { prune, allowEmpty } = app.spec.syncPolicy?.automated ?? {}
   const isEmpty = [...after.values()].every((object) => rules.hookOf(object) !== undefined)
@@ -108,10 +127,23 @@ function unlessEmptied(rules: Rules, app: Application, after: ManifestSet): Rule
   }
 }
 
-function doubtAbout(live: Application | undefined, proposed: Application | undefined): string | undefined {
-  const [now, then] = [live, proposed].map((app) => app?.spec.syncPolicy?.managedNamespaceMetadata)
-  if (!live || !proposed || isDeepStrictEqual(now, then)) return undefined
-  return 'its "managedNamespaceMetadata" changes, and what that does to its namespace is not modelled.'
+export function doubtAbout(
+  live: Application | undefined,
+  proposed: Application | undefined,
+): string | undefined {
+  if (!live || !proposed) return undefined
+  const changes = (read: (app: Application) => unknown): boolean =>
+    !isDeepStrictEqual(read(live), read(proposed))
+  if (changes((app) => app.spec.syncPolicy?.managedNamespaceMetadata))
+    return 'its "managedNamespaceMetadata" changes, and what that does to its namespace is not modelled.'
+  // Both renderers are given a commit in the place of the name.
+  const variable = 'ARGOCD_APP_SOURCE_TARGET_REVISION'
+  const users = declaredSourcesOf(proposed).map((part) => JSON.stringify(part).includes(variable))
+  if (
+    changes((app) => declaredSourcesOf(app).flatMap((it, index) => (users[index] ? [it.targetRevision] : [])))
+  )
+    return `its "targetRevision" changes, and what that does through $${variable} is not modelled.`
+  return undefined
 }
 
 /** What stands for this source in a proposal. */
@@ -158,6 +190,12 @@ function clusterOf({ spec: { destination } }: Application): string | undefined {
 }
 
 /** The server renders only the Application that it has, at any revision. */
-function differsOnlyInRevisions(live: ApplicationSource, proposed: ApplicationSource): boolean {
-  return live.namespace === proposed.namespace && sameSources(live.parts, proposed.parts)
+export function differsOnlyInRevisions(live: ApplicationSource, proposed: ApplicationSource): boolean {
+  return live.namespace === proposed.namespace && renderAlike(live.parts, proposed.parts)
+}
+
+/** Among Helm's values, even a null or an empty map counts. */
+function renderAlike(one: ArgoSource[], other: ArgoSource[]): boolean {
+  const [ones, others] = [one, other].map((parts) => parts.map(({ helm }) => helm?.valuesObject ?? {}))
+  return sameSources(one, other) && isDeepStrictEqual(ones, others)
 }

@@ -1,6 +1,6 @@
 import type { Rules } from '../../../diff/sides.js'
 import { KUSTOMIZATION } from '../../../model/kinds.js'
-import { FORCED, markOn, ONCE, PAUSES } from '../../../model/marks/flux.js'
+import { FORCED, markOn, NOT_DECRYPTED, ONCE, PAUSES } from '../../../model/marks/flux.js'
 import { helmHooksOf } from '../../../model/marks/helm.js'
 import type { KubeObject } from '../../../model/objects.js'
 import { fateUnder, whyMarkedBy } from '../fate.js'
@@ -25,6 +25,12 @@ export function fluxRules(target: FluxObject, isDeleted: boolean, whyReinstalled
       whyUntouched: (object, live) =>
         whyMarkedBy(object, PAUSES) ?? whyMarkedBy(object, ONCE) ?? (live && whyMarkedBy(live, PAUSES)),
       replaces: (object) => Boolean(target.spec.force || markOn(object, FORCED)),
+      handlingOf(object) {
+        const isEncrypted = object.kind === 'Secret' && 'sops' in object
+        const isRefused = isEncrypted && !target.spec.decryption && !markOn(object, NOT_DECRYPTED)
+        const why = 'SOPS has encrypted it, and the Kustomization has no "decryption".'
+        return Promise.resolve(isRefused ? { whyRefused: () => why } : {})
+      },
     }
   return {
     ...common,

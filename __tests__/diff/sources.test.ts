@@ -1,0 +1,121 @@
+import { afterAll, expect, test } from '@jest/globals'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { application, gitRepository, kustomization } from '../../lab/fixtures.js'
+import { lifetime } from '../../src/base/lifetime.js'
+import { patched } from '../../src/base/merge-patch.js'
+import { Scratch } from '../../src/base/scratch.js'
+import { manifestPatch, withNewNulls } from '../../src/diff/real-changes.js'
+import { sameSources } from '../../src/drivers/argo/application.js'
+import {
+  differsOnlyInRevisions,
+  doubtAbout,
+  normalizedSourcesOf,
+  requireOneTool,
+} from '../../src/drivers/argo/diff/application.js'
+import { sourceOfKustomization } from '../../src/drivers/flux/source.js'
+import { readDirectory } from '../../src/render/argo/directory.js'
+import { BrokenSource } from '../../src/render/errors.js'
+import { Tree } from '../../src/render/tree.js'
+
+const life = lifetime()
+afterAll(() => life.abort())
+
+const withValues = (more) => [{ path: 'app', helm: { valuesObject: { name: 'shop', ...more } } }]
+
+test.each([[false], [0], [''], [[]], [null], [{}]])(
+  "a new Helm value of %j is not left to the server, which renders the Application's old values",
+  (value) =>
+    expect(differsOnlyInRevisions({ parts: withValues() }, { parts: withValues({ web: { value } }) })).toBe(
+      false,
+    ),
+)
+
+test.each([
+  [false, false],
+  [0, false],
+  ['', false],
+  [[], false],
+  [null, true],
+])("with a new Helm value of %j, Argo CD's copy of the old source still counts: %s", (value, isSame) =>
+  expect(sameSources(withValues(), withValues({ web: { value } }))).toBe(isSame),
+)
+
+test.each([
+  [
+    {
+      source: {
+        repoURL: 'a',
+        directory: { recurse: false, jsonnet: {} },
+        helm: {},
+        kustomize: { images: [] },
+      },
+    },
+    [],
+  ],
+  [{ source: { repoURL: 'a', directory: { recurse: false, exclude: 'a' } } }, ['directory']],
+  [
+    { source: { repoURL: 'a', directory: { recurse: false }, helm: { valuesObject: { a: null } } } },
+    ['helm'],
+  ],
+  [{ source: undefined, sources: [{ repoURL: 'a', directory: { recurse: false } }] }, ['directory']],
+])('of %j, Argo CD keeps the options of %j', (spec, tools) =>
+  expect(normalizedSourcesOf(application('shop', '', 'shop', spec)).map(Object.keys)).toEqual([
+    ['repoURL', ...tools],
+  ]),
+)
+
+test('a source with the options of two tools is refused', () => {
+  expect(() => requireOneTool({ helm: {}, directory: { recurse: true } })).toThrow('"helm" and "directory"')
+})
+
+test.each([
+  ['$ARGOCD_APP_SOURCE_TARGET_REVISION', 'v2', true],
+  ['$ARGOCD_APP_SOURCE_TARGET_REVISION', 'v1', false],
+  ['$ARGOCD_APP_REVISION', 'v2', false],
+])('with the parameter %s, going from v1 to %s is in doubt: %s', (value, to, isDoubted) => {
+  const at = (targetRevision) =>
+    application('shop', '', 'shop', {
+      source: { repoURL: 'a', targetRevision, helm: { parameters: [{ name: 'tag', value }] } },
+    })
+  expect(doubtAbout(at('v1'), at(to)) !== undefined).toBe(isDoubted)
+})
+
+test.each([
+  ['values.yaml', 'replicas: 2', false],
+  ['Chart.yaml', 'apiVersion: v2\nname: shop', false],
+  ['notes.yaml', '{{ no YAML', false],
+  ['dashboard.json', '{"title": "Shop"}', true],
+  ['kustomization.yaml', 'apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization', true],
+  ['typo.yaml', 'apiversion: v1\nkind: ConfigMap\nmetadata: {name: a}', true],
+])('in a plain folder, %s with %j fails Argo CD: %s', (file, text, fails) => {
+  const scratch = new Scratch({}, life.signal)
+  const folder = scratch.folder()
+  writeFileSync(join(folder, file), text)
+  const read = () => readDirectory({ tree: new Tree(folder, scratch), folder, options: {} })
+  if (fails) expect(read).toThrow(BrokenSource)
+  else expect(read()).toEqual([])
+})
+
+test.each([
+  [{ a: 1 }, { a: 1, limits: { cpu: null } }],
+  [{ cpu: '1' }, { cpu: null }],
+  [
+    { cpu: null, a: 1 },
+    { cpu: null, a: 2 },
+  ],
+  [{ cpu: null, a: 1 }, { a: 1 }],
+])("a Kustomization that changes a release's values from %j to %j keeps each null", (old, now) => {
+  const [before, after] = [old, now].map((values) => ({ spec: { values } }))
+  expect(withNewNulls(patched(before, manifestPatch(before, after)), before, after)).toEqual(after)
+})
+
+test('settings from a generated Secret that holds an encrypted file are unknown', async () => {
+  const file = 'token: ENC[AES256_GCM,data:YQ==,type:str]\nsops: {}\n'
+  const secret = { kind: 'Secret', data: { 'values.yaml': Buffer.from(file).toString('base64') } }
+  const lookup = async ({ kind }) => (kind === 'Secret' ? secret : gitRepository('repo', 'prod', 'url'))
+  const postBuild = { substituteFrom: [{ kind: 'Secret', name: 'settings' }] }
+  await expect(sourceOfKustomization(kustomization('shop', 'prod', { postBuild }), lookup)).rejects.toThrow(
+    'changes and is encrypted',
+  )
+})
