@@ -13,6 +13,7 @@ import {
   normalizedSourcesOf,
   requireOneTool,
 } from '../../src/drivers/argo/diff/application.js'
+import { fluxChange } from '../../src/drivers/flux/diff/renders.js'
 import { sourceOfKustomization } from '../../src/drivers/flux/source.js'
 import { readDirectory } from '../../src/render/argo/directory.js'
 import { BrokenSource } from '../../src/render/errors.js'
@@ -118,4 +119,15 @@ test('settings from a generated Secret that holds an encrypted file are unknown'
   await expect(sourceOfKustomization(kustomization('shop', 'prod', { postBuild }), lookup)).rejects.toThrow(
     'changes and is encrypted',
   )
+})
+
+test('a release whose encrypted values change is unknown', async () => {
+  const release = (token) => ({
+    apiVersion: 'helm.toolkit.fluxcd.io/v2',
+    kind: 'HelmRelease',
+    metadata: { name: 'shop' },
+    spec: { values: { token } },
+  })
+  const proposed = { ...release('ENC[AES256_GCM,data:YQ==,type:str]'), sops: { mac: 'new' } }
+  await expect(fluxChange({ live: release('hunter2'), proposed })).rejects.toThrow('changes and is encrypted')
 })

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { Refusal } from '../../../base/errors.js'
 import { driftedFields } from '../../../diff/drift.js'
 import { destinationIn } from '../../../diff/dry-run.js'
-import { doubtAbout, type ManifestSet } from '../../../diff/manifest-set.js'
+import { doubtAbout, isEncrypted, type ManifestSet } from '../../../diff/manifest-set.js'
 import type { DiffSides, Listed } from '../../../diff/sides.js'
 import { describe, keyOf, refOf, type KubeObject } from '../../../model/objects.js'
 import { isVersion, type Move } from '../../../model/proposal.js'
@@ -31,6 +31,8 @@ export async function fluxChange(given: DiffQuery): Promise<ProposedChange> {
   const { query } = reading
   const { task, render } = query
   const [live, proposed] = [query.live, query.proposed] as (FluxObject | undefined)[]
+  // A render of its ciphertext would be false, and would show the live values that it seems to replace.
+  if (proposed && isEncrypted(proposed)) throw new Unrenderable('it changes and is encrypted.')
   const target = (proposed ?? live) as FluxObject
   const isRelease = target.kind === 'HelmRelease'
   const placement = placementOf(task, target)
