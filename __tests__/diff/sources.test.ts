@@ -5,6 +5,8 @@ import { application, gitRepository, kustomization } from '../../lab/fixtures.js
 import { lifetime } from '../../src/base/lifetime.js'
 import { patched } from '../../src/base/merge-patch.js'
 import { Scratch } from '../../src/base/scratch.js'
+import { NotServed } from '../../src/clients/kube/discovery.js'
+import { destinationIn } from '../../src/diff/dry-run.js'
 import { manifestPatch, withNewNulls } from '../../src/diff/real-changes.js'
 import { sameSources } from '../../src/drivers/argo/application.js'
 import {
@@ -130,4 +132,19 @@ test('a release whose encrypted values change is unknown', async () => {
   })
   const proposed = { ...release('ENC[AES256_GCM,data:YQ==,type:str]'), sops: { mac: 'new' } }
   await expect(fluxChange({ live: release('hunter2'), proposed })).rejects.toThrow('changes and is encrypted')
+})
+
+test.each([
+  ['apps', 'refused'],
+  ['networking.k8s.io', 'refused'],
+  ['rbac.authorization.k8s.io', 'refused'],
+  ['gateway.networking.k8s.io', 'unchecked'],
+  ['cert-manager.io', 'unchecked'],
+])('a kind that the cluster lacks in %s is %s', async (group, is) => {
+  const cluster = {
+    apply: () => Promise.reject(new NotServed({ group, kind: 'Ingres' })),
+    find: async () => undefined,
+  }
+  const object = { apiVersion: `${group}/v1`, kind: 'Ingres', metadata: { name: 'web' } }
+  expect(await destinationIn(cluster).dryRun({ object })).toMatchObject({ is })
 })

@@ -15,6 +15,10 @@ const UNTRIED: [RegExp, string][] = [
   [/does not support dry run/, 'an admission webhook does not support dry runs'],
 ]
 
+/** Kubernetes serves these itself, so no CRD adds a kind to them. */
+const BUILT_IN_GROUP =
+  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/
+
 const OUT_OF_REACH: Destination = {
   read: () => Promise.resolve('unreadable'),
   dryRun: () => Promise.resolve({ is: 'unchecked', why: 'the credentials do not reach its cluster' }),
@@ -37,7 +41,7 @@ export function destinationIn(cluster: Cluster | undefined): Destination {
           return dryRunFrom(error.message, immutableFieldsIn(error), error.code === 422)
         if (!(error instanceof NotServed)) throw error
         // Another target of the same proposal may bring the CRD.
-        const mayArrive = group.includes('.') && !(await cluster.find({ group, kind }))
+        const mayArrive = !BUILT_IN_GROUP.test(group) && !(await cluster.find({ group, kind }))
         return mayArrive
           ? { is: 'unchecked', why: 'its kind is not installed yet' }
           : { is: 'refused', why: error.message }
