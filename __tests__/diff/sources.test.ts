@@ -17,6 +17,8 @@ import {
 } from '../../src/drivers/argo/diff/application.js'
 import { fluxChange } from '../../src/drivers/flux/diff/renders.js'
 import { sourceOfKustomization } from '../../src/drivers/flux/source.js'
+import { sourceOfApplication } from '../../src/drivers/argo/source.js'
+import { fillerFor } from '../../src/render/argo/application.js'
 import { readDirectory } from '../../src/render/argo/directory.js'
 import { BrokenSource } from '../../src/render/errors.js'
 import { Tree } from '../../src/render/tree.js'
@@ -147,4 +149,10 @@ test.each([
   }
   const object = { apiVersion: `${group}/v1`, kind: 'Ingres', metadata: { name: 'web' } }
   expect(await destinationIn(cluster).dryRun({ object })).toMatchObject({ is })
+})
+
+test('a source that is rendered at a commit still tells which branch it follows', () => {
+  const source = sourceOfApplication(application('shop', 'url', 'shop'))
+  const fill = fillerFor(source, { ...source.parts[0], targetRevision: 'abc' }, 'abc')
+  expect(fill('$ARGOCD_APP_SOURCE_TARGET_REVISION at $ARGOCD_APP_REVISION')).toBe('main at abc')
 })

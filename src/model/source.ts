@@ -72,6 +72,8 @@ export interface ApplicationSource {
   /** The destination's. */
   namespace: string
   parts: ArgoSource[]
+  /** The sources as its spec has them, since a render may pin `parts` to commits. */
+  declared?: Pick<ArgoSource, 'repoURL' | 'path' | 'chart' | 'targetRevision'>[]
   /** Argo CD's `kustomize.buildOptions`, where its settings can be read. */
   buildOptions?: string
 }

@@ -1,3 +1,4 @@
+import { pick } from 'es-toolkit/object'
 import type { ApplicationSource, ArgoSource } from '../../model/source.js'
 import { sourcesOf, type Application } from './application.js'
 
@@ -9,6 +10,7 @@ export function sourceOfApplication(app: Application, buildOptions?: string): Ap
     project,
     namespace: destination.namespace ?? '',
     parts: declaredSourcesOf(app),
+    declared: declaredSourcesOf(app).map((it) => pick(it, ['repoURL', 'path', 'chart', 'targetRevision'])),
     buildOptions,
   }
 }

@@ -77,6 +77,9 @@ function overridden(source: ArgoSource, patch: unknown): ArgoSource {
 
 /** https://argo-cd.readthedocs.io/en/stable/user-guide/build-environment/ */
 export function fillerFor(app: ApplicationSource, given: ArgoSource, revision: string): OpenPart['fill'] {
+  const declared = app.declared?.find(
+    ({ repoURL, path, chart }) => repoURL === given.repoURL && path === given.path && chart === given.chart,
+  )
   const variables = new Map(
     Object.entries({
       NAME: app.name,
@@ -87,6 +90,7 @@ export function fillerFor(app: ApplicationSource, given: ArgoSource, revision: s
       REVISION_SHORT_8: revision.slice(0, 8),
       SOURCE_REPO_URL: given.repoURL,
       SOURCE_PATH: given.path ?? '',
+      SOURCE_TARGET_REVISION: (declared ?? given).targetRevision ?? '',
     }).map(([name, value]) => [`ARGOCD_APP_${name}`, value]),
   )
   return (text) =>

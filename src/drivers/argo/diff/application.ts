@@ -136,7 +136,7 @@ export function doubtAbout(
     !isDeepStrictEqual(read(live), read(proposed))
   if (changes((app) => app.spec.syncPolicy?.managedNamespaceMetadata))
     return 'its "managedNamespaceMetadata" changes, and what that does to its namespace is not modelled.'
-  // Both renderers are given a commit in the place of the name.
+  // argocd-server is given a commit in the place of the name.
   const variable = 'ARGOCD_APP_SOURCE_TARGET_REVISION'
   const users = declaredSourcesOf(proposed).map((part) => JSON.stringify(part).includes(variable))
   if (
