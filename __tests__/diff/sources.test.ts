@@ -21,6 +21,7 @@ import { sourceOfApplication } from '../../src/drivers/argo/source.js'
 import { fillerFor } from '../../src/render/argo/application.js'
 import { readDirectory } from '../../src/render/argo/directory.js'
 import { BrokenSource } from '../../src/render/errors.js'
+import { confine } from '../../src/render/kustomization-paths.js'
 import { Tree } from '../../src/render/tree.js'
 
 const life = lifetime()
@@ -155,4 +156,22 @@ test('a source that is rendered at a commit still tells which branch it follows'
   const source = sourceOfApplication(application('shop', 'url', 'shop'))
   const fill = fillerFor(source, { ...source.parts[0], targetRevision: 'abc' }, 'abc')
   expect(fill('$ARGOCD_APP_SOURCE_TARGET_REVISION at $ARGOCD_APP_REVISION')).toBe('main at abc')
+})
+
+test.each([
+  ['https://github.com/acme/config//base?ref=main', true],
+  ['https://github.com/acme/config.git/base?timeout=9&version=main', true],
+  ['github.com/acme/config/apps/base', true],
+  ['git@github.com:acme/config/base?ref=main', true],
+  ['ssh://git@github.com/acme/config.git//base', true],
+  ['https://github.com/acme/config//base?ref=v1.0.0', false],
+  ['https://github.com/acme/config-bases//base?ref=main', false],
+])('a pull request to main of acme/config moves the remote base %s: %s', (base, isMoved) => {
+  const scratch = new Scratch({}, life.signal)
+  const folder = scratch.folder()
+  writeFileSync(join(folder, 'kustomization.yaml'), JSON.stringify({ resources: [base] }))
+  const proposal = [{ url: 'https://github.com/acme/config', from: ['HEAD', 'main'], to: 'abc' }]
+  const check = () => confine(new Tree(folder, scratch), folder, {}, false, proposal)
+  if (isMoved) expect(check).toThrow('which the change moves too')
+  else expect(check).not.toThrow()
 })

@@ -1,5 +1,4 @@
 import { isSameRepository } from './revisions.js'
-import type { GitRevision } from './source.js'
 
 /** What follows one of these branches of the repository goes to another revision. A chart moves in the same way. */
 export interface Move {
@@ -19,7 +18,9 @@ export interface PendingMerge extends Omit<Move, 'to'> {
 /** What a diff compares the cluster with. With no move, each source goes to the tip of what it follows. */
 export type Proposal = readonly Move[]
 
-export function movedTo(proposal: Proposal, { url, revision }: GitRevision): string | undefined {
+type Followed = Record<'url' | 'revision', string>
+
+export function movedTo(proposal: Proposal, { url, revision }: Followed): string | undefined {
   const plain = (name: string): string => name.replace(/^refs\/heads\//, '') || 'HEAD'
   const isSame = ({ url: own, from }: Move): boolean =>
     isSameRepository(url, own) && from.map(plain).includes(plain(revision))
@@ -27,11 +28,7 @@ export function movedTo(proposal: Proposal, { url, revision }: GitRevision): str
 }
 
 /** Where a source will be. `deployed` is where it is now, if it still follows what it did. */
-export function revisionUnder(
-  proposal: Proposal,
-  follows: GitRevision,
-  deployed: string | undefined,
-): string {
+export function revisionUnder(proposal: Proposal, follows: Followed, deployed: string | undefined): string {
   return movedTo(proposal, follows) ?? (proposal.length > 0 ? deployed : undefined) ?? follows.revision
 }
 

@@ -1,4 +1,5 @@
 import type { KubeObject } from './objects.js'
+import type { Proposal } from './proposal.js'
 
 export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 
@@ -76,6 +77,8 @@ export interface ApplicationSource {
   declared?: Pick<ArgoSource, 'repoURL' | 'path' | 'chart' | 'targetRevision'>[]
   /** Argo CD's `kustomize.buildOptions`, where its settings can be read. */
   buildOptions?: string
+  /** In a diff, what moves along with it. */
+  proposal?: Proposal
 }
 
 /** One step by which an ArtifactGenerator fills an artifact: from `@alias/pattern` to `@artifact/path`. */
@@ -99,6 +102,8 @@ export interface KustomizationSource {
   path: string
   /** With what `substituteFrom` gives merged into `substitute`. */
   object: KubeObject<{ patches?: object[]; components?: string[] }>
+  /** In a diff, what moves along with it. */
+  proposal?: Proposal
 }
 
 export interface RemoteChart {

@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path'
 import { globSync } from 'tinyglobby'
+import { movedTo, type Proposal } from '../model/proposal.js'
 import { KUSTOMIZATION_FILES } from '../model/source.js'
 import { Unrenderable } from './errors.js'
 import { documentsIn, isFile, isFolder, type Tree } from './tree.js'
@@ -36,7 +37,13 @@ export function kustomizationIn(folder: string): string | undefined {
  * `flux build` puts any file of the machine into a ConfigMap, and Kustomize the answer of any URL.
  * `additions` are the fields that the target adds to the first kustomization. Gives whether the build inflates charts.
  */
-export function confine(tree: Tree, start: string, additions: object, mayInflate = false): boolean {
+export function confine(
+  tree: Tree,
+  start: string,
+  additions: object,
+  mayInflate = false,
+  proposal: Proposal = [],
+): boolean {
   const folders = new Set([start])
   let inflates = false
 
@@ -48,7 +55,7 @@ export function confine(tree: Tree, start: string, additions: object, mayInflate
     }
     const path = key === 'files' ? text.slice(text.indexOf('=') + 1) : text
     if (REMOTE.test(path)) {
-      if (BASES.includes(key)) return
+      if (BASES.includes(key)) return refuseMovedBase(path, proposal, tree.nameOf(folder))
       throw new Unrenderable(`${tree.nameOf(folder)} takes "${key}" from a URL, and only bases are fetched.`)
     }
     const found = tree.locate(path, folder)
@@ -101,6 +108,25 @@ export function confine(tree: Tree, start: string, additions: object, mayInflate
     }
   }
   return inflates
+}
+
+/** Kustomize fetches a remote base by itself, and so gets its branch as it is before the proposal. */
+function refuseMovedBase(base: string, proposal: Proposal, user: string): void {
+  const [address = '', query] = base
+    .replace(/^git::/i, '')
+    .replace(/^github\.com[/:]/i, 'https://github.com/')
+    .split('?')
+  const parameters = new URLSearchParams(query)
+  const revision = parameters.get('ref') ?? parameters.get('version') ?? 'HEAD'
+  // The repository ends at one of these marks, or else after its owner and name.
+  const [url = address] =
+    /^.*?(\/_git\/[^/]+|\.git(?=\/|$)|[^:/](?=\/\/))/.exec(address) ??
+    /^(\w+:\/\/[^/]+\/|[^:]+:)[^/]+\/[^/]+/.exec(address) ??
+    []
+  if ((movedTo(proposal, { url, revision }) ?? revision) !== revision)
+    throw new Unrenderable(
+      `${user} has a remote base that follows ${revision}, which the change moves too. Name that base by its path.`,
+    )
 }
 
 /** Kustomize hands these to Helm as arguments and paths, unchecked. `configHome` could bring a plugin. */

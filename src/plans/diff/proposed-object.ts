@@ -76,7 +76,13 @@ export class ProposedObject {
       isTarget: this.askers.length === 0 && (!parent || isKind(parent.ref, APPLICATION_SET)),
       readLive: (other) => this.#ask(other).live(),
       readProposed: (other) => this.#proposedBeside(other),
-      render: (source, cluster, round) => cache.render(ref, source, cluster, round),
+      render: (source, cluster, round) =>
+        cache.render(
+          ref,
+          source.kind === 'HelmRelease' ? source : { ...source, proposal: asked.proposal },
+          cluster,
+          round,
+        ),
     })
     const change = await changing.catch((error: unknown) => {
       // A folder that is gone is no fault if the set then drops its Application.

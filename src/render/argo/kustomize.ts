@@ -19,7 +19,13 @@ export async function renderKustomize(
   const { patches = [], components = [] } = options.kustomize ?? {}
   const file = kustomizationIn(folder)
   if (!file) throw new BrokenSource(`${label} has no kustomization.yaml.`)
-  const inflates = confine(tree, folder, { components, patches }, app.buildOptions?.includes('--enable-helm'))
+  const inflates = confine(
+    tree,
+    folder,
+    { components, patches },
+    app.buildOptions?.includes('--enable-helm'),
+    app.proposal,
+  )
 
   const flags = [
     ...(app.buildOptions?.includes('LoadRestrictionsNone') ? ['--load-restrictor=LoadRestrictionsNone'] : []),

@@ -27,7 +27,7 @@ export async function renderKustomization(
   const tree = await tools.artifact(source.artifact)
   const folder = tree.folder(source.path)
   const label = tree.nameOf(folder)
-  confine(tree, folder, { components: spec?.components })
+  confine(tree, folder, { components: spec?.components }, false, source.proposal)
 
   const build = (patches: object[]): Promise<string> => {
     const object = { apiVersion, kind, metadata: { name, namespace }, spec: { ...spec, patches } }
