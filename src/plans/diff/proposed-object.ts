@@ -126,15 +126,17 @@ export class ProposedObject {
 
   /** What this target would leave of an object. */
   async #afterProposal(ref: Ref, live: KubeObject | undefined): Promise<KubeObject | undefined> {
-    const { before, after, listed, rules } = await this.change().catch((error: unknown) => {
+    const { before, after, listed, rules, isTouched } = await this.change().catch((error: unknown) => {
       throw new Unrenderable(
         `${describe(ref)} comes from ${describe(this.ref)}, which has no diff (${messageOf(error)}). To go on without it, add it to "ignore-resources".`,
       )
     })
     const [manifest, object] = [before.get(keyOf(ref)), after.get(keyOf(ref))]
     if (!object) {
-      const kept = manifest && rules.whyKept(live ?? manifest)
-      return !manifest || (kept && !kept.isUnsure) ? live : undefined
+      // If the deployed source does not render, only the controller's list tells what leaves it.
+      const leaving = manifest || (isTouched && listed.has(keyOf(ref))) ? (live ?? manifest) : undefined
+      const kept = leaving && rules.whyKept(leaving)
+      return !leaving || (kept && !kept.isUnsure) ? live : undefined
     }
     if (doubtAbout(object)) throw new Unrenderable(`${describe(ref)} may change: ${doubtAbout(object)}.`)
     if (!live) return object
