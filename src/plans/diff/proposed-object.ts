@@ -6,8 +6,8 @@ import { hasStatus } from '../../clients/http/api-error.js'
 import { doubtAbout, isEncrypted } from '../../diff/manifest-set.js'
 import { declaredPartOf, manifestPatch, withNewNulls } from '../../diff/real-changes.js'
 import {
+  APPLICATION,
   APPLICATION_SET,
-  FLUX_SOURCES,
   HELM_RELEASE,
   isKind,
   KUSTOMIZATION,
@@ -16,7 +16,7 @@ import {
 import { fluxApplierOf } from '../../model/marks/flux.js'
 import { artifactToCome } from '../../model/generated-artifacts.js'
 import { appliersOf } from '../../model/marks/owners.js'
-import { describe, keyOf, type KubeObject, type Ref } from '../../model/objects.js'
+import { describe, keyOf, refOf, type KubeObject, type Ref } from '../../model/objects.js'
 import { matchesAny } from '../../model/patterns.js'
 import type { Move, Proposal } from '../../model/proposal.js'
 import { BrokenSource, Unrenderable } from '../../render/errors.js'
@@ -28,6 +28,9 @@ export interface Setting extends Pick<DiffQuery, 'prunes' | 'isFound'> {
   cache: DiffCache
   proposal: Proposal
 }
+
+const BYSTANDERS = new WeakMap<DiffCache, Map<string, ProposedObject>>()
+const ANY_TARGET = '*'
 
 /**
  * An object, and what a proposal makes of it. That depends on what applies it, and a target's objects depend on its
@@ -157,15 +160,28 @@ export class ProposedObject {
         artifactToCome(ref, (await above.change()).after.values())
       if (found) return found
     }
-    if (this.askers.length > 0 || !(ref.group === FLUX_SOURCES || isKind(this.ref, HELM_RELEASE)))
-      return undefined
-    const others = [...this.setting.cache.targets.values()].filter((it) => !isKind(it, HELM_RELEASE))
-    const search = others.map((it) =>
-      this.#ask(it)
-        .#afterProposal(ref, undefined)
-        .catch(() => undefined),
-    )
+    if (this.askers.length > 0) return undefined
+    const applier = await this.#applier()
+    const siblings = [...((await applier?.change())?.after.values() ?? [])]
+      .map(refOf)
+      .filter((it) => isKind(it, KUSTOMIZATION) || isKind(it, APPLICATION))
+    const targets = [...this.setting.cache.targets.values()].filter((it) => !isKind(it, HELM_RELEASE))
+    const others = [
+      ...siblings.map((it) => this.#bystander(it, applier)),
+      ...targets.map((it) => this.#bystander(it)),
+    ]
+    const search = others.map((it) => it.#afterProposal(ref, undefined).catch(() => undefined))
     return compact(await Promise.all(search))[0]
+  }
+
+  /** Many targets may lack the same optional setting, so they share the ones that they search. Those search no further. */
+  #bystander(ref: Ref, parent?: ProposedObject): ProposedObject {
+    const { cache, proposal } = this.setting
+    const known = BYSTANDERS.get(cache) ?? new Map<string, ProposedObject>()
+    const key = JSON.stringify([keyOf(ref), proposal])
+    const bystander = known.get(key) ?? new ProposedObject(this.setting, ref, parent, [ANY_TARGET])
+    BYSTANDERS.set(cache, known.set(key, bystander))
+    return bystander
   }
 
   #ask(ref: Ref): ProposedObject {
