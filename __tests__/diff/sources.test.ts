@@ -7,6 +7,7 @@ import { patched } from '../../src/base/merge-patch.js'
 import { Scratch } from '../../src/base/scratch.js'
 import { NotServed } from '../../src/clients/kube/discovery.js'
 import { destinationIn } from '../../src/diff/dry-run.js'
+import { doubtAbout as doubtAboutObject } from '../../src/diff/manifest-set.js'
 import { manifestPatch, withNewNulls } from '../../src/diff/real-changes.js'
 import { sameSources } from '../../src/drivers/argo/application.js'
 import {
@@ -15,6 +16,7 @@ import {
   normalizedSourcesOf,
   requireOneTool,
 } from '../../src/drivers/argo/diff/application.js'
+import { withDoubtedSecrets } from '../../src/drivers/flux/diff/encrypted.js'
 import { fluxChange } from '../../src/drivers/flux/diff/renders.js'
 import { sourceOfKustomization } from '../../src/drivers/flux/source.js'
 import { sourceOfApplication } from '../../src/drivers/argo/source.js'
@@ -175,3 +177,27 @@ test.each([
   if (isMoved) expect(check).toThrow('which the change moves too')
   else expect(check).not.toThrow()
 })
+
+test.each([
+  [{ HOST: 'db2' }, 'postgres://db1/shop', true],
+  [{}, 'postgres://db1/shop', true],
+  [{ HOST: 'db2' }, 'a-password', false],
+  [{ HOST: 'db2' }, undefined, true],
+  [{ HOST: 'db1', NEW: 'a' }, undefined, false],
+])(
+  'from HOST=db1 to %j, an encrypted Secret that reads as %s is in doubt: %s',
+  async (next, value, isDoubted) => {
+    const set = new Map([['db', { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, sops: {} }]])
+    const destination = { read: async () => (value ? { data: { url: btoa(value) } } : 'unreadable') }
+    const source = (substitute) => ({
+      kind: 'Kustomization',
+      object: { spec: { postBuild: { substitute } } },
+    })
+    const after = await withDoubtedSecrets(
+      { before: set, after: set, destination },
+      source({ HOST: 'db1' }),
+      source(next),
+    )
+    expect(doubtAboutObject(after.get('db'))).toEqual(isDoubted ? expect.stringContaining('HOST') : undefined)
+  },
+)

@@ -101,7 +101,11 @@ export interface KustomizationSource {
   artifact: Artifact
   path: string
   /** With what `substituteFrom` gives merged into `substitute`. */
-  object: KubeObject<{ patches?: object[]; components?: string[] }>
+  object: KubeObject<{
+    patches?: object[]
+    components?: string[]
+    postBuild?: { substitute?: Record<string, string> }
+  }>
   /** In a diff, what moves along with it. */
   proposal?: Proposal
 }

@@ -16,6 +16,7 @@ export const ONCE = { [`${KUSTOMIZE}/ssa`]: 'IfNotPresent' }
 export const FORCED = { [`${KUSTOMIZE}/force`]: 'enabled' }
 /** Flux applies such an object with its ciphertext. */
 export const NOT_DECRYPTED = { [`${KUSTOMIZE}/decrypt`]: 'disabled' }
+export const NOT_SUBSTITUTED = { [`${KUSTOMIZE}/substitute`]: 'disabled' }
 export const NO_DRIFT_DETECTION = { [`${HELM_RELEASE.group}/driftDetection`]: 'disabled' }
 
 /** What keeps an object from being removed by a Kustomization or ResourceSet. */

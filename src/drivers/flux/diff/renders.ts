@@ -21,6 +21,7 @@ import { refuseForeignCommit } from '../../../verdict/revision.js'
 import { inventoryOf, placementOf } from '../inventory.js'
 import type { FluxObject } from '../objects.js'
 import { filesOf } from '../source.js'
+import { withDoubtedSecrets } from './encrypted.js'
 import { addressOf, revisionOf } from './files.js'
 import { nextRelease, type NextRelease } from './release.js'
 import { fluxRules } from './rules.js'
@@ -89,7 +90,11 @@ export async function fluxChange(given: DiffQuery): Promise<ProposedChange> {
     before: deployed,
     after: after ? await render(after, cluster) : NOTHING,
   }
-  return { ...change, doubt: next.isOldPackage ? await doubtAboutPackage(change) : undefined }
+  return {
+    ...change,
+    after: await withDoubtedSecrets(change, before, after),
+    doubt: next.isOldPackage ? await doubtAboutPackage(change) : undefined,
+  }
 }
 
 /** Flux upgrades with the chart as it packaged it, and does not record from which commit that was. */
