@@ -28,14 +28,20 @@ export async function windowsOfProject(
 ): Promise<SyncWindow[] | undefined> {
   const read = (name: string): Promise<Project | undefined> =>
     cluster.get<Project>({ ...PROJECT, namespace: controllerNamespaceOf(app), name })
-  const readAll = async (): Promise<SyncWindow[]> => {
-    const own = await read(app.spec.project ?? 'default')
-    const [, listed] = attempt(() => parse(globalProjects) as unknown)
-    const inherited = (Array.isArray(listed) ? (listed as GlobalProject[]) : []).filter((it) =>
-      selects(it.labelSelector ?? undefined, own?.metadata.labels),
-    )
-    const all = [own, ...(await Promise.all(inherited.map(({ projectName }) => read(projectName))))]
-    return all.flatMap((project) => project?.spec?.syncWindows ?? [])
-  }
-  return readAll().catch(tolerate(403))
+  const projects = await projectsOf(app, globalProjects, read).catch(tolerate(403))
+  return projects?.flatMap((project) => project?.spec?.syncWindows ?? [])
+}
+
+/** The Application's own project, and then the global ones that add to it. */
+export async function projectsOf<T extends KubeObject>(
+  app: Application,
+  globalProjects: string,
+  read: (name: string) => Promise<T | undefined>,
+): Promise<(T | undefined)[]> {
+  const own = await read(app.spec.project || 'default')
+  const [, listed] = attempt(() => parse(globalProjects) as unknown)
+  const inherited = (Array.isArray(listed) ? (listed as GlobalProject[]) : []).filter((it) =>
+    selects(it.labelSelector ?? undefined, own?.metadata.labels),
+  )
+  return [own, ...(await Promise.all(inherited.map(({ projectName }) => read(projectName))))]
 }

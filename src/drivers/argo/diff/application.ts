@@ -30,6 +30,7 @@ import {
 import { declaredSourcesOf, sourceOfApplication } from '../source.js'
 import { argoOf } from '../watched-app.js'
 import { APPLICATION_ON_RUNNER, APPLICATION_ON_SERVER } from './fields.js'
+import { doubtAboutProject } from './project.js'
 import { renderHere, renderOnServer } from './renders.js'
 import { commitFollowed } from './revisions.js'
 import { applicationRules } from './rules.js'
@@ -99,7 +100,10 @@ export async function applicationChange(query: DiffQuery): Promise<ProposedChang
     requireModelled(app?.spec, onServer ? APPLICATION_ON_SERVER : APPLICATION_ON_RUNNER, 'it', advice)
   const renders = await (onServer ? renderOnServer(sides, live, manifests) : renderHere(sides))
   const rules = proposed && !prunes ? unlessEmptied(common.rules, proposed, renders.after) : common.rules
-  return { ...common, ...revisions, ...renders, rules, isTouched: true, doubt: doubtAbout(live, proposed) }
+  const change = { ...common, ...revisions, ...renders, rules, isTouched: true }
+  // Through the server, the step cannot see what the same proposal makes of the project.
+  const doubt = manifests ? undefined : await doubtAboutProject(query, change, settings.globalProjects)
+  return { ...change, doubt: doubt ?? doubtAbout(live, proposed) }
 }
 
 /** Argo CD drops a tool's empty options, such as `recurse: false`, from `source`. It leaves `sources` as they are. */
