@@ -235,7 +235,7 @@ describe('rows', () => {
   })
 
   test.each([
-    [{}, {}, 'failed'],
+    [{}, {}, 'unknown'],
     [{ decryption: { provider: 'sops' } }, {}, 'created'],
     [{}, { 'kustomize.toolkit.fluxcd.io/decrypt': 'disabled' }, 'created'],
   ])(

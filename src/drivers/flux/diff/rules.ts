@@ -27,9 +27,11 @@ export function fluxRules(target: FluxObject, isDeleted: boolean, whyReinstalled
       replaces: (object) => Boolean(target.spec.force || markOn(object, FORCED)),
       handlingOf(object) {
         const isEncrypted = object.kind === 'Secret' && 'sops' in object
-        const isRefused = isEncrypted && !target.spec.decryption && !markOn(object, NOT_DECRYPTED)
-        const why = 'SOPS has encrypted it, and the Kustomization has no "decryption".'
-        return Promise.resolve(isRefused ? { whyRefused: () => why } : {})
+        const staysSo = isEncrypted && !target.spec.decryption && !markOn(object, NOT_DECRYPTED)
+        // Flux means to refuse it, but 1.8.0 drops the field `sops` before it looks.
+        const whyUnsure =
+          'the Kustomization has no "decryption", so Flux may refuse it, or apply its ciphertext'
+        return Promise.resolve(staysSo ? { whyUnsure } : {})
       },
     }
   return {
