@@ -93,6 +93,7 @@ test.each([
   ['values.yaml', 'replicas: 2', false],
   ['Chart.yaml', 'apiVersion: v2\nname: shop', false],
   ['notes.yaml', '{{ no YAML', false],
+  ['empty.json', '', true],
   ['dashboard.json', '{"title": "Shop"}', true],
   ['kustomization.yaml', 'apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization', true],
   ['typo.yaml', 'apiversion: v1\nkind: ConfigMap\nmetadata: {name: a}', true],

@@ -33,6 +33,7 @@ export function readDirectory(part: OpenPart): KubeObject[] {
       throw new Unrenderable(`${name} is Jsonnet, which only Argo CD renders. Set "argocd-server".`)
     const text = tree.text(join(folder, file))
     if (text.includes('+argocd:skip-file-rendering')) return []
+    if (file.endsWith('.json') && !text.trim()) throw new BrokenSource(`${name} is empty, which is no JSON.`)
     try {
       return objectsIn(text, name)
     } catch (error) {
