@@ -1,4 +1,5 @@
 import { describe, expect } from '@jest/globals'
+import { openProject } from '../../lab/argocd.js'
 import { application, configMap, deployment, hook, service } from '../../lab/fixtures.js'
 import { chartFiles, publishChart } from './support/charts.js'
 import { expectForetold, openPullRequest, propose, rowsOf, saidBy } from './support/proposals.js'
@@ -21,6 +22,18 @@ const appAt = (scene, name, source, spec = {}) =>
   })
 
 describe('the diff of Applications', () => {
+  recorded('a kind that the project forbids is red, as the sync then is', async (scene) => {
+    await scene.apply(openProject(scene.name, { namespaceResourceBlacklist: [{ group: '', kind: 'Serv*' }] }))
+    await scene.push(configMap('a'))
+    await scene.createApp({ project: scene.name })
+    expectResult(await scene.sync(APPLIED), 'succeeded')
+    const revision = await propose(scene, { 'app/web.yaml': service('web') })
+    const step = await scene.run({ operation: 'diff', targets: scene.name, revision })
+    expectResult(step, 'failed', /its project \S+ does not permit Service \S+web/)
+    await scene.repo.git('merge', '--quiet', 'proposal')
+    expectResult(await scene.sync(APPLIED), 'failed', /Service is not permitted in project/)
+  })
+
   recorded(
     'a pull request to a shared base shows in each environment, once, and comes true',
     async (scene) => {

@@ -157,6 +157,30 @@ withFlux('the diff of Flux objects', () => {
     },
   )
 
+  recorded('a sibling brings an optional setting, and a broken parent prunes a child', async (scene) => {
+    const child = (name, spec) => kustomization(name, scene.name, { path: `./${name}`, ...spec })
+    const postBuild = {
+      substitute: { A: 'a' },
+      substituteFrom: [{ kind: 'ConfigMap', name: 'variables', optional: true }],
+    }
+    await deployKustomization(scene, {
+      'app/all.yaml': [child('one'), child('two', { postBuild })],
+      'one/a.yaml': configMap('one'),
+      'two/a.yaml': configMap('two', { region: '${REGION:=north}' }),
+    })
+    let revision = await propose(scene, { 'one/b.yaml': configMap('variables', { REGION: 'south' }) })
+    expect(rowOf(await diff(scene, revision, `ks/${scene.name}/two`), 'two').diff).toContain(
+      '+  region: south',
+    )
+
+    await scene.apply(kustomization('apps', scene.name, { path: './next' }))
+    expectResult(await sync(scene), 'failed')
+    revision = await propose(scene, { 'next/all.yaml': child('two', { postBuild }) })
+    await expectForetold(scene, { 'ConfigMap/one': 'pruned' }, [() => diff(scene, revision)], () =>
+      sync(scene),
+    )
+  })
+
   recorded('a chart in Git changes nothing until its version does', async (scene) => {
     await scene.repo.commit(chartFiles('chart', '1.0.0', 'lab/ready:v1'))
     const chart = { spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'repo' } } }
