@@ -56,6 +56,12 @@ test.each([
   expect(access({ 'argocd-ca': given }).ca).toBe(new X509Certificate(cert).toString())
 })
 
+test("force is refused for Argo CD's own rollback, and not for the sync of a revert", () => {
+  const rollback = { operation: 'rollback', force: 'true' }
+  expect(() => access(rollback)).toThrow('takes neither "force" nor "sync-options"')
+  expect(access({ ...rollback, 'write-back': 'commit' }).server).toBe('https://argocd.example.com')
+})
+
 test('headers are read by line, with colons in their values', () => {
   const { headers } = access({ 'argocd-headers': 'X-Id: one\r\n\r\n# note\nCookie:a=b:c; d=e ' })
   expect(Object.fromEntries(headers)).toEqual({ 'x-id': 'one', cookie: 'a=b:c; d=e' })

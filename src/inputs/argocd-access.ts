@@ -9,7 +9,8 @@ export function serverAccess(inputs: Inputs, env: NodeJS.ProcessEnv): ByServer<S
   if (servers.size === 0) refuseIdle(inputs)
   if (ca && insecure)
     throw new Refusal('"argocd-ca" cannot go with "argocd-insecure", which would ignore it.')
-  if (servers.size > 0 && inputs.operation === 'rollback' && (inputs.force || inputs.syncOptions.length > 0))
+  const usesHistory = inputs.operation === 'rollback' && !inputs.writeBack
+  if (servers.size > 0 && usesHistory && (inputs.force || inputs.syncOptions.length > 0))
     throw new Refusal('A rollback through "argocd-server" takes neither "force" nor "sync-options".')
   const names = [...servers.keys()]
   const tokenOf = ownValue('argocd-token', inputs.argocdToken, names)

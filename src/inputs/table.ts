@@ -343,7 +343,7 @@ const WRITE_BACK = {
     description:
       'Where to write the image, as `file:key.path` lines. The step then accepts whatever else that edit changes.',
     parse: (text) => parse.lines(text).map(parsePlace),
-    fits: COMMITS_IMAGES,
+    fits: WRITES_BACK,
   },
   commitMessage: {
     description: "The first line of the commit's message. Unset: one that names the image and the targets.",
