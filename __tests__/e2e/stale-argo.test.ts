@@ -222,3 +222,19 @@ slow(
     expectResult(await scene.sync({ ...scene.viaServer(), ...SOON }), 'failed')
   },
 )
+
+recorded('a false or empty value in valuesObject is a change to sync and to await', async (scene) => {
+  const idle = configMap('idle', { on: '{{ .Values.on }}' })
+  await scene.repo.commit(chartFiles('chart', '1.0.0', 'lab/ready:v1', { 'idle.yaml': idle }))
+  const valuesObject = { on: true, count: 0, text: '', list: [], map: {}, deep: { list: [false, {}] } }
+  await scene.createApp({
+    source: { repoURL: scene.repo.url, path: 'chart', targetRevision: 'main', helm: { valuesObject } },
+  })
+  expectResult(await scene.sync(), 'succeeded')
+
+  await scene.patch('app', scene.name, { spec: { source: { helm: { valuesObject: { on: false } } } } })
+
+  expectResult(await scene.sync(), 'succeeded')
+  expect((await scene.get('cm', 'idle')).data).toEqual({ on: 'false' })
+  expectResult(await scene.sync({ operation: 'wait' }), 'succeeded')
+})

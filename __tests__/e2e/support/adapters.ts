@@ -31,6 +31,7 @@ const RECORDED = [
   'a manual app gets a values file',
   'changes only a hook',
   'after a dry run, auto-sync',
+  'a false or empty value',
   'a dry run keeps the record',
   'a rollback that is run again',
   'a Job that completes and deletes itself',
