@@ -50,7 +50,7 @@ for (const [kind, spec] of [
         expectResult(await scene.sync({ grace: '20s' }), 'succeeded')
       }
     },
-    { alsoLive: true },
+    { inPart: true },
   )
 }
 

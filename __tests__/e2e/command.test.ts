@@ -9,7 +9,7 @@ import { Repository } from '../../lab/repository.js'
 import { ROOT } from '../../lab/runner.js'
 import { SNIPPET_WORKFLOWS } from '../support/manual.js'
 import { tool } from './support/charts.js'
-import { lab, scenario } from './support/scenario.js'
+import { lab, scenario, slow } from './support/scenario.js'
 
 const run = (file, args, cwd) =>
   promisify(execFile)(file, args, { cwd, env: { ...process.env, KUBECONFIG: lab.kubeconfig } }).catch(
@@ -32,7 +32,8 @@ const SOURCES = {
 }
 
 for (const [title, source] of Object.entries(SOURCES)) {
-  scenario(`installed from ${title}, the command syncs an app`, async (scene) => {
+  const define = title === 'npm pack' ? scenario : slow
+  define(`installed from ${title}, the command syncs an app`, async (scene) => {
     scene.write({ 'package.json': '{}' })
     expect(
       await run('npm', ['install', '--offline', await source(scene)], scene.workspace),

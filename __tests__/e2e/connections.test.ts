@@ -20,6 +20,7 @@ import {
   expectResult,
   lab,
   scenario,
+  slow,
   SOON,
   until,
 } from './support/scenario.js'
@@ -97,7 +98,7 @@ async function startTokenService(scene, seconds) {
   return { minted, url: `http://127.0.0.1:${await listen(server)}/token?v=1` }
 }
 
-scenario(
+slow(
   'a kubeconfig as YAML, JSON, CRLF, base64, wrapped base64 or a path gives the same result, with its token masked',
   async (scene) => {
     await ready(scene)

@@ -137,7 +137,7 @@ describe('the diff of Applications', () => {
       for (const step of await runBothWays(scene, { targets: scene.name, revision }))
         expect(saidBy(step)).toEqual({ 'ConfigMap/made-up': 'configured' })
     },
-    { alsoLive: true },
+    { inPart: true },
   )
 
   recorded(
@@ -159,7 +159,7 @@ describe('the diff of Applications', () => {
       expectResult(served, 'succeeded')
       expect(served.summary).toContain('1 object not checked by a dry run')
     },
-    { alsoLive: true },
+    { inPart: true },
   )
 
   recorded('a parent’s change to its children shows in their workloads, and comes true', async (scene) => {

@@ -3,7 +3,16 @@ import { parseAllDocuments } from 'yaml'
 import { callServer } from '../../lab/argocd-server.js'
 import { application, configMap, deployment, gitRepository, hook, kustomization } from '../../lab/fixtures.js'
 import { configRepository, OVERLAYS } from './support/config-repository.js'
-import { expectCrashDiagnosis, expectResult, FULL, lab, scenario, SOON, until } from './support/scenario.js'
+import {
+  expectCrashDiagnosis,
+  expectResult,
+  FULL,
+  lab,
+  scenario,
+  slow,
+  SOON,
+  until,
+} from './support/scenario.js'
 import { findingsOf, shell } from './support/set-up.js'
 import { AUTO } from './support/shorthands.js'
 
@@ -166,43 +175,40 @@ scenario(
   { when: FULL },
 )
 
-scenario(
-  "it names the job's missing permissions and programs, and reports nothing to GitHub",
-  async (scene) => {
-    const [github, sha] = await Promise.all([
-      scene.github(),
-      scene.repo.commit({ 'app/kustomization.yaml': 'resources: [web.yaml]\n', 'app/web.yaml': [web()] }),
-    ])
-    await scene.createApp()
-    await until('Argo CD to compare it', async () => (await scene.get('app')).status?.sourceType)
-    github.permissions = ['contents: read', 'checks: write', 'pull-requests: read']
-    const inputs = {
-      ...DOCTOR,
-      check: 'deploy',
-      comment: true,
-      'commit-status': true,
-      'github-environment': 'production',
-    }
-    const env = github.env('push', sha)
-    const step = await scene.sync(inputs, { env: { ...env, PATH: '' } })
-    expectResult(step, 'failed', 'GitHub: comment: needs pull-requests: write. 2 other checks failed too.')
-    expect(remediesOf(step).map(({ text }) => text)).toEqual([
-      'pull-requests: write\nstatuses: write\ndeployments: write',
-    ])
-    expect(Object.keys(findingsOf(step, 'limited'))).toEqual([
-      expect.stringMatching(/^Repository/),
-      'git',
-      'kustomize',
-    ])
+slow("it names the job's missing permissions and programs, and reports nothing to GitHub", async (scene) => {
+  const [github, sha] = await Promise.all([
+    scene.github(),
+    scene.repo.commit({ 'app/kustomization.yaml': 'resources: [web.yaml]\n', 'app/web.yaml': [web()] }),
+  ])
+  await scene.createApp()
+  await until('Argo CD to compare it', async () => (await scene.get('app')).status?.sourceType)
+  github.permissions = ['contents: read', 'checks: write', 'pull-requests: read']
+  const inputs = {
+    ...DOCTOR,
+    check: 'deploy',
+    comment: true,
+    'commit-status': true,
+    'github-environment': 'production',
+  }
+  const env = github.env('push', sha)
+  const step = await scene.sync(inputs, { env: { ...env, PATH: '' } })
+  expectResult(step, 'failed', 'GitHub: comment: needs pull-requests: write. 2 other checks failed too.')
+  expect(remediesOf(step).map(({ text }) => text)).toEqual([
+    'pull-requests: write\nstatuses: write\ndeployments: write',
+  ])
+  expect(Object.keys(findingsOf(step, 'limited'))).toEqual([
+    expect.stringMatching(/^Repository/),
+    'git',
+    'kustomize',
+  ])
 
-    github.permissions.push(...remediesOf(step)[0].text.split('\n'))
-    const mended = await scene.sync({ ...inputs, verify: 'exit 1', 'expect-images': 'absent:v1' }, { env })
-    expectResult(mended, 'succeeded')
-    expect(findingsOf(mended, 'ok').kustomize).toMatch(/^\d+\.\d+\.\d+$/)
-    expectResult(await scene.sync({ ...inputs, timeout: 'soon' }, { env }), 'failed')
-    expect([github.checks, github.comments, github.statuses, github.deployments].flat()).toEqual([])
-  },
-)
+  github.permissions.push(...remediesOf(step)[0].text.split('\n'))
+  const mended = await scene.sync({ ...inputs, verify: 'exit 1', 'expect-images': 'absent:v1' }, { env })
+  expectResult(mended, 'succeeded')
+  expect(findingsOf(mended, 'ok').kustomize).toMatch(/^\d+\.\d+\.\d+$/)
+  expectResult(await scene.sync({ ...inputs, timeout: 'soon' }, { env }), 'failed')
+  expect([github.checks, github.comments, github.statuses, github.deployments].flat()).toEqual([])
+})
 
 scenario(
   'the command prints one table for a fleet, and says when the credentials are rejected',

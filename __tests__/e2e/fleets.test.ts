@@ -65,7 +65,7 @@ recorded(
       expect.stringContaining('ignored'),
     ])
   },
-  { alsoLive: true },
+  { inPart: true },
 )
 
 recorded('[main] a parent that manages itself finishes', async (scene) => {

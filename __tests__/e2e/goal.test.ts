@@ -14,18 +14,7 @@ import { publishChart } from './support/charts.js'
 import { withSecondCluster } from './support/clusters.js'
 import { configRepository, OVERLAYS } from './support/config-repository.js'
 import { apply, claim, livingUid, option, withMetadata } from './support/releases.js'
-import {
-  AT_ONCE,
-  CA,
-  expectResult,
-  lab,
-  recorded,
-  rowOf,
-  scenario,
-  slow,
-  until,
-  withFlux,
-} from './support/scenario.js'
+import { AT_ONCE, CA, expectResult, lab, recorded, rowOf, slow, until, withFlux } from './support/scenario.js'
 import { findingsOf } from './support/set-up.js'
 import { APPLIED, AUTO, good, on } from './support/shorthands.js'
 
@@ -181,7 +170,7 @@ async function pinDigests(scene) {
   })
 }
 
-scenario('doctor says what the step would say of an override that is refused', async (scene) => {
+slow('doctor says what the step would say of an override that is refused', async (scene) => {
   await scene.deployApp([good('v1')])
   for (const [inputs, reason] of [
     [{ images: 'lab/ready:v2' }, '"images" needs a Kustomize source, and this Application has Directory.'],

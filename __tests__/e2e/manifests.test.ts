@@ -68,7 +68,7 @@ recorded(
       [`Namespace/${home}`]: 'pruned',
     })
   },
-  { alsoLive: true },
+  { inPart: true },
 )
 
 recorded('one invalid object among fifty fails, and nothing is written', async (scene) => {
@@ -237,7 +237,7 @@ recorded(
       'stays',
     ])
   },
-  { alsoLive: true },
+  { inPart: true },
 )
 
 const OWNERS = {

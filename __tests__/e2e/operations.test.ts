@@ -8,9 +8,10 @@ import {
   expectResult,
   lab,
   NO_GIT,
+  recorded,
   rowOf,
   scenario,
-  recorded,
+  slow,
   SOON,
   until,
   warningsOf,
@@ -110,7 +111,7 @@ recorded(
       /has overtaken/,
     )
   },
-  { alsoLive: true },
+  { inPart: true },
 )
 
 scenario(
@@ -154,7 +155,7 @@ recorded("the workflow's commit fails at once for an app that reads another repo
   expectResult(await scene.sync({ revision, ...AT_ONCE }, { env }), 'failed', /reads another repository/)
 })
 
-scenario("a checkout that has moved past the workflow's commit gets a warning", async (scene) => {
+slow("a checkout that has moved past the workflow's commit gets a warning", async (scene) => {
   const revision = await scene.deployApp([good()])
   await scene.repo.commit({ 'README.md': 'text' })
   const env = { ...(await scene.github()).env('push', revision), GITHUB_WORKSPACE: scene.repo.folder }
@@ -243,7 +244,7 @@ recorded(
       ['lab/ready:pinned'],
     ])
   },
-  { alsoLive: true },
+  { inPart: true },
 )
 
 recorded("rollback-on-failure after a timeout ends this run's operation first", async (scene) => {

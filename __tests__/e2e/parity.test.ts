@@ -9,7 +9,7 @@ import {
   service,
   wave,
 } from '../../lab/fixtures.js'
-import { expectResult, scenario, until } from './support/scenario.js'
+import { expectResult, scenario, slow, until } from './support/scenario.js'
 
 const KINDS = ['ConfigMap', 'ServiceAccount', 'service', 'deployment', 'job']
 const policy = (name) => ({ annotations: { 'argocd.argoproj.io/hook-delete-policy': name } })
@@ -85,7 +85,8 @@ for (const [title, sets, result, expected] of [
   ],
   ['a failing hook', [FAILING], 'failed', 'Job/first Job/second Job/notify'],
 ]) {
-  scenario(`${title}: the manifest engine applies, runs and keeps the same as Argo CD`, async (scene) => {
+  const define = sets.length > 1 ? slow : scenario
+  define(`${title}: the manifest engine applies, runs and keeps the same as Argo CD`, async (scene) => {
     const [ours, theirs] = [scene.name, `${scene.name}-argo`]
     await scene.apply(namespace(theirs))
     const observers = [await observe(scene, ours), await observe(scene, theirs)]

@@ -13,8 +13,10 @@ import {
   exampleRole,
   expectCrashDiagnosis,
   expectResult,
+  FULL,
   lab,
   scenario,
+  slow,
   SOON,
   until,
 } from './support/scenario.js'
@@ -90,7 +92,7 @@ const CONTROLLED = {
     objects: (scene) => [application('${NAMESPACE}', scene.repo.url, '${NAMESPACE}', AUTO)],
     kind: 'app',
     inside: 'argocd',
-    when: true,
+    when: FULL,
   },
   'Flux objects': {
     objects: (scene) => [
@@ -190,7 +192,7 @@ scenario(
   },
 )
 
-scenario('a late run neither replaces a newer commit nor brings a closed preview back', async (scene) => {
+slow('a late run neither replaces a newer commit nor brings a closed preview back', async (scene) => {
   const github = await scene.github()
   scene.write({ 'preview.yaml': configMap('a', { at: '${SHA}' }) })
   const first = github.pullRequestEvent('opened', 7, sha('1'))
@@ -216,7 +218,7 @@ scenario('a late run neither replaces a newer commit nor brings a closed preview
   expect(await scene.get('ConfigMap', 'a', home)).toBeDefined()
 })
 
-scenario(
+slow(
   'a branch name with slashes, quotes and 200 characters gives a valid name, and stays text',
   async (scene) => {
     const github = await scene.github()
@@ -291,21 +293,18 @@ scenario(
   },
 )
 
-scenario(
-  'closing also removes the namespace that a preview had before its branch was renamed',
-  async (scene) => {
-    const github = await scene.github()
-    const run = (action, ref) =>
-      preview(scene, github.pullRequestEvent(action, 7, sha('1'), { ref }), {
-        ...REPORTS,
-        namespace: `${scene.name}-\${BRANCH}`,
-      })
-    scene.write({ 'preview.yaml': configMap('a') })
-    expectResult(await run('opened', 'old'), 'succeeded')
-    expectResult(await run('closed', 'new'), 'succeeded', /-old was removed/)
-    expect([await scene.get('Namespace', `${scene.name}-old`, ''), statesOf(github)]).toEqual([
-      undefined,
-      ['inactive'],
-    ])
-  },
-)
+slow('closing also removes the namespace that a preview had before its branch was renamed', async (scene) => {
+  const github = await scene.github()
+  const run = (action, ref) =>
+    preview(scene, github.pullRequestEvent(action, 7, sha('1'), { ref }), {
+      ...REPORTS,
+      namespace: `${scene.name}-\${BRANCH}`,
+    })
+  scene.write({ 'preview.yaml': configMap('a') })
+  expectResult(await run('opened', 'old'), 'succeeded')
+  expectResult(await run('closed', 'new'), 'succeeded', /-old was removed/)
+  expect([await scene.get('Namespace', `${scene.name}-old`, ''), statesOf(github)]).toEqual([
+    undefined,
+    ['inactive'],
+  ])
+})
