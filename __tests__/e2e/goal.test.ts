@@ -14,7 +14,18 @@ import { publishChart } from './support/charts.js'
 import { withSecondCluster } from './support/clusters.js'
 import { configRepository, OVERLAYS } from './support/config-repository.js'
 import { apply, claim, livingUid, option, withMetadata } from './support/releases.js'
-import { AT_ONCE, CA, expectResult, lab, recorded, rowOf, slow, until, withFlux } from './support/scenario.js'
+import {
+  AT_ONCE,
+  CA,
+  expectResult,
+  lab,
+  recorded,
+  rowOf,
+  scenario,
+  slow,
+  until,
+  withFlux,
+} from './support/scenario.js'
 import { findingsOf } from './support/set-up.js'
 import { APPLIED, AUTO, good, on } from './support/shorthands.js'
 
