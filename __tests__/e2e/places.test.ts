@@ -1,13 +1,16 @@
 import { afterAll, expect } from '@jest/globals'
 import { once } from 'es-toolkit/function'
 import fc from 'fast-check'
+import { readFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
+import { parse } from 'yaml'
 import { startApiProxy } from '../../lab/api-proxy.js'
 import { freeAddress } from '../../lab/loopback.js'
 import { startSecondCluster } from '../../lab/second-cluster.js'
 import { lifetime } from '../../src/base/lifetime.js'
+import { stepsIn } from '../support/manual.js'
 import { fleetOf, HERE, kubeconfigOf, NEW, OLD, outcomesOf, serversOf, TO_NEW } from './support/fleet.js'
-import { expectResult, FULL, lab, scenario, warningsOf, withFlux } from './support/scenario.js'
+import { expectResult, FULL, lab, scenario, slow, warningsOf, withFlux } from './support/scenario.js'
 
 let started
 const secondCluster = once(() => (started = startSecondCluster(lab, true)))
@@ -27,6 +30,42 @@ const WAYS = {
   contexts: (places) => ({ kubeconfig: kubeconfigOf(places), context: '*' }),
   servers: (places) => ({ ...serversOf(places), context: undefined }),
 }
+
+slow(
+  'the example of waves deploys to three clusters in order, and takes all back after a crash',
+  async (scene) => {
+    const [{ with: example }] = stepsIn(parse(readFileSync('examples/waves.yml', 'utf8')))
+    const third = await startSecondCluster(lab, true)
+    try {
+      const places = { staging: HERE(scene), 'prod-eu-north': await secondCluster(), 'prod-us': third }
+      const members = { 'shop@staging': {}, 'shop@prod-eu-north': {}, 'shop@prod-us': { lasts: 0 } }
+      const fleet = await fleetOf(scene, 'manual', members, places)
+      const deploy = (images) =>
+        fleet.run({
+          ...example,
+          kubeconfig: kubeconfigOf({ ...places, dev: places.staging }),
+          selector: `fleet=${scene.name}`,
+          waves: example.waves.replace('15m', '2s'),
+          grace: '1s',
+          images,
+        })
+      const before = await fleet.config.tip()
+
+      expectResult(await deploy('lab/ready:v2'), 'succeeded', 'All 3 targets are healthy.')
+      expect(await fleet.commitsSince(before)).toEqual([
+        ['shop-staging'],
+        ['shop-prod-eu-north'],
+        ['shop-prod-us'],
+      ])
+
+      expectResult(await deploy(TO_NEW), 'failed', /Wave 3/)
+      expect(await fleet.images()).toEqual(fleet.each('lab/ready:v2'))
+      await fleet.sweep()
+    } finally {
+      await third.stop()
+    }
+  },
+)
 
 for (const [way, inputsFor] of Object.entries(WAYS))
   scenario(
