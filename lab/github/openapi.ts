@@ -116,6 +116,9 @@ function shaped(given: Schema, value: unknown): unknown {
   )
 }
 
+/** GitHub sends null there once a fork is deleted, which its description leaves out. */
+const DELETED_FORK = 'data/head/repo must be object'
+
 const schemaIn = (carrier: Carrier | undefined): Schema | undefined =>
   carrier && resolved(carrier).content?.['application/json']?.schema
 
@@ -149,7 +152,7 @@ export function operationOf(method: string, path: string): Operation | undefined
       const schema = schemaIn(described.responses[status])
       if (!schema) return { body: given, faults: [`it never answers ${status}`] }
       const body = shaped(schema, given)
-      return { body, faults: faultsIn(schema, body) }
+      return { body, faults: faultsIn(schema, body).filter((it) => it !== DELETED_FORK) }
     },
   }
 }
