@@ -119,9 +119,12 @@ function objectionsToCommit({ targets }, inputs, seen, final) {
   if (!inputs['write-back']) return []
   const tips = seen.flatMap(({ refs = {} }) => Object.values(refs))
   const commits = targets.flatMap(({ commits = [] }) => commits.flatMap(({ commit }) => commit ?? []))
+  // Admission may add a digest to the tag.
+  const isOrPins = (running, image) => running === image || running.startsWith(`${image}@`)
   const has = (image, it) =>
     WORKLOADS.includes(it.kind)
-      ? it.spec.template.spec.containers.some((container) => container.image === image) && isRolledOut(it)
+      ? it.spec.template.spec.containers.some((container) => isOrPins(container.image, image)) &&
+        isRolledOut(it)
       : it.apiVersion.includes('.example.com/') && Object.values(it.spec).includes(image)
   const runs = (image) => (it) =>
     it.metadata.generation === final.get(nameOf(it))?.metadata.generation && has(image, it)
